@@ -1,0 +1,39 @@
+"""Numbers and names on their way in from people and out to them."""
+
+from __future__ import annotations
+
+import re
+
+from ibmad.errors import InputError
+
+
+def is_number(text: str) -> bool:
+    return re.fullmatch(r"[0-9]{1,40}|0[xX][0-9a-fA-F]{1,40}", text) is not None
+
+
+def number(text: str) -> int:
+    """Decimal or 0x hex. A leading zero does not mean octal."""
+    text = text.strip()
+    if not is_number(text):
+        raise InputError(f"{text[:40]!r} is not a number: write it in decimal, or in hex after 0x")
+    return int(text, 16 if text[:2].lower() == "0x" else 10)
+
+
+def guid_text(guid: int) -> str:
+    return f"0x{guid:016x}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a remote host's name cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: list[str], most: int = 6) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more

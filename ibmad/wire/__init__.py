@@ -1,0 +1,1 @@
+"""The codec: one module per management class. Nothing here does I/O."""

@@ -1,0 +1,150 @@
+"""The codes and masks of NodeInfo and PortInfo, spelt as smpquery prints them."""
+
+from __future__ import annotations
+
+from ibmad.wire.codes import Choices, Code, Mask
+
+
+class NodeType(Code):
+    CA = 1
+    SWITCH = 2
+    ROUTER = 3
+
+    def _spell(self) -> str:
+        return "Channel Adapter" if self is NodeType.CA else super()._spell()
+
+
+class PortState(Code):
+    NO_CHANGE = 0
+    DOWN = 1
+    INITIALIZE = 2
+    ARMED = 3
+    ACTIVE = 4
+    ACTIVE_DEFER = 5
+
+
+class PhysicalState(Code):
+    NO_CHANGE = 0
+    SLEEP = 1
+    POLLING = 2
+    DISABLED = 3
+    PORT_CONFIGURATION_TRAINING = 4
+    LINK_UP = 5
+    LINK_ERROR_RECOVERY = 6
+    PHY_TEST = 7
+
+
+class Mtu(Code):
+    MTU_256 = 1
+    MTU_512 = 2
+    MTU_1024 = 3
+    MTU_2048 = 4
+    MTU_4096 = 5
+
+    @property
+    def size(self) -> int | None:
+        return 128 << self if self.known else None
+
+    def _spell(self) -> str:
+        return str(self.size)
+
+
+class VirtualLanes(Code):
+    VL0 = 1
+    VL0_1 = 2
+    VL0_3 = 3
+    VL0_7 = 4
+    VL0_14 = 5
+
+    def _spell(self) -> str:
+        return self.name.replace("_", "-")
+
+
+class LinkWidth(Choices):
+    """2x came last, so the highest bit is not the widest link."""
+
+    X1 = 1
+    X4 = 2
+    X8 = 4
+    X12 = 8
+    X2 = 16
+
+    def _spell(self) -> str:
+        return f"{(self.name or '')[1:]}X"
+
+
+class _LaneRate(Choices):
+    def _spell(self) -> str:
+        rates = {"SDR": 2.5, "DDR": 5.0, "QDR": 10.0, "FDR": 14.0625, "EDR": 25.78125, "HDR": 53.125}
+        rates |= {"NDR": 106.25, "XDR": 212.5}
+        return f"{rates[self.name or '']} Gbps"
+
+
+class LinkSpeed(_LaneRate):
+    SDR = 1
+    DDR = 2
+    QDR = 4
+
+
+class LinkSpeedExt(_LaneRate):
+    FDR = 1
+    EDR = 2
+    HDR = 4
+    NDR = 8
+
+    @property
+    def label(self) -> str:
+        return "Extended link speeds disabled" if self == EXTENDED_SPEEDS_OFF else super().label
+
+
+EXTENDED_SPEEDS_OFF = 30
+
+
+class LinkSpeedExt2(_LaneRate):
+    XDR = 1
+
+
+class PortCapability(Mask):
+    IS_SM = 1 << 1
+    IS_NOTICE_SUPPORTED = 1 << 2
+    IS_TRAP_SUPPORTED = 1 << 3
+    IS_OPTIONAL_IPD_SUPPORTED = 1 << 4
+    IS_AUTOMATIC_MIGRATION_SUPPORTED = 1 << 5
+    IS_SL_MAPPING_SUPPORTED = 1 << 6
+    IS_M_KEY_NVRAM = 1 << 7
+    IS_P_KEY_NVRAM = 1 << 8
+    IS_LED_INFO_SUPPORTED = 1 << 9
+    IS_SM_DISABLED = 1 << 10
+    IS_SYSTEM_IMAGE_GUID_SUPPORTED = 1 << 11
+    IS_P_KEY_SWITCH_EXTERNAL_PORT_TRAP_SUPPORTED = 1 << 12
+    IS_CABLE_INFO_SUPPORTED = 1 << 13
+    IS_EXTENDED_SPEEDS_SUPPORTED = 1 << 14
+    IS_CAPABILITY_MASK2_SUPPORTED = 1 << 15
+    IS_COMMUNICATION_MANAGEMENT_SUPPORTED = 1 << 16
+    IS_SNMP_TUNNELING_SUPPORTED = 1 << 17
+    IS_REINIT_SUPPORTED = 1 << 18
+    IS_DEVICE_MANAGEMENT_SUPPORTED = 1 << 19
+    IS_VENDOR_CLASS_SUPPORTED = 1 << 20
+    IS_DR_NOTICE_SUPPORTED = 1 << 21
+    IS_CAPABILITY_MASK_NOTICE_SUPPORTED = 1 << 22
+    IS_BOOT_MANAGEMENT_SUPPORTED = 1 << 23
+    IS_LINK_ROUND_TRIP_LATENCY_SUPPORTED = 1 << 24
+    IS_CLIENT_REREGISTRATION_SUPPORTED = 1 << 25
+    IS_OTHER_LOCAL_CHANGES_NOTICE_SUPPORTED = 1 << 26
+    IS_LINK_SPEED_WIDTH_PAIRS_TABLE_SUPPORTED = 1 << 27
+    IS_VENDOR_SPECIFIC_MADS_TABLE_SUPPORTED = 1 << 28
+    IS_MULTICAST_P_KEY_TRAP_SUPPRESSION_SUPPORTED = 1 << 29
+    IS_MULTICAST_FDB_TOP_SUPPORTED = 1 << 30
+    IS_HIERARCHY_INFO_SUPPORTED = 1 << 31
+
+
+class PortCapability2(Mask):
+    IS_SET_NODE_DESCRIPTION_SUPPORTED = 0x0001
+    IS_PORT_INFO_EXTENDED_SUPPORTED = 0x0002
+    IS_VIRTUALIZATION_SUPPORTED = 0x0004
+    IS_SWITCH_PORT_STATE_TABLE_SUPPORTED = 0x0008
+    IS_LINK_WIDTH_2X_SUPPORTED = 0x0010
+    IS_LINK_SPEED_HDR_SUPPORTED = 0x0020
+    IS_LINK_SPEED_NDR_SUPPORTED = 0x0400
+    IS_EXTENDED_SPEEDS2_SUPPORTED = 0x0800
+    IS_LINK_SPEED_XDR_SUPPORTED = 0x1000

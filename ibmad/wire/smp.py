@@ -1,0 +1,151 @@
+"""The subnet management attributes that describe nodes and ports (IBA 14.2.5)."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from ibmad.wire.fields import coded, flag, guid, hexed, reserved, secret, text, uint
+from ibmad.wire.mad import Attribute, MgmtClass, Smp
+from ibmad.wire.port_codes import (
+    LinkSpeed,
+    LinkSpeedExt,
+    LinkSpeedExt2,
+    LinkWidth,
+    Mtu,
+    NodeType,
+    PhysicalState,
+    PortCapability,
+    PortCapability2,
+    PortState,
+    VirtualLanes,
+)
+
+MELLANOX = 0x0002C9
+MAX_PORT = 254
+
+
+class SubnAttribute(Attribute):
+    MGMT_CLASS = MgmtClass.SUBN
+    FRAME = Smp
+    MODIFIER: ClassVar[str] = ""
+    """What the attribute modifier selects."""
+
+
+class NodeDescription(SubnAttribute, size=64, attribute_id=0x10):
+    node_string: str = text(64, "NodeDesc")
+
+
+class NodeInfo(SubnAttribute, size=40, attribute_id=0x11):
+    base_version: int = uint(8, "BaseVers")
+    class_version: int = uint(8, "ClassVers")
+    node_type: NodeType = coded(8, NodeType)
+    num_ports: int = uint(8)
+    system_image_guid: int = guid("SystemGuid")
+    node_guid: int = guid("Guid")
+    port_guid: int = guid("PortGuid")
+    partition_cap: int = uint(16, "PartCap")
+    device_id: int = hexed(16, "DevId")
+    revision: int = hexed(32)
+    local_port_num: int = uint(8, "LocalPort")
+    vendor_id: int = hexed(24, "VendorId")
+
+
+class SwitchInfo(SubnAttribute, size=20, attribute_id=0x12):
+    linear_fdb_cap: int = uint(16)
+    random_fdb_cap: int = uint(16)
+    multicast_fdb_cap: int = uint(16, "McastFdbCap")
+    linear_fdb_top: int = uint(16)
+    default_port: int = uint(8, "DefPort")
+    default_multicast_primary_port: int = uint(8, "DefMcastPrimPort")
+    default_multicast_not_primary_port: int = uint(8, "DefMcastNotPrimPort")
+    life_time_value: int = uint(5, "LifeTime")
+    port_state_change: bool = flag("StateChange")
+    optimized_sl_to_vl_mapping_programming: int = uint(2, "OptSLtoVLMapping")
+    lids_per_port: int = uint(16)
+    partition_enforcement_cap: int = uint(16, "PartEnforceCap")
+    inbound_enforcement_cap: bool = flag("InboundPartEnf")
+    outbound_enforcement_cap: bool = flag("OutboundPartEnf")
+    filter_raw_inbound_cap: bool = flag("FilterRawInbound")
+    filter_raw_outbound_cap: bool = flag("FilterRawOutbound")
+    enhanced_port0: bool = flag()
+    _1 = reserved(11)
+    multicast_fdb_top: int = hexed(16, "MulticastFDBTop")
+
+
+class PortInfo(SubnAttribute, size=64, attribute_id=0x15):
+    """On a switch, the LID, LMC and capability masks are valid on port 0 alone."""
+
+    MODIFIER = "port"
+    m_key: int = secret(label="Mkey")
+    gid_prefix: int = guid("GidPrefix")
+    lid: int = uint(16, "Lid")
+    master_sm_lid: int = uint(16, "SMLid")
+    capability_mask: PortCapability = coded(32, PortCapability, "CapMask")
+    diag_code: int = hexed(16)
+    m_key_lease_period: int = uint(16, "MkeyLeasePeriod")
+    local_port_num: int = uint(8, "LocalPort")
+    link_width_enabled: LinkWidth = coded(8, LinkWidth)
+    link_width_supported: LinkWidth = coded(8, LinkWidth)
+    link_width_active: LinkWidth = coded(8, LinkWidth)
+    link_speed_supported: LinkSpeed = coded(4, LinkSpeed)
+    port_state: PortState = coded(4, PortState, "LinkState")
+    port_physical_state: PhysicalState = coded(4, PhysicalState, "PhysLinkState")
+    link_down_default_state: PhysicalState = coded(4, PhysicalState, "LinkDownDefState")
+    m_key_protect_bits: int = uint(2, "ProtectBits")
+    _1 = reserved(3)
+    lmc: int = uint(3, "LMC")
+    link_speed_active: LinkSpeed = coded(4, LinkSpeed)
+    link_speed_enabled: LinkSpeed = coded(4, LinkSpeed)
+    neighbor_mtu: Mtu = coded(4, Mtu)
+    master_sm_sl: int = uint(4, "SMSL")
+    vl_cap: VirtualLanes = coded(4, VirtualLanes)
+    init_type: int = hexed(4)
+    vl_high_limit: int = uint(8)
+    vl_arbitration_high_cap: int = uint(8, "VLArbHighCap")
+    vl_arbitration_low_cap: int = uint(8, "VLArbLowCap")
+    init_type_reply: int = hexed(4, "InitReply")
+    mtu_cap: Mtu = coded(4, Mtu, "MtuCap")
+    vl_stall_count: int = uint(3)
+    hoq_life: int = uint(5)
+    operational_vls: VirtualLanes = coded(4, VirtualLanes, "OperVLs")
+    partition_enforcement_inbound: bool = flag("PartEnforceInb")
+    partition_enforcement_outbound: bool = flag("PartEnforceOutb")
+    filter_raw_inbound: bool = flag("FilterRawInb")
+    filter_raw_outbound: bool = flag("FilterRawOutb")
+    m_key_violations: int = uint(16, "MkeyViolations")
+    p_key_violations: int = uint(16, "PkeyViolations")
+    q_key_violations: int = uint(16, "QkeyViolations")
+    guid_cap: int = uint(8, "GuidCap")
+    client_reregister: bool = flag()
+    multicast_p_key_trap_suppression_enabled: int = uint(2, "McastPkeyTrapSuppressionEnabled")
+    subnet_timeout: int = uint(5)
+    _2 = reserved(3)
+    resp_time_value: int = uint(5, "RespTimeVal")
+    local_phy_errors: int = uint(4, "LocalPhysErr")
+    overrun_errors: int = uint(4, "OverrunErr")
+    max_credit_hint: int = uint(16)
+    _3 = reserved(1)
+    link_speed_ext_active2: LinkSpeedExt2 = coded(2, LinkSpeedExt2)
+    link_speed_ext_supported2: LinkSpeedExt2 = coded(2, LinkSpeedExt2)
+    link_speed_ext_enabled2: LinkSpeedExt2 = coded(3, LinkSpeedExt2)
+    link_round_trip_latency: int = uint(24, "RoundTrip")
+    capability_mask2: PortCapability2 = coded(16, PortCapability2)
+    link_speed_ext_active: LinkSpeedExt = coded(4, LinkSpeedExt)
+    link_speed_ext_supported: LinkSpeedExt = coded(4, LinkSpeedExt)
+    _4 = reserved(3)
+    link_speed_ext_enabled: LinkSpeedExt = coded(5, LinkSpeedExt)
+
+
+class MlnxExtPortInfo(SubnAttribute, size=64, attribute_id=0xFF90):
+    """Mellanox's own; the only place where FDR10 (bit 0 of each speed) differs from QDR."""
+
+    MODIFIER = "port"
+    _1 = reserved(24)
+    state_change_enable: int = hexed(8)
+    _2 = reserved(24)
+    link_speed_supported: int = hexed(8)
+    _3 = reserved(24)
+    link_speed_enabled: int = hexed(8)
+    _4 = reserved(24)
+    link_speed_active: int = hexed(8)
+    _5 = reserved(384)
