@@ -1,0 +1,1 @@
+"""Runs procedures against a transport: windows, retries, deadlines and statistics."""

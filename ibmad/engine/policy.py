@@ -1,0 +1,67 @@
+"""How hard the engine may press a fabric, and with which keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ibmad.errors import InputError
+
+
+class Limits(NamedTuple):
+    timeout_ms: int = 500
+    retries: int = 3
+    smp_window: int = 8
+    """VL15 has no flow control: SMPs beyond what switches can buffer are dropped."""
+    gmp_window: int = 64
+    per_node: int = 2
+
+    def checked(self) -> Limits:
+        for name, least, most in (
+            ("timeout_ms", 1, 600_000),
+            ("retries", 0, 100),
+            ("smp_window", 1, 128),
+            ("gmp_window", 1, 256),
+            ("per_node", 1, 16),
+        ):
+            if not least <= getattr(self, name) <= most:
+                raise InputError(f"{name} must be from {least} to {most}")
+        return self
+
+
+class Keys:
+    """Management keys by class: one for the whole fabric, and exceptions by port GUID."""
+
+    def __init__(self) -> None:
+        self._common: dict[int, int] = {}
+        self._by_port: dict[int, Mapping[int, int]] = {}
+        self.neighbors: Mapping[tuple[int, int], int] = {}
+        """The port GUID behind each (port GUID, port), so that a node's key is known before it is."""
+
+    def set(self, mgmt_class: int, key: int) -> None:
+        if not 0 <= key < 1 << 64:
+            raise InputError("a key must fit in 64 bits")
+        self._common[mgmt_class] = key
+
+    def set_by_port(self, mgmt_class: int, keys: Mapping[int, int]) -> None:
+        self._by_port[mgmt_class] = keys
+
+    def get(self, mgmt_class: int, guid: int) -> int:
+        by_port = self._by_port.get(mgmt_class)
+        return by_port[guid] if by_port and guid in by_port else self._common.get(mgmt_class, 0)
+
+    @contextmanager
+    def using(self, mgmt_class: int, key: int | None) -> Iterator[None]:
+        """Another key for a while; None changes nothing."""
+        before = dict(self._common), dict(self._by_port)
+        if key is not None:
+            self.set(mgmt_class, key)
+            self._by_port.pop(mgmt_class, None)
+        try:
+            yield
+        finally:
+            self._common, self._by_port = before
+
+    def __bool__(self) -> bool:
+        return bool(self._common or self._by_port)

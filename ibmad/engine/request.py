@@ -1,0 +1,134 @@
+"""What a procedure awaits: one MAD and its reply."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from functools import cache, partial
+from typing import Any, Generic, TypeVar, cast
+
+from ibmad.transport import Address
+from ibmad.wire.mad import PERMISSIVE_LID, Attribute, ClassPortInfo, DirectedSmp, Frame, Method, MgmtClass
+from ibmad.wire.record import Record
+
+T = TypeVar("T")
+A = TypeVar("A", bound=Attribute)
+
+_LEAD = ("base_version", "mgmt_class", "class_version", "method")
+_NAMING = ("transaction_id", "attribute_id", "attribute_modifier", "key")
+_DIRECTED = int(MgmtClass.SUBN_DIRECTED)
+_pack_directed = DirectedSmp.packer(*_LEAD, "hop_count", *_NAMING, "dr_slid", "dr_dlid", "data", "initial_path").pack
+
+
+@cache
+def _packer(frame: Any) -> Callable[..., bytes]:
+    return frame.packer(*_LEAD, *_NAMING, "data").pack  # type: ignore[no-any-return]
+
+
+def data_offset(frame: type[Record]) -> int:
+    return frame.FIELDS["data"].offset // 8
+
+
+class Operation(Generic[T]):
+    """A kind of request, and how to read its reply.
+
+    `decode` gets the whole MAD. It raises DecodeError for a reply that is worth asking for again, BusyError to
+    be asked later, or any other MadError to give up.
+    """
+
+    def __init__(
+        self,
+        mgmt_class: MgmtClass,
+        method: Method,
+        attribute_id: int,
+        name: str,
+        decode: Callable[[bytes], T],
+        *,
+        frame: type[Record] = Frame,
+        repeatable: bool = True,
+        optional: bool = False,
+        patience: int = 1,
+    ) -> None:
+        self.mgmt_class, self.method, self.attribute_id = int(mgmt_class), int(method), attribute_id
+        self.version, self.is_smp = mgmt_class.version, mgmt_class.is_subnet_management
+        self.name, self.decode, self.frame, self.pack = name, decode, frame, _packer(cast(Any, frame))
+        self.repeatable = repeatable
+        """False: sent once, since a lost reply does not show that it was not carried out."""
+        self.optional = optional
+        """True: healthy nodes may ignore it, so silence says nothing of the node."""
+        self.patience = patience
+        """How many timeouts one attempt may take."""
+
+    @staticmethod
+    def on(kind: type[Attribute], method: Method, decode: Callable[[bytes], T], **traits: Any) -> Operation[T]:
+        name = kind.__name__
+        return Operation(kind.MGMT_CLASS, method, kind.ATTRIBUTE_ID, name, decode, frame=kind.FRAME, **traits)
+
+
+class Request(Generic[T]):
+    """Await it to get the decoded reply, or to have a MadError raised."""
+
+    __slots__ = (
+        "address",
+        "attempt",
+        "data",
+        "deferrals",
+        "modifier",
+        "node",
+        "operation",
+        "overdue",
+        "sent_at",
+        "task",
+    )
+    # Kept by the engine while the request is under way.
+    task: Any
+    node: Any
+    sent_at: float
+    overdue: bool
+
+    def __init__(self, operation: Operation[T], address: Address, modifier: int = 0, data: bytes = b"") -> None:
+        self.operation = operation
+        self.address = address
+        self.modifier = modifier
+        self.data = data
+        self.attempt = 1
+        self.deferrals = 0
+
+    def __await__(self) -> Generator[Any, Any, T]:
+        return (yield self)  # type: ignore[no-any-return]
+
+    def encode(self, tid: int, key: int) -> bytes:
+        op = self.operation
+        if route := self.address.route:
+            return _pack_directed(
+                1, _DIRECTED, 1, op.method, len(route) - 1, tid, op.attribute_id, self.modifier, key,
+                PERMISSIVE_LID, PERMISSIVE_LID, self.data, route,
+            )  # fmt: skip
+        return op.pack(1, op.mgmt_class, op.version, op.method, tid, op.attribute_id, self.modifier, key, self.data)
+
+
+def parser(kind: type[A]) -> Callable[[bytes], A]:
+    return partial(kind.parse, offset=data_offset(kind.FRAME))
+
+
+@cache
+def getter(kind: type[A], *, optional: bool = False) -> Operation[A]:
+    return Operation.on(kind, Method.GET, parser(kind), optional=optional)
+
+
+def get(kind: type[A], address: Address, modifier: int = 0, data: bytes = b"") -> Request[A]:
+    return Request(getter(kind), address, modifier, data)  # type: ignore[arg-type]
+
+
+def put(value: A, address: Address, modifier: int = 0) -> Request[A]:
+    """A Set, sent once."""
+    kind = type(value)
+    return Request(Operation.on(kind, Method.SET, parser(kind), repeatable=False), address, modifier, bytes(value))
+
+
+@cache
+def class_port_info(family: type[Attribute]) -> Operation[ClassPortInfo]:
+    """Get(ClassPortInfo) in the class that `family` belongs to."""
+    decode = partial(ClassPortInfo.parse, offset=data_offset(family.FRAME))
+    return Operation(
+        family.MGMT_CLASS, Method.GET, ClassPortInfo.ATTRIBUTE_ID, "ClassPortInfo", decode, frame=family.FRAME
+    )

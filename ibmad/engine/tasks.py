@@ -1,0 +1,109 @@
+"""How procedures run side by side.
+
+A procedure is a coroutine for ibmad's own engine, not for asyncio. It awaits requests and the things here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Coroutine, Generator, Iterable
+from types import coroutine
+from typing import Any, NamedTuple, TypeVar
+
+from ibmad.errors import MadError
+
+T = TypeVar("T")
+Procedure = Coroutine[Any, Any, T]
+
+
+class Task:
+    __slots__ = ("cancelled", "group", "procedure", "request")
+
+    def __init__(self, procedure: Procedure[Any], group: Group) -> None:
+        self.procedure = procedure
+        self.group = group
+        self.cancelled = False
+        self.request: Any = None
+
+
+class Group:
+    """Procedures started together. Each must catch its own MadErrors."""
+
+    __slots__ = ("finished", "running", "waiter")
+
+    def __init__(self) -> None:
+        self.running: set[Task] = set()
+        self.waiter: Task | None = None
+        self.finished = False
+
+    @coroutine
+    def start(self, procedure: Procedure[None]) -> Generator[Any, Any, None]:
+        task = Task(procedure, self)
+        self.running.add(task)
+        yield task
+
+    @coroutine
+    def join(self) -> Generator[Any, Any, None]:
+        """Wait until all have ended, or one has set `finished`, which cancels the others."""
+        if self.running:
+            yield self
+
+
+class Sleep(NamedTuple):
+    seconds: float
+
+
+@coroutine
+def sleep(seconds: float) -> Generator[Any, Any, None]:
+    yield Sleep(seconds)
+
+
+async def together(procedures: Iterable[Procedure[None]]) -> None:
+    group = Group()
+    for procedure in procedures:
+        await group.start(procedure)
+    await group.join()
+
+
+async def gather(jobs: Iterable[Awaitable[T]]) -> list[T | MadError]:
+    """Each job's result or error, in the jobs' order."""
+    results: dict[int, T | MadError] = {}
+
+    async def run(index: int, job: Awaitable[T]) -> None:
+        try:
+            results[index] = await job
+        except MadError as error:
+            results[index] = error
+
+    await together(run(index, job) for index, job in enumerate(jobs))
+    return [results[index] for index in range(len(results))]
+
+
+async def gather_all(jobs: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `gather`, but raises the first job's error if any failed."""
+    values = []
+    for result in await gather(jobs):
+        if isinstance(result, MadError):
+            raise result
+        values.append(result)
+    return values
+
+
+async def race(*jobs: Awaitable[T]) -> T:
+    """The first result to arrive, without waiting for the rest. If all fail, the last error."""
+    group = Group()
+    results: list[T] = []
+    errors: list[MadError] = []
+
+    async def run(job: Awaitable[T]) -> None:
+        try:
+            results.append(await job)
+            group.finished = True
+        except MadError as error:
+            errors.append(error)
+
+    for job in jobs:
+        await group.start(run(job))
+    await group.join()
+    if results:
+        return results[0]
+    raise errors[-1]

@@ -1,0 +1,1 @@
+"""The real transport: libibumad, through ctypes."""

@@ -1,0 +1,105 @@
+"""Sends MADs through the chosen local port."""
+
+from __future__ import annotations
+
+import select
+import struct
+import time
+from contextlib import suppress
+
+from ibmad.errors import InputError, LocalPortError, NotSentError
+from ibmad.transport import Address, LocalPort
+from ibmad.umad import library
+from ibmad.umad.choice import choose, p_key_index
+from ibmad.umad.device import Device
+from ibmad.wire.mad import PERMISSIVE_LID
+
+DRAIN_MS = 30
+HOP_LIMIT = 64
+PORT_FRESH_FOR = 1.0
+
+# struct ib_user_mad: the address is big-endian, the P_Key index is not.
+_ADDRESS = struct.Struct(">20xIIHB1x?BB1x16s4x")
+_P_KEY_INDEX = struct.Struct("=H6x")
+
+
+def _smp_header(lid: int) -> bytes:
+    return _ADDRESS.pack(0, 0, lid, 0, False, 0, 0, b"") + _P_KEY_INDEX.pack(0)
+
+
+_DIRECTED_HEADER = _smp_header(PERMISSIVE_LID)
+
+
+class UmadTransport:
+    now = staticmethod(time.monotonic)
+
+    def __init__(
+        self, device: str | None = None, port: int | None = None, *, p_key: int = 0, gid_index: int = 0
+    ) -> None:
+        self._port, smi = choose(library.adapters(), device, port)
+        self._port_read_at = self.now()
+        index = p_key_index(self.local_port, p_key)
+        if p_key and index is None:
+            raise InputError(f"{self.local_port} is not a member of partition {p_key:#06x}")
+        self._p_key_index, self._gid_index = index or 0, gid_index
+        self._headers: dict[Address, bytes] = {}
+        self._unanswered = 0
+        self._general = Device(self.local_port)
+        self._smi = self._general if smi else None
+        self._devices = [self._general]
+        if smi and smi != self.local_port:
+            try:
+                self._smi = Device(smi)
+            except LocalPortError:
+                self._general.close()
+                raise
+            self._devices.append(self._smi)
+
+    @property
+    def local_port(self) -> LocalPort:
+        """Read again now and then: its state and its subnet manager change under a long-lived connection."""
+        if self.now() - self._port_read_at > PORT_FRESH_FOR:
+            ports = library.adapter(self._port.device).ports
+            self._port = next((port for port in ports if port.number == self._port.number), self._port)
+            self._port_read_at = self.now()
+        return self._port
+
+    def send(self, address: Address, mad: bytes, timeout_ms: int) -> None:
+        if mad[1] & 0x7F != 1:
+            self._general.send(self._headers.get(address) or self._gmp_header(address), mad, timeout_ms)
+        elif self._smi:
+            self._smi.send(_DIRECTED_HEADER if address.route else _smp_header(address.lid), mad, timeout_ms)
+        else:
+            raise NotSentError(f"{self.local_port} cannot send SMPs: it is a virtual function or not InfiniBand")
+        self._unanswered += 1
+
+    def _gmp_header(self, to: Address) -> bytes:
+        index = p_key_index(self.local_port, to.p_key) if to.p_key else self._p_key_index
+        if index is None:
+            raise NotSentError(f"{self.local_port} is not a member of partition {to.p_key:#06x}")
+        grh = (True, self._gid_index, HOP_LIMIT, to.gid.to_bytes(16)) if to.gid else (False, 0, 0, b"")
+        header = _ADDRESS.pack(to.qp, to.q_key, to.lid, to.sl, *grh) + _P_KEY_INDEX.pack(index)
+        self._headers[to] = header
+        return header
+
+    def receive(self, wait_ms: int) -> bytes | None:
+        mad = self._general.receive(wait_ms) if len(self._devices) == 1 else self._receive_either(wait_ms)
+        if mad is not None:
+            self._unanswered -= 1
+        return mad
+
+    def _receive_either(self, wait_ms: int) -> bytes | None:
+        poll = select.poll()
+        for device in self._devices:
+            poll.register(device.fd, select.POLLIN)
+        ready = dict(poll.poll(wait_ms))
+        self._devices.reverse()  # so that neither starves the other
+        return next((device.receive(0) for device in self._devices if device.fd in ready), None)
+
+    def close(self) -> None:
+        # ibsim's shim crashes on a reply that arrives after the port is closed.
+        with suppress(LocalPortError):
+            while self._devices and self._unanswered > 0 and self.receive(DRAIN_MS) is not None:
+                pass
+        while self._devices:
+            self._devices.pop().close()
