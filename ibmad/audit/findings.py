@@ -1,0 +1,99 @@
+"""What checks produce."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from ibmad.fabric.model import Fabric, Link, Port
+
+Severity = Literal["error", "unknown", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
+
+CHECKS = ("unreachable", "link-state", "link-width", "link-speed", "port-errors", "counter-saturated")
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    severity: Severity
+    what: str
+    """What is wrong."""
+    where: str
+    advice: str
+    ports: tuple[Port, ...] = ()
+    """Both ends of each cable that it is about."""
+    alike: str = ""
+    """Findings that agree in this, and in check and severity, may be grouped under it."""
+    members: tuple[Finding, ...] = ()
+    """The findings that a group stands for."""
+
+    @property
+    def message(self) -> str:
+        return f"{self.where + ': ' if self.where else ''}{self.what}. {self.advice}".strip()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "check": self.check,
+            "severity": self.severity,
+            "message": self.message,
+            "ports": [port.to_json() for port in self.ports],
+            "count": len(self.members) or 1,
+        } | ({"members": [member.message for member in self.members]} if self.members else {})
+
+
+def cable_of(port: Port) -> tuple[Port, ...]:
+    return Link.at(port) if port.peer else (port,)
+
+
+def on_cable(check: str, severity: Severity, port: Port, what: str, advice: str, alike: str = "") -> Finding:
+    ends = cable_of(port)
+    return Finding(check, severity, what, " <-> ".join(map(str, ends)), advice, tuple(ends), alike or what)
+
+
+class NotChecked(NamedTuple):
+    check: str
+    reason: str
+
+
+Results = Iterator[Finding | NotChecked]
+
+
+@dataclass
+class Report:
+    fabric: Fabric
+    findings: list[Finding] = field(default_factory=list)
+    """Worst first."""
+    not_checked: list[NotChecked] = field(default_factory=list)
+
+    @property
+    def complete(self) -> bool:
+        return self.fabric.complete
+
+    @property
+    def counts(self) -> dict[Severity, int]:
+        counts = Counter(finding.severity for finding in self.findings)
+        return {severity: counts[severity] for severity in SEVERITIES}
+
+    @property
+    def status(self) -> int:
+        """The exit status, as monitoring plugins have it."""
+        counts = self.counts
+        if counts["error"]:
+            return 2
+        if counts["unknown"] or not self.complete:
+            return 3
+        return 1 if counts["warning"] else 0
+
+    @property
+    def verdict(self) -> str:
+        return ("OK", "WARNING", "CRITICAL", "UNKNOWN")[self.status]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "findings": [finding.to_json() for finding in self.findings],
+            "not_checked": [entry._asdict() for entry in self.not_checked],
+        }

@@ -1,0 +1,49 @@
+"""Runs every check, and orders and groups what they find."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ibmad.audit import counters, links, reach
+from ibmad.audit.findings import CHECKS, SEVERITIES, Finding, NotChecked, Report, Results
+from ibmad.audit.options import AuditOptions
+from ibmad.fabric.model import Fabric
+from ibmad.text import listed
+
+GROUP_FROM = 9
+"""So many alike findings become one."""
+
+FAMILIES: tuple[Callable[[Fabric, AuditOptions], Results], ...] = (
+    reach.unreachable,
+    links.link_state,
+    links.link_rates,
+    counters.counters,
+)
+
+
+def run_checks(fabric: Fabric, options: AuditOptions | None = None) -> Report:
+    options = options or AuditOptions()
+    report, findings = Report(fabric), []
+    for family in FAMILIES:
+        for result in family(fabric, options):
+            if isinstance(result, NotChecked):
+                report.not_checked.append(result)
+            else:
+                findings.append(result)
+    report.findings = grouped(findings)
+    return report
+
+
+def grouped(findings: list[Finding]) -> list[Finding]:
+    """Worst first, with each crowd of alike findings as one."""
+    crowds: dict[object, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), CHECKS.index(f.check), f.where)):
+        crowds.setdefault((finding.check, finding.severity, finding.alike or id(finding)), []).append(finding)
+    return [f for crowd in crowds.values() for f in (crowd if len(crowd) < GROUP_FROM else [_group(crowd)])]
+
+
+def _group(crowd: list[Finding]) -> Finding:
+    first = crowd[0]
+    where = f"{len(crowd):,} places ({listed([f.where or f.what for f in crowd], 3)})"
+    ports = tuple(dict.fromkeys(port for finding in crowd for port in finding.ports))
+    return Finding(first.check, first.severity, first.alike, where, first.advice, ports, members=tuple(crowd))

@@ -1,0 +1,1 @@
+"""Procedures for what a device says of its own hardware."""

@@ -1,0 +1,55 @@
+"""One port's counters at one moment, whichever attributes they came from."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ibmad.wire.perf import COUNTERS
+
+BYTES_PER_WORD = 4
+"""The data counters count 32-bit words, whatever the link's width."""
+
+
+class Counters(NamedTuple):
+    """Raw values, the widest that the port has. None: the port lacks it, or it was not asked for."""
+
+    port_xmit_data: int | None = None
+    port_rcv_data: int | None = None
+    port_xmit_pkts: int | None = None
+    port_rcv_pkts: int | None = None
+    port_unicast_xmit_pkts: int | None = None
+    port_unicast_rcv_pkts: int | None = None
+    port_multicast_xmit_pkts: int | None = None
+    port_multicast_rcv_pkts: int | None = None
+    symbol_error_counter: int | None = None
+    link_error_recovery_counter: int | None = None
+    link_downed_counter: int | None = None
+    port_rcv_errors: int | None = None
+    port_rcv_remote_physical_errors: int | None = None
+    port_rcv_switch_relay_errors: int | None = None
+    port_xmit_discards: int | None = None
+    port_xmit_constraint_errors: int | None = None
+    port_rcv_constraint_errors: int | None = None
+    local_link_integrity_errors: int | None = None
+    excessive_buffer_overrun_errors: int | None = None
+    vl15_dropped: int | None = None
+    port_xmit_wait: int | None = None
+    qp1_dropped: int | None = None
+    saturated: tuple[str, ...] = ()
+    """Counters that have stopped at their greatest value, so that the true count is unknown."""
+    time: float = 0.0
+    """When the port was asked, on the connection's clock."""
+
+    def values(self) -> dict[str, int | None]:
+        return dict(zip(COUNTERS, self, strict=False))  # type: ignore[arg-type]
+
+    def get(self, name: str) -> int | None:
+        return getattr(self, name)  # type: ignore[no-any-return]
+
+    @property
+    def xmit_bytes(self) -> int | None:
+        return None if self.port_xmit_data is None else self.port_xmit_data * BYTES_PER_WORD
+
+    @property
+    def rcv_bytes(self) -> int | None:
+        return None if self.port_rcv_data is None else self.port_rcv_data * BYTES_PER_WORD

@@ -1,0 +1,205 @@
+"""Finds every node and link by directed route, so that no subnet manager is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ibmad.engine.request import Request, getter
+from ibmad.engine.tasks import Group, Procedure
+from ibmad.errors import MadError, MalformedError, NotSentError
+from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.fabric.survey import Survey
+from ibmad.transport import LOCAL, Address
+from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.smp import MAX_PORT, NodeInfo, PortInfo, SwitchInfo
+
+MOST_PORTS = 1_000_000
+"""Three times a full subnet's. Only a node that invents its neighbours leads past it."""
+MOST_TWIN_SWITCHES = 8
+MOST_WALKS = 3
+
+_GET_NODE_INFO = getter(NodeInfo)
+_HOPS = [bytes([number]) for number in range(256)]
+
+Visit = Callable[[Survey, Port], Procedure[None]]
+"""Run for each endpoint as soon as its LID and linked ports are known."""
+
+
+class Depth(NamedTuple):
+    both_ends: bool = False
+    """Read and follow each link from both ends, and not only from the first that is reached."""
+    switch_info: bool = False
+    visit: Visit | None = None
+
+
+async def discover(survey: Survey, depth: Depth) -> Fabric:
+    """A walk that meets a contradiction is repeated, with the GUIDs in question checked at every arrival.
+
+    That tells two nodes with one GUID from a cable that was moved during the walk.
+    """
+    suspects: set[int] = set()
+    for _ in range(MOST_WALKS):
+        walk = _Walk(survey.anew(), depth, suspects)
+        await walk.run()
+        if not walk.contradictions or walk.overflowed:
+            break
+        suspects = suspects | {guid for guid, _ in walk.contradictions}
+    failures = [failure for failure in walk.survey.failures if not (failure.beyond and failure.ports[0].peer)] + [
+        Failure("changed", "NodeInfo", "", "its answers contradict earlier ones", (port,), beyond=True)
+        for _, port in walk.contradictions
+    ]
+    return Fabric([node for twins in walk.nodes.values() for node in twins], failures, walk.origin)
+
+
+class _Walk:
+    def __init__(self, survey: Survey, depth: Depth, suspects: set[int]) -> None:
+        self.survey, self.depth, self.suspects = survey, depth, suspects
+        self.nodes: dict[int, list[Node]] = {}
+        self.origin: Port | None = None
+        self.contradictions: list[tuple[int, Port]] = []
+        self.overflowed = False
+        self._port_count = 0
+        self._tasks = Group()
+
+    async def run(self) -> None:
+        address = LOCAL._replace(guid=self.survey.local.guid)
+        try:
+            info = await Request(_GET_NODE_INFO, address)
+            node = self._add(info)
+        except MadError as error:
+            self.survey.add(Failure.of(error))
+            return
+        self.origin = origin = node.port(0 if node.is_switch else info.local_port_num)
+        self._place(origin, info, address.route)
+        if node.is_switch:
+            await self._read_switch(node)
+        else:
+            await self._read_adapter(origin, first=True, leave=True)
+        await self._tasks.join()
+
+    def _add(self, info: NodeInfo) -> Node:
+        node = Node.from_info(info)
+        if node.num_ports > MAX_PORT:
+            raise MalformedError(f"it claims {node.num_ports} ports", attribute="NodeInfo")
+        twins = self.nodes.get(node.guid, [])
+        if node.is_switch and len(twins) >= MOST_TWIN_SWITCHES:
+            raise MalformedError(f"more than {MOST_TWIN_SWITCHES} switches claim its GUID", attribute="NodeInfo")
+        self._port_count += node.num_ports if node.is_switch else 1
+        if self._port_count > MOST_PORTS:
+            self.overflowed = True
+            raise MalformedError(f"the fabric claims more than {MOST_PORTS:,} ports", attribute="NodeInfo")
+        self.nodes[node.guid] = [*twins, node]
+        return node
+
+    @staticmethod
+    def _place(port: Port, info: NodeInfo, route: bytes) -> None:
+        endpoint = port.endpoint
+        endpoint.guid = guid = info.port_guid
+        endpoint.address = Address(PERMISSIVE_LID, route, guid)
+
+    async def _read_switch(self, node: Node) -> None:
+        """One request at a time, so that each link has every chance to be found from its other end first."""
+        survey, both_ends, endpoint = self.survey, self.depth.both_ends, node.ports[0]
+        await survey.read_port_info(endpoint)
+        for number in range(1, node.num_ports + 1):
+            port = node.port(number)
+            if self.overflowed:
+                return
+            if port.peer and not both_ends:
+                continue
+            await survey.read_port_info(port)
+            if port.state == PortState.DOWN:
+                if port.peer:
+                    self.contradictions.append((node.guid, port.peer))
+            elif port.state and (both_ends or not port.peer):
+                await self._tasks.start(self._cross(port))
+        await survey.read_description(endpoint)
+        if self.depth.switch_info:
+            try:
+                node.switch_info = await Request(getter(SwitchInfo), endpoint.address)
+            except MadError as error:
+                survey.fail(error, endpoint)
+        if self.depth.visit:
+            await self.depth.visit(survey, endpoint)
+
+    async def _read_adapter(self, port: Port, *, first: bool, leave: bool = False) -> None:
+        await self.survey.read_port_info(port)
+        # Only switches forward, so the local adapter is the only one that a route may leave.
+        if leave and port.is_linked:
+            await self._tasks.start(self._cross(port))
+        elif leave and port.info:
+            cause = f"the local port is down ({port.info.port_physical_state.label}): check its cable"
+            self.survey.fail(NotSentError(cause), port)
+        if first:
+            await self.survey.read_description(port)
+        if self.depth.visit:
+            await self.depth.visit(self.survey, port)
+
+    async def _cross(self, near: Port) -> None:
+        """Find what is at the other end of a link, and read it if it is new."""
+        if self.overflowed:
+            return
+        route = near.endpoint.address.route + _HOPS[near.number]
+        address = Address(PERMISSIVE_LID, route, self.survey.neighbors.get((near.endpoint.guid, near.number), 0))
+        try:
+            if len(route) > MAX_HOPS + 1:
+                raise NotSentError(f"a directed route ends after {MAX_HOPS} hops")
+            info = await Request(_GET_NODE_INFO, address)
+            guid, number = info.node_guid, info.local_port_num
+            if not 0 < number <= info.num_ports:
+                raise MalformedError(f"it claims to be entered by port {number}", attribute="NodeInfo")
+            twins = self.nodes.get(guid)
+            known = await self._which(guid, near, info) if guid in self.suspects else twins[0] if twins else None
+            node = known or self._add(info)
+        except MadError as error:
+            error.target = str(address)
+            self.survey.add(Failure.of(error, near, beyond=True))
+            return
+
+        if known and not _consistent(node, info, near):
+            self.contradictions += [(guid, near), (near.node.guid, near)]
+            return
+        far = node.port(number)
+        if far.peer:
+            return
+        near.connect(far)
+        if far.info is None:
+            far.state, far.rate = near.state, near.rate
+        if not known or not node.is_switch:
+            if far is not self.origin:
+                self._place(far, info, route)
+                await (self._read_switch(node) if node.is_switch else self._read_adapter(far, first=not known))
+        elif len(route) < len(far.endpoint.address.route):
+            self._place(far, info, route)
+
+    async def _which(self, guid: int, near: Port, info: NodeInfo) -> Node | None:
+        """Which known holder of a suspect GUID is behind `near`, if any is."""
+        index, number = 0, info.local_port_num
+        while index < len(twins := self.nodes.get(guid, [])):  # it may grow while we wait
+            twin, index = twins[index], index + 1
+            if _consistent(twin, info, near) and (not twin.is_switch or await self._leads_to(twin, number, near)):
+                return twin
+        return None
+
+    @staticmethod
+    async def _leads_to(switch: Node, number: int, near: Port) -> bool:
+        address = switch.ports[0].address
+        if len(address.route) > MAX_HOPS:
+            return False
+        if (await Request(getter(PortInfo), address, number)).port_state == PortState.DOWN:
+            return False
+        back = Address(PERMISSIVE_LID, address.route + _HOPS[number], near.endpoint.guid)
+        info = await Request(_GET_NODE_INFO, back)
+        return (info.node_guid, info.local_port_num) == (near.node.guid, near.number)
+
+
+def _consistent(node: Node, info: NodeInfo, near: Port) -> bool:
+    """Whether `near` can lead to the port of this node that `info` names."""
+    if node.type != info.node_type or node.num_ports != info.num_ports:
+        return False
+    far = node.ports.get(info.local_port_num)
+    if far is None:
+        return near.peer is None
+    return far is not near and far.state != PortState.DOWN and far.peer in (None, near) and near.peer in (None, far)

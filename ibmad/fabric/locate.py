@@ -1,0 +1,132 @@
+"""From targets to the ports that they stand for, asking the fabric as little as it can."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ibmad.engine.request import get
+from ibmad.engine.tasks import gather, together
+from ibmad.errors import MadError, NoAnswerError, NotFoundError
+from ibmad.fabric.model import Failure, Node, Port
+from ibmad.fabric.survey import Survey
+from ibmad.fabric.targets import Directory, Target, TargetLike
+from ibmad.transport import Address
+from ibmad.wire.mad import is_unicast
+from ibmad.wire.smp import MAX_PORT, NodeInfo
+
+Located = list[Port] | MadError
+
+
+async def identify(survey: Survey, address: Address) -> Port:
+    """The endpoint that answers SMPs at this address."""
+    info = await get(NodeInfo, address)
+    node = Node.from_info(info)
+    port = node.port(0 if node.is_switch else info.local_port_num)
+    port.guid, port.address = info.port_guid, address._replace(guid=info.port_guid)
+    await together([survey.read_description(port), survey.read_port_info(port)])
+    return port
+
+
+async def locate(survey: Survey, targets: Sequence[TargetLike]) -> list[Located]:
+    """Each target's endpoints, or why it has none.
+
+    LIDs and routes are asked directly. One discovery serves all the rest, and the LIDs that stayed silent:
+    some fabrics drop LID-routed SMPs.
+    """
+    parsed = [Target.parse(target) if isinstance(target, int | str) else target for target in targets]
+    results: list[Located] = await gather(_ask_directly(survey, target) for target in parsed)
+    missing = [
+        (index, target)
+        for index, (target, result) in enumerate(zip(parsed, results, strict=True))
+        if isinstance(target, Target) and (not result or (isinstance(result, NoAnswerError) and target.form == "lid"))
+    ]
+    if missing:
+        from ibmad.fabric.discovery import Depth, discover  # off the start-up path
+
+        fabric = await discover(survey, Depth())
+        directory = Directory(fabric)
+        for index, target in missing:
+            try:
+                results[index] = directory.find(target)
+            except NotFoundError as error:
+                results[index] = results[index] or error
+    return results
+
+
+async def _ask_directly(survey: Survey, target: Target | Node | Port) -> list[Port]:
+    """Empty for a target that has to be searched for."""
+    if not isinstance(target, Target):
+        # Asked afresh, so that the caller's object keeps what it held, and a moved cable is noticed.
+        known = target.endpoints if isinstance(target, Node) else [target.endpoint]
+        return [await _identify_again(survey, port) for port in known]
+    if target.form == "route":
+        return [await identify(survey, Address(route=target.route))]
+    if target.form == "lid":
+        return [await identify(survey, Address(target.number))]
+    return []
+
+
+async def _identify_again(survey: Survey, known: Port) -> Port:
+    address = known.address if known.address.route else known.gmp_address
+    port = await identify(survey, address)
+    if port.node.guid != known.node.guid:
+        raise NotFoundError(f"{port.node} is now where it was", target=str(known.node))
+    return port
+
+
+async def locate_one(survey: Survey, target: TargetLike) -> Port:
+    """One endpoint of the target: an active one, if an adapter has several."""
+    (result,) = await locate(survey, [target])
+    if isinstance(result, MadError):
+        raise result
+    return max(result, key=lambda port: port.state or 0)
+
+
+async def select_ports(
+    survey: Survey, wanted: Sequence[tuple[TargetLike, int | None]], *, linked_only: bool = False
+) -> list[Port]:
+    """The ports that each (target, port number) names, with their PortInfo; each once, in the order asked."""
+    located = await locate(survey, [target for target, _ in wanted])
+    numbers = [target.number if isinstance(target, Port) and n is None else n for target, n in wanted]
+    selected: dict[object, Port] = {}
+    for result in await gather(_select(survey, *pair, linked_only) for pair in zip(located, numbers, strict=True)):
+        if isinstance(result, MadError):
+            survey.add(Failure.of(result))
+        else:
+            for port in result:
+                selected.setdefault((port.node.guid, port.lid, port.number), port)
+    return list(selected.values())
+
+
+async def _select(survey: Survey, endpoints: Located, number: int | None, linked_only: bool) -> list[Port]:
+    if isinstance(endpoints, MadError):
+        raise endpoints
+    first = endpoints[0]
+    node = first.node
+    if number is not None and not (0 if node.is_switch else 1) <= number <= node.num_ports:
+        has = "only port 1" if node.num_ports == 1 else f"ports 1 to {node.num_ports}"
+        raise NotFoundError(f"there is no port {number}: it has {has}", target=f"{node} (LID {first.lid})")
+    if not node.is_switch:
+        if number is None:
+            return endpoints
+        return [
+            next((port for port in endpoints if port.number == number), None) or await _sibling(survey, first, number)
+        ]
+    numbers = range(1, min(node.num_ports, MAX_PORT) + 1) if number is None else [number]
+    ports = [node.port(n) for n in numbers]
+    await together(survey.read_port_info(port) for port in ports if port.number and port.info is None)
+    return [port for port in ports if port.is_linked or port.info is None or number is not None or not linked_only]
+
+
+async def _sibling(survey: Survey, endpoint: Port, number: int) -> Port:
+    """Another port of an adapter. It may be on another subnet, where its LID means something else."""
+    port = endpoint.node.port(number)
+    port.address = endpoint.address
+    await survey.read_port_info(port)
+    if is_unicast(port.base_lid):
+        (info,) = await gather([get(NodeInfo, Address(port.base_lid))])
+        if isinstance(info, NodeInfo) and (info.node_guid, info.local_port_num) == (port.node.guid, number):
+            port.guid = info.port_guid
+        else:
+            port.base_lid = 0
+    return port

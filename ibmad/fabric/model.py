@@ -1,0 +1,331 @@
+"""Nodes, ports and links, and the failures that leave holes among them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from ibmad.errors import MadError
+from ibmad.text import guid_text, listed
+from ibmad.transport import Address
+from ibmad.wire.mad import is_unicast
+from ibmad.wire.port_codes import NodeType, PortState
+from ibmad.wire.rates import NO_RATE, LinkStatus, Rate, link_status
+from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, SwitchInfo
+
+if TYPE_CHECKING:
+    from ibmad.fabric.counters import Counters
+
+Source = Literal["fabric", "simulated", "file"]
+
+AGGREGATION_NODE = 0xCF09
+KINDS = {NodeType.CA: "ca", NodeType.SWITCH: "switch", NodeType.ROUTER: "router"}
+_UP = PortState.INITIALIZE
+
+
+class Node:
+    """A switch, channel adapter or router. Two share a GUID only where the fabric has that fault."""
+
+    def __init__(
+        self,
+        guid: int,
+        node_type: NodeType,
+        num_ports: int,
+        description: str = "",
+        *,
+        vendor_id: int = 0,
+        device_id: int = 0,
+        system_guid: int = 0,
+    ) -> None:
+        self.guid, self.type, self.num_ports = guid, node_type, num_ports
+        self.vendor_id, self.device_id, self.system_guid = vendor_id, device_id, system_guid
+        self.description = description
+        """What the node calls itself: up to 64 bytes of a remote host's choosing."""
+        self.alias = ""
+        """Its name in the node-name map."""
+        self.is_switch = node_type == NodeType.SWITCH
+        self.ports: dict[int, Port] = {}
+        """The ports that anything is known of. A switch always has port 0."""
+        self.switch_info: SwitchInfo | None = None
+        if self.is_switch:
+            self.ports[0] = Port(self, 0)
+
+    @classmethod
+    def from_info(cls, info: NodeInfo) -> Node:
+        return cls(
+            info.node_guid,
+            info.node_type,
+            info.num_ports,
+            vendor_id=info.vendor_id,
+            device_id=info.device_id,
+            system_guid=info.system_image_guid,
+        )
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.description
+
+    @property
+    def short_name(self) -> str:
+        """The host's name in `host mlx5_0`, or the switch's in `MF0;switch:MQM8700/U1`."""
+        name = self.name.strip()
+        if name.startswith("MF0;"):
+            return name[4:].rpartition(":")[0] or name[4:]
+        return name if self.is_switch else name.partition(" ")[0]
+
+    @property
+    def kind(self) -> str:
+        return KINDS.get(self.type, f"type-{int(self.type)}")
+
+    @property
+    def is_aggregation_node(self) -> bool:
+        """SHARP's engine inside a switch, which shows as an adapter on the switch's last port."""
+        return not self.is_switch and (
+            (self.vendor_id, self.device_id) == (MELLANOX, AGGREGATION_NODE)
+            or self.description.endswith("Aggregation Node")
+        )
+
+    @property
+    def is_host(self) -> bool:
+        return self.type == NodeType.CA and not self.is_aggregation_node
+
+    def port(self, number: int) -> Port:
+        return self.ports.get(number) or self.ports.setdefault(number, Port(self, number))
+
+    @property
+    def endpoints(self) -> list[Port]:
+        """The ports that have a LID and agents of their own."""
+        return [self.ports[0]] if self.is_switch else [port for _, port in sorted(self.ports.items())]
+
+    @property
+    def linked_ports(self) -> list[Port]:
+        return [port for number, port in sorted(self.ports.items()) if number and port.is_linked]
+
+    def __str__(self) -> str:
+        return self.name.strip() or guid_text(self.guid)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {guid_text(self.guid)} {self.name!r}>"
+
+
+class Port:
+    """What is known of one port. Whatever was not read is None."""
+
+    # Class-level defaults keep a port cheap to make.
+    guid = 0
+    base_lid = 0
+    lmc = 0
+    """These three, and the addresses, are kept on the endpoint: port 0 of a switch."""
+    address = Address()
+    """Where its SMPs go."""
+    gid = 0
+    """Set where packets to it need a global route header."""
+    perf_capabilities: tuple[int, int] | None = None
+    peer: Port | None = None
+    info: PortInfo | None = None
+    vendor_info: MlnxExtPortInfo | None = None
+    status: LinkStatus | None = None
+    state: PortState | None = None
+    rate: Rate = NO_RATE
+    counters: Counters | None = None
+
+    def __init__(self, node: Node, number: int) -> None:
+        self.node, self.number = node, number
+        self.endpoint: Port = node.ports[0] if number and node.is_switch else self
+
+    @property
+    def lid(self) -> int:
+        return self.endpoint.base_lid
+
+    @property
+    def lids(self) -> range:
+        """Every LID that it answers to; none until the subnet manager has given it one."""
+        end = self.endpoint
+        return range(end.base_lid, end.base_lid + (1 << end.lmc)) if is_unicast(end.base_lid) else range(0)
+
+    @property
+    def is_linked(self) -> bool:
+        return self.peer is not None or (self.state is not None and self.state >= _UP)
+
+    @property
+    def gmp_address(self) -> Address:
+        end = self.endpoint
+        return Address(end.base_lid, b"", end.guid, gid=end.gid)
+
+    def learn(self, info: PortInfo, vendor_info: MlnxExtPortInfo | None = None) -> None:
+        """Take in a PortInfo. A switch's port 0 must have its own first."""
+        self.info, self.vendor_info = info, vendor_info
+        if self.endpoint is self:
+            self.base_lid, self.lmc = info.lid, info.lmc
+        self.status = status = link_status(info, self.endpoint.info, vendor_info)
+        self.state, self.rate = status.state, status.rate
+
+    def connect(self, other: Port) -> None:
+        self.peer, other.peer = other, self
+
+    def to_json(self) -> dict[str, Any]:
+        node = self.node
+        return {"guid": f"0x{node.guid:016x}", "port": self.number, "name": node.alias or node.description}
+
+    def __str__(self) -> str:
+        return f"{self.node} port {self.number}"
+
+    def __repr__(self) -> str:
+        return f"<port {self.number} of {self.node!r}>"
+
+
+class Link(NamedTuple):
+    """A cable. Where only one end is on a switch, that is `a`."""
+
+    a: Port
+    b: Port
+
+    @classmethod
+    def at(cls, port: Port) -> Link:
+        assert port.peer
+        a, b = sorted((port, port.peer), key=_end_order)
+        return cls(a, b)
+
+    @property
+    def rate(self) -> Rate:
+        """The lower one, if a file gives the ends different rates."""
+        a, b = self.a.rate, self.b.rate
+        if a == b:
+            return a
+        return Rate(
+            min(filter(None, (a.width, b.width)), default=None),
+            min(filter(None, (a.speed, b.speed)), default=None),
+        )
+
+    @property
+    def state(self) -> PortState | None:
+        return min((end.state for end in self if end.state is not None), default=None)
+
+    def __str__(self) -> str:
+        return f"{self.a} <-> {self.b}"
+
+
+def _end_order(port: Port) -> tuple[bool, int, int, int]:
+    return not port.node.is_switch, port.node.guid, port.number, port.lid
+
+
+class Failure(NamedTuple):
+    """Something that was asked for and not read."""
+
+    kind: str
+    attribute: str
+    target: str
+    reason: str
+    ports: tuple[Port, ...] = ()
+    beyond: bool = False
+    """True: `ports` answered, and the hole is on the far side of their links."""
+    error: MadError | None = None
+
+    @classmethod
+    def of(cls, error: MadError, *ports: Port, beyond: bool = False) -> Failure:
+        return cls(error.kind, error.attribute, error.target, error.reason, ports, beyond, error)
+
+    @property
+    def last_good_port(self) -> Port | None:
+        """The nearest switch port that did answer."""
+        if not self.ports or self.beyond:
+            return self.ports[0] if self.ports else None
+        ends = self.ports[0].node.linked_ports if self.ports[0].node.is_switch else self.ports
+        peers = [end.peer for end in ends if end.peer and end.peer.node.is_switch]
+        return min(peers, key=lambda peer: len(peer.endpoint.address.route), default=None)
+
+    @property
+    def message(self) -> str:
+        what = ": ".join(filter(None, (self.attribute, self.reason)))
+        if not self.ports:
+            return ": ".join(filter(None, (self.target, what)))
+        at = f" ({self.target})" if self.target else ""
+        if self.beyond:
+            return f"the link on {self.ports[0]} is up, but the node behind it{at} was not read: {what}"
+        numbers = [str(port.number) for port in self.ports if port.number]
+        ports = f" port{'s' * (len(numbers) > 1)} {listed(numbers)}" if numbers else ""
+        via = f"; it hangs on {good}" if (good := self.last_good_port) else ""
+        return f"{self.ports[0].node}{ports}{at}: {what}{via}"
+
+    def to_json(self) -> dict[str, Any]:
+        good = self.last_good_port
+        return {
+            "kind": self.kind,
+            "target": self.target,
+            "attribute": self.attribute,
+            "message": self.message,
+            "ports": [port.to_json() for port in self.ports],
+            "last_good_port": good.to_json() if good else None,
+        }
+
+
+class Reading(NamedTuple):
+    """The ports that a query covered, and what could not be read of them."""
+
+    ports: list[Port]
+    failures: list[Failure]
+
+    @property
+    def complete(self) -> bool:
+        return not self.failures
+
+
+class Fabric:
+    """A subnet as it was seen: live, or from a file."""
+
+    def __init__(
+        self,
+        nodes: list[Node],
+        failures: list[Failure],
+        origin: Port | None = None,
+        source: Source = "fabric",
+    ) -> None:
+        self.nodes = sorted(nodes, key=lambda node: (not node.is_switch, node.guid))
+        self.failures, self.source = failures, source
+        self.origin = origin
+        """The port that it was seen from."""
+        self.read: set[str] = set()
+        """What was asked for beyond the topology, such as "counters"."""
+
+    @property
+    def complete(self) -> bool:
+        return not self.failures
+
+    @property
+    def switches(self) -> list[Node]:
+        return [node for node in self.nodes if node.is_switch]
+
+    @property
+    def hosts(self) -> list[Node]:
+        return [node for node in self.nodes if node.is_host]
+
+    def ports(self) -> Iterator[Port]:
+        """Every port with a link, whether or not its peer answered."""
+        for node in self.nodes:
+            yield from node.linked_ports
+
+    def endpoints(self) -> Iterator[Port]:
+        for node in self.nodes:
+            yield from node.endpoints
+
+    def links(self) -> list[Link]:
+        """Each cable once."""
+        links, seen = [], set()
+        for port in self.ports():
+            if port.peer and port not in seen:
+                seen.add(port.peer)
+                links.append(Link(port, port.peer))
+        return links
+
+    def shared_lids(self) -> list[tuple[int, list[Port]]]:
+        """Each set of ports that answer to one LID, with the lowest such LID."""
+        holders: dict[int, list[Port]] = {}
+        for port in self.endpoints():
+            for lid in port.lids:
+                holders.setdefault(lid, []).append(port)
+        shared = {tuple(ports): lid for lid, ports in sorted(holders.items(), reverse=True) if len(ports) > 1}
+        return [(lid, list(ports)) for ports, lid in reversed(shared.items())]
+
+    def rename(self, names: Mapping[int, str]) -> None:
+        for node in self.nodes:
+            node.alias = names.get(node.guid, node.alias)

@@ -1,0 +1,78 @@
+"""The steps that discovery and single queries share, and their record of what went wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ibmad.engine.request import Request, getter
+from ibmad.errors import MadError, RefusedError
+from ibmad.fabric.model import Failure, Node, Port
+from ibmad.transport import LocalPort
+from ibmad.wire.rates import QDR, Rate
+from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeDescription, PortInfo
+
+_GET_DESCRIPTION = getter(NodeDescription)
+_GET_PORT_INFO = getter(PortInfo)
+_GET_VENDOR_INFO = getter(MlnxExtPortInfo, optional=True)
+_FDR10_DEVICES = (0x1003, 0x1007, 0x1011, 0xC738)
+"""ConnectX-3 and Pro, Connect-IB and SwitchX, which other vendors sell under their own id."""
+
+
+class Survey:
+    """The context of one query."""
+
+    def __init__(
+        self,
+        local: LocalPort,
+        names: Mapping[int, str] | None = None,
+        neighbors: Mapping[tuple[int, int], int] | None = None,
+    ) -> None:
+        self.local, self.names, self.neighbors = local, names or {}, neighbors or {}
+        self._failures: dict[object, Failure] = {}
+
+    def anew(self) -> Survey:
+        """The same context, with no failures yet."""
+        return Survey(self.local, self.names, self.neighbors)
+
+    @property
+    def failures(self) -> list[Failure]:
+        return list(self._failures.values())
+
+    def add(self, *failures: Failure) -> None:
+        self._failures.update((failure, failure) for failure in failures)
+
+    def fail(self, error: MadError, *ports: Port) -> None:
+        """A node that fails alike on many ports has one failure."""
+        key = (ports[0].node, error.attribute, error.kind)
+        earlier = self._failures.get(key)
+        self._failures[key] = earlier._replace(ports=earlier.ports + ports) if earlier else Failure.of(error, *ports)
+
+    async def read_description(self, endpoint: Port) -> None:
+        node: Node = endpoint.node
+        node.alias = self.names.get(node.guid, "")
+        try:
+            node.description = (await Request(_GET_DESCRIPTION, endpoint.address)).node_string
+        except MadError as error:
+            self.fail(error, endpoint)
+
+    async def read_port_info(self, port: Port) -> None:
+        address = port.endpoint.address
+        try:
+            info = await Request(_GET_PORT_INFO, address, port.number)
+        except MadError as error:
+            self.fail(error, port)
+            return
+        port.learn(info)
+        node = port.node
+        if (
+            port.rate.speed is QDR
+            and port.number
+            and (node.vendor_id in (MELLANOX, 0) or node.device_id in _FDR10_DEVICES)
+        ):
+            try:
+                port.learn(info, await Request(_GET_VENDOR_INFO, address, port.number))
+            except RefusedError:
+                pass  # older than FDR10
+            except MadError as error:
+                port.rate = Rate(port.rate.width, None)
+                self.fail(error, port)

@@ -1,0 +1,132 @@
+"""What users call a node: recognised by its form, and matched against a fabric."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal, NamedTuple
+
+from ibmad.errors import InputError, NotFoundError
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.text import guid_text, is_number, listed, number
+from ibmad.wire.mad import MAX_HOPS, MAX_UNICAST_LID, is_unicast
+from ibmad.wire.smp import MAX_PORT
+
+Form = Literal["lid", "guid", "gid", "route", "name"]
+
+_BARE_GUID = re.compile(r"(?:[SHR]-)?([0-9a-f]{16})|([0-9a-f]{4}(?::[0-9a-f]{4}){3})", re.IGNORECASE)
+
+
+class Target(NamedTuple):
+    form: Form
+    number: int = 0
+    route: bytes = b""
+    name: str = ""
+
+    @classmethod
+    def parse(cls, value: int | str, form: Form | None = None) -> Target:
+        """`form` settles what a number or a lone 0 is; it is rarely needed."""
+        if isinstance(value, int):
+            return _numbered(value, form or ("guid" if value > 0xFFFF else "lid"))
+        text = value.strip()
+        if not text:
+            raise InputError("the target is empty: give a LID, a GUID, a route such as 0,1 or a node's name")
+        if form == "name":
+            return cls("name", name=text)
+        if form == "route" or re.fullmatch(r"[0-9]+ *,[0-9, ]*", text):
+            return _routed(text)
+        if match := _BARE_GUID.fullmatch(text):
+            return _numbered(int((match[1] or match[2]).replace(":", ""), 16), "guid")
+        if is_number(text):
+            value, is_hex = number(text), text[:2].lower() == "0x"
+            is_guid = value >> 32 or (is_hex and (value > 0xFFFF or len(text) == 18))
+            return _numbered(value, form or ("guid" if is_guid else "lid"))
+        if form == "guid":
+            raise InputError(f"{text!r} is not a GUID: write it as 0x0002c90300a00010")
+        return _gid(text) or cls("name", name=text)
+
+    def __str__(self) -> str:
+        if self.form == "route":
+            return "route " + ",".join(map(str, self.route))
+        if self.form == "gid":
+            from ipaddress import IPv6Address  # off the start-up path
+
+            return f"GID {IPv6Address(self.number)}"
+        return {"lid": f"LID {self.number}", "guid": f"GUID {guid_text(self.number)}"}.get(self.form, self.name)
+
+
+TargetLike = int | str | Target | Node | Port
+
+
+def _numbered(value: int, form: Form) -> Target:
+    if form == "lid" and not is_unicast(value):
+        hint = "; for the local node write 0," if value == 0 else ""
+        raise InputError(f"{value} is not a port's LID: those run from 1 to {MAX_UNICAST_LID}{hint}")
+    if not 0 <= value < 1 << 64:
+        raise InputError(f"{value:#x} is too long for a GUID")
+    return Target(form, value)
+
+
+def _routed(text: str) -> Target:
+    words = text.removesuffix(",").split(",")
+    hops = [int(word) if re.fullmatch(r" *[0-9]{1,3} *", word) else -1 for word in words]
+    if hops[0] != 0 or not all(0 < hop <= MAX_PORT for hop in hops[1:]):
+        raise InputError(f"{text!r} is not a directed route: write 0, then ports from 1 to {MAX_PORT}, as in 0,1,3")
+    if len(hops) > MAX_HOPS + 1:
+        raise InputError(f"a directed route has at most {MAX_HOPS} hops")
+    return Target("route", route=bytes(hops))
+
+
+def _gid(text: str) -> Target | None:
+    if text.count(":") < 2:
+        return None
+    from ipaddress import IPv6Address  # off the start-up path
+
+    try:
+        return Target("gid", int(IPv6Address(text)))
+    except ValueError:
+        return None
+
+
+def check_port_number(port: int) -> int:
+    if not 0 <= port <= MAX_PORT:
+        raise InputError(f"{port} is not a port number: those run from 0 to {MAX_PORT}")
+    return port
+
+
+class Directory:
+    """Finds targets in a fabric."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self._complete = fabric.complete
+        self._index: dict[tuple[str, int | str], list[Port]] = {}
+        for port in fabric.endpoints():
+            node = port.node
+            names = {node.name, node.description}
+            keys: set[tuple[str, int | str]] = {("node", node.guid), ("port", port.guid)}
+            keys |= {("lid", lid) for lid in port.lids}
+            keys |= {("exact", name.strip()) for name in names}
+            keys |= {("loose", name.strip().casefold()) for name in names}
+            for key in keys | {("short", node.short_name.casefold())}:
+                self._index.setdefault(key, []).append(port)
+
+    def find(self, target: Target) -> list[Port]:
+        """The endpoints that it names, all of one node."""
+        keys: dict[str, list[tuple[str, int | str]]] = {
+            "lid": [("lid", target.number)],
+            "guid": [("node", target.number), ("port", target.number)],
+            "gid": [("port", target.number & (1 << 64) - 1)],
+            "name": [
+                ("exact", target.name),
+                ("loose", target.name.casefold()),
+                ("short", target.name.casefold()),
+            ],
+        }
+        found = next((self._index[key] for key in keys.get(target.form, []) if key in self._index), None)
+        if not found:
+            where = "the fabric" if self._complete else "the part of the fabric that answered"
+            what = "name" if target.form == "name" else target.form.upper()
+            raise NotFoundError(f"no node in {where} has this {what}", target=str(target))
+        if len(nodes := {port.node: port for port in found}) > 1:
+            holders = [f"{node} ({guid_text(node.guid)}, LID {port.lid})" for node, port in nodes.items()]
+            raise NotFoundError(f"{len(nodes)} nodes match: {listed(holders, 10)}", target=str(target))
+        return found

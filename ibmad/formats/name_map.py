@@ -1,0 +1,53 @@
+"""Node-name maps: a node GUID and a name on each line."""
+
+from __future__ import annotations
+
+import re
+
+from ibmad.errors import InputError
+from ibmad.formats.files import MIB, FilePath, lines_of, read_text
+from ibmad.text import guid_text
+
+USUAL_PLACE = "/etc/rdma/ib-node-name-map"
+MOST_BYTES = 32 * MIB
+
+_QUOTES = '"“”'
+_ENTRY = re.compile(
+    rf"[{_QUOTES}]?(?:0x(?P<hex>[0-9a-f]{{1,16}})|(?P<bare>[0-9a-f]{{16}})|(?P<decimal>[0-9]{{1,20}}))[{_QUOTES}]?"
+    r"(?:[\s,;|]+(?P<rest>.*))?",
+    re.IGNORECASE,
+)
+
+
+def read_name_map(path: FilePath) -> dict[int, str]:
+    return parse_name_map(read_text(path, MOST_BYTES), path)
+
+
+def parse_name_map(text: str, name: object = "the name map") -> dict[int, str]:
+    names: dict[int, str] = {}
+    titles = []
+    for number, line in enumerate(lines_of(text), 1):
+        line = line.strip().strip(",;|").strip()
+        if not line or line.lstrip(_QUOTES).startswith("#"):
+            continue
+        match = _ENTRY.fullmatch(line)
+        if match is None or (match["decimal"] and int(match["decimal"]) < 1 << 32):
+            if names or line.lstrip(_QUOTES).lower().startswith("0x"):
+                raise InputError(f"{name}, line {number}: expected a GUID such as 0x0002c90300a00010, then a name")
+            titles.append(number)
+            continue
+        guid = int(match["decimal"]) if match["decimal"] else int(match["hex"] or match["bare"], 16)
+        # As in infiniband-diags, the first of two entries for a GUID wins.
+        if alias := _name_in(match["rest"] or "", f"{name}, line {number}: the name of {guid_text(guid)}"):
+            names.setdefault(guid, alias)
+    if titles and not names:
+        raise InputError(f"{name}, line {titles[0]}: expected a GUID such as 0x0002c90300a00010, then a name")
+    return names
+
+
+def _name_in(rest: str, where: str) -> str:
+    if rest[:1] not in _QUOTES or not rest:
+        return rest.partition("#")[0].strip()
+    if quoted := re.match(rf'.((?:[^{_QUOTES}]|"")*)[{_QUOTES}]', rest):
+        return quoted[1].replace('""', '"').strip()
+    raise InputError(f"{where} has no closing quote")
