@@ -1,0 +1,101 @@
+"""The cluster behind --demo: small, with faults planted in it and traffic that moves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import cos
+
+from ibmad.sim import hardware
+from ibmad.sim.network import Network, SimNode, SimPort
+from ibmad.wire.bm import Dialect
+from ibmad.wire.port_codes import NodeType
+from ibmad.wire.rates import EDR, FDR10, HDR, Rate
+from ibmad.wire.smp import MELLANOX
+
+QUANTUM, SWITCHX, CONNECTX6, CONNECTX3 = 0xD2F0, 0xC738, 0x101B, 0x1003
+FAST, OLD = Rate(4, HDR), Rate(4, FDR10)
+
+
+def demo_network() -> Network:
+    """Two spines, four leaves of four hosts, and two older switches of two storage servers."""
+    nodes: list[SimNode] = []
+
+    def add(name: str, device_id: int, ports: int = 1) -> SimNode:
+        lid, is_switch = len(nodes) + 1, ports > 1
+        guid = (0x0002C90300D00000 if is_switch else 0x0002C90300E00000) + 16 * lid
+        node = SimNode(guid, NodeType.SWITCH if is_switch else NodeType.CA, ports, name.encode(), MELLANOX, device_id)
+        endpoint = node.endpoints[0]
+        endpoint.lid, endpoint.guid = lid, guid + endpoint.number
+        if is_switch:
+            node.baseboard = hardware.baseboard(node, [Dialect.IBIS if lid % 2 else Dialect.IBA])
+        nodes.append(node)
+        return node
+
+    leaves = [add(f"leaf{n:02}", QUANTUM, 12) for n in range(1, 5)]
+    spines = [add(f"spine{n:02}", QUANTUM, 12) for n in range(1, 3)]
+    older = [add(f"storage-sw{n}", SWITCHX, 12) for n in range(1, 3)]
+    hosts = [add(f"node{n:02} mlx5_0", CONNECTX6) for n in range(1, 17)]
+    servers = [add(f"store{n:02} mlx4_0", CONNECTX3) for n in range(1, 5)]
+
+    network = Network(nodes, hosts[0].ports[1])
+    for index, host in enumerate(hosts):
+        network.link(leaves[index // 4].ports[index % 4 + 1], host.ports[1], FAST)
+    for index, server in enumerate(servers):
+        network.link(older[index // 2].ports[index % 2 + 1], server.ports[1], OLD)
+    for row, switch in enumerate(leaves + older, 1):
+        for column, spine in enumerate(spines):
+            network.link(switch.ports[11 + column], spine.ports[row], FAST if switch in leaves else OLD)
+    for switch in older:
+        switch.perf_capabilities = (0x1300, 0)
+    _plant_faults(network)
+    _start_traffic(network)
+    return network
+
+
+def _plant_faults(network: Network) -> None:
+    for port, rate in (
+        (network.node("leaf02").ports[11], Rate(1, HDR)),
+        (network.node("node11").ports[1], Rate(4, EDR)),
+    ):
+        for end in filter(None, (port, port.peer)):
+            end.rate, end.best = rate, FAST
+    network.node("leaf01").ports[3].counters |= {
+        "symbol_error_counter": 1843,
+        "link_error_recovery_counter": 14,
+    }
+    network.node("node14").ports[1].counters["link_downed_counter"] = 255
+
+
+def _start_traffic(network: Network) -> None:
+    ports = [port for node in network.nodes for port in node.ports if port.peer]
+    sent = {port: _words_sent(port, index) for index, port in enumerate(ports)}
+    congested, noisy = network.node("leaf02").ports[11], network.node("leaf01").ports[3]
+
+    def flow(port: SimPort) -> Callable[[float], dict[str, int]]:
+        assert port.peer
+        outward, inward = sent[port], sent[port.peer]
+
+        def counts(now: float) -> dict[str, int]:
+            values: dict[str, int] = {}
+            for way, words in (("xmit", outward(now)), ("rcv", inward(now))):
+                packets = words // 1000
+                values |= {f"port_{way}_data": words, f"port_{way}_pkts": packets}
+                values[f"port_unicast_{way}_pkts"] = packets
+            if port is congested:
+                values["port_xmit_wait"] = int(4e7 * now)
+            if port is noisy:
+                values["symbol_error_counter"] = int(3 * now)
+            return values
+
+        return counts
+
+    for port in ports:
+        port.flow = flow(port)
+
+
+def _words_sent(port: SimPort, index: int) -> Callable[[float], int]:
+    """A load that swings about a mean of the port's own, and never passes the link's rate."""
+    words_a_second = (port.rate.data_gbps or 0) * 1e9 / 32
+    mean = 0.72 if port.rate.width == 1 else 0.05 + 0.6 * (index * 7 % 23) / 23
+    pace = 0.2 + index % 5 / 20
+    return lambda now: int(words_a_second * mean * (now + 3600 - cos(pace * now + index) / pace / 3))

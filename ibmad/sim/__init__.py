@@ -1,0 +1,1 @@
+"""The simulated transport: a fabric of agents that exchange real MADs."""

@@ -1,0 +1,76 @@
+"""The simulated baseboard management agent."""
+
+from __future__ import annotations
+
+from ibmad.sim.exchange import DATA, Exchange
+from ibmad.sim.network import SimBaseboard
+from ibmad.wire.bm import (
+    MODULE_MANAGEMENT_ENTITY,
+    MOST_READ,
+    MOST_WRITTEN,
+    BmStatus,
+    Command,
+    Dialect,
+    ReadVPD,
+    SendReply,
+    VpdAccess,
+    WriteVPD,
+)
+from ibmad.wire.mad import ClassPortInfo, Method, Status
+
+_IBIS_ROOM = VpdAccess.FIELDS["data"].width // 8
+_CAPABILITIES = 0x0300
+
+
+def answer(x: Exchange) -> bytes | None:
+    board = x.node.baseboard
+    if board is None:
+        # As Linux does for a class that nobody has registered.
+        return None if x.method == Method.SEND else x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+    if x.method == Method.GET and x.attribute_id == ClassPortInfo.ATTRIBUTE_ID:
+        return x.reply(ClassPortInfo().replace(base_version=1, class_version=1, capability_mask=_CAPABILITIES))
+    if board.b_key not in (0, x.key):
+        board.violations = min(board.violations + 1, 0xFFFF)
+        return None
+    dialect = Dialect.IBA if x.method == Method.SEND else Dialect.IBIS
+    if x.attribute_id not in (ReadVPD.ATTRIBUTE_ID, WriteVPD.ATTRIBUTE_ID):
+        if dialect is Dialect.IBA:
+            return _send_reply(x, BmStatus.COMMAND_NOT_SUPPORTED)
+        return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+    if dialect not in board.dialects:
+        return None
+    access = VpdAccess.parse(x.mad, DATA)
+    status, data = _access(board, access, dialect, writing=x.attribute_id == WriteVPD.ATTRIBUTE_ID)
+    if dialect is Dialect.IBA:
+        return _send_reply(x, status, data)
+    return x.refuse(Status.INVALID_VALUE) if status else x.reply(access.replace(data=data))
+
+
+def _access(board: SimBaseboard, access: VpdAccess, dialect: Dialect, *, writing: bool) -> tuple[BmStatus, bytes]:
+    memory = board.devices.get(access.device_selector)
+    start, end = access.offset, access.offset + access.num_bytes
+    most = _IBIS_ROOM if dialect is Dialect.IBIS else (MOST_WRITTEN if writing else MOST_READ)[dialect]
+    if memory is None:
+        return BmStatus.NO_SUCH_DEVICE, b""
+    if not 0 < access.num_bytes <= most:
+        return BmStatus.BYTE_COUNT_OUT_OF_RANGE, b""
+    if end > len(memory):
+        return BmStatus.OFFSET_OUT_OF_RANGE, b""
+    if not writing:
+        return BmStatus.OK, bytes(memory[start:end])
+    if board.write_protected:
+        return BmStatus.WRITE_PROTECTED, b""
+    memory[start:end] = access.data[: access.num_bytes]
+    return BmStatus.OK, b""
+
+
+def _send_reply(x: Exchange, status: BmStatus, data: bytes = b"") -> bytes:
+    return x.reply(
+        SendReply(
+            sequence=Command.parse(x.mad, DATA).sequence,
+            source_device=MODULE_MANAGEMENT_ENTITY,
+            parm_count=1 + len(data),
+            status=status,
+            data=data,
+        )
+    )

@@ -1,0 +1,42 @@
+"""Carries a request to its node and its agent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ibmad.sim import bma, pma, sma
+from ibmad.sim.exchange import HEADER, Exchange
+from ibmad.sim.network import Network, SimPort
+from ibmad.wire.mad import RESPONSE_BIT, DirectedSmp, Method, MgmtClass, Status
+
+_PATH = DirectedSmp.FIELDS["initial_path"].offset // 8
+_HOP_COUNT = DirectedSmp.FIELDS["hop_count"].offset // 8
+_AGENTS: dict[int, Callable[[Exchange], bytes | None]] = {
+    MgmtClass.SUBN: sma.answer,
+    MgmtClass.SUBN_DIRECTED: sma.answer,
+    MgmtClass.PERF: pma.answer,
+    MgmtClass.BM: bma.answer,
+}
+
+
+def destination(network: Network, source: SimPort, lid: int, mad: bytes) -> SimPort | None:
+    if mad[1] == MgmtClass.SUBN_DIRECTED:
+        return network.follow(source, mad[_PATH + 1 : _PATH + 1 + mad[_HOP_COUNT]])
+    return network.by_lid(source).get(lid)
+
+
+def respond(network: Network, port: SimPort, mad: bytes, now: float) -> bytes | None:
+    """The reply of the node that `port` belongs to, if it gives one."""
+    _, mgmt_class, _, method, _, _, _, attribute_id, modifier = HEADER.unpack_from(mad)
+    node = port.node
+    if node.silent or method & RESPONSE_BIT:
+        return None
+    x = Exchange(network, port, mad, now, mgmt_class, method, attribute_id, modifier)
+    if node.keys and mgmt_class != MgmtClass.SUBN_ADM and node.keys.get(mgmt_class & 0x7F, x.key) != x.key:
+        return None
+    if node.busy:
+        node.busy -= 1
+        return x.refuse(Status.BUSY)
+    if agent := _AGENTS.get(mgmt_class):
+        return agent(x)
+    return x.refuse(Status.ATTRIBUTE_UNSUPPORTED) if method in (Method.GET, Method.SET) else None

@@ -1,0 +1,60 @@
+"""The simulated performance management agent."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cache
+
+from ibmad.sim.exchange import DATA, Exchange
+from ibmad.sim.network import SimPort
+from ibmad.wire.mad import ClassPortInfo, Method, Status
+from ibmad.wire.perf import (
+    ALL_PORTS,
+    EVENT_COUNTERS,
+    CounterSet,
+    PerfCapability,
+    PerfCapability2,
+    PortCounters,
+    PortCountersExtended,
+)
+
+
+@cache
+def _class_port_info(mask: int, mask2: int) -> ClassPortInfo:
+    return ClassPortInfo().replace(
+        base_version=1, class_version=1, capability_mask=mask, capability_mask2=mask2, resp_time_value=18
+    )
+
+
+def answer(x: Exchange) -> bytes | None:
+    mask, mask2 = x.node.perf_capabilities
+    if x.attribute_id == ClassPortInfo.ATTRIBUTE_ID and x.method == Method.GET:
+        return x.reply(_class_port_info(mask, mask2))
+    kinds: list[type[CounterSet]] = [PortCounters]
+    if mask & int(PerfCapability.EXTENDED_WIDTH | PerfCapability.EXTENDED_WIDTH_NO_IETF):
+        kinds.append(PortCountersExtended)
+    kind = next((kind for kind in kinds if x.attribute_id == kind.ATTRIBUTE_ID), None)
+    if kind is None or x.method != Method.GET:
+        return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+    asked = kind.parse(x.mad, DATA)
+    ports = _selected(x, asked.port_select)
+    if not ports:
+        return x.refuse(Status.INVALID_VALUE)
+    totals: Counter[str] = Counter()
+    for port in ports:
+        if counts := port.counts(x.now):
+            totals.update(counts)
+    narrow = kind is PortCountersExtended and not mask2 & PerfCapability2.ADDITIONAL_PORT_COUNTERS_EXTENDED.value
+    values = {
+        name: min(total, (1 << kind.FIELDS[name].width) - 1)
+        for name, total in totals.items()
+        if name in kind.FIELDS and not (narrow and name in EVENT_COUNTERS)
+    }
+    return x.reply(kind.from_bits(0).replace(port_select=asked.port_select, **values))
+
+
+def _selected(x: Exchange, number: int) -> list[SimPort]:
+    node = x.node
+    if number == ALL_PORTS:
+        return node.ports[1:] if node.perf_capabilities[0] & PerfCapability.ALL_PORT_SELECT.value else []
+    return node.ports[number : number + 1] if number or node.is_switch else []

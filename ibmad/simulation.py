@@ -1,0 +1,77 @@
+"""Builds a simulated fabric from a topology, making up what the topology lacks."""
+
+from __future__ import annotations
+
+from ibmad.demo import demo_network
+from ibmad.errors import InputError
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.formats.fabric_file import read_fabric
+from ibmad.formats.files import FilePath
+from ibmad.sim import hardware
+from ibmad.sim.network import Network, SimNode, SimPort
+from ibmad.wire.bm import Dialect
+from ibmad.wire.mad import MAX_UNICAST_LID
+from ibmad.wire.port_codes import PhysicalState, PortState
+from ibmad.wire.rates import HDR, Rate
+
+
+def load_network(path: FilePath | None) -> Network:
+    """The fabric in a file or, without one, the demo cluster."""
+    return demo_network() if path is None else simulate(read_fabric(path))
+
+
+def simulate(fabric: Fabric) -> Network:
+    """Every node gets a baseboard agent that speaks both dialects."""
+    if fabric.origin is None:
+        raise InputError("there is nothing to simulate: the topology has no ports")
+    nodes = {node: _node(node) for node in fabric.nodes}
+
+    def twin(port: Port) -> SimPort:
+        return nodes[port.node].ports[port.number]
+
+    network = Network(list(nodes.values()), twin(fabric.origin))
+    for link in fabric.links():
+        width, speed = link.rate
+        network.link(twin(link.a), twin(link.b), Rate(width or 4, speed if speed and speed.data_gbps else HDR))
+    for port in fabric.ports():
+        _copy_state(port, twin(port))
+    _assign_lids(network, {lid for port in fabric.endpoints() for lid in port.lids})
+    return network
+
+
+def _node(node: Node) -> SimNode:
+    description = node.description.encode(errors="backslashreplace")
+    made = SimNode(node.guid, node.type, node.num_ports, description, node.vendor_id, node.device_id)
+    made.system_guid = node.system_guid or node.guid
+    for port in made.endpoints:
+        known = node.ports.get(port.number)
+        port.guid = known.guid if known and known.guid else (node.guid + port.number) % (1 << 64)
+        if known:
+            port.lid, port.lmc = known.base_lid, known.lmc
+    made.baseboard = hardware.baseboard(made, Dialect)
+    return made
+
+
+def _copy_state(port: Port, made: SimPort) -> None:
+    """A snapshot knows more than a dump."""
+    if port.state:
+        made.state, made.physical_state = port.state, PhysicalState.LINK_UP
+    if port.peer is None:
+        made.rate = port.rate  # the peer was silent, and stays so
+    if port.status and port.status.speeds_enabled and port.status.widths_enabled:
+        made.best = Rate(max(port.status.widths_enabled), max(port.status.speeds_enabled))
+    if port.info and port.info.neighbor_mtu.known:
+        made.mtu = port.info.neighbor_mtu
+    if port.counters:
+        made.counters = {name: value for name, value in port.counters.values().items() if value}
+    made.node.perf_capabilities = port.endpoint.perf_capabilities or made.node.perf_capabilities
+
+
+def _assign_lids(network: Network, taken: set[int]) -> None:
+    """As a subnet manager would, for active ports that the file gives none."""
+    free = (lid for lid in range(1, MAX_UNICAST_LID + 1) if lid not in taken)
+    for node in network.nodes:
+        for port in node.endpoints:
+            if port.lid == 0 and port.state == PortState.ACTIVE:
+                port.lid, port.lmc = next(free, 0), 0
+    network.changed()
