@@ -1,0 +1,1 @@
+"""The ibmad command: parse, call the library, print."""

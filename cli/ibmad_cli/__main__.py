@@ -1,0 +1,3 @@
+from ibmad_cli.main import main
+
+main()

@@ -1,0 +1,112 @@
+"""portcounters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from ibmad import Counters, InputError, Port, Reading
+from ibmad.text import guid_text
+from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
+from ibmad_cli.options import NUMBER, Command
+from ibmad_cli.output import Table, dotted
+from ibmad_cli.ports import heading, is_single, read_ports
+from ibmad_cli.session import Session
+
+
+@click.command(cls=Command)
+@click.argument("target", required=False)
+@click.argument("port", type=NUMBER, required=False)
+@click.option("--all", "everything", is_flag=True, help="Every linked port of the fabric.")
+@click.pass_obj
+def portcounters(session: Session, target: str | None, port: int | None, everything: bool) -> int:
+    """Show a port's traffic and error counters.
+
+    A node without PORT gives its linked ports. A TARGET of - reads targets from standard input, one a line.
+
+    \b
+    Example: ibmad portcounters leaf01 3 --demo
+    """
+    if everything == (target is not None):
+        raise InputError("give a TARGET or --all, but not both")
+    if target is None:
+        fabric = session.connect().discover(counters=True)
+        reading = Reading(list(fabric.ports()), fabric.failures)
+    else:
+        reading = read_ports(session, target, port, counters=True)
+    return _show(session, reading, single=is_single(target or "-", port, reading.ports))
+
+
+def _show(session: Session, reading: Reading, *, single: bool) -> int:
+    ports = reading.ports
+
+    def text() -> Iterable[str]:
+        if not single:
+            return _summary(ports).lines() if ports else ()
+        return dotted(heading("Port counters", ports[0]), _pairs(ports[0].counters)) if ports[0].counters else ()
+
+    return session.report(
+        reading.failures,
+        json=lambda: {"ports": list(map(entry, ports))},
+        text=text,
+        table=lambda: _full(ports),
+    )
+
+
+def entry(port: Port) -> dict[str, Any]:
+    row, counters = port.to_json(), port.counters
+    row["lid"] = port.lid
+    row["status"] = "ok" if counters else "unread"
+    row["counters"] = counters.values() if counters else None
+    row["saturated"] = counters.saturated if counters else ()
+    row["xmit_bytes"] = counters.xmit_bytes if counters else None
+    row["rcv_bytes"] = counters.rcv_bytes if counters else None
+    return row
+
+
+def _value(counters: Counters, name: str) -> str:
+    return f"{counters.get(name)}{' (saturated)' * (name in counters.saturated)}"
+
+
+def _pairs(counters: Counters) -> Iterator[tuple[str, object]]:
+    for name in EVENT_COUNTERS + TRAFFIC_COUNTERS:
+        if counters.get(name) is not None:
+            yield COUNTER_LABELS[name], _value(counters, name)
+    for label, name, value in (
+        ("XmitBytes", "port_xmit_data", counters.xmit_bytes),
+        ("RcvBytes", "port_rcv_data", counters.rcv_bytes),
+    ):
+        yield label, f"{value}{' (saturated)' * (name in counters.saturated)}"
+
+
+def _summary(ports: list[Port]) -> Table:
+    """Fits a terminal: the error counters that are not zero share one column."""
+    rows: list[list[object]] = []
+    for port in ports:
+        row: list[object] = [str(port.node), port.lid, port.number]
+        if counters := port.counters:
+            notable = [n for n in EVENT_COUNTERS if counters.get(n) and n != "port_xmit_wait"]
+            notable += [name for name in counters.saturated if name not in notable]
+            errors = " ".join(f"{COUNTER_LABELS[name]}={_value(counters, name)}" for name in notable)
+            rows.append([*row, counters.xmit_bytes, counters.rcv_bytes, counters.port_xmit_wait, errors or "none"])
+        else:
+            rows.append([*row, None, None, None, "UNREAD"])
+    return Table(("name", "lid", "port", "xmit_bytes", "rcv_bytes", "xmit_wait", "errors"), rows)
+
+
+def _full(ports: list[Port]) -> Table:
+    rows = []
+    for port in ports:
+        counters = port.counters or Counters()
+        where = [
+            port.node.name,
+            guid_text(port.node.guid),
+            port.lid,
+            port.number,
+            "ok" if port.counters else "unread",
+        ]
+        values = [counters.xmit_bytes, counters.rcv_bytes, *counters.values().values()]
+        rows.append([*where, *values, " ".join(counters.saturated)])
+    return Table(("name", "guid", "lid", "port", "status", "xmit_bytes", "rcv_bytes", *COUNTERS, "saturated"), rows)

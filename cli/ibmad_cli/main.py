@@ -1,0 +1,88 @@
+"""The entry point: finds the command, and turns every error into one message and status 3."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from ibmad import __version__
+from ibmad.errors import IbmadError, InputError
+from ibmad_cli.options import Group
+from ibmad_cli.session import UNKNOWN, Session
+
+COMMANDS = {
+    "audit": "audit",
+    "bbm": "bbm",
+    "discover": "topology",
+    "links": "topology",
+    "nodes": "topology",
+    "portcounters": "counters",
+    "portinfo": "ports",
+}
+"""Each command's module, which is imported only when the command runs."""
+
+
+class _Lazy(Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"ibmad_cli.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="ibmad")
+def cli() -> None:
+    """Query, audit and watch an InfiniBand fabric.
+
+    A TARGET is a LID (12, 0xc), a node or port GUID, a directed route (0,1,3) or a node's name. The common
+    options work before or after the command's name.
+
+    \b
+    Exit status: 0 done and nothing found, 1 warnings or changes, 2 errors found,
+    3 something could not be read or done.
+
+    \b
+    Example: ibmad audit --demo
+    """
+
+
+def run(args: list[str]) -> int:
+    session = Session()
+    try:
+        try:
+            status = cli.main(args, prog_name="ibmad", obj=session, standalone_mode=False)
+        finally:
+            session.close()
+        return status or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.ClickException as error:
+        session.settings.json = "--json" in args  # parsing may have stopped before it
+        context = getattr(error, "ctx", None)
+        hint = f" See '{context.command_path} --help'." if context else ""
+        session.abort(InputError(error.format_message() + hint))
+    except IbmadError as error:
+        session.abort(error)
+    except (click.Abort, KeyboardInterrupt):
+        session.abort(IbmadError("interrupted"))
+    except Exception:
+        # Python's own status would be 1, which a monitor takes for a mere warning.
+        sys.excepthook(*sys.exc_info())
+    return UNKNOWN
+
+
+def main() -> NoReturn:
+    # A sweep makes many objects and little garbage.
+    gc.set_threshold(500_000, 20, 20)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,96 @@
+"""The options that every command takes, and the types of arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ibmad.errors import InputError
+from ibmad.text import number
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]
+    """An argument that a function of the library parses."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except InputError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+def _key(text: str) -> int:
+    """Its message never repeats the text, which may be a key with one wrong character."""
+    try:
+        if (key := number(text)) < 1 << 64:
+            return key
+    except InputError:
+        pass
+    raise InputError("a key is a number of up to 64 bits, in decimal or in hex after 0x")
+
+
+NUMBER = Parsed("number", number)
+KEY = Parsed("key", _key)
+FILE = click.Path(readable=False)
+
+
+def _store(ctx: click.Context, param: click.Parameter, value: Any) -> None:
+    if value is not None and value is not False and ctx.obj and param.name:
+        setattr(ctx.obj.settings, param.name, value)
+
+
+class _Common(click.Option):
+    def __init__(self, *names: str, **traits: Any) -> None:
+        super().__init__(names, expose_value=False, callback=_store, **traits)
+
+
+COMMON = [
+    _Common("--json", is_flag=True, help="Print one JSON object."),
+    _Common("--csv", is_flag=True, help="Print a table as CSV."),
+    _Common("--demo", is_flag=True, help="Use a small simulated cluster with planted faults."),
+    _Common("--sim", type=FILE, metavar="FILE", help="Simulate the fabric in a dump or snapshot."),
+    _Common("-C", "--Ca", "--ca", "ca", metavar="NAME", help="The local adapter to use."),
+    _Common("-P", "--Port", "--ca-port", "ca_port", type=NUMBER, help="The local port to use."),
+    _Common("-G", "--Guid", "guid", is_flag=True, help="Read TARGET as a GUID."),
+    _Common("-D", "--Direct", "direct", is_flag=True, help="Read TARGET as a directed route."),
+    _Common("-t", "--timeout", type=NUMBER, metavar="MS", help="The wait for each try.  [default: 500]"),
+    _Common("--retries", type=NUMBER, help="Tries after the first.  [default: 3]"),
+    _Common("--p-key", type=NUMBER, help="The partition to use, if not the default one."),
+    _Common("-y", "--m-key", "--m_key", "m_key", type=KEY, help="The M_Key, or set IBMAD_M_KEY."),
+    _Common("--b-key", type=KEY, help="The B_Key, or set IBMAD_B_KEY."),
+    _Common("--show-keys", is_flag=True, help="Do not hide keys in the output."),
+    _Common("--node-name-map", type=FILE, metavar="FILE", help="Names to show, by node GUID."),
+]
+
+
+class Command(click.Command):
+    """Takes the common options, and lists them apart from its own."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params = [*self.params, *COMMON]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, common in (("Options", False), ("Common options", True)):
+            params = (param for param in self.get_params(ctx) if isinstance(param, _Common) == common)
+            with formatter.section(title):
+                formatter.write_dl([record for param in params if (record := param.get_help_record(ctx))])
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        super().format_options(ctx, formatter)
+
+
+def change_options(function: Callable[..., int]) -> Callable[..., int]:
+    """For every command that changes the fabric."""
+    function = click.option("--yes", is_flag=True, help="Do not ask.")(function)
+    return click.option("--dry-run", is_flag=True, help="Show the change, and stop.")(function)

@@ -1,0 +1,59 @@
+"""Text layouts. Every value passes through `printable`, since names come from remote hosts."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ibmad.errors import IbmadError
+from ibmad.text import printable
+
+LABEL_WIDTH = 33
+
+
+def write(text: str) -> bool:
+    """Print to standard output. Returns False once the reader has gone."""
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise IbmadError(f"cannot write the output: {error.strerror}") from None
+        return False
+    return True
+
+
+def note(text: str) -> None:
+    print(f"ibmad: {printable(text)}", file=sys.stderr)
+
+
+def dotted(heading: str, pairs: Iterable[tuple[str, object]]) -> Iterator[str]:
+    """`Name:....value`, as smpquery and perfquery print."""
+    yield printable(f"# {heading}")
+    for label, value in pairs:
+        yield printable(f"{label + ':':.<{max(LABEL_WIDTH, len(label) + 2)}}{value}")
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def lines(self) -> Iterator[str]:
+        """Columns of numbers are set to the right."""
+        columns = []
+        for title, *cells in zip(self.header, *self.rows, strict=True):
+            texts = [str(title), *("-" if cell is None else printable(str(cell)) for cell in cells)]
+            pad = str.rjust if any(isinstance(cell, int | float) for cell in cells) else str.ljust
+            width = max(map(len, texts))
+            columns.append([pad(text, width) for text in texts])
+        return ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def hexdump(data: bytes, offset: int = 0, mark: str = "") -> Iterator[str]:
+    for at in range(0, len(data), 16):
+        row = data[at : at + 16]
+        text = "".join(chr(byte) if 0x20 <= byte < 0x7F else "." for byte in row)
+        yield f"{mark}{offset + at:04x}  {row.hex(' '):<47}  |{text}|"

@@ -1,0 +1,108 @@
+"""portinfo, and the reading of TARGET and PORT that it shares with portcounters."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from ibmad import Failure, InputError, Port, Reading, Target
+from ibmad.fabric.targets import check_port_number
+from ibmad.text import guid_text, is_number, number
+from ibmad_cli.options import NUMBER, Command
+from ibmad_cli.output import Table, dotted
+from ibmad_cli.session import Session
+
+MOST_INPUT = 16 << 20
+
+
+def read_wanted(
+    session: Session, target: str, port: int | None
+) -> tuple[list[tuple[Target, int | None]], list[Failure]]:
+    """The targets asked for. A bad line on standard input is a failure, and the others are still read."""
+    if port is not None:
+        check_port_number(port)
+    if target != "-":
+        return [(session.target(target), port)], []
+    from ibmad.formats.files import decode, lines_of
+
+    if len(data := sys.stdin.buffer.read(MOST_INPUT + 1)) > MOST_INPUT:
+        raise InputError(f"standard input is over the limit of {MOST_INPUT >> 20} MiB")
+    wanted, failures = [], []
+    for index, line in enumerate(map(str.strip, lines_of(decode(data, "standard input"))), 1):
+        try:
+            if line and not line.startswith("#"):
+                wanted.append(_line(session, line, port))
+        except InputError as error:
+            failures.append(Failure(error.kind, "", f"standard input, line {index}", str(error)))
+    if not wanted and not failures:
+        raise InputError("standard input holds no target")
+    return wanted, failures
+
+
+def _line(session: Session, line: str, port: int | None) -> tuple[Target, int | None]:
+    """A port number may follow a LID, GUID or route. After a name it would be part of the name."""
+    words = line.split()
+    if len(words) == 2 and is_number(words[1]) and not words[0].endswith(","):
+        first = session.target(words[0])
+        if first.form != "name":
+            return first, check_port_number(number(words[1]))
+    return session.target(line), port
+
+
+def read_ports(session: Session, target: str, port: int | None, *, counters: bool = False) -> Reading:
+    wanted, failures = read_wanted(session, target, port)
+    reading = session.connect().read_ports(wanted, counters=counters)
+    return Reading(reading.ports, failures + reading.failures)
+
+
+def is_single(target: str, port: int | None, ports: list[Port]) -> bool:
+    return target != "-" and len(ports) == 1 and (port is not None or not ports[0].node.is_switch)
+
+
+def heading(title: str, port: Port) -> str:
+    return f"{title}: Lid {port.lid} port {port.number} ({port.node}, {guid_text(port.node.guid)})"
+
+
+@click.command(cls=Command)
+@click.argument("target")
+@click.argument("port", type=NUMBER, required=False)
+@click.pass_obj
+def portinfo(session: Session, target: str, port: int | None) -> int:
+    """Show PortInfo: a port's state, rate and settings.
+
+    A switch without PORT gives all its ports. A TARGET of - reads targets from standard input, one a line.
+
+    \b
+    Example: ibmad portinfo leaf02 11 --demo
+    """
+    from ibmad.wire.display import to_json, to_lines
+
+    ports, failures = read_ports(session, target, port)
+    show_keys = session.settings.show_keys
+
+    def entry(port: Port) -> dict[str, Any]:
+        return port.to_json() | {
+            "lid": port.lid,
+            "state": port.state.label if port.info and port.state else None,
+            "physical_state": port.info.port_physical_state.label if port.info else None,
+            "width": port.rate.width,
+            "speed": port.rate.speed.name if port.rate.speed else None,
+            "fields": to_json(port.info, show_keys=show_keys) if port.info else None,
+        }
+
+    def table() -> Table:
+        keys = ("name", "guid", "lid", "port", "state", "physical_state", "width", "speed")
+        return Table(keys, [[row[key] for key in keys] for row in map(entry, ports)])
+
+    def text() -> Iterable[str]:
+        if not is_single(target, port, ports):
+            return table().lines() if ports else ()
+        only = ports[0]
+        if only.info is None:
+            return ()
+        return dotted(heading("Port info", only), [("Rate", only.rate), *to_lines(only.info, show_keys=show_keys)])
+
+    return session.report(failures, json=lambda: {"ports": list(map(entry, ports))}, text=text, table=table)

@@ -1,0 +1,115 @@
+"""discover, links and nodes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ibmad import Fabric, Link, Node
+from ibmad.formats.ibnetdiscover import format_topology
+from ibmad.text import guid_text
+from ibmad_cli.options import Command
+from ibmad_cli.output import Table
+from ibmad_cli.session import Session
+
+
+def _node(node: Node) -> dict[str, Any]:
+    return {
+        "guid": guid_text(node.guid),
+        "name": node.name,
+        "type": node.kind,
+        "lids": [port.lid for port in node.endpoints],
+        "num_ports": node.num_ports,
+        "vendor_id": node.vendor_id,
+        "device_id": node.device_id,
+        "system_image_guid": guid_text(node.system_guid),
+    }
+
+
+def _link(link: Link) -> dict[str, Any]:
+    (width, speed), state = link.rate, link.state
+    return {
+        "a": link.a.to_json(),
+        "b": link.b.to_json(),
+        "width": width,
+        "speed": speed.name if speed else None,
+        "state": state.label if state else None,
+    }
+
+
+def _link_table(fabric: Fabric) -> Table:
+    rows = []
+    for link in sorted(fabric.links(), key=lambda link: (link.a.node.name, link.a.node.guid, link.a.number)):
+        ends = [cell for end in link for cell in (end.node.name, guid_text(end.node.guid), end.lid, end.number)]
+        rows.append([*ends, str(link.rate), link.state.label if link.state else None])
+    header = [f"{end}_{column}" for end in "ab" for column in ("name", "guid", "lid", "port")]
+    return Table([*header, "rate", "state"], rows)
+
+
+def _node_table(fabric: Fabric) -> Table:
+    rows = [
+        [
+            node.name,
+            guid_text(node.guid),
+            node.kind,
+            " ".join(str(port.lid) for port in node.endpoints),
+            node.num_ports,
+            len(node.linked_ports),
+            f"{node.vendor_id:#x}",
+            f"{node.device_id:#x}",
+        ]
+        for node in sorted(fabric.nodes, key=lambda node: (not node.is_switch, node.name))
+    ]
+    return Table(("name", "guid", "type", "lid", "ports", "linked", "vendor_id", "device_id"), rows)
+
+
+@click.command(cls=Command)
+@click.pass_obj
+def discover(session: Session) -> int:
+    """Print the topology in ibnetdiscover's format.
+
+    It goes by directed route, so it needs no subnet manager.
+
+    \b
+    Example: ibmad discover --demo
+    """
+    fabric = session.connect().discover()
+    return session.report(
+        fabric.failures,
+        json=lambda: {"nodes": list(map(_node, fabric.nodes)), "links": list(map(_link, fabric.links()))},
+        text=lambda: [format_topology(fabric)],
+        table=lambda: _link_table(fabric),
+    )
+
+
+@click.command(cls=Command)
+@click.pass_obj
+def links(session: Session) -> int:
+    """List each cable once, with both ends and its rate.
+
+    \b
+    Example: ibmad links --demo --csv
+    """
+    fabric = session.connect().discover()
+    return session.report(
+        fabric.failures,
+        json=lambda: {"links": list(map(_link, fabric.links()))},
+        table=lambda: _link_table(fabric),
+    )
+
+
+@click.command(cls=Command)
+@click.pass_obj
+def nodes(session: Session) -> int:
+    """List the switches, adapters and routers.
+
+    \b
+    Example: ibmad nodes --demo
+    """
+    fabric = session.connect().discover()
+    return session.report(
+        fabric.failures,
+        json=lambda: {"nodes": list(map(_node, fabric.nodes))},
+        table=lambda: _node_table(fabric),
+    )
