@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark packages
+
+# The demo cluster has faults planted in it, so a working audit ends with status 2.
+demo: .venv/.installed
+	$(BIN)/ibmad audit --demo; test $$? -eq 2
+
+test: packages .venv/.developing
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+benchmark: packages .venv/.installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+packages:
+	@sh .ci/install-packages $$(sed 's/#.*//' .ci/packages.txt)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh .ci/install-packages python3-venv
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.developing: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.installed

@@ -1,0 +1,31 @@
+"""ibmad's sweeps against infiniband-diags', turn and turn about on one fabric."""
+
+from __future__ import annotations
+
+from benchmarks.lab import Lab
+from benchmarks.measure import IBMAD, median, timed
+
+PAIRS = (
+    ("portcounters --all --json", "ibqueryerrors --skip-sl --counters"),
+    ("audit --json", "ibqueryerrors --skip-sl"),
+    ("discover", "ibnetdiscover"),
+)
+
+
+def compare(lab: Lab, repeats: int) -> None:
+    for ours, theirs in PAIRS:
+        our_runs, their_runs, load = [], [], ""
+        for _ in range(repeats):
+            if lab.latency:
+                lab.take_stats()
+            their_runs.append(timed(theirs.split(), lab.env, lab.folder, (0, 1)))
+            their_load = lab.take_stats() if lab.latency else {}
+            our_runs.append(timed([IBMAD, *ours.split()], lab.env, lab.folder, (0, 1, 2)))
+            if lab.latency:
+                seen = lab.take_stats()
+                load = (
+                    f"; {seen['smps'] + seen['gmps']:,} MADs against {their_load['smps'] + their_load['gmps']:,}; "
+                    f"at most {seen['peak_smps']} SMPs in flight, {seen['peak_smps_at_one_node']} at a node"
+                )
+        a, b = median(our_runs), median(their_runs)
+        print(f"  {ours}: {a:.2f} s; {theirs}: {b:.2f} s; {b / a:.1f} times{load}", flush=True)
