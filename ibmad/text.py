@@ -37,3 +37,23 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def listed(items: list[str], most: int = 6) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
+
+
+def loose(name: str) -> str:
+    """For comparing names regardless of case and punctuation."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def suggestion(name: str, choices: list[str]) -> str:
+    import difflib  # off the start-up path
+
+    by_spelling = {loose(choice): choice for choice in choices}
+    close = difflib.get_close_matches(loose(name)[:100], by_spelling, 1, 0.75)
+    return f"Did you mean {by_spelling[close[0]]}?" if close else f"Choose from: {listed(choices, 60)}"
+
+
+def key_number(text: str, name: str = "it") -> int:
+    """Its message never repeats the text, which may be a key with one wrong character."""
+    if is_number(text := text.strip()) and number(text) < 1 << 64:
+        return number(text)
+    raise InputError(f"{name} is not a key: write a number of up to 64 bits, in decimal or in hex after 0x")

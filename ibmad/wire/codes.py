@@ -6,7 +6,7 @@ from enum import KEEP, IntEnum, IntFlag
 from typing import Self, cast
 
 _ACRONYMS = (
-    " ca cm cme cn dlid dr eec fec gid grh guid hdr ib ibml id io ipd led lid mad mme mtu ndr nvram pm qp qp1 qpn"
+    " ca cc cm cme dlid dr eec fec gid grh guid hdr ib ibml id io ipd led lid mad mme mtu ndr nvram pm qp qp1 qpn"
     " rc rd rdc rnr rs sl slid sm snmp uc ud vl xdr "
 )
 

@@ -6,15 +6,33 @@ from collections.abc import Iterator
 from typing import Any
 
 from ibmad.text import printable
-from ibmad.wire.codes import Code, Mask
+from ibmad.wire.codes import Code, Mask, camel
 from ibmad.wire.record import Field, Record
 
 HIDDEN = "<not displayed>"
 
 
+def flatten(record: Record) -> dict[str, tuple[Field, Any]]:
+    """A nested record's fields stand in its place; `outer.inner` names one whose own name is taken."""
+    flat: dict[str, tuple[Field, Any]] = {}
+    for field in record.named_fields():
+        value = getattr(record, field.name)
+        if isinstance(value, Record):
+            for name, entry in flatten(value).items():
+                flat[f"{field.name}.{name}" if name in flat or name in record.FIELDS else name] = entry
+        else:
+            flat[field.name] = field, value
+    return flat
+
+
 def to_json(record: Record, *, show_keys: bool = False) -> dict[str, Any]:
     """Codes and masks stay numbers; GUIDs, GIDs and bytes become text; keys become null."""
-    return {f.name: _json_value(f, getattr(record, f.name), show_keys) for f in record.named_fields()}
+    return {name: _json_value(field, value, show_keys) for name, (field, value) in flatten(record).items()}
+
+
+def code_names(record: Record) -> dict[str, str]:
+    """The words for each code and mask."""
+    return {name: value.label for name, (_, value) in flatten(record).items() if isinstance(value, Code | Mask)}
 
 
 def _json_value(field: Field, value: Any, show_keys: bool) -> Any:
@@ -30,16 +48,15 @@ def _json_value(field: Field, value: Any, show_keys: bool) -> Any:
 
 
 def to_lines(record: Record, *, show_keys: bool = False) -> Iterator[tuple[str, str]]:
-    """Each field's label and value. A nested record's fields stand in its place."""
-    for field in record.named_fields():
-        value = getattr(record, field.name)
-        if isinstance(value, Record):
-            yield from to_lines(value, show_keys=show_keys)
-        elif isinstance(value, tuple):
+    """Each field's label and value."""
+    for name, (field, value) in flatten(record).items():
+        outer = name.rpartition(".")[0]
+        label = f"{camel(outer)}.{field.label}" if outer else field.label
+        if isinstance(value, tuple):
             for index, item in enumerate(value):
-                yield f"{field.label}{index}", _text(field, item, show_keys)
+                yield f"{label}{index}", _text(field, item, show_keys)
         else:
-            yield field.label, _text(field, value, show_keys)
+            yield label, _text(field, value, show_keys)
 
 
 def _text(field: Field, value: Any, show_keys: bool) -> str:
@@ -54,6 +71,5 @@ def _text(field: Field, value: Any, show_keys: bool) -> str:
     if field.style in ("guid", "secret"):
         return f"0x{value:016x}"
     if field.style == "hex":
-        count = getattr(field.declared.subcon, "count", 1)
-        return f"0x{value:0{(field.width // count + 3) // 4}x}"
+        return f"0x{value:0{(field.width // field.items + 3) // 4}x}"
     return printable(str(int(value) if isinstance(value, bool) else value))

@@ -39,6 +39,8 @@ class Declared(NamedTuple):
     subcon: cs.Construct[Any, Any]
     label: str = ""
     style: str = ""
+    components: int = 1
+    """How many bits of an SA component mask it takes; for an array, each item."""
 
 
 def uint(width: int, label: str = "") -> int:
@@ -97,5 +99,10 @@ def text(size: int, label: str = "") -> str:
 
 
 def array(count: int, item: T, label: str = "") -> tuple[T, ...]:
-    subcon, _, style = cast(Declared, item)
-    return cast("tuple[T, ...]", Declared(cs.Array(count, subcon), label, style))
+    declared = cast(Declared, item)
+    return cast("tuple[T, ...]", declared._replace(subcon=cs.Array(count, declared.subcon), label=label))
+
+
+def components(count: int, field: T) -> T:
+    """For the few fields that do not take exactly one bit of an SA component mask."""
+    return cast(T, cast(Declared, field)._replace(components=count))

@@ -9,7 +9,7 @@ from ibmad.wire.fields import Converted, Declared, coded, flag, hexed, raw, rese
 from ibmad.wire.record import Record
 
 if TYPE_CHECKING:
-    from ipaddress import IPv6Address
+    from ibmad.wire.addressing import Gid
 
 MAD_SIZE = 256
 PERMISSIVE_LID = 0xFFFF
@@ -116,10 +116,15 @@ _SA_STATUS_WORDS = {
 }
 
 
+_DM_STATUS_WORDS = {1: "the controller does not respond", 2: "it has no service entries", 0x80: "the controller failed"}
+_CLASS_STATUS_WORDS: dict[int, dict[int, str]] = {
+    MgmtClass.SUBN_ADM: _SA_STATUS_WORDS,
+    MgmtClass.DEV_MGT: _DM_STATUS_WORDS,
+}
+
+
 def status_words(mgmt_class: int, status: int) -> str:
-    words = _STATUS_WORDS.get(status & 0x1C)
-    if words is None and mgmt_class == MgmtClass.SUBN_ADM:
-        words = _SA_STATUS_WORDS.get(status >> 8)
+    words = _STATUS_WORDS.get(status & 0x1C) or _CLASS_STATUS_WORDS.get(mgmt_class, {}).get(status >> 8)
     return f"{words or 'refused'} (status {status:#06x})"
 
 
@@ -127,14 +132,14 @@ def is_unsupported(status: int) -> bool:
     return status in (Status.BAD_VERSION, Status.METHOD_UNSUPPORTED, Status.ATTRIBUTE_UNSUPPORTED)
 
 
-def _to_gid(bits: int) -> IPv6Address:
-    from ipaddress import IPv6Address  # off the start-up path
+def _to_gid(bits: int) -> Gid:
+    from ibmad.wire.addressing import Gid  # off the start-up path
 
-    return IPv6Address(bits)
+    return Gid(bits)
 
 
-def gid(label: str = "") -> IPv6Address:
-    return cast("IPv6Address", Declared(Converted(128, _to_gid, int), label, "gid"))
+def gid(label: str = "") -> Gid:
+    return cast("Gid", Declared(Converted(128, _to_gid, int), label, "gid"))
 
 
 class MadHeader(Record, size=24):
@@ -194,16 +199,26 @@ class DirectedSmp(Record, size=256):
     return_path: bytes = raw(64)
 
 
+def data_offset(frame: type[Record]) -> int:
+    return frame.FIELDS["data"].offset // 8
+
+
 class Attribute(Record):
     """A record that a MAD carries. Each class has a base that sets MGMT_CLASS and FRAME."""
 
     MGMT_CLASS: ClassVar[MgmtClass]
     FRAME: ClassVar[type[Record]] = Frame
     ATTRIBUTE_ID: ClassVar[int] = 0
+    MODIFIER: ClassVar[str] = ""
+    """What the attribute modifier selects."""
 
     def __init_subclass__(cls, *, size: int = 0, attribute_id: int = 0) -> None:
         super().__init_subclass__(size=size)
         cls.ATTRIBUTE_ID = attribute_id
+
+    def details(self, mgmt_class: int) -> Record | None:
+        """For an attribute whose later bytes have a layout that depends on its earlier ones."""
+        return None
 
 
 class ClassPortInfo(Attribute, size=72, attribute_id=0x01):
@@ -214,7 +229,7 @@ class ClassPortInfo(Attribute, size=72, attribute_id=0x01):
     capability_mask: int = hexed(16)
     capability_mask2: int = hexed(27)
     resp_time_value: int = uint(5, "RespTimeVal")
-    redirect_gid: IPv6Address = gid()
+    redirect_gid: Gid = gid()
     redirect_tc: int = uint(8, "RedirectTC")
     redirect_sl: int = uint(4)
     redirect_fl: int = uint(20, "RedirectFL")
@@ -223,7 +238,7 @@ class ClassPortInfo(Attribute, size=72, attribute_id=0x01):
     _1 = reserved(8)
     redirect_qp: int = hexed(24)
     redirect_q_key: int = hexed(32)
-    trap_gid: IPv6Address = gid()
+    trap_gid: Gid = gid()
     trap_tc: int = uint(8, "TrapTC")
     trap_sl: int = uint(4)
     trap_fl: int = uint(20, "TrapFL")

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast, dataclass_transform
 
 import construct as cs
@@ -18,6 +19,14 @@ from ibmad.wire.codes import camel
 from ibmad.wire.fields import Converted, Declared
 
 R = TypeVar("R", bound="Record")
+
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def per_layout(function: F) -> F:
+    """functools.cache, for a function of record classes, which mypy takes for unhashable."""
+    return cast(F, cache(function))
 
 
 class Field(NamedTuple):
@@ -40,6 +49,17 @@ class Field(NamedTuple):
         """The record that this field nests, if it does."""
         subcon = self.declared.subcon
         return subcon.kind if isinstance(subcon, _Nested) else None
+
+    def to_bits(self, value: Any) -> int:
+        return _to_bits(self.declared.subcon, value)
+
+    def from_bits(self, bits: int) -> Any:
+        return (_conversion(self.declared.subcon) or int)(bits)
+
+    @property
+    def items(self) -> int:
+        """1, unless it is an array."""
+        return getattr(self.declared.subcon, "count", 1)
 
 
 class _Nested(Converted):
@@ -155,7 +175,7 @@ class Record:
                 raise InputError(f"{cls.__name__} has no field {name}")
             shift = cls.SIZE * 8 - field.offset - field.width
             try:
-                new = _to_bits(field.declared.subcon, value)
+                new = field.to_bits(value)
             except (ValueError, TypeError, AttributeError) as error:
                 raise InputError(f"{cls.__name__}.{name}: {error}") from None
             bits = bits & ~((1 << field.width) - 1 << shift) | new << shift

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import TYPE_CHECKING
 
-from ibmad.wire.fields import coded, flag, guid, hexed, reserved, secret, text, uint
+from ibmad.wire.fields import coded, components, flag, guid, hexed, reserved, secret, text, uint
 from ibmad.wire.mad import Attribute, MgmtClass, Smp
 from ibmad.wire.port_codes import (
     LinkSpeed,
@@ -20,6 +20,9 @@ from ibmad.wire.port_codes import (
     VirtualLanes,
 )
 
+if TYPE_CHECKING:
+    from ibmad.wire.rates import Rate
+
 MELLANOX = 0x0002C9
 MAX_PORT = 254
 
@@ -27,8 +30,6 @@ MAX_PORT = 254
 class SubnAttribute(Attribute):
     MGMT_CLASS = MgmtClass.SUBN
     FRAME = Smp
-    MODIFIER: ClassVar[str] = ""
-    """What the attribute modifier selects."""
 
 
 class NodeDescription(SubnAttribute, size=64, attribute_id=0x10):
@@ -125,15 +126,22 @@ class PortInfo(SubnAttribute, size=64, attribute_id=0x15):
     overrun_errors: int = uint(4, "OverrunErr")
     max_credit_hint: int = uint(16)
     _3 = reserved(1)
-    link_speed_ext_active2: LinkSpeedExt2 = coded(2, LinkSpeedExt2)
-    link_speed_ext_supported2: LinkSpeedExt2 = coded(2, LinkSpeedExt2)
-    link_speed_ext_enabled2: LinkSpeedExt2 = coded(3, LinkSpeedExt2)
+    link_speed_ext_active2: LinkSpeedExt2 = components(0, coded(2, LinkSpeedExt2))
+    link_speed_ext_supported2: LinkSpeedExt2 = components(0, coded(2, LinkSpeedExt2))
+    link_speed_ext_enabled2: LinkSpeedExt2 = components(0, coded(3, LinkSpeedExt2))
     link_round_trip_latency: int = uint(24, "RoundTrip")
     capability_mask2: PortCapability2 = coded(16, PortCapability2)
     link_speed_ext_active: LinkSpeedExt = coded(4, LinkSpeedExt)
     link_speed_ext_supported: LinkSpeedExt = coded(4, LinkSpeedExt)
     _4 = reserved(3)
     link_speed_ext_enabled: LinkSpeedExt = coded(5, LinkSpeedExt)
+
+    @property
+    def rate(self) -> Rate:
+        """Right for an adapter. A switch's port needs port 0 too: see `link_status`."""
+        from ibmad.wire.rates import link_status  # which imports this module
+
+        return link_status(self, self).rate
 
 
 class MlnxExtPortInfo(SubnAttribute, size=64, attribute_id=0xFF90):
