@@ -4,7 +4,7 @@ with ibmad.connect() as ib:
     print(ib.port_counters(12, 1).symbol_error_counter)
 """
 
-from ibmad.connection import Connection, connect
+from ibmad.connection import Connection
 from ibmad.engine.policy import Limits
 from ibmad.errors import (
     DecodeError,
@@ -21,6 +21,7 @@ from ibmad.errors import (
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port, Reading
 from ibmad.fabric.targets import Target
+from ibmad.opening import connect
 from ibmad.wire.rates import Rate
 
 __version__ = "0.1.0"

@@ -45,6 +45,8 @@ def demo_network() -> Network:
     for row, switch in enumerate(leaves + older, 1):
         for column, spine in enumerate(spines):
             network.link(switch.ports[11 + column], spine.ports[row], FAST if switch in leaves else OLD)
+    for server in servers:
+        server.io_unit = True
     for switch in older:
         switch.perf_capabilities = (0x1300, 0)
     _plant_faults(network)

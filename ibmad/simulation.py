@@ -48,6 +48,7 @@ def _node(node: Node) -> SimNode:
         port.guid = known.guid if known and known.guid else (node.guid + port.number) % (1 << 64)
         if known:
             port.lid, port.lmc = known.base_lid, known.lmc
+    made.io_unit = node.is_host
     made.baseboard = hardware.baseboard(made, Dialect)
     return made
 

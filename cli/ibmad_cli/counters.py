@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from ibmad import Counters, InputError, Port, Reading
-from ibmad.text import guid_text
+from ibmad.text import counted, guid_text
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
-from ibmad_cli.options import NUMBER, Command
+from ibmad_cli.options import NUMBER, Command, change_options
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.ports import heading, is_single, read_ports
 from ibmad_cli.session import Session
@@ -20,8 +20,20 @@ from ibmad_cli.session import Session
 @click.argument("target", required=False)
 @click.argument("port", type=NUMBER, required=False)
 @click.option("--all", "everything", is_flag=True, help="Every linked port of the fabric.")
+@click.option("--reset", is_flag=True, help="Clear the counters, after showing them.")
+@click.option("--counter", "names", multiple=True, metavar="NAME", help="What to clear: a counter, errors or traffic.")
+@change_options
 @click.pass_obj
-def portcounters(session: Session, target: str | None, port: int | None, everything: bool) -> int:
+def portcounters(
+    session: Session,
+    target: str | None,
+    port: int | None,
+    everything: bool,
+    reset: bool,
+    names: tuple[str, ...],
+    yes: bool,
+    dry_run: bool,
+) -> int:
     """Show a port's traffic and error counters.
 
     A node without PORT gives its linked ports. A TARGET of - reads targets from standard input, one a line.
@@ -31,12 +43,32 @@ def portcounters(session: Session, target: str | None, port: int | None, everyth
     """
     if everything == (target is not None):
         raise InputError("give a TARGET or --all, but not both")
+    if (names or yes or dry_run) and not reset:
+        raise InputError("--counter, --yes and --dry-run go with --reset")
     if target is None:
         fabric = session.connect().discover(counters=True)
         reading = Reading(list(fabric.ports()), fabric.failures)
     else:
         reading = read_ports(session, target, port, counters=True)
+    if reset:
+        reading = _reset(session, reading, names or ("all",), yes=yes, dry_run=dry_run)
     return _show(session, reading, single=is_single(target or "-", port, reading.ports))
+
+
+def _reset(session: Session, reading: Reading, names: tuple[str, ...], *, yes: bool, dry_run: bool) -> Reading:
+    from ibmad.fabric.reset import counters_named
+
+    chosen = counters_named(word for name in names for word in name.split(","))
+    rows = [
+        [str(port.node), port.number, " ".join(f"{COUNTER_LABELS[n]}={v}" for n in chosen if (v := counters.get(n)))]
+        for port in reading.ports
+        if (counters := port.counters)
+    ]
+    question = f"Clear {counted(len(chosen), 'counter')} on {counted(len(rows), 'port')}?"
+    preview = Table(("name", "port", "to be cleared"), rows).lines()
+    if not rows or not session.confirm(preview, question, yes=yes, dry_run=dry_run):
+        return reading
+    return Reading(reading.ports, reading.failures + session.connect().reset_counters(reading.ports, chosen).failures)
 
 
 def _show(session: Session, reading: Reading, *, single: bool) -> int:

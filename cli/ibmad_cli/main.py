@@ -17,6 +17,13 @@ from ibmad_cli.session import UNKNOWN, Session
 COMMANDS = {
     "audit": "audit",
     "bbm": "bbm",
+    "decode": "decode",
+    "devices": "devices",
+    "dm": "attributes",
+    "perf": "attributes",
+    "port": "port_state",
+    "sa": "attributes",
+    "smp": "attributes",
     "discover": "topology",
     "links": "topology",
     "nodes": "topology",

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ibmad.errors import InputError
-from ibmad.text import number
+from ibmad.text import key_number, number
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -24,24 +24,14 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
             self.fail(f"{error}.", param, ctx)
 
 
-def _key(text: str) -> int:
-    """Its message never repeats the text, which may be a key with one wrong character."""
-    try:
-        if (key := number(text)) < 1 << 64:
-            return key
-    except InputError:
-        pass
-    raise InputError("a key is a number of up to 64 bits, in decimal or in hex after 0x")
-
-
 NUMBER = Parsed("number", number)
-KEY = Parsed("key", _key)
+KEY = Parsed("key", key_number)
 FILE = click.Path(readable=False)
 
 
 def _store(ctx: click.Context, param: click.Parameter, value: Any) -> None:
     if value is not None and value is not False and ctx.obj and param.name:
-        setattr(ctx.obj.settings, param.name, value)
+        ctx.obj.settings.set(param.name, value)
 
 
 class _Common(click.Option):
@@ -61,10 +51,17 @@ COMMON = [
     _Common("-t", "--timeout", type=NUMBER, metavar="MS", help="The wait for each try.  [default: 500]"),
     _Common("--retries", type=NUMBER, help="Tries after the first.  [default: 3]"),
     _Common("--p-key", type=NUMBER, help="The partition to use, if not the default one."),
+    _Common("--gid-index", type=NUMBER, help="The local GID to send from, for a GID target."),
     _Common("-y", "--m-key", "--m_key", "m_key", type=KEY, help="The M_Key, or set IBMAD_M_KEY."),
+    _Common("--sa-key", "--smkey", "sa_key", type=KEY, help="The SA's key, or set IBMAD_SA_KEY."),
+    _Common("--pm-key", type=KEY, help="The PM_Key, or set IBMAD_PM_KEY."),
     _Common("--b-key", type=KEY, help="The B_Key, or set IBMAD_B_KEY."),
+    _Common("--vs-key", type=KEY, help="The VS_Key, or set IBMAD_VS_KEY."),
+    _Common("--key-dir", type=FILE, metavar="DIR", help="OpenSM's folder with guid2mkey.  [default: its cache]"),
     _Common("--show-keys", is_flag=True, help="Do not hide keys in the output."),
     _Common("--node-name-map", type=FILE, metavar="FILE", help="Names to show, by node GUID."),
+    _Common("--config", type=FILE, metavar="FILE", help="In place of the usual ibdiag.conf."),
+    _Common("--capture", type=FILE, metavar="FILE", help="Write every MAD to a pcap file."),
 ]
 
 

@@ -1,4 +1,4 @@
-"""Text layouts. Every value passes through `printable`, since names come from remote hosts."""
+"""The standard streams, and text layouts. Values pass through `printable`, since remote hosts choose names."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ibmad.errors import IbmadError
+from ibmad.errors import IbmadError, InputError
+from ibmad.formats.files import size_text
 from ibmad.text import printable
 
 LABEL_WIDTH = 33
@@ -24,6 +25,12 @@ def write(text: str) -> bool:
             raise IbmadError(f"cannot write the output: {error.strerror}") from None
         return False
     return True
+
+
+def read_input(limit: int) -> bytes:
+    if len(data := sys.stdin.buffer.read(limit + 1)) > limit:
+        raise InputError(f"standard input is over the limit of {size_text(limit)}")
+    return data
 
 
 def note(text: str) -> None:

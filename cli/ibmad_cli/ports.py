@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,12 +9,13 @@ import click
 
 from ibmad import Failure, InputError, Port, Reading, Target
 from ibmad.fabric.targets import check_port_number
+from ibmad.formats.files import MIB, decode, lines_of
 from ibmad.text import guid_text, is_number, number
 from ibmad_cli.options import NUMBER, Command
-from ibmad_cli.output import Table, dotted
+from ibmad_cli.output import Table, dotted, read_input
 from ibmad_cli.session import Session
 
-MOST_INPUT = 16 << 20
+MOST_INPUT = 16 * MIB
 
 
 def read_wanted(
@@ -26,12 +26,9 @@ def read_wanted(
         check_port_number(port)
     if target != "-":
         return [(session.target(target), port)], []
-    from ibmad.formats.files import decode, lines_of
-
-    if len(data := sys.stdin.buffer.read(MOST_INPUT + 1)) > MOST_INPUT:
-        raise InputError(f"standard input is over the limit of {MOST_INPUT >> 20} MiB")
+    text = decode(read_input(MOST_INPUT), "standard input")
     wanted, failures = [], []
-    for index, line in enumerate(map(str.strip, lines_of(decode(data, "standard input"))), 1):
+    for index, line in enumerate(map(str.strip, lines_of(text)), 1):
         try:
             if line and not line.startswith("#"):
                 wanted.append(_line(session, line, port))

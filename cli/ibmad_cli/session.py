@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -10,11 +9,10 @@ from typing import Any
 import click
 
 import ibmad
-from ibmad import Connection, Failure, IbmadError, InputError, Limits, MadError, Target
+from ibmad import Connection, Failure, IbmadError, InputError, MadError, Target
 from ibmad.fabric.model import Source
 from ibmad.fabric.targets import Form
 from ibmad.text import counted
-from ibmad_cli.options import KEY
 from ibmad_cli.output import Table, note, write
 
 SCHEMA = 1
@@ -25,26 +23,21 @@ FAILURES_SHOWN = 20
 class Settings:
     """The common options."""
 
-    json = csv = demo = guid = direct = show_keys = False
-    sim: str | None = None
-    ca: str | None = None
-    node_name_map: str | None = None
-    ca_port: int | None = None
-    timeout: int | None = None
-    retries: int | None = None
-    p_key = 0
-    m_key: int | None = None
-    b_key: int | None = None
+    json = csv = guid = direct = False
 
-    def key(self, name: str) -> int | None:
-        """The environment keeps a key out of the process list."""
-        variable = f"IBMAD_{name.upper()}"
-        if (given := getattr(self, name)) is not None or not os.environ.get(variable):
-            return given  # type: ignore[no-any-return]
-        try:
-            return KEY.convert(os.environ[variable], None, None)  # type: ignore[no-any-return]
-        except click.BadParameter as error:
-            raise InputError(f"{variable}: {error.message}") from None
+    def __init__(self) -> None:
+        self.connection: dict[str, Any] = {}
+        """Those that are arguments of ibmad.connect."""
+
+    def set(self, name: str, value: Any) -> None:
+        if name in ("json", "csv", "guid", "direct"):
+            setattr(self, name, value)
+        else:
+            self.connection[{"ca_port": "port", "timeout": "timeout_ms"}.get(name, name)] = value
+
+    @property
+    def show_keys(self) -> bool:
+        return "show_keys" in self.connection
 
 
 class Session:
@@ -52,28 +45,20 @@ class Session:
         self.settings = Settings()
         self._connection: Connection | None = None
         self._via = ""
+        self.from_file = False
 
     @property
     def source(self) -> Source:
-        return "simulated" if self.settings.demo or self.settings.sim else "fabric"
+        if self.from_file:
+            return "file"
+        return "simulated" if self.settings.connection.keys() & {"demo", "sim"} else "fabric"
 
     def connect(self) -> Connection:
         if self._connection is None:
-            s = self.settings
-            if s.json and s.csv:
+            settings = self.settings
+            if settings.json and settings.csv:
                 raise InputError("choose --json or --csv, not both")
-            given = {"timeout_ms": s.timeout, "retries": s.retries}
-            self._connection = ibmad.connect(
-                s.ca,
-                s.ca_port,
-                demo=s.demo,
-                sim=s.sim,
-                limits=Limits(**{name: value for name, value in given.items() if value is not None}),
-                p_key=s.p_key,
-                m_key=s.key("m_key"),
-                b_key=s.key("b_key"),
-                node_name_map=s.node_name_map,
-            )
+            self._connection = ibmad.connect(**settings.connection)
             self._via = str(self._connection.local_port)
         return self._connection
 

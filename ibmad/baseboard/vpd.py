@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count
 from typing import Self
 
-from ibmad.engine.request import Operation, Request, class_port_info, data_offset
+from ibmad.engine.request import Operation, Request, class_port_info
 from ibmad.engine.tasks import gather, gather_all, race, sleep
 from ibmad.errors import BusyError, DecodeError, IbmadError, InputError, MadError, RefusedError
 from ibmad.transport import Address
@@ -24,7 +24,7 @@ from ibmad.wire.bm import (
     VpdAccess,
     WriteVPD,
 )
-from ibmad.wire.mad import Method, is_unsupported
+from ibmad.wire.mad import Method, data_offset, is_unsupported
 
 GRACE = 0.1
 """How long a Send may still be answered once the node has refused the whole class."""

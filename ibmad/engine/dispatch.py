@@ -17,12 +17,21 @@ from itertools import count
 from typing import Any
 
 from ibmad.engine.policy import Keys, Limits
-from ibmad.engine.request import Request, data_offset
+from ibmad.engine.request import Request
 from ibmad.engine.stats import InFlight, Stats
 from ibmad.errors import BusyError, DecodeError, MadError, MalformedError, NoAnswerError, RefusedError
 from ibmad.transport import Transport, Undelivered
-from ibmad.wire.mad import DIRECTION_BIT, RESPONSE_BIT, ClassPortInfo, MadHeader, Method, MgmtClass, Status
-from ibmad.wire.mad import status_words as _status_words
+from ibmad.wire.mad import (
+    DIRECTION_BIT,
+    RESPONSE_BIT,
+    ClassPortInfo,
+    MadHeader,
+    Method,
+    MgmtClass,
+    Status,
+    data_offset,
+    status_words,
+)
 
 OVERDUE = 0.05
 FIRST_BACKOFF = 0.01
@@ -229,7 +238,7 @@ class Dispatcher:
         if status & Status.BUSY:
             raise BusyError("the agent stayed busy", status=status)
         if status != Status.REDIRECT or operation.is_smp:
-            raise RefusedError(_status_words(operation.mgmt_class, status), status=status)
+            raise RefusedError(status_words(operation.mgmt_class, status), status=status)
         request.deferrals += REDIRECT_COST
         if request.deferrals > MOST_DEFERRALS:
             raise RefusedError("the agent kept redirecting the request", status=status)

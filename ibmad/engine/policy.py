@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ibmad.errors import InputError
+from ibmad.transport import Address
 
 
 class Limits(NamedTuple):
@@ -30,14 +31,31 @@ class Limits(NamedTuple):
         return self
 
 
+class Hints(NamedTuple):
+    """Which port to expect at an address, so that its key is known before it has answered."""
+
+    neighbors: Mapping[tuple[int, int], int]
+    """The port GUID behind each (port GUID, port number)."""
+    lids: Mapping[int, int]
+
+    def applied(self, address: Address, local_guid: int) -> Address:
+        guid = local_guid
+        for port in address.route[1:]:
+            guid = self.neighbors.get((guid, port), 0)
+        return address._replace(guid=address.guid or (guid if address.route else self.lids.get(address.lid, 0)))
+
+
 class Keys:
     """Management keys by class: one for the whole fabric, and exceptions by port GUID."""
 
     def __init__(self) -> None:
         self._common: dict[int, int] = {}
         self._by_port: dict[int, Mapping[int, int]] = {}
-        self.neighbors: Mapping[tuple[int, int], int] = {}
-        """The port GUID behind each (port GUID, port), so that a node's key is known before it is."""
+        self.hints = Hints({}, {})
+
+    @property
+    def vary_by_port(self) -> bool:
+        return bool(self._by_port)
 
     def set(self, mgmt_class: int, key: int) -> None:
         if not 0 <= key < 1 << 64:

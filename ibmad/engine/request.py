@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator
-from functools import cache, partial
-from typing import Any, Generic, TypeVar, cast
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 from ibmad.transport import Address
-from ibmad.wire.mad import PERMISSIVE_LID, Attribute, ClassPortInfo, DirectedSmp, Frame, Method, MgmtClass
-from ibmad.wire.record import Record
+from ibmad.wire.mad import PERMISSIVE_LID, Attribute, ClassPortInfo, DirectedSmp, Frame, Method, MgmtClass, data_offset
+from ibmad.wire.record import Record, per_layout
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Attribute)
@@ -19,13 +19,14 @@ _DIRECTED = int(MgmtClass.SUBN_DIRECTED)
 _pack_directed = DirectedSmp.packer(*_LEAD, "hop_count", *_NAMING, "dr_slid", "dr_dlid", "data", "initial_path").pack
 
 
-@cache
-def _packer(frame: Any) -> Callable[..., bytes]:
-    return frame.packer(*_LEAD, *_NAMING, "data").pack  # type: ignore[no-any-return]
+@per_layout
+def _packer(frame: type[Record]) -> Callable[..., bytes]:
+    return frame.packer(*_LEAD, *_NAMING, "data").pack
 
 
-def data_offset(frame: type[Record]) -> int:
-    return frame.FIELDS["data"].offset // 8
+def _overlay(pack: Callable[..., bytes], template: Record, *values: object) -> bytes:
+    """For a frame with fields of its own, which `template` holds."""
+    return bytes(template.from_bits(template.bits | int.from_bytes(pack(*values))))
 
 
 class Operation(Generic[T]):
@@ -47,10 +48,13 @@ class Operation(Generic[T]):
         repeatable: bool = True,
         optional: bool = False,
         patience: int = 1,
+        template: Record | None = None,
     ) -> None:
         self.mgmt_class, self.method, self.attribute_id = int(mgmt_class), int(method), attribute_id
         self.version, self.is_smp = mgmt_class.version, mgmt_class.is_subnet_management
-        self.name, self.decode, self.frame, self.pack = name, decode, frame, _packer(cast(Any, frame))
+        self.name, self.decode, self.frame, self.pack = name, decode, frame, _packer(frame)
+        if template is not None:
+            self.pack = partial(_overlay, self.pack, template)
         self.repeatable = repeatable
         """False: sent once, since a lost reply does not show that it was not carried out."""
         self.optional = optional
@@ -110,13 +114,13 @@ def parser(kind: type[A]) -> Callable[[bytes], A]:
     return partial(kind.parse, offset=data_offset(kind.FRAME))
 
 
-@cache
+@per_layout
 def getter(kind: type[A], *, optional: bool = False) -> Operation[A]:
     return Operation.on(kind, Method.GET, parser(kind), optional=optional)
 
 
 def get(kind: type[A], address: Address, modifier: int = 0, data: bytes = b"") -> Request[A]:
-    return Request(getter(kind), address, modifier, data)  # type: ignore[arg-type]
+    return Request(getter(kind), address, modifier, data)
 
 
 def put(value: A, address: Address, modifier: int = 0) -> Request[A]:
@@ -125,7 +129,7 @@ def put(value: A, address: Address, modifier: int = 0) -> Request[A]:
     return Request(Operation.on(kind, Method.SET, parser(kind), repeatable=False), address, modifier, bytes(value))
 
 
-@cache
+@per_layout
 def class_port_info(family: type[Attribute]) -> Operation[ClassPortInfo]:
     """Get(ClassPortInfo) in the class that `family` belongs to."""
     decode = partial(ClassPortInfo.parse, offset=data_offset(family.FRAME))

@@ -43,6 +43,8 @@ async def discover(survey: Survey, depth: Depth) -> Fabric:
     for _ in range(MOST_WALKS):
         walk = _Walk(survey.anew(), depth, suspects)
         await walk.run()
+        if walk.origin is None:
+            return await _without_smps(survey, depth, walk.survey.failures)
         if not walk.contradictions or walk.overflowed:
             break
         suspects = suspects | {guid for guid, _ in walk.contradictions}
@@ -51,6 +53,16 @@ async def discover(survey: Survey, depth: Depth) -> Fabric:
         for _, port in walk.contradictions
     ]
     return Fabric([node for twins in walk.nodes.values() for node in twins], failures, walk.origin)
+
+
+async def _without_smps(survey: Survey, depth: Depth, failures: list[Failure]) -> Fabric:
+    """Not even the local node answers, as on a virtual function."""
+    from ibmad.fabric.sa_view import discover_by_sa  # which imports this module
+
+    try:
+        return await discover_by_sa(survey.anew(), depth)
+    except MadError as error:
+        return Fabric([], [*failures, Failure.of(error)])
 
 
 class _Walk:
@@ -142,7 +154,7 @@ class _Walk:
         if self.overflowed:
             return
         route = near.endpoint.address.route + _HOPS[near.number]
-        address = Address(PERMISSIVE_LID, route, self.survey.neighbors.get((near.endpoint.guid, near.number), 0))
+        address = Address(PERMISSIVE_LID, route, self.survey.hints.neighbors.get((near.endpoint.guid, near.number), 0))
         try:
             if len(route) > MAX_HOPS + 1:
                 raise NotSentError(f"a directed route ends after {MAX_HOPS} hops")

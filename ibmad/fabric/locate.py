@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ibmad.engine.request import get
 from ibmad.engine.tasks import gather, together
-from ibmad.errors import MadError, NoAnswerError, NotFoundError
+from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError
 from ibmad.fabric.model import Failure, Node, Port
 from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Directory, Target, TargetLike
 from ibmad.transport import Address
-from ibmad.wire.mad import is_unicast
+from ibmad.wire.mad import PERMISSIVE_LID, is_unicast
+from ibmad.wire.port_codes import NodeType
 from ibmad.wire.smp import MAX_PORT, NodeInfo
 
 Located = list[Port] | MadError
+MOST_BY_SA = 16
 
 
 async def identify(survey: Survey, address: Address) -> Port:
     """The endpoint that answers SMPs at this address."""
-    info = await get(NodeInfo, address)
+    info = await get(NodeInfo, survey.hints.applied(address, survey.local.guid))
     node = Node.from_info(info)
     port = node.port(0 if node.is_switch else info.local_port_num)
     port.guid, port.address = info.port_guid, address._replace(guid=info.port_guid)
@@ -30,11 +33,11 @@ async def identify(survey: Survey, address: Address) -> Port:
 async def locate(survey: Survey, targets: Sequence[TargetLike]) -> list[Located]:
     """Each target's endpoints, or why it has none.
 
-    LIDs and routes are asked directly. One discovery serves all the rest, and the LIDs that stayed silent:
-    some fabrics drop LID-routed SMPs.
+    LIDs and routes are asked directly, and a few GUIDs through the SA. One discovery serves all the rest, and
+    the LIDs that stayed silent: XDR fabrics may drop LID-routed SMPs.
     """
     parsed = [Target.parse(target) if isinstance(target, int | str) else target for target in targets]
-    results: list[Located] = await gather(_ask_directly(survey, target) for target in parsed)
+    results: list[Located] = await gather(_ask_directly(survey, target, len(parsed) <= MOST_BY_SA) for target in parsed)
     missing = [
         (index, target)
         for index, (target, result) in enumerate(zip(parsed, results, strict=True))
@@ -47,13 +50,14 @@ async def locate(survey: Survey, targets: Sequence[TargetLike]) -> list[Located]
         directory = Directory(fabric)
         for index, target in missing:
             try:
-                results[index] = directory.find(target)
+                results[index] = _with_gid(directory.find(target), target)
             except NotFoundError as error:
-                results[index] = results[index] or error
+                cause = None if fabric.nodes else fabric.failures[0].error
+                results[index] = results[index] or cause or error
     return results
 
 
-async def _ask_directly(survey: Survey, target: Target | Node | Port) -> list[Port]:
+async def _ask_directly(survey: Survey, target: Target | Node | Port, use_sa: bool) -> list[Port]:
     """Empty for a target that has to be searched for."""
     if not isinstance(target, Target):
         # Asked afresh, so that the caller's object keeps what it held, and a moved cable is noticed.
@@ -62,13 +66,39 @@ async def _ask_directly(survey: Survey, target: Target | Node | Port) -> list[Po
     if target.form == "route":
         return [await identify(survey, Address(route=target.route))]
     if target.form == "lid":
-        return [await identify(survey, Address(target.number))]
+        return [await _at_lid(survey, target.number)]
+    if target.form == "gid" and not survey.local.is_infiniband:
+        # RoCE has neither SMPs nor an SA: the GID is all there is to know.
+        port = Node(target.number % (1 << 64), NodeType.CA, 1, str(target)).port(1)
+        port.base_lid, port.gid = PERMISSIVE_LID, target.number
+        return [port]
+    if target.form != "name" and use_sa:
+        from ibmad.fabric.sa_view import lids_of  # off the start-up path
+
+        with suppress(MadError):
+            found = [await _at_lid(survey, lid) for lid in await lids_of(survey, target)]
+            if target.form == "gid" or all(target.number in (port.guid, port.node.guid) for port in found):
+                return _with_gid(found, target) if len(found) == 1 else []
     return []
 
 
+def _with_gid(ports: list[Port], target: Target) -> list[Port]:
+    if target.form == "gid":
+        ports[0].gid = target.number
+    return ports
+
+
+async def _at_lid(survey: Survey, lid: int) -> Port:
+    try:
+        return await identify(survey, Address(lid))
+    except NotSentError:
+        from ibmad.fabric.sa_view import identify_by_sa  # off the start-up path
+
+        return await identify_by_sa(survey, lid)
+
+
 async def _identify_again(survey: Survey, known: Port) -> Port:
-    address = known.address if known.address.route else known.gmp_address
-    port = await identify(survey, address)
+    port = await (identify(survey, known.address) if known.address.route else _at_lid(survey, known.lid))
     if port.node.guid != known.node.guid:
         raise NotFoundError(f"{port.node} is now where it was", target=str(known.node))
     return port

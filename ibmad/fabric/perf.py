@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
-from ibmad.engine.request import Operation, Request, class_port_info, data_offset, getter
+from ibmad.engine.request import Operation, Request, class_port_info, getter
 from ibmad.engine.tasks import together
 from ibmad.errors import MadError, NotSentError, RefusedError
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.fabric.survey import Survey
 from ibmad.transport import Address
-from ibmad.wire.mad import Method, is_unicast, is_unsupported
+from ibmad.wire.mad import Method, data_offset, is_unicast, is_unsupported
 from ibmad.wire.perf import (
     ALL_PORTS,
     COUNTERS,

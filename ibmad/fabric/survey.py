@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ibmad.engine.policy import Hints
 from ibmad.engine.request import Request, getter
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric.model import Failure, Node, Port
@@ -21,18 +22,13 @@ _FDR10_DEVICES = (0x1003, 0x1007, 0x1011, 0xC738)
 class Survey:
     """The context of one query."""
 
-    def __init__(
-        self,
-        local: LocalPort,
-        names: Mapping[int, str] | None = None,
-        neighbors: Mapping[tuple[int, int], int] | None = None,
-    ) -> None:
-        self.local, self.names, self.neighbors = local, names or {}, neighbors or {}
+    def __init__(self, local: LocalPort, names: Mapping[int, str], hints: Hints, *, ask_fdr10: bool = True) -> None:
+        self.local, self.names, self.hints, self.ask_fdr10 = local, names, hints, ask_fdr10
         self._failures: dict[object, Failure] = {}
 
     def anew(self) -> Survey:
         """The same context, with no failures yet."""
-        return Survey(self.local, self.names, self.neighbors)
+        return Survey(self.local, self.names, self.hints, ask_fdr10=self.ask_fdr10)
 
     @property
     def failures(self) -> list[Failure]:
@@ -63,16 +59,16 @@ class Survey:
             self.fail(error, port)
             return
         port.learn(info)
-        node = port.node
-        if (
-            port.rate.speed is QDR
-            and port.number
-            and (node.vendor_id in (MELLANOX, 0) or node.device_id in _FDR10_DEVICES)
-        ):
+        if port.rate.speed is QDR and port.number and self.ask_fdr10 and _may_run_fdr10(port.node):
             try:
-                port.learn(info, await Request(_GET_VENDOR_INFO, address, port.number))
+                vendor_info = await Request(_GET_VENDOR_INFO, address, port.number)
+                port.learn(info, vendor_info)
             except RefusedError:
                 pass  # older than FDR10
             except MadError as error:
                 port.rate = Rate(port.rate.width, None)
                 self.fail(error, port)
+
+
+def _may_run_fdr10(node: Node) -> bool:
+    return node.vendor_id in (MELLANOX, 0) or node.device_id in _FDR10_DEVICES

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from ibmad.errors import IbmadError, InputError
 
@@ -29,6 +31,10 @@ def read_bytes(path: FilePath, limit: int = MOST_BYTES) -> bytes:
     if too_big or len(data) > limit:
         raise InputError(f"{path} is over the limit of {size_text(limit)} for such a file")
     return data
+
+
+def if_readable(path: FilePath) -> FilePath | None:
+    return path if os.access(path, os.R_OK) else None
 
 
 def size_text(size: int) -> str:
@@ -56,30 +62,34 @@ def lines_of(text: str) -> list[str]:
 
 
 def write_atomically(path: FilePath, data: bytes, *, replace: bool = True) -> None:
-    """On return the data is on disk. A kill or a full disk leaves what was there before."""
+    with atomic_file(path, replace=replace) as file:
+        file.write(data)
+
+
+@contextmanager
+def atomic_file(path: FilePath, *, replace: bool = True) -> Iterator[BinaryIO]:
+    """On leaving, the data is on disk. An error, a kill or a full disk leaves what was there before."""
     try:
         if replace and os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)  # /dev/stdout or a pipe
-        else:
-            _write(Path(os.path.realpath(path)), data, replace)
+            with open(path, "wb") as device:  # /dev/stdout or a pipe
+                yield device
+            return
+        final = Path(os.path.realpath(path))
+        scratch = final.with_name(f".{final.name}.{os.urandom(4).hex()}.tmp")
+        try:
+            with open(scratch, "xb") as file:
+                with suppress(FileNotFoundError):
+                    os.fchmod(file.fileno(), final.stat().st_mode & 0o777)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            (os.replace if replace else os.link)(scratch, final)
+        finally:
+            scratch.unlink(missing_ok=True)
+        folder = os.open(final.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _write(path: Path, data: bytes, replace: bool) -> None:
-    scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with open(scratch, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), path.stat().st_mode & 0o777)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        (os.replace if replace else os.link)(scratch, path)
-    finally:
-        scratch.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

@@ -8,7 +8,6 @@ from ibmad.errors import InputError
 from ibmad.formats.files import MIB, FilePath, lines_of, read_text
 from ibmad.text import guid_text
 
-USUAL_PLACE = "/etc/rdma/ib-node-name-map"
 MOST_BYTES = 32 * MIB
 
 _QUOTES = '"“”'

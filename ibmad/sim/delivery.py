@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.sim import bma, pma, sma
+from ibmad.sim import bma, dma, pma, sa, sma
 from ibmad.sim.exchange import HEADER, Exchange
 from ibmad.sim.network import Network, SimPort
 from ibmad.wire.mad import RESPONSE_BIT, DirectedSmp, Method, MgmtClass, Status
@@ -16,6 +16,8 @@ _AGENTS: dict[int, Callable[[Exchange], bytes | None]] = {
     MgmtClass.SUBN_DIRECTED: sma.answer,
     MgmtClass.PERF: pma.answer,
     MgmtClass.BM: bma.answer,
+    MgmtClass.SUBN_ADM: sa.answer,
+    MgmtClass.DEV_MGT: dma.answer,
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from ibmad.sim.routing import Routing
 from ibmad.wire.bm import Dialect
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.port_codes import Mtu, NodeType, PhysicalState, PortState
@@ -23,6 +24,10 @@ class SimPort:
     mtu = Mtu.MTU_4096
     guid = lid = lmc = 0
     p_keys: tuple[int, ...] = (0xFFFF,)
+    vls: tuple[int, ...] = (0,) * 16
+    """The virtual lane that each service level leaves on."""
+    cable: SimPort | None = None
+    """The far end, while the link is switched off."""
     flow: Callable[[float], dict[str, int]] | None = None
     """Counts that grow with the clock, on top of `counters`."""
 
@@ -58,6 +63,7 @@ class SimNode:
     busy = 0
     """How many of the next requests are answered with Busy."""
     baseboard: SimBaseboard | None = None
+    io_unit = False
     perf_capabilities = (0x5A00, 0)
 
     def __init__(
@@ -97,11 +103,20 @@ class Network:
         self.nodes, self.origin = nodes, origin
         self.sm: SimPort | None = origin
         """Where the master subnet manager runs."""
+        self.other_sms: dict[SimPort, int] = {}
+        """Further subnet managers, with their SMState."""
+        self.sa_key = 1
         self.changed()
 
     def changed(self) -> None:
         self._reachable: dict[SimPort, dict[int, SimPort]] = {}
         self._top_lid = 0
+        self._routing: Routing | None = None
+
+    @property
+    def routing(self) -> Routing:
+        self._routing = self._routing or Routing(self.by_lid(self.sm or self.origin))
+        return self._routing
 
     @property
     def top_lid(self) -> int:
@@ -122,6 +137,17 @@ class Network:
             end.peer, end.state, end.physical_state = None, PortState.DOWN, PhysicalState.POLLING
             end.counters["link_downed_counter"] = end.counters.get("link_downed_counter", 0) + 1
         self.changed()
+
+    def disable(self, port: SimPort) -> None:
+        if far := port.peer:
+            port.cable, far.cable = far, port
+        self.unlink(port)
+        port.physical_state = PhysicalState.DISABLED
+
+    def enable(self, port: SimPort) -> None:
+        port.physical_state = PhysicalState.LINK_UP if port.peer else PhysicalState.POLLING
+        if port.cable and port.cable.physical_state != PhysicalState.DISABLED:
+            self.link(port, port.cable, port.rate)
 
     def follow(self, source: SimPort, route: bytes) -> SimPort | None:
         """The port by which a directed route enters its last node."""

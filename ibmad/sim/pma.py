@@ -11,12 +11,16 @@ from ibmad.wire.mad import ClassPortInfo, Method, Status
 from ibmad.wire.perf import (
     ALL_PORTS,
     EVENT_COUNTERS,
+    TRAFFIC_COUNTERS,
     CounterSet,
     PerfCapability,
     PerfCapability2,
     PortCounters,
     PortCountersExtended,
 )
+from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortRcvErrorDetails, PortXmitDiscardDetails
+
+_OPTIONAL = {kind.ATTRIBUTE_ID for kind in (PortRcvErrorDetails, PortXmitDiscardDetails, PortExtendedSpeedsCounters)}
 
 
 @cache
@@ -34,14 +38,18 @@ def answer(x: Exchange) -> bytes | None:
     if mask & int(PerfCapability.EXTENDED_WIDTH | PerfCapability.EXTENDED_WIDTH_NO_IETF):
         kinds.append(PortCountersExtended)
     kind = next((kind for kind in kinds if x.attribute_id == kind.ATTRIBUTE_ID), None)
-    if kind is None or x.method != Method.GET:
-        return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+    if kind is None:
+        # The optional counters are all zero here.
+        known = x.method == Method.GET and x.attribute_id in _OPTIONAL
+        return x.reply(x.mad[DATA : DATA + 2]) if known else x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
     asked = kind.parse(x.mad, DATA)
     ports = _selected(x, asked.port_select)
     if not ports:
         return x.refuse(Status.INVALID_VALUE)
     totals: Counter[str] = Counter()
     for port in ports:
+        for name in _chosen(asked) if x.method == Method.SET else ():
+            port.clear(name, x.now)
         if counts := port.counts(x.now):
             totals.update(counts)
     narrow = kind is PortCountersExtended and not mask2 & PerfCapability2.ADDITIONAL_PORT_COUNTERS_EXTENDED.value
@@ -58,3 +66,13 @@ def _selected(x: Exchange, number: int) -> list[SimPort]:
     if number == ALL_PORTS:
         return node.ports[1:] if node.perf_capabilities[0] & PerfCapability.ALL_PORT_SELECT.value else []
     return node.ports[number : number + 1] if number or node.is_switch else []
+
+
+def _chosen(asked: CounterSet) -> list[str]:
+    """The counters that a Set clears."""
+    assert isinstance(asked, PortCounters | PortCountersExtended)
+    first, second = TRAFFIC_COUNTERS, EVENT_COUNTERS
+    if isinstance(asked, PortCounters):
+        first, second = EVENT_COUNTERS[:12] + TRAFFIC_COUNTERS[:4], EVENT_COUNTERS[12:]
+    selections = ((first, asked.counter_select), (second, asked.counter_select2))
+    return [name for names, mask in selections for bit, name in enumerate(names) if mask >> bit & 1]

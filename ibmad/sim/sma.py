@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from ibmad.sim.exchange import Exchange
-from ibmad.sim.network import PREFIX, Network, SimPort
+from ibmad.sim.exchange import DATA, Exchange
+from ibmad.sim.network import PREFIX, Network, SimNode, SimPort
 from ibmad.wire.mad import MAX_UNICAST_LID, Method, MgmtClass, Status
 from ibmad.wire.port_codes import Mtu, PhysicalState, PortCapability, PortCapability2, PortState, VirtualLanes
 from ibmad.wire.rates import (
@@ -23,6 +23,22 @@ from ibmad.wire.rates import (
 )
 from ibmad.wire.record import Record
 from ibmad.wire.smp import MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, SwitchInfo
+from ibmad.wire.smp_tables import (
+    LFT_BLOCK,
+    NO_ROUTE,
+    P_KEY_BLOCK,
+    FecMode,
+    GUIDInfo,
+    LinearForwardingTable,
+    MulticastForwardingTable,
+    PKeyTable,
+    PortInfoExtended,
+    SLtoVLMappingTable,
+    SMInfo,
+    SMState,
+    VLArbitrationTable,
+    VLWeight,
+)
 
 _CAPABILITIES = (
     PortCapability.IS_TRAP_SUPPORTED
@@ -33,7 +49,8 @@ _CAPABILITIES = (
     | PortCapability.IS_VENDOR_CLASS_SUPPORTED
 )
 _CAPABILITIES2 = (
-    PortCapability2.IS_LINK_WIDTH_2X_SUPPORTED
+    PortCapability2.IS_PORT_INFO_EXTENDED_SUPPORTED
+    | PortCapability2.IS_LINK_WIDTH_2X_SUPPORTED
     | PortCapability2.IS_LINK_SPEED_HDR_SUPPORTED
     | PortCapability2.IS_LINK_SPEED_NDR_SUPPORTED
     | PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED
@@ -84,7 +101,8 @@ def port_info(network: Network, port: SimPort, entry: int) -> PortInfo:
         lid=port.lid,
         lmc=port.lmc,
         master_sm_lid=network.sm.lid if network.sm else 0,
-        capability_mask=_CAPABILITIES | (PortCapability.IS_SM if port is network.sm else 0),
+        capability_mask=_CAPABILITIES
+        | (PortCapability.IS_SM if port is network.sm or port in network.other_sms else 0),
         capability_mask2=_CAPABILITIES2,
         guid_cap=8,
         subnet_timeout=18,
@@ -125,6 +143,16 @@ def switch_info(network: Network) -> SwitchInfo:
     )
 
 
+def sm_info(network: Network, port: SimPort) -> SMInfo | None:
+    state = SMState.MASTER if port is network.sm else network.other_sms.get(port)
+    return None if state is None else SMInfo().replace(guid=port.guid, sm_key=network.sa_key, sm_state=state)
+
+
+def lft(network: Network, switch: SimNode, block: int) -> LinearForwardingTable:
+    entries = network.routing.table(switch)[block * LFT_BLOCK :][:LFT_BLOCK]
+    return LinearForwardingTable.parse(bytes(entries).ljust(LFT_BLOCK, bytes([NO_ROUTE])))
+
+
 def _selected(x: Exchange) -> SimPort | None:
     number = x.modifier & 0xFF
     if number == 0 and not x.node.is_switch:
@@ -148,16 +176,60 @@ def _vendor_info(x: Exchange) -> Record | Status:
     )
 
 
-_GETS: dict[int, Callable[[Exchange], Record | bytes | Status]] = {
+def _extended_info(x: Exchange) -> Record | Status:
+    if (port := _selected(x)) is None:
+        return Status.INVALID_VALUE
+    mode = FecMode.RS_544_514 if (port.rate.speed or SDR) >= HDR else FecMode.NONE
+    return PortInfoExtended().replace(capability_mask=1, fec_mode_active=mode)
+
+
+def _p_keys(x: Exchange) -> Record | Status:
+    number, block = divmod(x.modifier, 1 << 16)
+    if number >= len(x.node.ports):
+        return Status.INVALID_VALUE
+    port = x.node.ports[number] if x.node.is_switch else x.port
+    return PKeyTable(p_keys=port.p_keys[block * P_KEY_BLOCK :][:P_KEY_BLOCK])
+
+
+def _vls(x: Exchange) -> Record | Status:
+    port = _selected(x) if x.node.is_switch else x.port
+    return SLtoVLMappingTable(vls=port.vls) if port else Status.INVALID_VALUE
+
+
+def _set_port_info(x: Exchange) -> Record | Status:
+    port, wanted = _selected(x), PortInfo.parse(x.mad, DATA)
+    if port is None or port.number == 0:
+        return Status.INVALID_VALUE
+    if wanted.port_physical_state == PhysicalState.DISABLED or wanted.port_state == PortState.DOWN:
+        x.network.disable(port)
+    if wanted.port_physical_state == PhysicalState.POLLING:
+        x.network.enable(port)
+    return _port_info(x)
+
+
+_Handler = Callable[[Exchange], Record | bytes | Status]
+_GETS: dict[int, _Handler] = {
     NodeDescription.ATTRIBUTE_ID: lambda x: x.node.description[: NodeDescription.SIZE],
     NodeInfo.ATTRIBUTE_ID: lambda x: node_info(x.port),
-    SwitchInfo.ATTRIBUTE_ID: lambda x: switch_info(x.network) if x.node.is_switch else Status.ATTRIBUTE_UNSUPPORTED,
     PortInfo.ATTRIBUTE_ID: _port_info,
     MlnxExtPortInfo.ATTRIBUTE_ID: _vendor_info,
+    PortInfoExtended.ATTRIBUTE_ID: _extended_info,
+    GUIDInfo.ATTRIBUTE_ID: lambda x: GUIDInfo(guids=() if x.modifier else (x.port.endpoint.guid,)),
+    PKeyTable.ATTRIBUTE_ID: _p_keys,
+    SLtoVLMappingTable.ATTRIBUTE_ID: _vls,
+    VLArbitrationTable.ATTRIBUTE_ID: lambda x: VLArbitrationTable(entries=(VLWeight(vl=0, weight=64),)),
+    SMInfo.ATTRIBUTE_ID: lambda x: sm_info(x.network, x.port.endpoint) or Status.ATTRIBUTE_UNSUPPORTED,
 }
+_SWITCH_GETS: dict[int, _Handler] = _GETS | {
+    SwitchInfo.ATTRIBUTE_ID: lambda x: switch_info(x.network),
+    LinearForwardingTable.ATTRIBUTE_ID: lambda x: lft(x.network, x.node, x.modifier),
+    MulticastForwardingTable.ATTRIBUTE_ID: lambda x: b"",
+}
+_SETS: dict[int, _Handler] = {PortInfo.ATTRIBUTE_ID: _set_port_info}
 
 
 def answer(x: Exchange) -> bytes | None:
-    handler = _GETS.get(x.attribute_id) if x.method == Method.GET else None
+    handlers = _SETS if x.method == Method.SET else _SWITCH_GETS if x.node.is_switch else _GETS
+    handler = handlers.get(x.attribute_id)
     result = handler(x) if handler else Status.ATTRIBUTE_UNSUPPORTED
     return x.refuse(result) if isinstance(result, Status) else x.reply(result)

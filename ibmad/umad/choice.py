@@ -30,6 +30,19 @@ def objection(port: LocalPort, ports: list[LocalPort]) -> str | None:
     return None
 
 
+def verdict(port: LocalPort, ports: list[LocalPort], choice: Choice | None) -> str:
+    """Why this port is, or is not, the one."""
+    if choice and port == choice.port:
+        return "chosen" if choice.smi else "chosen, but it cannot send SMPs"
+    if choice and port == choice.smi:
+        return f"carries the SMPs of {choice.port}"
+    if reason := objection(port, ports):
+        return reason
+    if choice and port.state < choice.port.state:
+        return f"it is in {port.state.label}, not Active"
+    return f"usable with -C {port.device} -P {port.number}"
+
+
 def _general_half(port: LocalPort, ports: list[LocalPort]) -> LocalPort | None:
     """For the SMI device of an XDR adapter, the device with the same port GUID that carries the rest."""
     if not port.has_smi or not port.guid:

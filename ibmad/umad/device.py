@@ -20,6 +20,10 @@ _NOTHING_YET = (errno.ETIMEDOUT, errno.EAGAIN)
 _MAD_SYSFS = Path("/sys/class/infiniband_mad")
 
 
+class InvalidAddressError(NotSentError):
+    pass
+
+
 class Device:
     def __init__(self, port: LocalPort) -> None:
         self.port, self._library = port, library.load()
@@ -78,7 +82,7 @@ class Device:
         if code in (errno.EPERM, errno.EPROTONOSUPPORT):
             cause += "; virtual functions and Ethernet ports cannot send SMPs"
         elif code == errno.EINVAL:
-            cause += "; a route must start with this port's number, and some ports need --grh"
+            return InvalidAddressError(f"{self.port} cannot {action}: {cause}; a route must leave by this port")
         return NotSentError(f"{self.port} cannot {action}: {cause}")
 
     def _gone(self, code: int) -> LocalPortError:

@@ -11,11 +11,12 @@ from ibmad.errors import InputError, LocalPortError, NotSentError
 from ibmad.transport import Address, LocalPort
 from ibmad.umad import library
 from ibmad.umad.choice import choose, p_key_index
-from ibmad.umad.device import Device
-from ibmad.wire.mad import PERMISSIVE_LID
+from ibmad.umad.device import Device, InvalidAddressError
+from ibmad.wire.mad import PERMISSIVE_LID, MgmtClass
 
 DRAIN_MS = 30
 HOP_LIMIT = 64
+SA_GUID = 0x0200000000000002
 PORT_FRESH_FOR = 1.0
 
 # struct ib_user_mad: the address is big-endian, the P_Key index is not.
@@ -41,6 +42,8 @@ class UmadTransport:
         index = p_key_index(self.local_port, p_key)
         if p_key and index is None:
             raise InputError(f"{self.local_port} is not a member of partition {p_key:#06x}")
+        if not 0 <= gid_index <= 0xFF:
+            raise InputError("a GID index is from 0 to 255")
         self._p_key_index, self._gid_index = index or 0, gid_index
         self._headers: dict[Address, bytes] = {}
         self._unanswered = 0
@@ -66,12 +69,23 @@ class UmadTransport:
 
     def send(self, address: Address, mad: bytes, timeout_ms: int) -> None:
         if mad[1] & 0x7F != 1:
-            self._general.send(self._headers.get(address) or self._gmp_header(address), mad, timeout_ms)
+            try:
+                self._general.send(self._headers.get(address) or self._gmp_header(address), mad, timeout_ms)
+            except InvalidAddressError:
+                self._send_globally(address, mad, timeout_ms)
         elif self._smi:
             self._smi.send(_DIRECTED_HEADER if address.route else _smp_header(address.lid), mad, timeout_ms)
         else:
             raise NotSentError(f"{self.local_port} cannot send SMPs: it is a virtual function or not InfiniBand")
         self._unanswered += 1
+
+    def _send_globally(self, to: Address, mad: bytes, timeout_ms: int) -> None:
+        """Nothing in sysfs says that a port wants a global route header; it just refuses a MAD without one."""
+        guid = SA_GUID if mad[1] == MgmtClass.SUBN_ADM else to.guid
+        if to.gid or not guid or not self._port.is_infiniband:
+            raise NotSentError(f"{self._port} needs a global route header: give a GID as the target, and --gid-index")
+        self._headers[to] = header = self._gmp_header(to._replace(gid=self._port.gid_prefix << 64 | guid))
+        self._general.send(header, mad, timeout_ms)
 
     def _gmp_header(self, to: Address) -> bytes:
         index = p_key_index(self.local_port, to.p_key) if to.p_key else self._p_key_index

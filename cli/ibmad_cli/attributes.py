@@ -1,0 +1,143 @@
+"""smp, perf, dm and sa: any attribute of the registry."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from ibmad import InputError
+from ibmad.text import guid_text
+from ibmad.wire import registry
+from ibmad.wire.display import code_names, flatten, to_json, to_lines
+from ibmad.wire.mad import ClassPortInfo, MgmtClass
+from ibmad.wire.perf import PerfCapability, PerfCapability2
+from ibmad.wire.record import Record
+from ibmad_cli.options import NUMBER, Command
+from ibmad_cli.output import Table, dotted
+from ibmad_cli.session import Session
+
+
+def _listing(mgmt_class: MgmtClass) -> str:
+    kinds = [kind for kind in registry.attributes(mgmt_class) if hasattr(kind, "MGMT_CLASS") or kind is ClassPortInfo]
+    lines = (kind.__name__ + (f"  (MODIFIER: {kind.MODIFIER})" if kind.MODIFIER else "") for kind in kinds)
+    return "\b\nNames (any letter case; initials and unique beginnings do too):\n  " + "\n  ".join(lines)
+
+
+def _attribute_argument(name: str, mgmt_class: MgmtClass) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+        names = map(registry.name_of, registry.attributes(mgmt_class))
+        return [name for name in names if name.lower().startswith(start.lower())]
+
+    return click.argument(name, shell_complete=complete)
+
+
+def _table(records: list[dict[str, Any]]) -> Table:
+    rows = [[json.dumps(v) if isinstance(v, list) else v for v in record.values()] for record in records]
+    return Table(list(records[0]) if records else [], rows)
+
+
+def _show(session: Session, mgmt_class: MgmtClass, name: str, target: str, selector: int | None) -> int:
+    kind, node = registry.by_name(mgmt_class, name), session.target(target)
+    endpoint, record, absent = session.connect().read_attribute(mgmt_class, kind, node, selector)
+    show_keys, name = session.settings.show_keys, registry.name_of(type(record))
+    records: list[Record] = [record, *filter(None, [record.details(mgmt_class)])]
+    fields = {key: value for part in records for key, value in to_json(part, show_keys=show_keys).items()}
+    fields |= dict.fromkeys(absent & fields.keys())
+    names = code_names(record)
+    if isinstance(record, ClassPortInfo) and mgmt_class == MgmtClass.PERF:
+        names["capability_mask"] = PerfCapability(record.capability_mask).label
+        names["capability_mask2"] = PerfCapability2(record.capability_mask2).label
+
+    def pairs() -> Iterator[tuple[str, str]]:
+        by_label = {field.label: key for key, (field, _) in flatten(record).items()}
+        for part in records:
+            for label, text in to_lines(part, show_keys=show_keys):
+                if by_label.get(label) not in absent:
+                    yield label, names.get(by_label.get(label, ""), text)
+
+    who = {"guid": guid_text(endpoint.node.guid), "name": endpoint.node.name, "lid": endpoint.lid}
+    return session.report(
+        json=lambda: {**who, "attribute": name, "fields": fields, "names": names},
+        text=lambda: dotted(f"{name}: Lid {endpoint.lid} ({endpoint.node}, {who['guid']})", pairs()),
+        table=lambda: _table([fields]),
+    )
+
+
+@click.command(cls=Command, epilog=_listing(MgmtClass.SUBN))
+@_attribute_argument("attribute", MgmtClass.SUBN)
+@click.argument("target")
+@click.argument("modifier", type=NUMBER, required=False)
+@click.pass_obj
+def smp(session: Session, attribute: str, target: str, modifier: int | None) -> int:
+    """Read any subnet management attribute.
+
+    \b
+    Example: ibmad smp NodeInfo 0,1 --demo
+    """
+    return _show(session, MgmtClass.SUBN, attribute, target, modifier)
+
+
+@click.command(cls=Command, epilog=_listing(MgmtClass.PERF))
+@_attribute_argument("attribute", MgmtClass.PERF)
+@click.argument("target")
+@click.argument("port", type=NUMBER, required=False)
+@click.pass_obj
+def perf(session: Session, attribute: str, target: str, port: int | None) -> int:
+    """Read any performance management attribute.
+
+    \b
+    Example: ibmad perf PortRcvErrorDetails leaf01 3 --demo
+    """
+    return _show(session, MgmtClass.PERF, attribute, target, port)
+
+
+@click.command(cls=Command, epilog=_listing(MgmtClass.DEV_MGT))
+@_attribute_argument("attribute", MgmtClass.DEV_MGT)
+@click.argument("target")
+@click.argument("modifier", type=NUMBER, required=False)
+@click.pass_obj
+def dm(session: Session, attribute: str, target: str, modifier: int | None) -> int:
+    """Read any device management attribute.
+
+    Without MODIFIER, the first controller is meant.
+
+    \b
+    Example: ibmad dm IOControllerProfile store01 --demo
+    """
+    first = {"IOControllerProfile": 1, "ServiceEntries": 1 << 16}
+    default = first.get(registry.by_name(MgmtClass.DEV_MGT, attribute).__name__)
+    return _show(session, MgmtClass.DEV_MGT, attribute, target, default if modifier is None else modifier)
+
+
+@click.command(cls=Command, epilog=_listing(MgmtClass.SUBN_ADM))
+@_attribute_argument("record", MgmtClass.SUBN_ADM)
+@click.argument("filters", nargs=-1, metavar="[FIELD=VALUE]...")
+@click.pass_obj
+def sa(session: Session, record: str, filters: tuple[str, ...]) -> int:
+    """Ask the subnet administrator for records, filtered by any of their fields.
+
+    \b
+    Example: ibmad sa NodeRecord node_type=switch --demo
+    """
+    name = registry.name_of(registry.by_name(MgmtClass.SUBN_ADM, record))
+    wanted: dict[str, str] = {}
+    for field, equals, value in (word.partition("=") for word in filters):
+        if not equals or field in wanted:
+            raise InputError(f"{field!r}: give each filter once, as FIELD=VALUE, such as lid=12")
+        wanted[field] = value
+    records, failures = session.connect().sa(name, **wanted)
+    show_keys = session.settings.show_keys
+
+    def values() -> list[dict[str, Any]]:
+        return [to_json(record, show_keys=show_keys) for record in records]
+
+    def text() -> Iterator[str]:
+        for index, found in enumerate(records, 1):
+            yield from dotted(f"{type(found).__name__} {index} of {len(records)}", to_lines(found, show_keys=show_keys))
+        if not records and not failures:
+            yield f"# no {name} matches"
+
+    return session.report(failures, json=lambda: {"records": values()}, text=text, table=lambda: _table(values()))

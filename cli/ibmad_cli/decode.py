@@ -1,0 +1,39 @@
+"""decode."""
+
+from __future__ import annotations
+
+import click
+
+from ibmad.formats.files import MOST_BYTES, read_bytes
+from ibmad.formats.mads import decode_file
+from ibmad_cli.options import FILE, Command
+from ibmad_cli.output import Table, dotted, read_input
+from ibmad_cli.session import Session
+
+
+@click.command(cls=Command)
+@click.argument("file", type=FILE)
+@click.pass_obj
+def decode(session: Session, file: str) -> int:
+    """Decode MADs from hex or from a pcap, pcapng or ERF capture.
+
+    A FILE of - is standard input.
+
+    \b
+    Example: ibmad portinfo 1 1 --demo --capture one.pcap && ibmad decode one.pcap
+    """
+    session.from_file = True
+    data = read_input(MOST_BYTES) if file == "-" else read_bytes(file)
+    mads, failures = decode_file(data, "standard input" if file == "-" else file)
+    show_keys = session.settings.show_keys
+    return session.report(
+        failures,
+        json=lambda: {"mads": [{"at": at, **mad.to_json(show_keys=show_keys)} for at, mad in mads]},
+        text=lambda: (
+            line for at, mad in mads for line in dotted(f"{at}: {mad.title}", mad.to_lines(show_keys=show_keys))
+        ),
+        table=lambda: Table(
+            ("at", "mad", "modifier", "status"),
+            [(at, mad.title, mad.header.attribute_modifier, mad.status) for at, mad in mads],
+        ),
+    )

@@ -1,0 +1,64 @@
+"""port enable, disable and reset."""
+
+from __future__ import annotations
+
+import click
+
+from ibmad.fabric.port_state import Action, PortChange
+from ibmad.text import printable
+from ibmad.wire.smp import PortInfo
+from ibmad_cli.options import NUMBER, Group, change_options
+from ibmad_cli.session import Session
+
+_OUTCOMES: dict[Action, str] = {"enable": "Polling", "disable": "Disabled", "reset": "Disabled, then Polling"}
+
+
+@click.group(cls=Group)
+def port() -> None:
+    """Enable, disable or reset a port.
+
+    \b
+    Example: ibmad port disable leaf01 3 --dry-run --demo
+    """
+
+
+def _state(info: PortInfo) -> str:
+    return f"{info.port_state.label}/{info.port_physical_state.label}"
+
+
+def _change(session: Session, action: Action, target: str, number: int, force: bool, yes: bool, dry_run: bool) -> int:
+    def confirm(change: PortChange) -> bool:
+        lines = [f"{change.port} (LID {change.port.lid}): {_state(change.before)} -> {_OUTCOMES[action]}"]
+        if change.on_our_path and action != "enable":
+            lines.append("This is the link that we reach it through.")
+        question = f"{action.capitalize()} it?"
+        return change.needed and session.confirm(map(printable, lines), question, yes=yes, dry_run=dry_run)
+
+    node = session.target(target)
+    change = session.connect().change_port(node, number, action, force=force, confirm=confirm)
+    outcome = f"is now {_state(change.after)}" if change.after else f"is left as it is: {_state(change.before)}"
+    return session.report(
+        json=lambda: {
+            "ports": [change.port.to_json()],
+            "changed": change.after is not None,
+            "before": _state(change.before),
+            "after": _state(change.after or change.before),
+        },
+        text=lambda: [printable(f"{change.port} {outcome}")],
+    )
+
+
+def _add(action: Action, summary: str) -> None:
+    @port.command(action, help=f"{summary}\n\n\b\nExample: ibmad port {action} leaf01 3 --yes --demo")
+    @click.argument("target")
+    @click.argument("number", type=NUMBER, metavar="PORT")
+    @click.option("--force", is_flag=True, help="Even if it is the link that we reach the port through.")
+    @change_options
+    @click.pass_obj
+    def command(session: Session, target: str, number: int, force: bool, yes: bool, dry_run: bool) -> int:
+        return _change(session, action, target, number, force, yes, dry_run)
+
+
+_add("enable", "Let a disabled port train its link.")
+_add("disable", "Take a port's link down, and keep it down.")
+_add("reset", "Take a port's link down, and let it train again.")

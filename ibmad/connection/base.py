@@ -1,0 +1,66 @@
+"""What every call of a connection shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Self, TypeVar
+
+from ibmad.engine.policy import Keys, Limits
+from ibmad.engine.runner import Engine
+from ibmad.engine.stats import Stats
+from ibmad.engine.tasks import Procedure
+from ibmad.errors import InputError
+from ibmad.fabric.locate import locate_one
+from ibmad.fabric.model import Port, Source
+from ibmad.fabric.survey import Survey
+from ibmad.fabric.targets import TargetLike
+from ibmad.transport import LocalPort, Transport
+
+T = TypeVar("T")
+
+
+class Base:
+    def __init__(
+        self,
+        transport: Transport,
+        limits: Limits | None = None,
+        keys: Keys | None = None,
+        names: Mapping[int, str] | None = None,
+        *,
+        source: Source = "fabric",
+    ) -> None:
+        self.engine, self.names, self.source = Engine(transport, limits, keys), names or {}, source
+        self.ask_fdr10 = True
+        self.cleanup = ExitStack()
+        self.cleanup.callback(transport.close)
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closed = True
+        self.cleanup.close()
+
+    @property
+    def local_port(self) -> LocalPort:
+        return self.engine.transport.local_port
+
+    @property
+    def stats(self) -> Stats:
+        return self.engine.stats
+
+    def run(self, procedure: Callable[[Survey], Procedure[T]]) -> T:
+        """Run a procedure of your own, which awaits requests (see ibmad.engine.request)."""
+        if self._closed:
+            raise InputError("the connection is closed")
+        survey = Survey(self.local_port, self.names, self.engine.keys.hints, ask_fdr10=self.ask_fdr10)
+        return self.engine.run(procedure(survey))
+
+    def find(self, target: TargetLike) -> Port:
+        """The target's port that has a LID: port 0 of a switch."""
+        return self.run(lambda survey: locate_one(survey, target))

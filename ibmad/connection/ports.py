@@ -1,0 +1,99 @@
+"""Calls about chosen ports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NoReturn
+
+from ibmad.connection.base import Base
+from ibmad.engine.tasks import together
+from ibmad.errors import InputError, MadError, NotFoundError
+from ibmad.fabric import perf
+from ibmad.fabric.counters import Counters
+from ibmad.fabric.locate import select_ports
+from ibmad.fabric.model import Failure, Port, Reading
+from ibmad.fabric.survey import Survey
+from ibmad.fabric.targets import Target, TargetLike, check_port_number
+from ibmad.wire.smp import PortInfo
+
+if TYPE_CHECKING:
+    from ibmad.fabric.port_state import Action, PortChange
+
+Wanted = TargetLike | tuple[TargetLike, int | None]
+
+
+class PortCalls(Base):
+    def read_ports(self, targets: Iterable[Wanted], *, counters: bool = False) -> Reading:
+        """PortInfo of each target or (target, port number), all asked at once.
+
+        A switch without a number gives all its ports; with `counters`, its linked ports and their counters.
+        """
+        wanted = [_with_number(item) for item in targets]
+
+        async def read(survey: Survey) -> Reading:
+            ports = await select_ports(survey, wanted, linked_only=counters)
+            if counters:
+                await perf.read_each(survey, ports)
+            return Reading(ports, survey.failures)
+
+        return self.run(read)
+
+    def port_info(self, target: TargetLike, port: int | None = None) -> PortInfo:
+        found, failures = self._one_port(target, port, counters=False)
+        return found.info or _raise(failures)
+
+    def port_counters(self, target: TargetLike, port: int | None = None) -> Counters:
+        found, failures = self._one_port(target, port, counters=True)
+        return found.counters or _raise(failures)
+
+    def _one_port(self, target: TargetLike, number: int | None, *, counters: bool) -> tuple[Port, list[Failure]]:
+        ports, failures = self.read_ports([(target, number)], counters=counters)
+        if not ports:
+            _raise(failures)
+        node = ports[0].node
+        if number is None and not isinstance(target, Port) and (len(ports) > 1 or node.is_switch):
+            raise InputError(f"{node} has several ports: give a port number, or call read_ports")
+        return ports[0], failures
+
+    def reset_counters(self, ports: Iterable[Port], names: Iterable[str] = ("all",)) -> Reading:
+        """Clear counters of ports that were just read with them, and read them again.
+
+        `names` are counters, or `errors`, `traffic` or `all`. Ports that could not be read are left alone.
+        """
+        from ibmad.fabric.reset import counters_named, reset_counters
+
+        chosen, read = counters_named(names), [port for port in ports if port.counters]
+
+        async def reset(survey: Survey) -> Reading:
+            await together(reset_counters(survey, port, chosen) for port in read)
+            return Reading(read, survey.failures)
+
+        return self.run(reset)
+
+    def change_port(
+        self,
+        target: TargetLike,
+        port: int,
+        action: Action,
+        *,
+        force: bool = False,
+        confirm: Callable[[PortChange], bool] | None = None,
+    ) -> PortChange:
+        """Enable, disable or reset a port, and verify it. Without `force`, not the link that leads to it."""
+        from ibmad.fabric.port_state import make_change, plan_change
+
+        found, _ = self._one_port(target, port, counters=False)
+        change = self.run(lambda survey: plan_change(survey, found, action, force=force))
+        if (confirm and not confirm(change)) or not change.needed:
+            return change
+        return self.run(lambda _: make_change(change))
+
+
+def _with_number(item: Wanted) -> tuple[TargetLike, int | None]:
+    if isinstance(item, tuple) and not isinstance(item, Target):
+        return item[0], None if item[1] is None else check_port_number(item[1])
+    return item, None
+
+
+def _raise(failures: list[Failure]) -> NoReturn:
+    raise ((failures[-1].error or MadError(failures[-1].message)) if failures else NotFoundError("it has no link"))

@@ -1,0 +1,61 @@
+"""Calls for any attribute or record by name."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from ibmad.connection.base import Base
+from ibmad.engine.request import Request, class_port_info
+from ibmad.errors import InputError
+from ibmad.fabric.survey import Survey
+from ibmad.fabric.targets import TargetLike
+from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
+
+if TYPE_CHECKING:
+    from ibmad.fabric.attributes import Answer
+    from ibmad.fabric.sa import Table
+    from ibmad.wire.sa import SaRecord
+
+A = TypeVar("A", bound=Attribute)
+S = TypeVar("S", bound="SaRecord")
+
+
+class ProtocolCalls(Base):
+    def get(self, kind: type[A], target: TargetLike, selector: int | None = None) -> A:
+        """One attribute. `selector` is its modifier, or for a counter attribute the port."""
+        if not hasattr(kind, "MGMT_CLASS"):
+            raise InputError(f"{kind.__name__} belongs to several classes: call read_attribute")
+        return self.read_attribute(kind.MGMT_CLASS, kind, target, selector).record  # type: ignore[return-value]
+
+    def read_attribute(
+        self, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | None = None
+    ) -> Answer:
+        """Like `get`, but by name too, and with the fields that the agent does not support."""
+        from ibmad.fabric.attributes import read_attribute
+        from ibmad.wire.registry import by_name
+
+        layout = by_name(mgmt_class, kind) if isinstance(kind, str) else kind
+        endpoint = self.find(target)
+        return self.run(lambda survey: read_attribute(survey, endpoint, mgmt_class, layout, selector))
+
+    @overload
+    def sa(self, kind: type[S], /, **filters: object) -> Table[S]: ...
+    @overload
+    def sa(self, kind: str, /, **filters: object) -> Table[Any]: ...
+    def sa(self, kind: type[SaRecord] | str, /, **filters: object) -> Table[Any]:
+        """The SA's records that have these values: `ib.sa(NodeRecord, lid=12).records`."""
+        from ibmad.fabric.sa import Table, query, sa_address
+        from ibmad.wire.registry import by_name, name_of
+        from ibmad.wire.sa import SaRecord
+
+        layout = by_name(MgmtClass.SUBN_ADM, kind) if isinstance(kind, str) else kind
+
+        async def ask(survey: Survey) -> Table[Any]:
+            if issubclass(layout, SaRecord):
+                return await query(sa_address(survey.local), layout, filters)
+            if layout is not ClassPortInfo or filters:
+                raise InputError(f"the SA keeps no table of {name_of(layout)}")
+            records: list[Any] = [await Request(class_port_info(SaRecord), sa_address(survey.local))]
+            return Table(records, [])
+
+        return self.run(ask)

@@ -1,0 +1,67 @@
+"""Reads any one attribute of a node."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+from ibmad.engine.request import Operation, Request, get
+from ibmad.errors import InputError
+from ibmad.fabric import perf
+from ibmad.fabric.model import Port
+from ibmad.fabric.survey import Survey
+from ibmad.wire import registry
+from ibmad.wire.mad import Attribute, Method, MgmtClass, data_offset
+from ibmad.wire.perf import EVENT_COUNTERS, TRAFFIC_COUNTERS, PerfCapability, PortCounters, PortCountersExtended
+from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRSFEC
+from ibmad.wire.port_codes import PortCapability2
+from ibmad.wire.smp_tables import PortInfoExtended
+
+
+class Answer(NamedTuple):
+    endpoint: Port
+    record: Attribute
+    absent: frozenset[str] = frozenset()
+    """Fields that hold nothing, because the agent lacks the capability."""
+
+
+async def read_attribute(
+    survey: Survey, endpoint: Port, mgmt_class: MgmtClass, kind: type[Attribute], selector: int | None
+) -> Answer:
+    """`selector` is the attribute modifier, or in performance management the port."""
+    address = endpoint.address if mgmt_class == MgmtClass.SUBN else perf.routed_address(survey, endpoint)
+    modifier, data, absent = selector or 0, b"", frozenset[str]()
+    if not 0 <= modifier < 1 << 32:
+        raise InputError("an attribute modifier has 32 bits")
+    if mgmt_class == MgmtClass.PERF and "port_select" in kind.FIELDS:
+        if selector is None and endpoint.node.is_switch:
+            raise InputError(f"{endpoint.node} is a switch: give a port, or 255 for the sum of all")
+        port = endpoint.number if selector is None else selector
+        modifier, data = 0, bytes(kind(port_select=port))
+        agent = await perf.agent_of(endpoint, address)
+        if kind is PortExtendedSpeedsCounters and await _uses_rs_fec(endpoint, port):
+            kind = PortExtendedSpeedsCountersRSFEC
+        absent = _absent(kind, agent)
+    frame = (kind if hasattr(kind, "MGMT_CLASS") else registry.FAMILIES[mgmt_class]).FRAME
+    decode = partial(kind.parse, offset=data_offset(frame))
+    operation = Operation(mgmt_class, Method.GET, kind.ATTRIBUTE_ID, registry.name_of(kind), decode, frame=frame)
+    return Answer(endpoint, await Request(operation, address, modifier, data), absent)
+
+
+def _absent(kind: type[Attribute], agent: perf.Agent) -> frozenset[str]:
+    if kind is PortCounters:
+        return frozenset(EVENT_COUNTERS).difference(agent.events)
+    if kind is PortCountersExtended:
+        missing = () if agent.ietf else TRAFFIC_COUNTERS[4:] if agent.extended else TRAFFIC_COUNTERS
+        return frozenset(missing + (() if agent.wide_events else EVENT_COUNTERS))
+    return frozenset()
+
+
+async def _uses_rs_fec(endpoint: Port, port: int) -> bool:
+    return bool(
+        endpoint.perf_capabilities
+        and endpoint.perf_capabilities[0] & PerfCapability.RS_FEC_COUNTERS
+        and endpoint.info
+        and PortCapability2.IS_PORT_INFO_EXTENDED_SUPPORTED in endpoint.info.capability_mask2
+        and (await get(PortInfoExtended, endpoint.address, port)).uses_rs_fec
+    )

@@ -1,0 +1,91 @@
+"""Clears counters, in both attributes, and checks that they were cleared."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from ibmad.engine.request import put
+from ibmad.errors import InputError, MadError, NoAnswerError
+from ibmad.fabric import perf
+from ibmad.fabric.counters import Counters
+from ibmad.fabric.model import Port
+from ibmad.fabric.survey import Survey
+from ibmad.text import listed, loose, suggestion
+from ibmad.wire.perf import (
+    COUNTER_LABELS,
+    COUNTERS,
+    EVENT_COUNTERS,
+    TRAFFIC_COUNTERS,
+    PortCounters,
+    PortCountersExtended,
+)
+
+_ERRORS = EVENT_COUNTERS[:12]
+_GROUPS = {"all": COUNTERS, "errors": _ERRORS, "traffic": TRAFFIC_COUNTERS}
+_FAST = (*TRAFFIC_COUNTERS, "port_xmit_wait")
+_REGROWTH = 1 << 24
+"""What a busy port adds to those between the reset and the next read. A count below it proves nothing."""
+
+
+class NotClearedError(MadError):
+    kind = "not-cleared"
+
+
+def counters_named(names: Iterable[str]) -> tuple[str, ...]:
+    """In either spelling, or `errors`, `traffic` or `all`."""
+    known = {loose(name): (name,) for name in COUNTERS} | _GROUPS
+    chosen: set[str] = set()
+    for name in names:
+        if loose(name) not in known:
+            raise InputError(f"there is no counter {name!r}. {suggestion(name, [*COUNTER_LABELS.values(), *_GROUPS])}")
+        chosen.update(known[loose(name)])
+    if not chosen:
+        raise InputError("name at least one counter")
+    return tuple(name for name in COUNTERS if name in chosen)
+
+
+def _mask(order: Iterable[str | None], chosen: Collection[str]) -> int:
+    return sum(1 << bit for bit, name in enumerate(order) if name in chosen)
+
+
+def _resets(agent: perf.Agent, port: int, names: Collection[str]) -> list[PortCounters | PortCountersExtended]:
+    """An empty selection is not sent: some software takes it to mean everything."""
+    resets = [
+        PortCounters(
+            port_select=port,
+            counter_select=_mask(_ERRORS + TRAFFIC_COUNTERS[:4], names),
+            counter_select2=_mask(agent.events[12:], names),
+        ),
+        PortCountersExtended(
+            port_select=port,
+            counter_select=_mask(TRAFFIC_COUNTERS[: 8 if agent.ietf else 4] if agent.extended else (), names),
+            counter_select2=_mask(EVENT_COUNTERS if agent.wide_events else (), names),
+        ),
+    ]
+    return [reset for reset in resets if reset.counter_select or reset.counter_select2]  # type: ignore[misc,attr-defined]
+
+
+async def reset_counters(survey: Survey, port: Port, names: Collection[str]) -> None:
+    """The port must have been read. Afterwards it holds the new values."""
+    before = port.counters
+    assert before
+    try:
+        address = perf.routed_address(survey, port)
+        for reset in _resets(await perf.agent_of(port.endpoint, address), port.number, names):
+            try:
+                await put(reset, address)
+            except NoAnswerError:
+                continue  # reading shows whether it was only the reply that was lost
+    except MadError as error:
+        survey.fail(error, port)
+    await perf.read_counters(survey, [port])
+    if port.counters and (kept := _not_cleared(before, port.counters, names)):
+        survey.fail(NotClearedError(f"not cleared, or already as high again: {listed(kept)}"), port)
+
+
+def _not_cleared(before: Counters, after: Counters, names: Collection[str]) -> list[str]:
+    return [
+        COUNTER_LABELS[name]
+        for name in names
+        if (after.get(name) or 0) >= (before.get(name) or 0) > (_REGROWTH if name in _FAST else 0)
+    ]

@@ -1,0 +1,79 @@
+"""The fabric as the subnet manager last saw it, for ports that cannot send SMPs."""
+
+from __future__ import annotations
+
+from ibmad.engine.tasks import gather_all, together
+from ibmad.errors import NotFoundError
+from ibmad.fabric.discovery import Depth
+from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.fabric.sa import query, sa_address
+from ibmad.fabric.survey import Survey
+from ibmad.fabric.targets import Target
+from ibmad.transport import Address
+from ibmad.wire.addressing import Gid
+from ibmad.wire.sa import LinkRecord, NodeRecord, PathRecord, PortInfoRecord, SwitchInfoRecord
+
+
+def _endpoints(survey: Survey, nodes: list[NodeRecord], ports: list[PortInfoRecord]) -> dict[int, Port]:
+    """By LID. The SA has a NodeRecord for each port with a LID."""
+    by_guid: dict[int, Node] = {}
+    endpoints = {}
+    for record in nodes:
+        info = record.node_info
+        node = by_guid.setdefault(info.node_guid, Node.from_info(info))
+        node.description, node.alias = record.node_description, survey.names.get(node.guid, "")
+        endpoints[record.lid] = port = node.port(0 if node.is_switch else info.local_port_num)
+        port.guid, port.base_lid, port.address = info.port_guid, record.lid, Address(record.lid, guid=info.port_guid)
+    for entry in sorted(ports, key=lambda entry: entry.port_num):
+        if endpoint := endpoints.get(entry.lid):
+            (endpoint.node.port(entry.port_num) if endpoint.node.is_switch else endpoint).learn(entry.port_info)
+    return endpoints
+
+
+async def discover_by_sa(survey: Survey, depth: Depth) -> Fabric:
+    address = sa_address(survey.local)
+    nodes = await query(address, NodeRecord, {})
+    ports = await query(address, PortInfoRecord, {})
+    links = await query(address, LinkRecord, {})
+    switches = await query(address, SwitchInfoRecord, {})
+    survey.add(*nodes.failures, *ports.failures, *links.failures, *switches.failures)
+    endpoints = _endpoints(survey, nodes.records, ports.records)
+    for link in links.records:
+        if (near := endpoints.get(link.from_lid)) and (far := endpoints.get(link.to_lid)):
+            near.node.port(link.from_port).connect(far.node.port(link.to_port))
+    for switch in switches.records:
+        if switch.lid in endpoints:
+            endpoints[switch.lid].node.switch_info = switch.switch_info
+    origin = next((port for port in endpoints.values() if port.guid == survey.local.guid), None)
+    fabric = Fabric(list(dict.fromkeys(port.node for port in endpoints.values())), [], origin)
+    fabric.read.add("sa")
+    if not survey.failures:
+        for port in fabric.ports():
+            if port.peer is None or port.info is None:
+                reason = "the SA does not show it; this port may be outside its partitions"
+                survey.add(Failure("not-found", "NodeRecord", "", reason, (port,), beyond=port.peer is None))
+    if depth.visit:
+        await together(depth.visit(survey, port) for port in endpoints.values())
+    fabric.failures = survey.failures
+    return fabric
+
+
+async def lids_of(survey: Survey, target: Target) -> list[int]:
+    """The LIDs of a GUID or GID, without a walk through the fabric."""
+    address = sa_address(survey.local)
+    if target.form == "gid":
+        ends = {"sgid": Gid.of(survey.local.gid_prefix, survey.local.guid), "dgid": Gid(target.number)}
+        paths = await query(address, PathRecord, {**ends, "numb_path": 1}, patient=False)
+        return [path.dlid for path in paths.whole()]
+    fields = ("node_guid", "port_guid")
+    tables = await gather_all(query(address, NodeRecord, {name: target.number}, patient=False) for name in fields)
+    return [record.lid for record in tables[0].whole() or tables[1].whole()]
+
+
+async def identify_by_sa(survey: Survey, lid: int) -> Port:
+    address = sa_address(survey.local)
+    nodes = (await query(address, NodeRecord, {"lid": lid}, patient=False)).whole()
+    if not nodes:
+        raise NotFoundError("the SA knows no port with this LID", target=f"LID {lid}")
+    ports = (await query(address, PortInfoRecord, {"lid": nodes[0].lid}, patient=False)).whole()
+    return _endpoints(survey, nodes, ports)[nodes[0].lid]

@@ -1,0 +1,129 @@
+"""Opens a connection: from arguments, the environment, and the files that other tools already keep."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ibmad.connection import Connection
+from ibmad.engine.policy import Hints, Keys, Limits
+from ibmad.errors import InputError
+from ibmad.formats.config import USUAL_CACHE, Config, load_config, read_numbers
+from ibmad.formats.files import FilePath, atomic_file, if_readable
+from ibmad.text import key_number
+from ibmad.wire.mad import MgmtClass
+
+if TYPE_CHECKING:
+    from ibmad.transport import Transport
+
+USUAL_NAME_MAP = "/etc/rdma/ib-node-name-map"
+KEY_CLASSES = {
+    "m_key": MgmtClass.SUBN,
+    "sa_key": MgmtClass.SUBN_ADM,
+    "pm_key": MgmtClass.PERF,
+    "b_key": MgmtClass.BM,
+    "vs_key": MgmtClass.VENDOR,
+}
+_KEY_FILES = {"m_key": "guid2mkey", "pm_key": "guid2pmkey", "vs_key": "guid2vskey"}
+
+
+def connect(
+    ca: str | None = None,
+    port: int | None = None,
+    *,
+    demo: bool = False,
+    sim: FilePath | None = None,
+    timeout_ms: int | None = None,
+    retries: int | None = None,
+    limits: Limits | None = None,
+    p_key: int = 0,
+    gid_index: int = 0,
+    m_key: int | None = None,
+    sa_key: int | None = None,
+    pm_key: int | None = None,
+    b_key: int | None = None,
+    vs_key: int | None = None,
+    key_dir: FilePath | None = None,
+    config: FilePath | None = None,
+    node_name_map: FilePath | None = None,
+    capture: FilePath | None = None,
+    show_keys: bool = False,
+) -> Connection:
+    """Open the best local port, or the one that `ca` and `port` name.
+
+    `demo` and `sim` give a simulated fabric instead: the built-in one, or one built from a file. What is not
+    given comes from IBMAD_M_KEY and its like, OpenSM's key files, ibdiag.conf and the usual name map.
+    """
+    if demo and sim is not None:
+        raise InputError("choose the demo cluster or a file to simulate, not both")
+    real = not demo and sim is None
+    settings = load_config(config, usual=real)
+    limits = limits or Limits(timeout_ms=settings.timeout or Limits().timeout_ms)
+    overrides = {"timeout_ms": timeout_ms, "retries": retries}
+    limits = limits._replace(**{name: value for name, value in overrides.items() if value is not None}).checked()
+    if key_dir is not None and not any(Path(key_dir, name).exists() for name in _KEY_FILES.values()):
+        raise InputError(f"{key_dir} holds none of OpenSM's {', '.join(_KEY_FILES.values())}")
+    given = {"m_key": m_key, "sa_key": sa_key, "pm_key": pm_key, "b_key": b_key, "vs_key": vs_key}
+    cache = key_dir or (os.environ.get("OSM_CACHE_DIR", USUAL_CACHE) if real else None)
+    keys = _keys(given, settings, Path(cache) if cache else None, insist=key_dir is not None)
+    names = load_names(node_name_map)
+
+    with ExitStack() as cleanup:
+        transport: Transport
+        if real:
+            from ibmad.umad.transport import UmadTransport
+
+            transport = UmadTransport(*settings.local_port(ca, port), p_key=p_key, gid_index=gid_index)
+        else:
+            from ibmad.sim.transport import SimTransport
+            from ibmad.simulation import load_network
+
+            transport = SimTransport(load_network(sim))
+        cleanup.callback(transport.close)
+        if capture is not None:
+            from ibmad.formats.pcap import Capture
+
+            transport = Capture(transport, cleanup.enter_context(atomic_file(capture)), show_keys=show_keys)
+        connection = Connection(transport, limits, keys, names, source="fabric" if real else "simulated")
+        connection.ask_fdr10 = settings.mlx_epi
+        connection.cleanup = cleanup.pop_all()
+    return connection
+
+
+def load_names(path: FilePath | None) -> dict[int, str]:
+    """The name map at `path`, or else the one in the usual place."""
+    if (path := path or if_readable(USUAL_NAME_MAP)) is None:
+        return {}
+    from ibmad.formats.name_map import read_name_map
+
+    return read_name_map(path)
+
+
+def _rows(file: Path, count: int) -> Iterable[list[int]]:
+    return read_numbers(file, count) if if_readable(file) else ()
+
+
+def _keys(given: dict[str, int | None], settings: Config, cache: Path | None, *, insist: bool) -> Keys:
+    """An argument, or else the environment, holds for every port. ibdiag.conf serves ports that OpenSM lacks."""
+    keys = Keys()
+    for name, mgmt_class in KEY_CLASSES.items():
+        key, variable = given[name], f"IBMAD_{name.upper()}"
+        if key is None and os.environ.get(variable):
+            key = key_number(os.environ[variable], variable)
+        if key is None and cache and name in _KEY_FILES:
+            file = cache / _KEY_FILES[name]
+            rows = read_numbers(file, 2) if insist and file.exists() else _rows(file, 2)
+            if by_port := {guid: key for guid, key in rows if key}:
+                keys.set_by_port(mgmt_class, by_port)
+        if key := getattr(settings, name, None) if key is None else key:
+            keys.set(mgmt_class, key)
+    if cache and keys.vary_by_port:
+        neighbors, lids = _rows(cache / "neighbors", 4), _rows(cache / "guid2lid", 3)
+        keys.hints = Hints(
+            {(guid, port): peer for guid, port, peer, _ in neighbors},
+            {lid: guid for guid, first, last in lids for lid in range(first, min(last, first + 127) + 1)},
+        )
+    return keys

@@ -1,0 +1,46 @@
+"""What only verbs knows of a local adapter. pyverbs has no MAD interface, so nothing else uses it."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import Any
+
+HOW_TO_GET = (
+    "For limits, MTU and GIDs, install your distribution's python3-pyverbs and run ibmad with its Python "
+    "(a virtual environment needs --system-site-packages)."
+)
+_LIMITS = ("max_qp", "max_qp_wr", "max_cq", "max_cqe", "max_mr", "max_mr_size", "max_pd", "max_sge", "max_srq")
+_UNUSED_GIDS = ("0000:0000:0000:0000:0000:0000:0000:0000", "fe80:0000:0000:0000:0000:0000:0000:0000")
+
+
+def available() -> bool:
+    return find_spec("pyverbs") is not None
+
+
+def describe(device: str, ports: list[int]) -> dict[str, Any]:
+    """Limits, and each port's MTU and GID table; or an `error`."""
+    try:
+        from pyverbs.device import Context
+        from pyverbs.pyverbs_error import PyverbsError
+    except ImportError as error:
+        return {"error": f"pyverbs does not import: {error}. {HOW_TO_GET}"}
+    try:
+        with Context(name=device) as context:
+            attributes = context.query_device()
+            return {
+                "limits": {name: getattr(attributes, name) for name in _LIMITS},
+                "ports": [_port(context, number) for number in ports],
+            }
+    except PyverbsError as error:
+        return {"error": f"verbs cannot read it: {error}"}
+
+
+def _port(context: Any, number: int) -> dict[str, Any]:
+    attributes = context.query_port(number)
+    gids = ((index, context.query_gid(number, index).gid) for index in range(attributes.gid_tbl_len))
+    return {
+        "port": number,
+        "active_mtu": 128 << attributes.active_mtu,
+        "max_mtu": 128 << attributes.max_mtu,
+        "gids": [{"index": index, "gid": gid} for index, gid in gids if gid not in _UNUSED_GIDS],
+    }
