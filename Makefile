@@ -8,6 +8,7 @@ demo: .venv/.installed
 	$(BIN)/ibmad audit --demo; test $$? -eq 2
 
 test: packages .venv/.developing
+	@sh .ci/fetch-kernel
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.developing

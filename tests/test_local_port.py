@@ -1,6 +1,7 @@
 """The choice of a local port, with the real libibumad reading a made-up sysfs."""
 
 import errno
+import json
 import os
 import subprocess
 import sys
@@ -165,3 +166,20 @@ def test_library_missing(monkeypatch):
 )
 def test_p_key_index(table, wanted, index):
     assert p_key_index(LocalPort("x", 1, p_keys=table), wanted) == index
+
+
+def test_devices_says_why_each_port_is_or_is_not_used(host):
+    host.add("mlx5_0", layer="Ethernet")
+    host.add("mlx5_1", INIT)
+    host.add("mlx5_2")
+    host.add("mlx5_3", DOWN)
+    host.add("mlx5_4")
+    devices = json.loads(host.run(IBMAD, "devices", "--json").stdout)["devices"]
+    assert [device["ports"][0]["verdict"] for device in devices] == [
+        "its link layer is Ethernet",
+        "it is in Initialize, not Active",
+        "chosen",
+        "it is down (Polling)",
+        "usable with -C mlx5_4 -P 1",
+    ]
+    assert "python3-pyverbs" in host.run(IBMAD, "devices").stdout

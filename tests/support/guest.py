@@ -1,0 +1,171 @@
+"""Runs inside QEMU, on the real ib_umad. A responder of our own stands in for the far node."""
+
+import ctypes
+import json
+import os
+import signal
+import threading
+import time
+import traceback
+from pathlib import Path
+
+import ibmad
+from ibmad.demo import demo_network
+from ibmad.fabric.sa import query
+from ibmad.sim.delivery import respond
+from ibmad.transport import Address
+from ibmad.umad import library
+from ibmad.wire.addressing import Gid
+from ibmad.wire.mad import Method, MgmtClass
+from ibmad.wire.sa import NodeRecord, RmppFlags, SaHeader
+from tests.support.world import command
+
+ADDRESS = "fd00::1"
+TABLE = 5000
+GID_INDEX = next(
+    int(path.name)
+    for path in sorted(Path("/sys/class/infiniband/rxe0/ports/1/gids").iterdir(), key=lambda path: int(path.name))
+    if path.read_text().startswith("fd00")
+)
+LOCAL = ("-C", "rxe0", "--gid-index", GID_INDEX, "-t", 5000)
+
+
+class Responder(threading.Thread):
+    daemon = True
+    node, delay, silent, heard = "leaf01", 0, False, 0
+
+    def __init__(self):
+        super().__init__()
+        self.network, self.umad = demo_network(), library.load()
+        self.fd = self.umad.umad_open_port(b"rxe0", 1)
+        methods = (ctypes.c_long * 2)(sum(1 << m for m in (Method.GET, Method.SET, Method.SEND, Method.GET_TABLE)))
+        assert self.umad.umad_register(self.fd, MgmtClass.BM, 1, 0, methods) >= 0
+        assert self.umad.umad_register(self.fd, MgmtClass.SUBN_ADM, 2, 1, methods) >= 0
+        self.records = b"".join((lid << 880).to_bytes(NodeRecord.SIZE) for lid in range(1, TABLE + 1))
+
+    def run(self):
+        buffer = ctypes.create_string_buffer(64 + 256)
+        while True:
+            agent = self.umad.umad_recv(self.fd, buffer, ctypes.byref(ctypes.c_int(256)), 1000)
+            if agent < 0 or any(buffer.raw[4:8]):  # our own sends' timeouts land here too
+                continue
+            self.heard += 1
+            if reply := not self.silent and self.answer(buffer.raw[64:]):
+                time.sleep(self.delay)
+                self.delay = 0
+                header = bytearray(buffer.raw[:64])
+                header[24:28], header[34] = (0x80010000).to_bytes(4), 64
+                out = ctypes.create_string_buffer(bytes(header) + reply)
+                self.umad.umad_send(self.fd, agent, out, len(reply), 5000 * (len(reply) > 256), 0)
+
+    def answer(self, mad):
+        if mad[1] == MgmtClass.BM:
+            return respond(self.network, self.network.node(self.node).ports[0], mad, 0)
+        header = SaHeader.parse(mad)
+        if header.method == Method.GET:
+            return bytes(header.replace(method=Method.GET_RESP)) + bytes(200)
+        rmpp = {"rmpp_version": 1, "rmpp_type": 1, "rmpp_flags": RmppFlags.ACTIVE}
+        return bytes(header.replace(method=Method.GET_TABLE_RESP, attribute_offset=14, **rmpp)) + self.records
+
+
+def connect(**options):
+    return ibmad.connect("rxe0", gid_index=GID_INDEX, **options)
+
+
+def vpd():
+    outcome = {}
+    for responder.node in ("leaf02", "leaf01"):
+        at = (ADDRESS, "--device", 160, "--offset", 256, "--json", *LOCAL)
+        written = command("bbm", "vpd-write", *at, "--hex", "c0ffee" * 40, "--yes")
+        read = command("bbm", "vpd-read", *at, "--length", 120)
+        held = responder.network.node(responder.node).baseboard.devices[160][256:376].hex()
+        outcome[read.json.get("dialect", read.err)] = [written.status, read.json.get("data"), held]
+    return outcome
+
+
+def timeout():
+    responder.silent, responder.heard = True, 0
+    try:
+        with connect(timeout_ms=200) as ib:
+            ib.read_vpd(ADDRESS, 160, 0, 4, dialect="ibis")
+    except ibmad.NoAnswerError as error:
+        return [str(error), responder.heard]
+    finally:
+        responder.silent = False
+
+
+def kernel_notice():
+    """The kernel's own word that a request went unanswered."""
+    responder.silent = True
+    with connect() as ib:
+        mad = bytes([1, 5, 1, 1]) + bytes(11) + b"\x07" + bytes(240)
+        ib.engine.transport.send(Address(gid=int(Gid(ADDRESS))), mad, 100)
+        notice = ib.engine.transport.receive(20_000)
+    responder.silent = False
+    return [type(notice).__name__, len(notice), notice[15]]
+
+
+def late_reply():
+    responder.delay = 2.5
+    with connect(timeout_ms=2000) as ib:
+        data = ib.read_vpd(ADDRESS, 160, 0x3E, 3, dialect="ibis")
+        return [data.decode(), ib.stats.classes["Bm"].retried, ib.stats.classes["Bm"].answered]
+
+
+def big_table():
+    with connect(timeout_ms=5000) as ib:
+        records = ib.run(lambda _: query(Address(gid=int(Gid(ADDRESS))), NodeRecord, {})).whole()
+    return [len(records) * NodeRecord.SIZE, [record.lid for record in records] == list(range(1, TABLE + 1))]
+
+
+def signal_during_a_wait():
+    caught = []
+    signal.signal(signal.SIGALRM, lambda *_: caught.append(1))
+    responder.delay = 1
+    with connect(timeout_ms=10_000) as ib:
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+        data = ib.read_vpd(ADDRESS, 160, 0x3E, 3, dialect="ibis")
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        return [data.decode(), len(caught) > 3, ib.stats.sent]
+
+
+def permission():
+    os.seteuid(65534)
+    try:
+        connect()
+    except ibmad.LocalPortError as error:
+        return str(error)
+    finally:
+        os.seteuid(0)
+
+
+def ethernet_only():
+    return list(command("portinfo", 1))
+
+
+def devices():
+    return command("devices", "-C", "rxe0", "--json").json["devices"]
+
+
+def port_removed():
+    with connect() as ib:
+        ib.read_vpd(ADDRESS, 160, 0, 1, dialect="ibis")
+        os.system("rdma link delete rxe0")
+        try:
+            ib.read_vpd(ADDRESS, 160, 0, 1, dialect="ibis")
+        except ibmad.LocalPortError as error:
+            return str(error)
+
+
+if __name__ == "__main__":
+    responder = Responder()
+    responder.start()
+    checks = [vpd, timeout, kernel_notice, late_reply, big_table, signal_during_a_wait, permission, ethernet_only]
+    for check in (*checks, devices, port_removed):
+        try:
+            result = check()
+        except Exception:
+            result = traceback.format_exc()
+        print("RESULT", json.dumps({check.__name__: result}), flush=True)
+    print('RESULT {"finished": true}', flush=True)
+    os._exit(0)

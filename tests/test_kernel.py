@@ -1,0 +1,54 @@
+"""The binding on Linux's own ib_umad, over Soft-RoCE in QEMU. The checks themselves are in support/guest.py."""
+
+import pytest
+
+from tests.support.qemu import run_in_guest
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    return run_in_guest("tests.support.guest", tmp_path_factory.mktemp("qemu"))
+
+
+def test_vpd_is_written_and_read_in_both_dialects(guest):
+    assert guest["vpd"] == {dialect: [0, "c0ffee" * 40, "c0ffee" * 40] for dialect in ("ibis", "iba")}
+
+
+def test_a_timeout(guest):
+    message, heard = guest["timeout"]
+    assert message.startswith("GID fd00::1: ReadVPD: no answer after 4 tries")
+    assert heard == 4
+    assert guest["kernel_notice"] == ["Undelivered", 24, 7]
+
+
+def test_a_late_reply_is_not_taken_and_the_retry_is(guest):
+    assert guest["late_reply"] == ["SIM", 1, 1]
+
+
+def test_an_rmpp_table_over_500_kb(guest):
+    assert guest["big_table"] == [560_000, True]
+
+
+def test_signals_during_a_wait(guest):
+    assert guest["signal_during_a_wait"] == ["SIM", True, 1]
+
+
+def test_no_permission(guest):
+    assert "no permission on /dev/infiniband/umad0" in guest["permission"]
+
+
+def test_an_ethernet_port_is_not_picked(guest):
+    assert guest["ethernet_only"][0] == 3
+    assert "rxe0 port 1: its link layer is Ethernet" in guest["ethernet_only"][2]
+
+
+def test_devices_with_debians_pyverbs(guest):
+    (device,) = guest["devices"]
+    (port,) = device["verbs"]["ports"]
+    assert device["verbs"]["limits"]["max_qp"] > 1000
+    assert port["active_mtu"] == 1024
+    assert "fd00:0000:0000:0000:0000:0000:0000:0001" in [entry["gid"] for entry in port["gids"]]
+
+
+def test_a_port_that_goes_away(guest):
+    assert "rxe0 port 1 has gone away" in guest["port_removed"]
