@@ -6,7 +6,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import sweeps
+from benchmarks import inventory, sweeps
 from benchmarks.fattree import fattree
 from benchmarks.lab import Lab
 from benchmarks.measure import compile_sources
@@ -26,6 +26,7 @@ def main() -> None:
                 print(f"{topology.name}, {pace}", flush=True)
                 with Lab(topology, latency=latency) as lab:
                     sweeps.compare(lab, args.repeats)
+        inventory.measure(tree)
 
 
 main()

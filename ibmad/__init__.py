@@ -17,6 +17,7 @@ from ibmad.errors import (
     NotFoundError,
     NotSentError,
     RefusedError,
+    UnsupportedError,
 )
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port, Reading
@@ -48,5 +49,6 @@ __all__ = [
     "Reading",
     "RefusedError",
     "Target",
+    "UnsupportedError",
     "connect",
 ]

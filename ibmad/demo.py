@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import cos
 
-from ibmad.sim import hardware
+from ibmad.sim.hardware import SimBaseboard, SimChassis
 from ibmad.sim.network import Network, SimNode, SimPort
 from ibmad.wire.bm import Dialect
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.rates import EDR, FDR10, HDR, Rate
+from ibmad.wire.registers import FIRST_MODULE_SENSOR
 from ibmad.wire.smp import MELLANOX
 
 QUANTUM, SWITCHX, CONNECTX6, CONNECTX3 = 0xD2F0, 0xC738, 0x101B, 0x1003
@@ -27,7 +28,9 @@ def demo_network() -> Network:
         endpoint = node.endpoints[0]
         endpoint.lid, endpoint.guid = lid, guid + endpoint.number
         if is_switch:
-            node.baseboard = hardware.baseboard(node, [Dialect.IBIS if lid % 2 else Dialect.IBA])
+            node.baseboard = SimBaseboard(guid)
+        if device_id in (QUANTUM, CONNECTX6):
+            node.chassis = SimChassis(node)
         nodes.append(node)
         return node
 
@@ -47,8 +50,8 @@ def demo_network() -> Network:
             network.link(switch.ports[11 + column], spine.ports[row], FAST if switch in leaves else OLD)
     for server in servers:
         server.io_unit = True
-    for switch in older:
-        switch.perf_capabilities = (0x1300, 0)
+    for switch, dialect in zip(older, Dialect, strict=True):
+        switch.perf_capabilities, switch.baseboard = (0x1300, 0), SimBaseboard(switch.guid, [dialect])
     _plant_faults(network)
     _start_traffic(network)
     return network
@@ -66,6 +69,11 @@ def _plant_faults(network: Network) -> None:
         "link_error_recovery_counter": 14,
     }
     network.node("node14").ports[1].counters["link_downed_counter"] = 255
+    hot, stopped, stale = (network.node(name).chassis for name in ("leaf03", "spine02", "leaf04"))
+    assert hot and stopped and stale
+    hot.celsius[FIRST_MODULE_SENSOR + 11] = 78
+    stopped.fans[2] = 0
+    stale.firmware, stale.cmis = (27, 2008, 3328), {10, 11}
 
 
 def _start_traffic(network: Network) -> None:

@@ -54,6 +54,12 @@ class BusyError(RefusedError):
     kind = "busy"
 
 
+class UnsupportedError(RefusedError):
+    """The device lacks what was asked for."""
+
+    kind = "unsupported"
+
+
 class MalformedError(MadError):
     kind = "malformed"
 

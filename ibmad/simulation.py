@@ -7,9 +7,8 @@ from ibmad.errors import InputError
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.files import FilePath
-from ibmad.sim import hardware
+from ibmad.sim.hardware import SimBaseboard, SimChassis
 from ibmad.sim.network import Network, SimNode, SimPort
-from ibmad.wire.bm import Dialect
 from ibmad.wire.mad import MAX_UNICAST_LID
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import HDR, Rate
@@ -21,7 +20,7 @@ def load_network(path: FilePath | None) -> Network:
 
 
 def simulate(fabric: Fabric) -> Network:
-    """Every node gets a baseboard agent that speaks both dialects."""
+    """Every node gets registers, and a baseboard agent that speaks both dialects."""
     if fabric.origin is None:
         raise InputError("there is nothing to simulate: the topology has no ports")
     nodes = {node: _node(node) for node in fabric.nodes}
@@ -49,7 +48,7 @@ def _node(node: Node) -> SimNode:
         if known:
             port.lid, port.lmc = known.base_lid, known.lmc
     made.io_unit = node.is_host
-    made.baseboard = hardware.baseboard(made, Dialect)
+    made.baseboard, made.chassis = SimBaseboard(node.guid), SimChassis(made)
     return made
 
 

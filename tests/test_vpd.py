@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from ibmad import InputError, NoAnswerError, RefusedError
-from ibmad.baseboard.vpd import UnsupportedError, WriteError
+from ibmad import InputError, NoAnswerError, RefusedError, UnsupportedError
+from ibmad.baseboard.vpd import WriteError
 from ibmad.wire.bm import WriteVPD
 from tests.support.outside import captured
 
@@ -12,6 +12,11 @@ IBIS, IBA = "leaf01", "leaf02"
 BOTH = pytest.mark.parametrize("node", [IBIS, IBA])
 NEW = bytes(range(200))
 AT = ("--device", "0xa0", "--offset", "0x100")
+
+
+@pytest.fixture(autouse=True)
+def _one_dialect_each(demo):
+    demo[IBIS].baseboard.dialects, demo[IBA].baseboard.dialects = {"ibis"}, {"iba"}
 
 
 def memory(world, node):

@@ -39,7 +39,7 @@ def _table(records: list[dict[str, Any]]) -> Table:
     return Table(list(records[0]) if records else [], rows)
 
 
-def _show(session: Session, mgmt_class: MgmtClass, name: str, target: str, selector: int | None) -> int:
+def show_attribute(session: Session, mgmt_class: MgmtClass, name: str, target: str, selector: int | None) -> int:
     kind, node = registry.by_name(mgmt_class, name), session.target(target)
     endpoint, record, absent = session.connect().read_attribute(mgmt_class, kind, node, selector)
     show_keys, name = session.settings.show_keys, registry.name_of(type(record))
@@ -77,7 +77,7 @@ def smp(session: Session, attribute: str, target: str, modifier: int | None) -> 
     \b
     Example: ibmad smp NodeInfo 0,1 --demo
     """
-    return _show(session, MgmtClass.SUBN, attribute, target, modifier)
+    return show_attribute(session, MgmtClass.SUBN, attribute, target, modifier)
 
 
 @click.command(cls=Command, epilog=_listing(MgmtClass.PERF))
@@ -91,7 +91,7 @@ def perf(session: Session, attribute: str, target: str, port: int | None) -> int
     \b
     Example: ibmad perf PortRcvErrorDetails leaf01 3 --demo
     """
-    return _show(session, MgmtClass.PERF, attribute, target, port)
+    return show_attribute(session, MgmtClass.PERF, attribute, target, port)
 
 
 @click.command(cls=Command, epilog=_listing(MgmtClass.DEV_MGT))
@@ -109,7 +109,7 @@ def dm(session: Session, attribute: str, target: str, modifier: int | None) -> i
     """
     first = {"IOControllerProfile": 1, "ServiceEntries": 1 << 16}
     default = first.get(registry.by_name(MgmtClass.DEV_MGT, attribute).__name__)
-    return _show(session, MgmtClass.DEV_MGT, attribute, target, default if modifier is None else modifier)
+    return show_attribute(session, MgmtClass.DEV_MGT, attribute, target, default if modifier is None else modifier)
 
 
 @click.command(cls=Command, epilog=_listing(MgmtClass.SUBN_ADM))

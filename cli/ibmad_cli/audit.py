@@ -20,8 +20,9 @@ _COLOURS = {"error": "red", "unknown": "magenta", "warning": "yellow", "info": "
 
 @click.command(cls=Command)
 @click.option("--expect", type=Parsed("rate", Rate.parse), help="The least rate of any link: 4xHDR, 4x or HDR.")
+@click.option("--inventory", is_flag=True, help="Also firmware, temperatures, fans and cables' serial numbers.")
 @click.pass_obj
-def audit(session: Session, expect: Rate | None) -> int:
+def audit(session: Session, expect: Rate | None, inventory: bool) -> int:
     """Check the whole fabric, and say which cable to look at.
 
     The status is 2 for errors, 3 if part of the fabric could not be read, 1 for warnings alone, else 0.
@@ -29,7 +30,7 @@ def audit(session: Session, expect: Rate | None) -> int:
     \b
     Example: ibmad audit --demo
     """
-    report = session.connect().audit(AuditOptions(expect=expect or NO_RATE))
+    report = session.connect().audit(AuditOptions(expect=expect or NO_RATE), inventory=inventory)
     session.report(
         report.fabric.failures,
         json=report.to_json,

@@ -2,141 +2,122 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from typing import Any
 
 import click
 
 from ibmad import InputError
-from ibmad.baseboard.change import VpdChange
-from ibmad.formats.backup import check_origin
-from ibmad.formats.files import read_bytes, write_atomically
-from ibmad.text import counted, guid_text, printable
-from ibmad.wire.bm import VPD_SPACE, Dialect
-from ibmad_cli.options import FILE, NUMBER, Group, Parsed, change_options
-from ibmad_cli.output import hexdump
+from ibmad.text import printable
+from ibmad.wire import vpd_regions
+from ibmad.wire.bm import BKeyInfo
+from ibmad.wire.codes import camel
+from ibmad.wire.display import to_json, to_lines
+from ibmad.wire.mad import MgmtClass
+from ibmad_cli.options import KEY, NUMBER, Group, change_options
+from ibmad_cli.output import dotted
 from ibmad_cli.session import Session
-
-dialect_option = click.option(
-    "--dialect",
-    type=click.Choice([dialect.value for dialect in Dialect], case_sensitive=False),
-    help="Speak only this one. By default the agent's own is found.",
-)
-device_option = click.option("--device", type=NUMBER, required=True, help="0xa0 for the module, 0xa8 for the chassis.")
-offset_option = click.option("--offset", type=NUMBER, required=True, help="The first byte.")
+from ibmad_cli.vpd import dialect_option, vpd_read, vpd_write
 
 
-def _hex_bytes(text: str) -> bytes:
-    words = [word.removeprefix("0x") for word in re.split(r"[\s:,]+", text.lower())]
-    try:
-        return bytes.fromhex(" ".join(words))
-    except ValueError:
-        raise InputError("write two hex digits for each byte, as in 5a00ff or '5a 00 ff'") from None
-
-
-@click.group(cls=Group)
+@click.group(cls=Group, commands=[vpd_read, vpd_write])
 def bbm() -> None:
     """Read and write baseboard data (VPD).
 
     \b
-    Example: ibmad bbm vpd-read leaf01 --device 0xa0 --offset 0x3e --length 32 --demo
+    Example: ibmad bbm serial storage-sw1 --demo
     """
 
 
-@bbm.command("vpd-read")
+def _add_region(name: str, kind: type[vpd_regions.Region], summary: str) -> None:
+    @bbm.command(name, help=f"{summary}\n\n\b\nExample: ibmad bbm {name} storage-sw1 --demo")
+    @click.argument("target")
+    @dialect_option
+    @click.pass_obj
+    def command(session: Session, target: str, dialect: str | None) -> int:
+        node = session.target(target)
+        region = session.connect().read_region(node, kind, dialect=dialect)
+        readings = region.readings()
+        fields: dict[str, Any] = to_json(region) | readings
+        pairs = [(label, text) for label, text in to_lines(region) if not label[-1].isdigit()]
+        pairs += [(f"{camel(key)}{n}", f"{raw} (raw)") for key in readings for n, raw in enumerate(readings[key], 1)]
+        if isinstance(region, vpd_regions.Firmware):
+            fields["firmware"] = region.version
+            pairs.insert(0, ("Firmware", region.version))
+        return session.report(
+            json=lambda: {**fields, "data": bytes(region).hex()},
+            text=lambda: dotted(f"{kind.__name__}: {node}, device {kind.DEVICE:#x}, offset {kind.OFFSET:#x}", pairs),
+        )
+
+
+_add_region("serial", vpd_regions.Serial, "Read the board's serial number.")
+_add_region("firmware", vpd_regions.Firmware, "Read the firmware version.")
+_add_region("vsd", vpd_regions.VendorData, "Read the vendor-specific bytes.")
+_add_region("module", vpd_regions.Module, "Read the module's sensors and supplies, as raw values.")
+_add_region("chassis", vpd_regions.Chassis, "Read the chassis's sensors, supplies and fans, as raw values.")
+
+
+@bbm.command("classportinfo")
 @click.argument("target")
-@device_option
-@offset_option
-@click.option("--length", type=NUMBER, required=True, help="How many bytes.")
-@click.option("--output", type=FILE, metavar="FILE", help="Save the bytes.")
-@dialect_option
 @click.pass_obj
-def vpd_read(
-    session: Session,
-    target: str,
-    device: int,
-    offset: int,
-    length: int,
-    output: str | None,
-    dialect: str | None,
-) -> int:
-    """Read bytes of vital product data.
+def class_port_info(session: Session, target: str) -> int:
+    """Ask whether a node has a baseboard agent, and what it can do.
 
     \b
-    Example: ibmad bbm vpd-read leaf01 --device 0xa0 --offset 0x3e --length 32 --demo
+    Example: ibmad bbm classportinfo storage-sw1 --demo
+    """
+    from ibmad_cli.attributes import show_attribute
+
+    return show_attribute(session, MgmtClass.BM, "ClassPortInfo", target, None)
+
+
+@bbm.command("module-status")
+@click.argument("target")
+@click.pass_obj
+def module_status(session: Session, target: str) -> int:
+    """Send GetModuleStatus, and show its raw reply.
+
+    \b
+    Example: ibmad bbm module-status storage-sw2 --demo
     """
     node = session.target(target)
-    data = session.connect().read_vpd(node, device, offset, length, dialect=dialect)
-    if output:
-        write_atomically(output, data)
-    title = printable(f"# VPD: {node}, device {device:#x}, {counted(length, 'byte')}, {data.dialect} dialect")
+    data = session.connect().module_status(node)
     return session.report(
-        json=lambda: {"device": device, "offset": offset, "data": data.hex(), "dialect": data.dialect},
-        text=lambda: [title, *([printable(f"# saved in {output}")] if output else hexdump(data, offset))],
+        json=lambda: {"data": data.hex()}, text=lambda: dotted(f"Module status: {node}", [("Raw", data.hex(" "))])
     )
 
 
-@bbm.command("vpd-write")
+@bbm.command()
 @click.argument("target")
-@device_option
-@offset_option
-@click.option("--hex", "data", type=Parsed("hex", _hex_bytes), help="The new bytes.")
-@click.option("--file", type=FILE, metavar="FILE", help="The new bytes, or a backup to restore.")
-@click.option("--backup", type=FILE, metavar="PATH", help="A folder or new file for the old bytes.  [default: .]")
+@click.option("--set", "key", type=KEY, envvar="IBMAD_NEW_B_KEY", help="A new key, or set IBMAD_NEW_B_KEY; 0 for none.")
+@click.option("--protect/--no-protect", default=None, help="Hide the key from those who lack it.")
+@click.option("--lease", type=NUMBER, metavar="SECONDS", help="The lease period; 0 never expires.")
 @change_options
-@dialect_option
 @click.pass_obj
-def vpd_write(
-    session: Session,
-    target: str,
-    device: int,
-    offset: int,
-    data: bytes | None,
-    file: str | None,
-    backup: str | None,
-    yes: bool,
-    dry_run: bool,
-    dialect: str | None,
+def bkey(
+    session: Session, target: str, key: int | None, protect: bool | None, lease: int | None, yes: bool, dry_run: bool
 ) -> int:
-    """Write bytes of vital product data.
+    """Read BKeyInfo or, with a yes, change it.
 
-    It shows the old and new bytes, asks, saves the old bytes to a file, writes, and reads back.
+    Keep a new key safe: without it the agent answers nothing more, and ibmad stores none.
 
     \b
-    Example: ibmad bbm vpd-write leaf01 --device 0xa0 --offset 0x100 --hex 5a00 --dry-run --demo
+    Example: ibmad bbm bkey storage-sw2 --demo
     """
-    if (data is None) == (file is None):
-        raise InputError("give the new bytes with --hex or with --file, but not both")
-
-    def confirm(change: VpdChange) -> bool:
-        if file:
-            check_origin(file, change.endpoint.node.guid, device, offset)
-        settled = dry_run or change.old == change.new
-        return session.confirm(_preview(change), "Write them?", yes=yes, dry_run=settled)
-
-    node, new = session.target(target), read_bytes(file, VPD_SPACE) if file else data or b""
-    change = session.connect().write_vpd(node, device, offset, new, backup=backup, confirm=confirm, dialect=dialect)
-    if change.written:
-        outcome = f"Wrote {counted(len(new), 'byte')} and read them back. The old bytes are in {change.backup}"
-    else:
-        outcome = "Nothing was written: " + ("the bytes are there already." if change.old == new else "a dry run.")
+    given = {"b_key": key, "protect": protect, "lease_period": lease}
+    changes = {name: value for name, value in given.items() if value is not None}
+    if not changes and (yes or dry_run):
+        raise InputError("give --set, --protect, --no-protect or --lease")
+    ib, show_keys, changed = session.connect(), session.settings.show_keys, False
+    endpoint = ib.find(session.target(target))
+    info = ib.get(BKeyInfo, endpoint)
+    if changes:
+        wanted = info.replace(**changes)
+        old, new = (dict(to_lines(each, show_keys=show_keys)) for each in (info, wanted))
+        labels = [BKeyInfo.FIELDS[name].label for name in changes]
+        preview = [printable(f"# BKeyInfo of {endpoint.node}"), *(f"{n}: {old[n]} -> {new[n]}" for n in labels)]
+        if changed := session.confirm(preview, "Set it?", yes=yes, dry_run=dry_run):
+            info = ib.set_b_key(endpoint, wanted)
     return session.report(
-        json=lambda: {
-            "guid": guid_text(change.endpoint.node.guid),
-            "device": device,
-            "offset": offset,
-            "old": change.old.hex(),
-            "new": new.hex(),
-            "dialect": change.dialect,
-            "written": change.written,
-            "backup": change.backup,
-        },
-        text=lambda: [printable(outcome)],
+        json=lambda: {"fields": to_json(info, show_keys=show_keys), "changed": changed},
+        text=lambda: dotted(f"BKeyInfo: {endpoint.node}", to_lines(info, show_keys=show_keys)),
     )
-
-
-def _preview(change: VpdChange) -> Iterator[str]:
-    node = change.endpoint.node
-    yield printable(f"# VPD of {node} ({guid_text(node.guid)}, LID {change.endpoint.lid}), device {change.device:#x}")
-    yield from hexdump(change.old, change.offset, "old  ")
-    yield from hexdump(change.new, change.offset, "new  ")

@@ -25,6 +25,8 @@ COMMANDS = {
     "sa": "attributes",
     "smp": "attributes",
     "discover": "topology",
+    "inventory": "inventory",
+    "sim": "sim",
     "links": "topology",
     "nodes": "topology",
     "portcounters": "counters",

@@ -7,12 +7,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from ibmad.fabric.model import Fabric, Link, Port
+from ibmad.fabric.model import Fabric, Link, Node, Port
 
 Severity = Literal["error", "unknown", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
 
-CHECKS = ("unreachable", "link-state", "link-width", "link-speed", "port-errors", "counter-saturated")
+CHECKS = (
+    "unreachable",
+    "link-state",
+    "link-width",
+    "link-speed",
+    "port-errors",
+    "counter-saturated",
+    "firmware",
+    "environment",
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class Finding:
     """Findings that agree in this, and in check and severity, may be grouped under it."""
     members: tuple[Finding, ...] = ()
     """The findings that a group stands for."""
+    cable_serial_number: str | None = None
 
     @property
     def message(self) -> str:
@@ -40,6 +50,7 @@ class Finding:
             "severity": self.severity,
             "message": self.message,
             "ports": [port.to_json() for port in self.ports],
+            "cable_serial_number": self.cable_serial_number,
             "count": len(self.members) or 1,
         } | ({"members": [member.message for member in self.members]} if self.members else {})
 
@@ -51,6 +62,10 @@ def cable_of(port: Port) -> tuple[Port, ...]:
 def on_cable(check: str, severity: Severity, port: Port, what: str, advice: str, alike: str = "") -> Finding:
     ends = cable_of(port)
     return Finding(check, severity, what, " <-> ".join(map(str, ends)), advice, tuple(ends), alike or what)
+
+
+def on_node(check: str, severity: Severity, node: Node, what: str, advice: str, alike: str = "") -> Finding:
+    return Finding(check, severity, what, str(node), advice, tuple(node.endpoints[:1]), alike or what)
 
 
 class NotChecked(NamedTuple):

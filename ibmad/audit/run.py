@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.audit import counters, links, reach
+from ibmad.audit import counters, hardware, links, reach
 from ibmad.audit.findings import CHECKS, SEVERITIES, Finding, NotChecked, Report, Results
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.model import Fabric
@@ -18,6 +18,7 @@ FAMILIES: tuple[Callable[[Fabric, AuditOptions], Results], ...] = (
     links.link_state,
     links.link_rates,
     counters.counters,
+    hardware.hardware,
 )
 
 
@@ -29,7 +30,7 @@ def run_checks(fabric: Fabric, options: AuditOptions | None = None) -> Report:
             if isinstance(result, NotChecked):
                 report.not_checked.append(result)
             else:
-                findings.append(result)
+                findings.append(hardware.with_serial_number(result) if "inventory" in fabric.read else result)
     report.findings = grouped(findings)
     return report
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
-from typing import Self
+from typing import Self, TypeVar
 
 from ibmad.engine.request import Operation, Request, class_port_info
 from ibmad.engine.tasks import gather, gather_all, race, sleep
-from ibmad.errors import BusyError, DecodeError, IbmadError, InputError, MadError, RefusedError
+from ibmad.errors import BusyError, DecodeError, IbmadError, InputError, MadError, RefusedError, UnsupportedError
 from ibmad.transport import Address
 from ibmad.wire.bm import (
     MANAGER,
@@ -19,12 +19,16 @@ from ibmad.wire.bm import (
     BmAttribute,
     BmStatus,
     Dialect,
+    GetModuleStatus,
     ReadVPD,
     SendReply,
     VpdAccess,
     WriteVPD,
 )
 from ibmad.wire.mad import Method, data_offset, is_unsupported
+from ibmad.wire.vpd_regions import Region
+
+G = TypeVar("G", bound=Region)
 
 GRACE = 0.1
 """How long a Send may still be answered once the node has refused the whole class."""
@@ -35,10 +39,6 @@ _ADDRESSING = 5
 
 _MIDWAY = (BmStatus.UNSPECIFIED_ERROR, BmStatus.BUS_ERROR, BmStatus.NOT_ACKNOWLEDGED)
 """Refusals that can come after some of the bytes."""
-
-
-class UnsupportedError(RefusedError):
-    kind = "unsupported"
 
 
 class Vpd(bytes):
@@ -129,14 +129,14 @@ class Baseboard:
         self.progress = range(0), range(0)
         """During a write: the offsets that are written, and those that are on their way."""
 
-    def next_sequence(self) -> int:
+    def _next_sequence(self) -> int:
         return next(self._sequence) & 0xFFFF
 
     def _access(self, kind: type[VpdAccess], dialect: Dialect, device: int, offset: int, length: int) -> VpdAccess:
         # IBIS counts the data as parameters even in a read.
         counted = length if kind is WriteVPD or dialect is Dialect.IBIS else 0
         return kind(
-            sequence=self.next_sequence(),
+            sequence=self._next_sequence(),
             source_device=MANAGER,
             parm_count=_ADDRESSING + counted,
             device_selector=device,
@@ -158,6 +158,13 @@ class Baseboard:
         rest = _pieces(offset + len(data), length - len(data), MOST_READ[self.dialect])
         parts = await gather_all(self._read(self.dialect, device, *piece) for piece in rest)
         return Vpd.of(data + b"".join(parts), self.dialect)
+
+    async def region(self, kind: type[G]) -> G:
+        return kind.parse(await self.read(kind.DEVICE, kind.OFFSET, kind.SIZE))
+
+    async def module_status(self) -> bytes:
+        command = GetModuleStatus(sequence=self._next_sequence(), source_device=MANAGER)
+        return await Request(Operation.on(GetModuleStatus, Method.SEND, send_reply), self.address, 0, bytes(command))
 
     async def _find_dialect(self, device: int, offset: int, length: int) -> tuple[Dialect, bytes]:
         """An agent drops the dialect that it does not speak, so ask in both and take the first answer."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ibmad.connection.base import Base
 from ibmad.errors import IbmadError, NotFoundError
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from ibmad.baseboard.change import VpdChange
     from ibmad.baseboard.vpd import Vpd
     from ibmad.formats.files import FilePath
+    from ibmad.wire.bm import BKeyInfo
+    from ibmad.wire.vpd_regions import Region
+
+G = TypeVar("G", bound="Region")
 
 
 class BaseboardCalls(Base):
@@ -99,3 +103,22 @@ class BaseboardCalls(Base):
                 cut.backup = path
                 raise cut from error
         return change._replace(backup=path)
+
+    def read_region(self, target: TargetLike, kind: type[G], *, dialect: str | None = None) -> G:
+        """One of IBIS's fixed regions: see ibmad.wire.vpd_regions."""
+        return kind.parse(self.read_vpd(target, kind.DEVICE, kind.OFFSET, kind.SIZE, dialect=dialect))
+
+    def module_status(self, target: TargetLike) -> bytes:
+        from ibmad.baseboard.vpd import Baseboard
+
+        board = Baseboard(self._general_address(target))
+        return self.run(lambda _: board.module_status())
+
+    def set_b_key(self, target: TargetLike, wanted: BKeyInfo) -> BKeyInfo:
+        """Send it with the connection's B_Key, and read it back with the new one."""
+        from ibmad.baseboard.bkey import send_key, verify_key
+
+        _, address = self._addressed(target)
+        self.run(lambda _: send_key(address, wanted))
+        with self.engine.keys.using(MgmtClass.BM, wanted.b_key):
+            return self.run(lambda _: verify_key(address, wanted))

@@ -14,8 +14,10 @@ from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
 if TYPE_CHECKING:
     from ibmad.fabric.attributes import Answer
     from ibmad.fabric.sa import Table
+    from ibmad.wire.registers import Register
     from ibmad.wire.sa import SaRecord
 
+R = TypeVar("R", bound="Register")
 A = TypeVar("A", bound=Attribute)
 S = TypeVar("S", bound="SaRecord")
 
@@ -37,6 +39,13 @@ class ProtocolCalls(Base):
         layout = by_name(mgmt_class, kind) if isinstance(kind, str) else kind
         endpoint = self.find(target)
         return self.run(lambda survey: read_attribute(survey, endpoint, mgmt_class, layout, selector))
+
+    def read_register(self, target: TargetLike, register: R) -> R:
+        """A Mellanox register with these index fields, such as `MTMP(sensor_index=0)`. There is no way to write."""
+        from ibmad.baseboard.register_access import read_one
+
+        endpoint = self.find(target)
+        return self.run(lambda survey: read_one(survey, endpoint, register))
 
     @overload
     def sa(self, kind: type[S], /, **filters: object) -> Table[S]: ...

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from ibmad.connection.base import Base
-from ibmad.engine.tasks import Procedure
-from ibmad.fabric.model import Fabric
+from ibmad.engine.tasks import Procedure, together
+from ibmad.fabric.locate import locate_one
+from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.survey import Survey
+from ibmad.fabric.targets import TargetLike
 
 if TYPE_CHECKING:
     from ibmad.audit import AuditOptions, Report
@@ -34,7 +36,54 @@ class SubnetCalls(Base):
         fabric.source = self.source
         return fabric
 
-    def audit(self, options: AuditOptions | None = None) -> Report:
+    def inventory(self, target: TargetLike | None = None, *, cables: bool = False) -> Fabric:
+        """The whole fabric, or one node alone, with `hardware` filled in on each node."""
+        if target is None:
+            fabric = self.discover()
+        else:
+            port, failures = self.run(lambda survey: _alone(survey, target))
+            fabric = Fabric([port.node], failures, source=self.source)
+        self.add_inventory(fabric, cables=cables)
+        return fabric
+
+    def add_inventory(self, fabric: Fabric, *, cables: bool = False) -> None:
+        from ibmad.baseboard.inventory import take_inventory
+
+        shared = {port.node for _, ports in fabric.shared_lids() for port in ports}
+        nodes = [node for node in fabric.nodes if not node.is_aggregation_node or len(fabric.nodes) == 1]
+        reason = "another port has the same LID, so either might answer"
+        fabric.failures += [Failure("shared-lid", "inventory", "", reason, (node.endpoints[0],)) for node in shared]
+        self._add(fabric, lambda s: (take_inventory(s, node, cables=cables) for node in nodes if node not in shared))
+        fabric.read.add("inventory")
+
+    def _add(self, fabric: Fabric, procedures: Callable[[Survey], Iterable[Procedure[None]]]) -> None:
+        async def run(survey: Survey) -> None:
+            await together(procedures(survey))
+            fabric.failures += survey.failures
+
+        self.run(run)
+
+    def audit(self, options: AuditOptions | None = None, *, inventory: bool = False) -> Report:
+        """Without `inventory` no baseboard or vendor-class MAD is sent."""
         from ibmad.audit import run_checks
 
-        return run_checks(self.sweep(traffic=False), options)
+        fabric = self.sweep(traffic=False)
+        if not inventory:
+            return run_checks(fabric, options)
+        self.add_inventory(fabric)
+        self._add_cables(fabric, run_checks(fabric, options))
+        return run_checks(fabric, options)
+
+    def _add_cables(self, fabric: Fabric, report: Report) -> None:
+        """Only the cables that findings are about are worth reading."""
+        from ibmad.baseboard.inventory import Stocktaking
+
+        wanted: dict[Node, set[int]] = {}
+        for port in (port for finding in report.findings for port in finding.ports):
+            if port.number and port.node.is_switch and port.node.hardware:
+                wanted.setdefault(port.node, set()).add(port.number)
+        self._add(fabric, lambda s: (Stocktaking(s, node).take_cables(ports) for node, ports in wanted.items()))
+
+
+async def _alone(survey: Survey, target: TargetLike) -> tuple[Port, list[Failure]]:
+    return await locate_one(survey, target), survey.failures

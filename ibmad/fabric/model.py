@@ -14,6 +14,7 @@ from ibmad.wire.rates import NO_RATE, LinkStatus, Rate, link_status
 from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, SwitchInfo
 
 if TYPE_CHECKING:
+    from ibmad.baseboard.hardware import Hardware
     from ibmad.fabric.counters import Counters
 
 Source = Literal["fabric", "simulated", "file"]
@@ -47,6 +48,7 @@ class Node:
         self.ports: dict[int, Port] = {}
         """The ports that anything is known of. A switch always has port 0."""
         self.switch_info: SwitchInfo | None = None
+        self.hardware: Hardware | None = None
         if self.is_switch:
             self.ports[0] = Port(self, 0)
 

@@ -12,15 +12,13 @@ from ibmad.fabric.model import Failure
 from ibmad.transport import Address, LocalPort
 from ibmad.wire.mad import Method, is_unicast
 from ibmad.wire.query import Query
-from ibmad.wire.sa import MultiPathRecord, PathRecord, RmppFlags, RmppType, SaHeader, SaMad, SaRecord
+from ibmad.wire.sa import SOUND_BYTES, MultiPathRecord, PathRecord, RmppFlags, RmppType, SaHeader, SaMad, SaRecord
 
 S = TypeVar("S", bound=SaRecord)
 
 NO_RECORDS = 0x0300
 TABLE_PATIENCE = 20
 """The kernel does not restart a request's timer as RMPP segments arrive, and a subnet's table takes seconds."""
-SOUND_BYTES = 224
-"""ibsim has no RMPP: it cuts a table to one MAD, and delivers only so much of that."""
 
 
 class CutTableError(MadError):

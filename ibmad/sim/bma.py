@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from ibmad.sim.exchange import DATA, Exchange
-from ibmad.sim.network import SimBaseboard
+from ibmad.sim.hardware import SimBaseboard
 from ibmad.wire.bm import (
     MODULE_MANAGEMENT_ENTITY,
     MOST_READ,
     MOST_WRITTEN,
+    BKeyInfo,
     BmStatus,
     Command,
     Dialect,
+    GetModuleStatus,
     ReadVPD,
     SendReply,
     VpdAccess,
@@ -29,9 +31,14 @@ def answer(x: Exchange) -> bytes | None:
         return None if x.method == Method.SEND else x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
     if x.method == Method.GET and x.attribute_id == ClassPortInfo.ATTRIBUTE_ID:
         return x.reply(ClassPortInfo().replace(base_version=1, class_version=1, capability_mask=_CAPABILITIES))
-    if board.b_key not in (0, x.key):
+    trusted, about_key = board.b_key in (0, x.key), x.attribute_id == BKeyInfo.ATTRIBUTE_ID
+    if not trusted and not (about_key and x.method == Method.GET):
         board.violations = min(board.violations + 1, 0xFFFF)
         return None
+    if about_key and x.method != Method.SEND:
+        return x.reply(_key_info(x, board, trusted=trusted))
+    if x.attribute_id == GetModuleStatus.ATTRIBUTE_ID and x.method == Method.SEND:
+        return _send_reply(x, BmStatus.OK, bytes(5))
     dialect = Dialect.IBA if x.method == Method.SEND else Dialect.IBIS
     if x.attribute_id not in (ReadVPD.ATTRIBUTE_ID, WriteVPD.ATTRIBUTE_ID):
         if dialect is Dialect.IBA:
@@ -44,6 +51,14 @@ def answer(x: Exchange) -> bytes | None:
     if dialect is Dialect.IBA:
         return _send_reply(x, status, data)
     return x.refuse(Status.INVALID_VALUE) if status else x.reply(access.replace(data=data))
+
+
+def _key_info(x: Exchange, board: SimBaseboard, *, trusted: bool) -> BKeyInfo:
+    if x.method == Method.SET:
+        wanted = BKeyInfo.parse(x.mad, DATA)
+        board.b_key, board.protect, board.lease_period = wanted.b_key, wanted.protect, wanted.lease_period
+    key = board.b_key if trusted or not board.protect else 0
+    return BKeyInfo(b_key=key, protect=board.protect, lease_period=board.lease_period, violations=board.violations)
 
 
 def _access(board: SimBaseboard, access: VpdAccess, dialect: Dialect, *, writing: bool) -> tuple[BmStatus, bytes]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.sim import bma, dma, pma, sa, sma
+from ibmad.sim import bma, dma, pma, sa, sma, vendor
 from ibmad.sim.exchange import HEADER, Exchange
 from ibmad.sim.network import Network, SimPort
 from ibmad.wire.mad import RESPONSE_BIT, DirectedSmp, Method, MgmtClass, Status
@@ -17,6 +17,7 @@ _AGENTS: dict[int, Callable[[Exchange], bytes | None]] = {
     MgmtClass.PERF: pma.answer,
     MgmtClass.BM: bma.answer,
     MgmtClass.SUBN_ADM: sa.answer,
+    MgmtClass.VENDOR: vendor.answer,
     MgmtClass.DEV_MGT: dma.answer,
 }
 
@@ -39,6 +40,8 @@ def respond(network: Network, port: SimPort, mad: bytes, now: float) -> bytes | 
     if node.busy:
         node.busy -= 1
         return x.refuse(Status.BUSY)
+    if mgmt_class & 0x7F == MgmtClass.SUBN and attribute_id in vendor.SMP_ATTRIBUTES:
+        return vendor.answer(x)
     if agent := _AGENTS.get(mgmt_class):
         return agent(x)
     return x.refuse(Status.ATTRIBUTE_UNSUPPORTED) if method in (Method.GET, Method.SET) else None

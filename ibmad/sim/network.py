@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
+from ibmad.sim.hardware import SimBaseboard, SimChassis
 from ibmad.sim.routing import Routing
-from ibmad.wire.bm import Dialect
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.port_codes import Mtu, NodeType, PhysicalState, PortState
 from ibmad.wire.rates import HDR, NO_RATE, Rate
@@ -48,21 +48,13 @@ class SimPort:
         self.counters[name] = self.counters.get(name, 0) - self.counts(now).get(name, 0)
 
 
-class SimBaseboard:
-    def __init__(self, dialects: Iterable[Dialect], devices: dict[int, bytearray]) -> None:
-        self.dialects, self.devices = set(dialects), devices
-        self.write_protected = False
-        self.b_key = 0
-        self.protect = False
-        self.lease = self.violations = 0
-
-
 class SimNode:
     silent = False
     """True: none of its agents answers, and it passes no directed route on."""
     busy = 0
     """How many of the next requests are answered with Busy."""
     baseboard: SimBaseboard | None = None
+    chassis: SimChassis | None = None
     io_unit = False
     perf_capabilities = (0x5A00, 0)
 

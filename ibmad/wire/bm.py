@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 
 from ibmad.wire.codes import Code
-from ibmad.wire.fields import coded, hexed, raw, uint
+from ibmad.wire.fields import coded, flag, hexed, raw, reserved, secret, uint
 from ibmad.wire.mad import Attribute, MgmtClass
 
 MANAGER = 0xFE
@@ -85,3 +85,16 @@ class SendReply(Command, size=192):
 
     status: BmStatus = coded(8, BmStatus)
     data: bytes = raw(187)
+
+
+class BKeyInfo(BmAttribute, size=14, attribute_id=0x10):
+    b_key: int = secret()
+    protect: bool = flag()
+    _1 = reserved(15)
+    lease_period: int = uint(16)
+    """In seconds; 0 never expires."""
+    violations: int = uint(16)
+
+
+class GetModuleStatus(Command, attribute_id=0x2B):
+    """No source gives the bits of its reply."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ibmad.errors import DecodeError
-from ibmad.wire import bm, registry
+from ibmad.wire import bm, registry, vendor
 from ibmad.wire.display import code_names, to_json, to_lines
 from ibmad.wire.mad import (
     DIRECTION_BIT,
@@ -87,7 +87,9 @@ def decode(data: bytes) -> Mad:
     mgmt_class = header.mgmt_class
     family = registry.FAMILIES.get(MgmtClass.SUBN if mgmt_class.is_subnet_management else mgmt_class)
     kind = registry.by_id(mgmt_class, header.attribute_id) if family else None
-    layout = kind if kind and hasattr(kind, "MGMT_CLASS") else family or Attribute
+    if mgmt_class.is_subnet_management and header.attribute_id == vendor.REGISTER_TLVS:
+        kind = vendor.RegisterTlvs
+    layout = kind if kind and family and issubclass(kind, family) else family or Attribute
     frame_kind = DirectedSmp if mgmt_class == MgmtClass.SUBN_DIRECTED else layout.FRAME
     frame = frame_kind.parse(data.ljust(MAD_SIZE, b"\0"))
     if kind is None:
@@ -100,6 +102,10 @@ def decode(data: bytes) -> Mad:
     offsets = _table_offsets(frame, kind, len(data)) if isinstance(frame, SaHeader) else [start]
     whole = [offset for offset in offsets if offset + kind.SIZE <= len(data)]
     records = [_parts(kind.parse(data, offset), offset, mgmt_class) for offset in whole]
+    if records and (
+        register := vendor.register_in(records[0][0].record, header.attribute_modifier, data[start + kind.SIZE :])
+    ):
+        records[0].append(Part(start + kind.SIZE, register))
     return Mad(header, frame, name, records, len(whole) < len(offsets))
 
 

@@ -6,7 +6,7 @@ import re
 
 from ibmad.errors import InputError
 from ibmad.text import is_number, listed, loose, number, suggestion
-from ibmad.wire import bm, cm, congestion, dm, perf, perf_details, sa, smp, smp_tables
+from ibmad.wire import bm, cm, congestion, dm, perf, perf_details, sa, smp, smp_tables, vendor
 from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
 from ibmad.wire.notice import GlobalNotice, InformInfo, Notice
 
@@ -20,11 +20,12 @@ FAMILIES: dict[int, type[Attribute]] = {
         dm.DmAttribute,
         cm.CmAttribute,
         congestion.CongestionAttribute,
+        vendor.VendorAttribute,
     )
 }
 _DECLARED = [
     kind
-    for module in (smp, smp_tables, sa, perf, perf_details, bm, dm, cm, congestion)
+    for module in (smp, smp_tables, sa, perf, perf_details, bm, dm, cm, congestion, vendor)
     for kind in vars(module).values()
     if isinstance(kind, type)
     and issubclass(kind, Attribute)

@@ -26,6 +26,9 @@ from ibmad.wire.smp_tables import (
     VLArbitrationTable,
 )
 
+SOUND_BYTES = 224
+"""ibsim has no RMPP: it cuts a table to one MAD, and its shim delivers only so much of that."""
+
 
 class RmppType(Code):
     NONE = 0

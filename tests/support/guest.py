@@ -32,7 +32,7 @@ LOCAL = ("-C", "rxe0", "--gid-index", GID_INDEX, "-t", 5000)
 
 class Responder(threading.Thread):
     daemon = True
-    node, delay, silent, heard = "leaf01", 0, False, 0
+    node, delay, silent, heard = "storage-sw1", 0, False, 0
 
     def __init__(self):
         super().__init__()
@@ -74,7 +74,7 @@ def connect(**options):
 
 def vpd():
     outcome = {}
-    for responder.node in ("leaf02", "leaf01"):
+    for responder.node in ("storage-sw2", "storage-sw1"):
         at = (ADDRESS, "--device", 160, "--offset", 256, "--json", *LOCAL)
         written = command("bbm", "vpd-write", *at, "--hex", "c0ffee" * 40, "--yes")
         read = command("bbm", "vpd-read", *at, "--length", 120)

@@ -1,0 +1,119 @@
+"""inventory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import log10
+
+import click
+
+from ibmad import Node
+from ibmad.baseboard.hardware import Cable, Fan, Hardware, PowerSupply, Temperature
+from ibmad.text import guid_text
+from ibmad_cli.options import Command
+from ibmad_cli.output import Table, dotted
+from ibmad_cli.session import Session
+
+_IDENTITY = ("serial_number", "part_number", "revision", "firmware", "psid")
+Stock = dict[Node, Hardware]
+
+
+@click.command(cls=Command)
+@click.argument("target", required=False)
+@click.option("--cables", is_flag=True, help="Read the cables' modules too.")
+@click.pass_obj
+def inventory(session: Session, target: str | None, cables: bool) -> int:
+    """List serial numbers, firmware, temperatures, fans and supplies, of one node or all.
+
+    \b
+    Example: ibmad inventory leaf03 --cables --demo
+    """
+    node = None if target is None else session.target(target)
+    fabric = session.connect().inventory(node, cables=cables)
+    ordered = sorted(fabric.nodes, key=lambda node: (not node.is_switch, node.name))
+    stock = {node: node.hardware for node in ordered if node.hardware}
+
+    def text() -> Iterator[str]:
+        if target is None:
+            yield from _nodes(stock).lines()
+        else:
+            for node, found in stock.items():
+                yield from dotted(f"Inventory: {node} ({guid_text(node.guid)})", _details(found))
+        if cables:
+            yield ""
+            yield from _cables(stock).lines()
+            if not all(cable.mapping_sure for found in stock.values() for cable in found.cables):
+                yield "# ?: the device does not say which ports are on this module"
+
+    return session.report(
+        fabric.failures,
+        json=lambda: {
+            "nodes": [
+                {"guid": guid_text(node.guid), "name": node.name, "type": node.kind, **found.to_json()}
+                for node, found in stock.items()
+            ]
+        },
+        text=text,
+        table=lambda: _cables(stock) if cables else _nodes(stock),
+    )
+
+
+def _alarms(found: Hardware) -> list[str]:
+    return [
+        *(f"{reading.name} too hot" for reading in found.temperatures if reading.too_hot),
+        *(f"{fan.name} {fan.fault}" for fan in found.fans if fan.fault),
+        *(f"{supply.name} failed (unconfirmed)" for supply in found.power_supplies if supply.failed),
+    ]
+
+
+def _nodes(stock: Stock) -> Table:
+    rows = [
+        [
+            str(node),
+            guid_text(node.guid),
+            found.via if found.status == "ok" else found.status,
+            *(getattr(found, name) for name in _IDENTITY),
+            None if found.uptime_seconds is None else found.uptime_seconds // 86400,
+            max((reading.celsius for reading in found.temperatures if reading.celsius is not None), default=None),
+            ", ".join(_alarms(found)),
+        ]
+        for node, found in stock.items()
+    ]
+    return Table(("name", "guid", "via", *_IDENTITY, "days_up", "celsius", "alarms"), rows)
+
+
+def _details(found: Hardware) -> Iterator[tuple[str, object]]:
+    yield "Status", found.status + (f": {found.note}" if found.note else "")
+    labels = ("Via", "ProductName", "SerialNumber", "PartNumber", "Revision", "Firmware", "PSID", "UptimeSeconds")
+    values = (getattr(found, name) for name in ("via", "product_name", *_IDENTITY, "uptime_seconds"))
+    yield from ((label, value) for label, value in zip(labels, values, strict=True) if value is not None)
+    parts: list[Temperature | Fan | PowerSupply] = [*found.temperatures, *found.fans, *found.power_supplies]
+    for part in parts:
+        yield part.name, _reading(part) if part.raw is None else f"{part.raw} (raw)"
+
+
+def _reading(part: Temperature | Fan | PowerSupply) -> str:
+    if isinstance(part, Temperature):
+        limit = "" if part.high_threshold is None else f", limit {part.high_threshold:g}"
+        peak = "" if part.peak is None else f", peak {part.peak:g}"
+        return f"{part.celsius:g} °C{peak}{limit}{': TOO HOT' * part.too_hot}"
+    if isinstance(part, Fan):
+        return ("unread" if part.rpm is None else f"{part.rpm} rpm") + (f": {part.fault.upper()}" if part.fault else "")
+    facts = ["FAILED" if part.failed else "ok", part.watts and f"{part.watts} W", part.part_number, part.serial_number]
+    return ", ".join(str(fact) for fact in facts if fact) + " (unconfirmed layout)"
+
+
+def _dbm(milliwatts: tuple[float, ...] | None) -> str | None:
+    return "/".join(f"{10 * log10(power):.1f}" if power else "dark" for power in milliwatts) if milliwatts else None
+
+
+def _cable_row(node: Node, cable: Cable) -> list[object]:
+    ports = ",".join(map(str, cable.ports)) + "?" * (not cable.mapping_sure)
+    label = (cable.vendor, cable.part_number, cable.serial_number, cable.length_m, cable.celsius)
+    return [str(node), ports, cable.module, cable.status, *label, _dbm(cable.rx_power_mw), _dbm(cable.tx_power_mw)]
+
+
+def _cables(stock: Stock) -> Table:
+    header = ("name", "ports", "module", "status", "vendor", "part_number", "serial_number", "metres", "celsius")
+    rows = [_cable_row(node, cable) for node, found in stock.items() for cable in found.cables]
+    return Table((*header, "rx_dbm", "tx_dbm"), rows)

@@ -1,0 +1,55 @@
+"""sim serve."""
+
+from __future__ import annotations
+
+import signal
+from contextlib import suppress
+
+import click
+
+from ibmad.sim.server import Server
+from ibmad.simulation import load_network
+from ibmad.text import counted, printable
+from ibmad_cli.options import FILE, Group
+from ibmad_cli.output import write
+from ibmad_cli.session import Session
+
+
+@click.group(cls=Group)
+def sim() -> None:
+    """Offer a simulated fabric to other programs.
+
+    \b
+    Example: ibmad sim serve --help
+    """
+
+
+@sim.command()
+@click.argument("file", type=FILE, required=False)
+@click.option(
+    "--socket",
+    "name",
+    default="sim",
+    envvar="IBSIM_SOCKNAME",
+    show_default=True,
+    metavar="NAME",
+    help="What clients give as IBSIM_SOCKNAME.",
+)
+@click.pass_obj
+def serve(session: Session, file: str | None, name: str) -> int:
+    """Serve a dump, a snapshot or the demo cluster to any libibumad program that ibsim-run starts.
+
+    What clients write stays until it ends, on Ctrl-C or SIGTERM.
+
+    \b
+    Example: ibmad sim serve --socket lab &
+             IBSIM_SOCKNAME=lab ibsim-run perfquery 1 3
+    """
+    network = load_network(file or session.settings.connection.get("sim"))
+    server = Server(network, name)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        size = counted(len(network.nodes), "node")
+        write(printable(f"Simulated fabric of {size} ready. Run: IBSIM_SOCKNAME={name} ibsim-run PROGRAM") + "\n")
+        server.serve_forever()
+    return 0

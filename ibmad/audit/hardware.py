@@ -1,0 +1,88 @@
+"""firmware and environment, and cables' serial numbers on other findings."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_node
+from ibmad.audit.options import AuditOptions
+from ibmad.baseboard.cables import cages
+from ibmad.baseboard.hardware import Hardware, Temperature
+from ibmad.fabric.model import Fabric, Node
+from ibmad.text import counted
+
+
+def hardware(fabric: Fabric, options: AuditOptions) -> Results:
+    if "inventory" not in fabric.read:
+        for check in ("firmware", "environment"):
+            yield NotChecked(check, "it needs --inventory")
+        return
+    known = {node: node.hardware for node in fabric.nodes if node.hardware}
+    yield from _firmware(known)
+    for node, found in known.items():
+        yield from _environment(node, found)
+    if lacking := sum(found.firmware is None for found in known.values()):
+        yield NotChecked("firmware", f"no version from {counted(lacking, 'node')}")
+    if lacking := sum(found.via != "registers" for found in known.values()):
+        yield NotChecked("environment", f"no readings in known units from {counted(lacking, 'node')}")
+
+
+def _firmware(known: dict[Node, Hardware]) -> Results:
+    models: dict[object, dict[Node, str]] = {}
+    for node, found in known.items():
+        if found.firmware:
+            models.setdefault((node.vendor_id, node.device_id, found.psid), {})[node] = found.firmware
+    for versions in models.values():
+        tally = Counter(versions.values())
+        usual = max(tally, key=lambda version: (tally[version], [int(part) for part in version.split(".")]))
+        for node, version in versions.items():
+            if version != usual:
+                psid = f" with PSID {known[node].psid}" if known[node].psid else ""
+                what = f"firmware is {version}, but {usual} on {tally[usual]:,} of this model{psid}"
+                yield on_node("firmware", "warning", node, what, "Bring them to one version.")
+
+
+def _environment(node: Node, found: Hardware) -> Results:
+    for reading in found.temperatures:
+        if reading.too_hot:
+            yield _too_hot(node, found, reading)
+    for fan in found.fans:
+        if fan.fault:
+            what = f"{fan.name} is {fan.fault}" + (f" at {fan.rpm:,} rpm" if fan.rpm else "")
+            yield on_node("environment", "error", node, what, "Replace the fan.", "a fan has failed")
+    for supply in found.power_supplies:
+        if supply.failed:
+            what = f"{supply.name} seems to have failed (that register's layout is unconfirmed)"
+            yield on_node(
+                "environment", "warning", node, what, "Look at its light and its cord.", "a supply has failed"
+            )
+
+
+def _too_hot(node: Node, found: Hardware, reading: Temperature) -> Finding:
+    what = f"{reading.name} of {node} is at {reading.celsius:g} °C, over its limit of {reading.high_threshold:g} °C"
+    finding = on_node("environment", "error", node, what, "Check the airflow.", "a sensor is over its limit")
+    cage = next((cage for cage in cages(node, found.module_count) if cage.module == reading.module), None)
+    if cage is None or not cage.ports:
+        return finding
+    ends = cable_of(node.port(cage.ports[0]))
+    where = ("" if cage.mapping_sure else "probably ") + " <-> ".join(map(str, ends))
+    return replace(finding, where=where, ports=tuple(ends), advice="Check the airflow, or replace the cable.")
+
+
+def with_serial_number(finding: Finding) -> Finding:
+    """A finding about one cable gains the number that is printed on it."""
+    if not finding.ports or tuple(cable_of(finding.ports[0])) != finding.ports:
+        return finding
+    cables = [
+        cable
+        for port in finding.ports
+        for cable in (port.node.hardware.cables if port.node.hardware else ())
+        if port.number in cable.ports and cable.serial_number
+    ]
+    if not cables:
+        return finding
+    cable = max(cables, key=lambda cable: cable.mapping_sure)
+    doubt = "" if cable.mapping_sure else "probably "
+    where = f"{finding.where} (cable {doubt}{cable.serial_number})"
+    return replace(finding, where=where, cable_serial_number=cable.serial_number)

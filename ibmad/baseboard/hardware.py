@@ -1,0 +1,96 @@
+"""What an inventory holds of one node. None: the device does not give it, or it was not read."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Temperature:
+    name: str
+    celsius: float | None
+    peak: float | None = None
+    high_threshold: float | None = None
+    low_threshold: float | None = None
+    """Where the alarm clears again."""
+    module: int | None = None
+    raw: int | None = None
+    """From a baseboard agent, whose unit is unknown."""
+
+    @property
+    def too_hot(self) -> bool:
+        return self.celsius is not None and self.high_threshold is not None and self.celsius > self.high_threshold
+
+
+@dataclass(frozen=True)
+class Fan:
+    name: str
+    rpm: int | None
+    fault: str | None = None
+    raw: int | None = None
+
+
+@dataclass(frozen=True)
+class PowerSupply:
+    name: str
+    ok: bool | None = None
+    dc_ok: bool | None = None
+    fan_ok: bool | None = None
+    watts: int | None = None
+    serial_number: str | None = None
+    part_number: str | None = None
+    raw: int | None = None
+    confirmed: bool = False
+    """Never true: no vendor document gives the layout."""
+
+    @property
+    def failed(self) -> bool:
+        return False in (self.ok, self.dc_ok, self.fan_ok)
+
+
+@dataclass(frozen=True)
+class Cable:
+    module: int
+    ports: tuple[int, ...]
+    mapping_sure: bool
+    """False: these ports may be on another module."""
+    status: str
+    """`ok`, `unplugged`, or why else there is nothing to show."""
+    standard: str | None = None
+    vendor: str | None = None
+    part_number: str | None = None
+    revision: str | None = None
+    serial_number: str | None = None
+    length_m: float | None = None
+    celsius: float | None = None
+    volts: float | None = None
+    rx_power_mw: tuple[float, ...] | None = None
+    tx_power_mw: tuple[float, ...] | None = None
+
+
+@dataclass
+class Hardware:
+    status: Literal["ok", "partial", "unsupported", "unread"] = "unread"
+    via: Literal["registers", "baseboard"] | None = None
+    note: str | None = None
+    serial_number: str | None = None
+    part_number: str | None = None
+    revision: str | None = None
+    product_name: str | None = None
+    firmware: str | None = None
+    psid: str | None = None
+    uptime_seconds: int | None = None
+    module_count: int | None = None
+    temperatures: list[Temperature] = field(default_factory=list)
+    fans: list[Fan] = field(default_factory=list)
+    power_supplies: list[PowerSupply] = field(default_factory=list)
+    cables: list[Cable] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def given(text: str) -> str | None:
+    """A padded field's text. A blank one, or erased EEPROM, holds nothing."""
+    return text.strip() if text.replace("\\xff", "").strip() else None

@@ -1,0 +1,121 @@
+"""The simulated Mellanox agent: GeneralInfo, and registers over each carrier."""
+
+from __future__ import annotations
+
+from ibmad.sim.exchange import DATA, Exchange
+from ibmad.sim.hardware import SimChassis, serial_number
+from ibmad.wire import registers as r
+from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, Status, data_offset
+from ibmad.wire.vendor import REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
+
+_VENDOR_DATA = data_offset(VendorMad)
+_CONFIG_SPACE, _CONFIG_SPACE_SMP = 0x0050, 0xFF50
+_CHIP_ID = (0x00A0024D).to_bytes(4)
+"""Quantum's. mstflint reads it before anything else."""
+SMP_ATTRIBUTES = (REGISTER_TLVS, _CONFIG_SPACE_SMP)
+_NO_SUCH_REGISTER = 0x14
+_READ = 1
+_BOARD_SENSORS = ("asic", "inlet")
+_UPTIME = 40 * 86400
+
+
+def _facts(x: Exchange, chassis: SimChassis) -> r.DeviceFacts:
+    return r.DeviceFacts(hardware_revision=0xA0, device_id=x.node.device_id, uptime=_UPTIME + int(x.now)).replace(
+        month=0x05, day=0x03, year=0x2023, psid=chassis.psid, version=chassis.firmware
+    )
+
+
+def _temperature(chassis: SimChassis, asked: r.MTMP) -> r.Register | None:
+    index = asked.sensor_index
+    module = index - r.FIRST_MODULE_SENSOR
+    if not (index < len(_BOARD_SENSORS) or 0 <= module < chassis.module_count):
+        return None
+    if module >= 0 and not chassis.is_optical(module):
+        return asked
+    now, high = int(chassis.temperature(index) * r.EIGHTHS), (70 if module >= 0 else 105) * r.EIGHTHS
+    return asked.replace(
+        temperature=now,
+        peak_valid=True,
+        peak=now + 3 * r.EIGHTHS,
+        high_threshold=high,
+        low_threshold=high - 5 * r.EIGHTHS,
+        sensor_name="" if module >= 0 else _BOARD_SENSORS[index],
+    )
+
+
+def _module(chassis: SimChassis, asked: r.MCIA) -> r.Register | None:
+    start, end = asked.byte_address, asked.byte_address + asked.count
+    if asked.module >= chassis.module_count or not 0 < asked.count <= 48 or start // 128 != (end - 1) // 128:
+        return None
+    memory = chassis.memory(asked.module, asked.page, chassis.temperature(r.FIRST_MODULE_SENSOR + asked.module))
+    return asked.replace(data=memory[start:end]) if memory else asked.replace(status=r.ModuleStatus.UNPLUGGED)
+
+
+def _supply(x: Exchange, index: int, *, good: bool) -> r.SupplyBlock:
+    return r.SupplyBlock(serial_number=serial_number(x.node.guid + index, "SP"), part_number="SIM-PSU-AC").replace(
+        state=r.SUPPLY_GOOD if good else 1, dc_state=r.DC_GOOD * good, fan_state=r.SUPPLY_FAN_GOOD, watts=140 * good
+    )
+
+
+def _read(x: Exchange, chassis: SimChassis, register_id: int, data: bytes) -> r.Register | None:
+    node, kind = x.node, r.REGISTERS.get(register_id)
+    fans = dict(enumerate(chassis.fans, 1))
+    match kind and kind.parse(data.ljust(kind.SIZE, b"\0")):
+        case r.MSGI():
+            product = f"Simulated {'switch' if node.is_switch else 'adapter'}"
+            part = f"SIM-{node.device_id:04X}"
+            return r.MSGI(serial_number=serial_number(node.guid), part_number=part, revision="A1", product_name=product)
+        case r.MGIR():
+            return r.MGIR(facts=_facts(x, chassis))
+        case r.MTCAP():
+            return r.MTCAP(sensor_count=len(_BOARD_SENSORS))
+        case r.MTMP() as sensor:
+            return _temperature(chassis, sensor)
+        case r.MCIA() as module:
+            return _module(chassis, module)
+        case r.MGPIR() if node.is_switch:
+            return r.MGPIR(modules=chassis.module_count)
+        case r.MFCR() if fans:
+            return r.MFCR(tachometers=sum(1 << index for index in fans))
+        case r.MFSM() as fan if fan.tachometer in fans:
+            return fan.replace(rpm=fans[fan.tachometer])
+        case r.FORE() if fans:
+            return r.FORE(too_slow=sum(1 << index for index, rpm in fans.items() if rpm < 3000))
+        case r.MSPS() if node.is_switch:
+            return r.MSPS(supplies=(_supply(x, 0, good=True), _supply(x, 1, good=not chassis.supply_failed)))
+    return None
+
+
+def _by_tlvs(x: Exchange, chassis: SimChassis, start: int) -> bytes:
+    tlvs = RegisterTlvs.parse(x.mad, start)
+    if tlvs.operation != _READ:
+        return x.refuse(Status.INVALID_VALUE)
+    size = min(tlvs.register_size, 44 if start == DATA else 204)
+    register = _read(x, chassis, tlvs.register_id, x.mad[start + tlvs.SIZE :][:size])
+    status = TlvStatus.OK if register else TlvStatus.REGISTER_NOT_SUPPORTED
+    return x.reply(bytes(tlvs.replace(response=True, status=status)) + bytes(register or b"")[:size], offset=start)
+
+
+def answer(x: Exchange) -> bytes | None:
+    chassis, by_smp = x.node.chassis, x.mgmt_class != MgmtClass.VENDOR
+    if chassis is None:
+        return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+    if x.attribute_id == REGISTER_TLVS and x.method == Method.SET and ("smp" if by_smp else "tlv") in chassis.carriers:
+        return _by_tlvs(x, chassis, DATA if by_smp else _VENDOR_DATA)
+    data = None
+    if x.method != Method.GET:
+        pass
+    elif x.attribute_id == _CONFIG_SPACE_SMP:
+        return x.reply(bytes(8) + _CHIP_ID)
+    elif x.attribute_id == _CONFIG_SPACE:
+        data = _CHIP_ID
+    elif x.attribute_id == ClassPortInfo.ATTRIBUTE_ID:
+        data = bytes(ClassPortInfo(base_version=1, class_version=1))
+    elif x.attribute_id == GeneralInfo.ATTRIBUTE_ID:
+        data = bytes(GeneralInfo(facts=_facts(x, chassis), register_access=chassis.carriers != ("smp",)))
+    elif x.attribute_id == PlainRegister.ATTRIBUTE_ID and "plain" in chassis.carriers:
+        register = _read(x, chassis, x.modifier, x.mad[_VENDOR_DATA + PlainRegister.SIZE :])
+        if register is None:
+            return x.refuse(_NO_SUCH_REGISTER)
+        data = bytes(PlainRegister()) + bytes(register)
+    return x.reply(data, offset=_VENDOR_DATA) if data else x.refuse(Status.ATTRIBUTE_UNSUPPORTED)

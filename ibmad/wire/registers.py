@@ -1,0 +1,168 @@
+"""The Mellanox registers that hold a device's inventory, under their vendor's names."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from ibmad.wire.codes import Code
+from ibmad.wire.fields import array, coded, flag, hexed, raw, reserved, sint, text, uint
+from ibmad.wire.record import Record, nested
+
+FIRST_MODULE_SENSOR = 64
+EIGHTHS = 8
+"""Temperatures count eighths of a degree Celsius."""
+
+
+class Register(Record):
+    REGISTER_ID: ClassVar[int]
+
+    def __init_subclass__(cls, *, size: int, register_id: int) -> None:
+        super().__init_subclass__(size=size)
+        cls.REGISTER_ID = register_id
+
+
+class MSGI(Register, size=128, register_id=0x9021):
+    serial_number: str = text(24)
+    _1 = reserved(64)
+    part_number: str = text(20)
+    _2 = reserved(32)
+    revision: str = text(4)
+    _3 = reserved(32)
+    product_name: str = text(64)
+
+
+class DeviceFacts(Record, size=80):
+    """How both MGIR and GeneralInfo begin."""
+
+    hardware_revision: int = hexed(16)
+    device_id: int = hexed(16)
+    _1 = reserved(192)
+    uptime: int = uint(32)
+    _2 = reserved(8)
+    short_version: tuple[int, ...] = array(3, uint(8))
+    """All that old devices have, and zero on new ones."""
+    build_id: int = hexed(32)
+    month: int = hexed(8)
+    day: int = hexed(8)
+    year: int = hexed(16)
+    _3 = reserved(16)
+    time: int = hexed(16)
+    psid: str = text(16, "PSID")
+    ini_version: int = hexed(32)
+    version: tuple[int, ...] = array(3, uint(32))
+
+    @property
+    def firmware(self) -> str | None:
+        # InfiniScale III has its software version where others have the long form.
+        version = self.version if any(self.version) and self.device_id != 0xB924 else self.short_version
+        return "{}.{}.{}".format(*version) if any(version) else None
+
+
+class MGIR(Register, size=160, register_id=0x9020):
+    facts: DeviceFacts = nested(DeviceFacts)
+    _1 = reserved(640)
+
+
+class MGPIR(Register, size=160, register_id=0x9100):
+    _1 = reserved(16)
+    modules_in_system: int = uint(8)
+    _2 = reserved(32)
+    modules: int = uint(8)
+    _3 = reserved(152 * 8)
+
+
+class MTCAP(Register, size=16, register_id=0x9009):
+    _1 = reserved(25)
+    sensor_count: int = uint(7)
+    _2 = reserved(24)
+    internal_sensor_count: int = uint(8)
+    sensor_map: int = hexed(64)
+
+
+class MTMP(Register, size=32, register_id=0x900A):
+    _1 = reserved(20)
+    sensor_index: int = uint(12)
+    _2 = reserved(16)
+    temperature: int = sint(16)
+    peak_valid: bool = flag()
+    _3 = reserved(15)
+    peak: int = sint(16)
+    _4 = reserved(16)
+    high_threshold: int = sint(16)
+    _5 = reserved(16)
+    low_threshold: int = sint(16)
+    _6 = reserved(32)
+    sensor_name: str = text(8)
+
+
+class MFCR(Register, size=8, register_id=0x9001):
+    _1 = reserved(25)
+    pwm_frequency: int = uint(7)
+    tachometers: int = hexed(16)
+    _2 = reserved(11)
+    pwms: int = hexed(5)
+
+
+class MFSM(Register, size=8, register_id=0x9003):
+    tachometer: int = uint(8)
+    _1 = reserved(40)
+    rpm: int = uint(16)
+
+
+class FORE(Register, size=12, register_id=0x9007):
+    too_slow: int = hexed(16)
+    _1 = reserved(16)
+    too_fast: int = hexed(16)
+    _2 = reserved(48)
+
+
+class SupplyBlock(Record, size=80):
+    """The vendor documents it as opaque. These fields are ibswinfo's guesses."""
+
+    state: int = hexed(4)
+    _1 = reserved(20)
+    dc_state: int = hexed(4)
+    _2 = reserved(32)
+    fan_state: int = hexed(4)
+    _3 = reserved(1)
+    watts: int = uint(31)
+    _4 = reserved(32)
+    serial_number: str = text(12)
+    _5 = reserved(160)
+    part_number: str = text(16)
+    _6 = reserved(128)
+
+
+SUPPLY_GOOD, DC_GOOD, SUPPLY_FAN_GOOD, SUPPLY_FAN_UNREPORTED = 5, 1, 2, 3
+
+
+class MSPS(Register, size=160, register_id=0x900D):
+    supplies: tuple[SupplyBlock, ...] = array(2, nested(SupplyBlock), "Supply")
+
+
+class ModuleStatus(Code):
+    OK = 0
+    NO_EEPROM = 1
+    UNSUPPORTED = 2
+    UNPLUGGED = 3
+    INVALID_TYPE = 4
+    I2C_ERROR = 9
+    DISABLED = 16
+
+
+class MCIA(Register, size=64, register_id=0x9014):
+    lock: bool = flag()
+    _1 = reserved(7)
+    module: int = uint(8)
+    _2 = reserved(8)
+    status: ModuleStatus = coded(8, ModuleStatus)
+    i2c_address: int = hexed(8)
+    page: int = hexed(8)
+    byte_address: int = uint(16)
+    _3 = reserved(16)
+    count: int = uint(16)
+    _4 = reserved(32)
+    data: bytes = raw(48)
+
+
+REGISTERS = {kind.REGISTER_ID: kind for kind in Register.__subclasses__()}
