@@ -12,6 +12,7 @@ from ibmad.sim.network import Network, SimNode, SimPort
 from ibmad.wire.mad import MAX_UNICAST_LID
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import HDR, Rate
+from ibmad.wire.smp_tables import SMState
 
 
 def load_network(path: FilePath | None) -> Network:
@@ -35,6 +36,14 @@ def simulate(fabric: Fabric) -> Network:
     for port in fabric.ports():
         _copy_state(port, twin(port))
     _assign_lids(network, {lid for port in fabric.endpoints() for lid in port.lids})
+    if "managers" in fabric.read:
+        states = {twin(port): port.sm_info.sm_state for port in fabric.endpoints() if port.sm_info}
+        network.sm = next((port for port, state in states.items() if state == SMState.MASTER), None)
+        network.other_sms = {port: state for port, state in states.items() if port is not network.sm}
+    for node, made in nodes.items():
+        made.lanes = node.lanes
+        if node.forwarding is not None:
+            network.routing.table(made)[:] = node.forwarding
     return network
 
 
@@ -62,6 +71,8 @@ def _copy_state(port: Port, made: SimPort) -> None:
         made.best = Rate(max(port.status.widths_enabled), max(port.status.speeds_enabled))
     if port.info and port.info.neighbor_mtu.known:
         made.mtu = port.info.neighbor_mtu
+    if port.p_keys is not None:
+        made.p_keys, made.enforces = port.p_keys, port.node.is_switch
     if port.counters:
         made.counters = {name: value for name, value in port.counters.values().items() if value}
     made.node.perf_capabilities = port.endpoint.perf_capabilities or made.node.perf_capabilities

@@ -34,6 +34,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def duration(seconds: float) -> str:
+    unit, size = next((u for u in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 2 * u[1]), ("s", 1))
+    return f"{seconds / size:.1f}".removesuffix(".0") + f" {unit}"
+
+
 def listed(items: list[str], most: int = 6) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
@@ -42,6 +47,11 @@ def listed(items: list[str], most: int = 6) -> str:
 def loose(name: str) -> str:
     """For comparing names regardless of case and punctuation."""
     return re.sub(r"[\W_]", "", name).casefold()
+
+
+def natural(name: str) -> list[str]:
+    """A sort key that puts leaf2 before leaf10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", name.casefold())]
 
 
 def suggestion(name: str, choices: list[str]) -> str:

@@ -2,12 +2,8 @@ import pytest
 
 from ibmad import Rate
 from ibmad.wire.port_codes import PhysicalState, PortState
-from tests.support.outside import SMALL, places, with_rate
+from tests.support.outside import SMALL, found, with_rate
 from tests.support.world import World
-
-
-def found(document):
-    return [(finding["check"], finding["severity"], places(finding)) for finding in document["findings"]]
 
 
 def test_the_demos_faults_are_found_by_cable_worst_first(demo):

@@ -208,7 +208,7 @@ def test_other_containers():
     write_capture("roce.pcap", [bytes(dpkt.ethernet.Ethernet(data=dpkt.ip.IP(p=17, data=udp)))], 1)
     write_capture("erf.pcap", [packet])
     need("editcap")
-    subprocess.run(["editcap", "-F", "pcapng", "raw.pcap", "one.pcapng"], check=True)
+    subprocess.run(["editcap", "-F", "pcapng", "roce.pcap", "one.pcapng"], check=True)
     Path("one.erf").write_bytes(Path("erf.pcap").read_bytes()[24 + 16 :])
     for name in ("raw.pcap", "roce.pcap", "one.pcapng", "one.erf"):
         assert [mad["fields"]["num_ports"] for mad in command("decode", name, "--json").json["mads"]] == [40], name

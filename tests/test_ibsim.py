@@ -165,6 +165,6 @@ def test_selene():
         fabric = parse_dump(lab.ibmad("discover").stdout)
         assert (len(fabric.nodes), len(fabric.links())) == (5007, 12852)
         assert cables(fabric) == cables(parse_dump(path.read_text()))
-        audit = lab.ibmad("audit")
-        assert audit.returncode in (0, 1)
+        audit = lab.ibmad("audit", "--skip", "subnet-manager")  # OpenSM has routed it, and left
+        assert audit.returncode == 0
         assert "666 switches, 3,675 adapters, 12,852 links" in audit.stdout

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from ibmad.wire import registry  # noqa: F401  (imports every layout)
 from ibmad.wire.display import to_json, to_lines
 from ibmad.wire.record import Record
+from ibmad.wire.vendor import RegisterTlvs
 
 
 def descendants(kind):
@@ -32,6 +33,8 @@ def test_round_trip(kind, random):
 
     # Text ends at a NUL, so bytes after one do not come back.
     values |= {name: "text"[: field.width // 8] for name, field in kind.FIELDS.items() if field.style == "text"}
+    if kind is RegisterTlvs:
+        values["operation"] = 1  # nothing but a read can be built
     rebuilt = kind(**values)
     assert {name: getattr(rebuilt, name) for name in kind.FIELDS} == values
     assert bytes(rebuilt) == kind.layout().build(values)

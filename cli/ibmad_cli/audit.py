@@ -4,35 +4,56 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
-from ibmad import Rate
-from ibmad.audit import AuditOptions, Report
-from ibmad.text import counted, printable
+from ibmad import Failure, InputError, Rate
+from ibmad.audit import AuditOptions, Report, run_checks
+from ibmad.formats.files import FileError, if_readable, write_atomically
+from ibmad.formats.rules import USUAL_THRESHOLDS, read_acceptances, read_thresholds
+from ibmad.text import printable
 from ibmad.wire.rates import NO_RATE
-from ibmad_cli.options import Command, Parsed
-from ibmad_cli.output import Table
-from ibmad_cli.session import Session
+from ibmad_cli.options import FILE, SECONDS, Command, Parsed
+from ibmad_cli.output import Table, note
+from ibmad_cli.session import UNKNOWN, Session
 
 _COLOURS = {"error": "red", "unknown": "magenta", "warning": "yellow", "info": "cyan"}
 
 
 @click.command(cls=Command)
 @click.option("--expect", type=Parsed("rate", Rate.parse), help="The least rate of any link: 4xHDR, 4x or HDR.")
+@click.option("--plan", "plans", type=FILE, metavar="FILE", multiple=True, help="The cabling to expect. Repeatable.")
+@click.option("--baseline", type=FILE, metavar="FILE", help="A snapshot to hold counters and cables against.")
+@click.option("--interval", type=SECONDS, metavar="S", help="Read the counters twice, S seconds apart.")
+@click.option("--routes", is_flag=True, help="Also the forwarding tables: dead ends, loops and imbalance.")
 @click.option("--inventory", is_flag=True, help="Also firmware, temperatures, fans and cables' serial numbers.")
+@click.option("--thresholds", type=FILE, metavar="FILE", help="Limits on totals.  [default: error_thresholds]")
+@click.option("--growth-thresholds", type=FILE, metavar="FILE", help="The growth that passes.  [default: none]")
+@click.option("--skip", metavar="CHECK", multiple=True, help="Leave out a check. Repeatable.")
+@click.option("--accept", type=FILE, metavar="FILE", help="Known findings, which then do not set the status.")
+@click.option("--html", type=FILE, metavar="FILE", help="Also write the report as a page, with a map.")
 @click.pass_obj
-def audit(session: Session, expect: Rate | None, inventory: bool) -> int:
+def audit(
+    session: Session, /, interval: float | None, routes: bool, inventory: bool, html: str | None, **standards: Any
+) -> int:
     """Check the whole fabric, and say which cable to look at.
 
     The status is 2 for errors, 3 if part of the fabric could not be read, 1 for warnings alone, else 0.
 
     \b
-    Example: ibmad audit --demo
+    Example: ibmad audit --demo --interval 1 --routes
     """
-    report = session.connect().audit(AuditOptions(expect=expect or NO_RATE), inventory=inventory)
+    options = _options(session, **standards)
+    if (fabric := session.saved_fabric()) is None:
+        report = session.connect().audit(options, interval=interval, routes=routes, inventory=inventory)
+    elif interval is None:
+        report = run_checks(fabric, options)
+    else:
+        raise InputError("a file's counters do not move: give an earlier snapshot as --baseline, not --interval")
+    unwritten = _write_page(report, html, session.provenance) if html else []
     session.report(
-        report.fabric.failures,
+        report.fabric.failures + unwritten,
         json=report.to_json,
         text=lambda: _lines(report),
         table=lambda: Table(
@@ -41,29 +62,60 @@ def audit(session: Session, expect: Rate | None, inventory: bool) -> int:
         ),
         list_failures=False,
     )
-    return report.status
+    for failure in unwritten:
+        note(failure.message)
+    return UNKNOWN if unwritten and report.status < 2 else report.status
+
+
+def _options(
+    session: Session,
+    expect: Rate | None,
+    plans: tuple[str, ...],
+    baseline: str | None,
+    thresholds: str | None,
+    growth_thresholds: str | None,
+    skip: tuple[str, ...],
+    accept: str | None,
+) -> AuditOptions:
+    plan = None
+    if plans:
+        from ibmad.formats.plan import read_plans
+
+        plan = read_plans(plans)
+    limits = thresholds or (if_readable(USUAL_THRESHOLDS) if session.source == "fabric" else None)
+    return AuditOptions(
+        expect=expect or NO_RATE,
+        thresholds=read_thresholds(limits) if limits else {},
+        growth_thresholds=read_thresholds(growth_thresholds) if growth_thresholds else {},
+        plan=plan,
+        baseline=session.load(baseline) if baseline else None,
+        skip={name.strip().lower() for names in skip for name in names.split(",")},
+        accept=read_acceptances(accept) if accept else (),
+    )
+
+
+def _write_page(report: Report, path: str, provenance: str) -> list[Failure]:
+    """A page that cannot be written must not cost the findings."""
+    from ibmad.report.page import format_page
+
+    try:
+        write_atomically(path, format_page(report, provenance).encode(errors="backslashreplace"))
+    except FileError as error:
+        return [Failure(error.kind, "", "", str(error))]
+    return []
 
 
 def _lines(report: Report) -> Iterator[str]:
     """The first line stands alone, as monitors show it."""
-    fabric, counts = report.fabric, report.counts
-    found = ", ".join(
-        f"{n} {severity}{'s' * (n > 1 and severity in ('error', 'warning'))}" for severity, n in counts.items() if n
-    )
-    size = ", ".join(
-        [
-            counted(len(fabric.switches), "switch", "switches"),
-            counted(len(fabric.hosts), "adapter"),
-            counted(len(fabric.links()), "link"),
-        ]
-    )
-    yield f"{report.verdict}: {found or 'nothing found'} in {size}{'' if report.complete else '; INCOMPLETE'}"
+    yield f"{report.verdict}: {report.summary}"
     for finding in report.findings:
         tag = f"{finding.severity:<8}"
         tag = click.style(tag, fg=_COLOURS[finding.severity], bold=True) if sys.stdout.isatty() else tag
         yield f"\n{tag} {finding.check}  {printable(finding.where)}".rstrip()
         yield f"         {printable(finding.what)}. {printable(finding.advice)}".rstrip()
-    if report.not_checked:
+    if report.not_checked or report.unused_acceptances:
         yield ""
-    for entry in report.not_checked:
-        yield printable(f"not checked: {entry.check}: {entry.reason}")
+    for checks, reason in report.gaps:
+        yield printable(f"not checked: {checks}: {reason}")
+    for where in report.unused_acceptances:
+        yield printable(f"accepted, but not found: {where}")

@@ -113,16 +113,19 @@ def _pairs(counters: Counters) -> Iterator[tuple[str, object]]:
         yield label, f"{value}{' (saturated)' * (name in counters.saturated)}"
 
 
+def errors_text(counters: Counters) -> str:
+    notable = [name for name in EVENT_COUNTERS if counters.get(name) and name != "port_xmit_wait"]
+    notable += [name for name in counters.saturated if name not in notable]
+    return " ".join(f"{COUNTER_LABELS[name]}={_value(counters, name)}" for name in notable) or "none"
+
+
 def _summary(ports: list[Port]) -> Table:
     """Fits a terminal: the error counters that are not zero share one column."""
     rows: list[list[object]] = []
     for port in ports:
         row: list[object] = [str(port.node), port.lid, port.number]
         if counters := port.counters:
-            notable = [n for n in EVENT_COUNTERS if counters.get(n) and n != "port_xmit_wait"]
-            notable += [name for name in counters.saturated if name not in notable]
-            errors = " ".join(f"{COUNTER_LABELS[name]}={_value(counters, name)}" for name in notable)
-            rows.append([*row, counters.xmit_bytes, counters.rcv_bytes, counters.port_xmit_wait, errors or "none"])
+            rows.append([*row, counters.xmit_bytes, counters.rcv_bytes, counters.port_xmit_wait, errors_text(counters)])
         else:
             rows.append([*row, None, None, None, "UNREAD"])
     return Table(("name", "lid", "port", "xmit_bytes", "rcv_bytes", "xmit_wait", "errors"), rows)

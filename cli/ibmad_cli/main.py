@@ -31,6 +31,10 @@ COMMANDS = {
     "nodes": "topology",
     "portcounters": "counters",
     "portinfo": "ports",
+    "plan": "topology",
+    "snapshot": "snapshots",
+    "diff": "snapshots",
+    "trace": "trace",
 }
 """Each command's module, which is imported only when the command runs."""
 
@@ -63,8 +67,8 @@ def cli() -> None:
     """
 
 
-def run(args: list[str]) -> int:
-    session = Session()
+def run(args: list[str], session: Session | None = None) -> int:
+    session = session or Session()
     try:
         try:
             status = cli.main(args, prog_name="ibmad", obj=session, standalone_mode=False)
@@ -92,6 +96,8 @@ def main() -> NoReturn:
     # A sweep makes many objects and little garbage.
     gc.set_threshold(500_000, 20, 20)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = run(sys.argv[1:])
+    session = Session()
+    session.watcher.listen()
+    status = run(sys.argv[1:], session)
     gc.freeze()
     sys.exit(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +25,16 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
             self.fail(f"{error}.", param, ctx)
 
 
+def _seconds(text: str) -> float:
+    if (
+        not re.fullmatch(r"[0-9]{0,6}\.?[0-9]{1,6}", text := text.strip().removesuffix("s"))
+        or not 0.1 <= float(text) <= 86400
+    ):
+        raise InputError("give a number of seconds from 0.1 to 86400")
+    return float(text)
+
+
+SECONDS = Parsed("seconds", _seconds)
 NUMBER = Parsed("number", number)
 KEY = Parsed("key", key_number)
 FILE = click.Path(readable=False)
@@ -44,6 +55,7 @@ COMMON = [
     _Common("--csv", is_flag=True, help="Print a table as CSV."),
     _Common("--demo", is_flag=True, help="Use a small simulated cluster with planted faults."),
     _Common("--sim", type=FILE, metavar="FILE", help="Simulate the fabric in a dump or snapshot."),
+    _Common("--from", "saved", type=FILE, metavar="FILE", help="Take a dump's or snapshot's facts alone."),
     _Common("-C", "--Ca", "--ca", "ca", metavar="NAME", help="The local adapter to use."),
     _Common("-P", "--Port", "--ca-port", "ca_port", type=NUMBER, help="The local port to use."),
     _Common("-G", "--Guid", "guid", is_flag=True, help="Read TARGET as a GUID."),
@@ -61,6 +73,7 @@ COMMON = [
     _Common("--show-keys", is_flag=True, help="Do not hide keys in the output."),
     _Common("--node-name-map", type=FILE, metavar="FILE", help="Names to show, by node GUID."),
     _Common("--config", type=FILE, metavar="FILE", help="In place of the usual ibdiag.conf."),
+    _Common("--stats", is_flag=True, help="Also show what was sent, and how it was answered."),
     _Common("--capture", type=FILE, metavar="FILE", help="Write every MAD to a pcap file."),
 ]
 

@@ -14,8 +14,27 @@ from ibmad.text import printable
 LABEL_WIDTH = 33
 
 
+class _StatusLine:
+    """One line on a terminal's standard error, which whatever is printed next replaces."""
+
+    shown = False
+
+    def show(self, text: str) -> None:
+        self.shown = True
+        print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self.shown:
+            self.show("")
+            self.shown = False
+
+
+status_line = _StatusLine()
+
+
 def write(text: str) -> bool:
     """Print to standard output. Returns False once the reader has gone."""
+    status_line.clear()
     try:
         sys.stdout.write(text)
         sys.stdout.flush()
@@ -34,6 +53,7 @@ def read_input(limit: int) -> bytes:
 
 
 def note(text: str) -> None:
+    status_line.clear()
     print(f"ibmad: {printable(text)}", file=sys.stderr)
 
 

@@ -9,11 +9,13 @@ from typing import Any
 import click
 
 import ibmad
-from ibmad import Connection, Failure, IbmadError, InputError, MadError, Target
+from ibmad import Connection, Fabric, Failure, IbmadError, InputError, MadError, Target
 from ibmad.fabric.model import Source
 from ibmad.fabric.targets import Form
-from ibmad.text import counted
-from ibmad_cli.output import Table, note, write
+from ibmad.opening import load_names
+from ibmad.text import counted, printable
+from ibmad_cli.output import Table, note, status_line, write
+from ibmad_cli.watcher import Watcher, stats_lines
 
 SCHEMA = 1
 UNKNOWN = 3
@@ -23,14 +25,15 @@ FAILURES_SHOWN = 20
 class Settings:
     """The common options."""
 
-    json = csv = guid = direct = False
+    json = csv = guid = direct = stats = False
+    saved: str | None = None
 
     def __init__(self) -> None:
         self.connection: dict[str, Any] = {}
         """Those that are arguments of ibmad.connect."""
 
     def set(self, name: str, value: Any) -> None:
-        if name in ("json", "csv", "guid", "direct"):
+        if name in ("json", "csv", "guid", "direct", "stats", "saved"):
             setattr(self, name, value)
         else:
             self.connection[{"ca_port": "port", "timeout": "timeout_ms"}.get(name, name)] = value
@@ -44,7 +47,8 @@ class Session:
     def __init__(self) -> None:
         self.settings = Settings()
         self._connection: Connection | None = None
-        self._via = ""
+        self.watcher = Watcher()
+        self._via = self._origin = ""
         self.from_file = False
 
     @property
@@ -53,17 +57,49 @@ class Session:
             return "file"
         return "simulated" if self.settings.connection.keys() & {"demo", "sim"} else "fabric"
 
-    def connect(self) -> Connection:
+    def connect(self, *, progress: bool = True) -> Connection:
         if self._connection is None:
             settings = self.settings
-            if settings.json and settings.csv:
-                raise InputError("choose --json or --csv, not both")
+            self._check_form()
+            if settings.saved is not None:
+                raise InputError("--from goes with discover, links, nodes, plan and audit; --sim simulates a file")
             self._connection = ibmad.connect(**settings.connection)
             self._via = str(self._connection.local_port)
+            self.watcher.watch(self._connection, progress=progress)
         return self._connection
 
+    def _check_form(self) -> None:
+        if self.settings.json and self.settings.csv:
+            raise InputError("choose --json or --csv, not both")
+
+    def load(self, path: str) -> Fabric:
+        """A dump or snapshot, with the node-name map's names."""
+        from ibmad.formats.fabric_file import read_fabric
+
+        fabric = read_fabric(path)
+        fabric.rename(load_names(self.settings.connection.get("node_name_map")))
+        return fabric
+
+    def saved_fabric(self) -> Fabric | None:
+        """The one that --from names."""
+        if self.settings.saved is None:
+            return None
+        self._check_form()
+        if self.source == "simulated":
+            raise InputError("choose one of --from, --sim and --demo")
+        self.from_file = True
+        fabric = self.load(self.settings.saved)
+        self._origin = f"from {self.settings.saved}{', a simulated fabric' * (fabric.taken_from == 'simulated')}"
+        return fabric
+
+    def topology(self) -> Fabric:
+        return self.saved_fabric() or self.connect().discover()
+
     def close(self) -> None:
+        status_line.clear()
         if self._connection:
+            if self.settings.stats and not self.settings.json:
+                print("\n".join(stats_lines(self._connection.stats)), file=sys.stderr)
             self._connection.close()
 
     def target(self, text: str) -> Target:
@@ -72,6 +108,7 @@ class Session:
 
     def confirm(self, preview: Iterable[str], question: str, *, yes: bool, dry_run: bool) -> bool:
         """Show a change. Returns False for a dry run, and raises if the answer is not yes."""
+        status_line.clear()
         click.echo("\n".join(preview), err=self.settings.json)
         if dry_run or yes:
             return not dry_run
@@ -86,7 +123,7 @@ class Session:
     def provenance(self) -> str:
         if self.source == "simulated":
             return "simulated fabric, not real hardware"
-        return f"via {self._via}" if self._via else ""
+        return f"via {self._via}" if self._via else printable(self._origin)
 
     def report(
         self,
@@ -120,13 +157,15 @@ class Session:
     def print_json(self, payload: dict[str, Any], failures: Sequence[Failure], *, one_line: bool = False) -> bool:
         import json
 
-        envelope = {
+        envelope: dict[str, Any] = {
             "schema": SCHEMA,
             "source": self.source,
             "local_port": self._via or None,
             "complete": not failures,
             "failures": [failure.to_json() for failure in failures],
         }
+        if self.settings.stats and self._connection:
+            envelope["stats"] = self._connection.stats.to_json()
         indent = 2 if sys.stdout.isatty() and not one_line else None
         return write(json.dumps(envelope | payload, indent=indent, check_circular=False) + "\n")
 

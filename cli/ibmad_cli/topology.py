@@ -1,4 +1,4 @@
-"""discover, links and nodes."""
+"""discover, links, nodes and plan."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from ibmad import Fabric, Link, Node
-from ibmad.formats.ibnetdiscover import format_topology
+from ibmad.formats.dot import format_dot
+from ibmad.formats.ibnetdiscover import INCOMPLETE, format_topology
 from ibmad.text import guid_text
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table
@@ -65,8 +66,9 @@ def _node_table(fabric: Fabric) -> Table:
 
 
 @click.command(cls=Command)
+@click.option("--dot", is_flag=True, help="Print a graph for Graphviz.")
 @click.pass_obj
-def discover(session: Session) -> int:
+def discover(session: Session, dot: bool) -> int:
     """Print the topology in ibnetdiscover's format.
 
     It goes by directed route, so it needs no subnet manager.
@@ -74,11 +76,11 @@ def discover(session: Session) -> int:
     \b
     Example: ibmad discover --demo
     """
-    fabric = session.connect().discover()
+    fabric = session.topology()
     return session.report(
         fabric.failures,
         json=lambda: {"nodes": list(map(_node, fabric.nodes)), "links": list(map(_link, fabric.links()))},
-        text=lambda: [format_topology(fabric)],
+        text=lambda: [format_dot(fabric) if dot else format_topology(fabric)],
         table=lambda: _link_table(fabric),
     )
 
@@ -91,7 +93,7 @@ def links(session: Session) -> int:
     \b
     Example: ibmad links --demo --csv
     """
-    fabric = session.connect().discover()
+    fabric = session.topology()
     return session.report(
         fabric.failures,
         json=lambda: {"links": list(map(_link, fabric.links()))},
@@ -107,9 +109,31 @@ def nodes(session: Session) -> int:
     \b
     Example: ibmad nodes --demo
     """
-    fabric = session.connect().discover()
+    fabric = session.topology()
     return session.report(
         fabric.failures,
         json=lambda: {"nodes": list(map(_node, fabric.nodes))},
         table=lambda: _node_table(fabric),
+    )
+
+
+@click.command(cls=Command)
+@click.pass_obj
+def plan(session: Session) -> int:
+    """Print today's cabling as a CSV file to edit, and to give to `audit --plan`.
+
+    \b
+    Example: ibmad plan --demo
+    """
+    from ibmad.formats.plan import HEADER, plan_rows
+
+    fabric = session.topology()
+    rows = plan_rows(fabric)
+    session.settings.csv = not session.settings.json
+    # The file outlives the message on standard error.
+    warning = [[INCOMPLETE + "part of the fabric was not read"]] if fabric.failures else []
+    return session.report(
+        fabric.failures,
+        json=lambda: {"cables": [dict(zip(HEADER, row, strict=True)) for row in rows]},
+        table=lambda: Table(HEADER, [*rows, *warning]),
     )

@@ -8,17 +8,37 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.fabric.plan import End
+from ibmad.text import counted
+
+Place = Port | End
+"""A port, or where a plan has one and the fabric does not."""
 
 Severity = Literal["error", "unknown", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
 
 CHECKS = (
+    "subnet-manager",
     "unreachable",
     "link-state",
     "link-width",
     "link-speed",
+    "mtu",
     "port-errors",
     "counter-saturated",
+    "congestion",
+    "duplicate-guid",
+    "duplicate-lid",
+    "duplicate-name",
+    "lid-unassigned",
+    "partition",
+    "plan-missing",
+    "plan-miswired",
+    "plan-extra",
+    "route-dead-end",
+    "route-loop",
+    "route-imbalance",
+    "credit-loop",
     "firmware",
     "environment",
 )
@@ -32,7 +52,7 @@ class Finding:
     """What is wrong."""
     where: str
     advice: str
-    ports: tuple[Port, ...] = ()
+    ports: tuple[Place, ...] = ()
     """Both ends of each cable that it is about."""
     alike: str = ""
     """Findings that agree in this, and in check and severity, may be grouped under it."""
@@ -65,7 +85,7 @@ def on_cable(check: str, severity: Severity, port: Port, what: str, advice: str,
 
 
 def on_node(check: str, severity: Severity, node: Node, what: str, advice: str, alike: str = "") -> Finding:
-    return Finding(check, severity, what, str(node), advice, tuple(node.endpoints[:1]), alike or what)
+    return Finding(check, severity, what, node.label, advice, tuple(node.endpoints[:1]), alike or what)
 
 
 class NotChecked(NamedTuple):
@@ -82,6 +102,10 @@ class Report:
     findings: list[Finding] = field(default_factory=list)
     """Worst first."""
     not_checked: list[NotChecked] = field(default_factory=list)
+    accepted: list[Finding] = field(default_factory=list)
+    """They do not count toward the status."""
+    unused_acceptances: list[str] = field(default_factory=list)
+    """Where each stands in its file."""
 
     @property
     def complete(self) -> bool:
@@ -106,9 +130,36 @@ class Report:
     def verdict(self) -> str:
         return ("OK", "WARNING", "CRITICAL", "UNKNOWN")[self.status]
 
+    @property
+    def summary(self) -> str:
+        fabric = self.fabric
+        found = [counted(n, s, s + "s" * (s in ("error", "warning"))) for s, n in self.counts.items() if n]
+        found += [f"{self.accepted_count:,} accepted"] if self.accepted else []
+        size = (
+            counted(len(fabric.switches), "switch", "switches"),
+            counted(len(fabric.hosts), "adapter"),
+            counted(len(fabric.links()), "link"),
+        )
+        return f"{', '.join(found) or 'nothing found'} in {', '.join(size)}{'' if self.complete else '; INCOMPLETE'}"
+
+    @property
+    def accepted_count(self) -> int:
+        return sum(len(finding.members) or 1 for finding in self.accepted)
+
+    @property
+    def gaps(self) -> list[tuple[str, str]]:
+        """What was not checked, with the checks that share a reason as one."""
+        by_reason: dict[str, list[str]] = {}
+        for check, reason in self.not_checked:
+            by_reason.setdefault(reason, []).append(check)
+        return [(", ".join(checks), reason) for reason, checks in by_reason.items()]
+
     def to_json(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
+            "counts": {**self.counts, "accepted": self.accepted_count},
             "findings": [finding.to_json() for finding in self.findings],
             "not_checked": [entry._asdict() for entry in self.not_checked],
+            "accepted": [finding.to_json() for finding in self.accepted],
+            "unused_acceptances": self.unused_acceptances,
         }

@@ -9,14 +9,16 @@ from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.baseboard.cables import cages
 from ibmad.baseboard.hardware import Hardware, Temperature
-from ibmad.fabric.model import Fabric, Node
+from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.text import counted
 
 
 def hardware(fabric: Fabric, options: AuditOptions) -> Results:
     if "inventory" not in fabric.read:
         for check in ("firmware", "environment"):
-            yield NotChecked(check, "it needs --inventory")
+            yield NotChecked(
+                check, "the file holds no inventory" if fabric.source == "file" else "it needs --inventory"
+            )
         return
     known = {node: node.hardware for node in fabric.nodes if node.hardware}
     yield from _firmware(known)
@@ -72,11 +74,12 @@ def _too_hot(node: Node, found: Hardware, reading: Temperature) -> Finding:
 
 def with_serial_number(finding: Finding) -> Finding:
     """A finding about one cable gains the number that is printed on it."""
-    if not finding.ports or tuple(cable_of(finding.ports[0])) != finding.ports:
+    ends = cable_of(finding.ports[0]) if finding.ports and isinstance(finding.ports[0], Port) else ()
+    if tuple(ends) != finding.ports:
         return finding
     cables = [
         cable
-        for port in finding.ports
+        for port in ends
         for cable in (port.node.hardware.cables if port.node.hardware else ())
         if port.number in cable.ports and cable.serial_number
     ]

@@ -1,4 +1,4 @@
-"""link-state, link-width and link-speed."""
+"""link-state, link-width, link-speed and mtu."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ibmad.audit.findings import NotChecked, Results, on_cable
+from ibmad.audit.management import never_managed
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.model import Fabric, Link
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import LinkStatus
+from ibmad.wire.smp import PortInfo
 
 _TRAINING = (PhysicalState.PORT_CONFIGURATION_TRAINING, PhysicalState.LINK_ERROR_RECOVERY)
+_MTU_BITS = PortInfo.mask_of("neighbor_mtu")
 _RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
 
 
@@ -21,7 +24,7 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
     if "ports" not in fabric.read:
         yield NotChecked("link-state", "the file holds no port states")
         return
-    seen = set()
+    seen, unmanaged = set(), never_managed(fabric) and "subnet-manager" not in options.skip
     for node in fabric.nodes:
         for port in node.ports.values():
             if not port.number or port.info is None or port in seen:
@@ -30,6 +33,8 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
             if port.state == PortState.DOWN:
                 if physical in _TRAINING:
                     yield on_cable("link-state", "warning", port, f"the link is stuck in {physical.label}", _RESEAT)
+            elif unmanaged:
+                continue
             elif port.state != PortState.ACTIVE:
                 seen.add(port.peer)
                 what = f"the link is in {port.info.port_state.label} and carries no traffic"
@@ -109,3 +114,27 @@ def _judge(aspect: _Aspect, links: list[Link], value: Any, best: Any, expected: 
             yield on_cable(aspect.check, "info", link.a, what, "That is right for a split port.")
         else:
             yield on_cable(aspect.check, "error", link.a, what, advice)
+
+
+def mtu(fabric: Fabric, options: AuditOptions) -> Results:
+    if "ports" not in fabric.read:
+        yield NotChecked("mtu", "the file holds no MTUs")
+        return
+    sizes: dict[tuple[int, int], list[Link]] = {}
+    for link in fabric.links():
+        a, b = link
+        if a.info and b.info and a.state == b.state == PortState.ACTIVE and not b.node.is_aggregation_node:
+            sizes.setdefault((a.info.bits & _MTU_BITS, b.info.bits & _MTU_BITS), []).append(link)
+    usual = max(sizes, key=lambda pair: (len(sizes[pair]), pair), default=(0, 0))[0]
+    for (near, far), links in sizes.items():
+        near_size, far_size, usual_size = (PortInfo.from_bits(bits).neighbor_mtu.label for bits in (near, far, usual))
+        for link in links if near != far or near < usual else ():
+            if near != far:
+                what = f"the MTU is {near_size} at {link.a} and {far_size} at {link.b}"
+                advice = "Reset the port, so that the subnet manager sets both ends again."
+                yield on_cable("mtu", "error", link.a, what, advice, "the ends of a link differ in MTU")
+            else:
+                what = f"the MTU is {near_size}, but {usual_size} on most links"
+                yield on_cable(
+                    "mtu", "warning", link.a, what, "Check MtuCap at both ends: it limits every path through here."
+                )

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ibmad.audit.findings import CHECKS
+from ibmad.errors import InputError
+from ibmad.fabric.model import Fabric
+from ibmad.fabric.plan import Plan
+from ibmad.formats.rules import Acceptance
+from ibmad.text import suggestion
+from ibmad.wire.perf import EVENT_COUNTERS
 from ibmad.wire.rates import NO_RATE, Rate
 
 LIFETIME_LIMITS = {
@@ -23,6 +30,9 @@ LIFETIME_LIMITS = {
 }
 """The values that infiniband-diags ships, commented out, in error_thresholds."""
 
+CONGESTED = 1_000_000
+"""PortXmitWait ticks a second."""
+
 
 @dataclass(frozen=True)
 class AuditOptions:
@@ -30,3 +40,20 @@ class AuditOptions:
     """The least width and speed of any link."""
     thresholds: Mapping[str, int] = field(default_factory=dict)
     """By counter, in place of LIFETIME_LIMITS. A counter is reported when it is above its threshold."""
+    growth_thresholds: Mapping[str, int] = field(default_factory=dict)
+    """By counter, the growth that passes, in place of none; for PortXmitWait, in place of CONGESTED."""
+    plan: Plan | None = None
+    baseline: Fabric | None = None
+    """An earlier sight of the fabric, for the counters' growth. Without a plan its cables serve as one."""
+    first_sample: Fabric | None = None
+    """A sweep just before, on the same connection."""
+    skip: Collection[str] = ()
+    accept: Sequence[Acceptance] = ()
+
+    def __post_init__(self) -> None:
+        for where, check in (*(("", name) for name in self.skip), *((a.where + ": ", a.check) for a in self.accept)):
+            if check not in CHECKS:
+                raise InputError(f"{where}there is no check {check[:40]!r}. {suggestion(check, list(CHECKS))}")
+        for name in (*self.thresholds, *self.growth_thresholds):
+            if name not in EVENT_COUNTERS:
+                raise InputError(f"there is no error counter {name!r}. {suggestion(name, list(EVENT_COUNTERS))}")

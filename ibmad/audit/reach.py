@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from ibmad.audit.findings import Finding, Results, cable_of
+from ibmad.audit.findings import Finding, NotChecked, Results, cable_of
+from ibmad.audit.management import masters
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.model import Fabric, Failure, Node
+from ibmad.fabric.perf import NO_LID, SHARED_LID
+from ibmad.text import counted
 
 
 def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
     by_node: dict[Node, list[Failure]] = {}
+    if "sa" in fabric.read:
+        yield NotChecked("unreachable", "this port cannot send SMPs, so nodes and links are as the SA last saw them")
+    explained, has_master = 0, bool(masters(fabric))
     for failure in fabric.failures:
-        if failure.beyond:
+        # Where the cause has a finding of its own, that one is enough.
+        if failure.kind in (NO_LID, SHARED_LID) and "ports" in fabric.read:
+            explained += len(failure.ports)
+        elif failure.attribute == "SMInfo" and not has_master:
+            continue
+        elif failure.beyond:
             port = failure.ports[0]
             what = f"the link is up, but the node behind it gives no {failure.attribute or 'answer'} ({failure.reason})"
             advice = "Check the host or switch on this cable."
@@ -20,6 +31,8 @@ def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
             by_node.setdefault(failure.ports[0].node, []).append(failure)
         else:
             yield Finding("unreachable", "unknown", failure.message, "", "", alike="part of the fabric was not read")
+    if explained:
+        yield NotChecked("port-errors", f"{counted(explained, 'port')} without a usable LID or an active link")
     for node, failures in by_node.items():
         attributes = " and ".join(dict.fromkeys(failure.attribute or "its counters" for failure in failures))
         good = failures[0].last_good_port

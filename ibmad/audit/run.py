@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.audit import counters, hardware, links, reach
+from ibmad.audit import cabling, counters, hardware, identity, links, management, reach, routes
+from ibmad.audit.accepted import set_apart
 from ibmad.audit.findings import CHECKS, SEVERITIES, Finding, NotChecked, Report, Results
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.model import Fabric
@@ -17,7 +18,15 @@ FAMILIES: tuple[Callable[[Fabric, AuditOptions], Results], ...] = (
     reach.unreachable,
     links.link_state,
     links.link_rates,
+    links.mtu,
     counters.counters,
+    identity.guids,
+    identity.lids,
+    identity.names,
+    management.subnet_manager,
+    management.partition,
+    cabling.cabling,
+    routes.routes,
     hardware.hardware,
 )
 
@@ -27,11 +36,16 @@ def run_checks(fabric: Fabric, options: AuditOptions | None = None) -> Report:
     report, findings = Report(fabric), []
     for family in FAMILIES:
         for result in family(fabric, options):
+            if result.check in options.skip:
+                continue
             if isinstance(result, NotChecked):
                 report.not_checked.append(result)
             else:
                 findings.append(hardware.with_serial_number(result) if "inventory" in fabric.read else result)
-    report.findings = grouped(findings)
+    report.not_checked += [NotChecked(check, "it was skipped") for check in CHECKS if check in options.skip]
+    findings, accepted, unused = set_apart(findings, options.accept)
+    report.findings, report.accepted = grouped(findings), grouped(accepted)
+    report.unused_acceptances = [entry.where for entry in unused]
     return report
 
 

@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 from ibmad.engine.policy import Keys, Limits
 from ibmad.engine.runner import Engine
 from ibmad.engine.stats import Stats
-from ibmad.engine.tasks import Procedure
+from ibmad.engine.tasks import Procedure, sleep
 from ibmad.errors import InputError
 from ibmad.fabric.locate import locate_one
 from ibmad.fabric.model import Port, Source
@@ -60,6 +60,14 @@ class Base:
             raise InputError("the connection is closed")
         survey = Survey(self.local_port, self.names, self.engine.keys.hints, ask_fdr10=self.ask_fdr10)
         return self.engine.run(procedure(survey))
+
+    def pause(self, seconds: float) -> None:
+        """Wait on the connection's clock, which for a simulated fabric takes no real time."""
+
+        async def wait(_: Survey) -> None:
+            await sleep(seconds)
+
+        self.run(wait)
 
     def find(self, target: TargetLike) -> Port:
         """The target's port that has a LID: port 0 of a switch."""

@@ -14,6 +14,7 @@ from ibmad.fabric.targets import TargetLike
 
 if TYPE_CHECKING:
     from ibmad.audit import AuditOptions, Report
+    from ibmad.fabric.trace import Trace
 
 
 class SubnetCalls(Base):
@@ -33,7 +34,7 @@ class SubnetCalls(Base):
 
     def _whole(self, procedure: Callable[[Survey], Procedure[Fabric]]) -> Fabric:
         fabric = self.run(procedure)
-        fabric.source = self.source
+        fabric.source = fabric.taken_from = self.source
         return fabric
 
     def inventory(self, target: TargetLike | None = None, *, cables: bool = False) -> Fabric:
@@ -63,16 +64,53 @@ class SubnetCalls(Base):
 
         self.run(run)
 
-    def audit(self, options: AuditOptions | None = None, *, inventory: bool = False) -> Report:
-        """Without `inventory` no baseboard or vendor-class MAD is sent."""
-        from ibmad.audit import run_checks
+    def audit(
+        self,
+        options: AuditOptions | None = None,
+        *,
+        interval: float | None = None,
+        routes: bool = False,
+        inventory: bool = False,
+    ) -> Report:
+        """With `interval`, counters are read twice, so many seconds apart.
 
-        fabric = self.sweep(traffic=False)
-        if not inventory:
-            return run_checks(fabric, options)
-        self.add_inventory(fabric)
-        self._add_cables(fabric, run_checks(fabric, options))
+        Without `inventory` no baseboard or vendor-class MAD is sent.
+        """
+        from dataclasses import replace
+
+        from ibmad.audit import AuditOptions, run_checks
+        from ibmad.fabric import sweep
+
+        options = options or AuditOptions()
+        if interval is not None:
+            # A whole sweep each time, so that a LID that moves in between cannot mix up two ports.
+            options = replace(options, first_sample=self._whole(lambda s: sweep.with_counters(s, traffic=False)))
+            self.pause(interval)
+        partitions = "partition" not in options.skip
+        fabric = self._whole(lambda survey: sweep.in_full(survey, traffic=False, partitions=partitions))
+        if routes:
+            self.add_routes(fabric)
+        if inventory:
+            self.add_inventory(fabric)
+            self._add_cables(fabric, run_checks(fabric, options))
         return run_checks(fabric, options)
+
+    def add_routes(self, fabric: Fabric) -> None:
+        """Read the forwarding tables of a fabric from `sweep`."""
+        from ibmad.fabric import forwarding
+        from ibmad.fabric.paths import Paths
+
+        self._add(fabric, lambda survey: [forwarding.read_tables(survey, fabric)])
+        fabric.paths = Paths(fabric)
+        if turns := fabric.paths.turns_in_doubt():
+            self._add(fabric, lambda survey: [forwarding.read_lanes(survey, fabric, turns)])
+        fabric.read.add("routes")
+
+    def trace(self, source: TargetLike, destination: TargetLike) -> Trace:
+        """The links that the forwarding tables send a packet over, as far as it gets."""
+        from ibmad.fabric.trace import trace
+
+        return self.run(lambda survey: trace(survey, source, destination))
 
     def _add_cables(self, fabric: Fabric, report: Report) -> None:
         """Only the cables that findings are about are worth reading."""
@@ -80,7 +118,7 @@ class SubnetCalls(Base):
 
         wanted: dict[Node, set[int]] = {}
         for port in (port for finding in report.findings for port in finding.ports):
-            if port.number and port.node.is_switch and port.node.hardware:
+            if isinstance(port, Port) and port.number and port.node.is_switch and port.node.hardware:
                 wanted.setdefault(port.node, set()).add(port.number)
         self._add(fabric, lambda s: (Stocktaking(s, node).take_cables(ports) for node, ports in wanted.items()))
 

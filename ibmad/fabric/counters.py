@@ -46,6 +46,11 @@ class Counters(NamedTuple):
     def get(self, name: str) -> int | None:
         return getattr(self, name)  # type: ignore[no-any-return]
 
+    def growth(self, earlier: Counters, name: str) -> int | None:
+        """None where nobody can tell: the counter is absent, has stopped, or was reset."""
+        now, then = self.get(name), earlier.get(name)
+        return None if now is None or then is None or now < then or name in self.saturated else now - then
+
     @property
     def xmit_bytes(self) -> int | None:
         return None if self.port_xmit_data is None else self.port_xmit_data * BYTES_PER_WORD

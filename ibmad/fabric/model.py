@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -16,12 +18,15 @@ from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, Switch
 if TYPE_CHECKING:
     from ibmad.baseboard.hardware import Hardware
     from ibmad.fabric.counters import Counters
+    from ibmad.fabric.paths import Paths
+    from ibmad.wire.smp_tables import SMInfo
 
 Source = Literal["fabric", "simulated", "file"]
 
 AGGREGATION_NODE = 0xCF09
 KINDS = {NodeType.CA: "ca", NodeType.SWITCH: "switch", NodeType.ROUTER: "router"}
 _UP = PortState.INITIALIZE
+_FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.*|.*Infiniband HCA|HCA-\d+|mlx\d_\d+"
 
 
 class Node:
@@ -49,6 +54,10 @@ class Node:
         """The ports that anything is known of. A switch always has port 0."""
         self.switch_info: SwitchInfo | None = None
         self.hardware: Hardware | None = None
+        self.forwarding: bytes | None = None
+        """A switch's port for each LID."""
+        self.lanes: dict[tuple[int, int], tuple[int, ...]] = {}
+        """A switch's SL-to-VL tables by input and output port, where a credit loop may hang on them."""
         if self.is_switch:
             self.ports[0] = Port(self, 0)
 
@@ -74,6 +83,21 @@ class Node:
         if name.startswith("MF0;"):
             return name[4:].rpartition(":")[0] or name[4:]
         return name if self.is_switch else name.partition(" ")[0]
+
+    @property
+    def chip(self) -> str:
+        """Its place in a director switch: `L16/U2` in `MF0;switch:MCS8500/L16/U2`."""
+        match = re.fullmatch(r"MF0;.*:[^/]*/([LS]\d+/U\d+)", self.description.strip())
+        return match[1] if match else ""
+
+    @property
+    def has_factory_name(self) -> bool:
+        return re.fullmatch(_FACTORY_NAME, self.name.strip()) is not None
+
+    @property
+    def label(self) -> str:
+        """Enough to find it by: a name that many have comes with the GUID."""
+        return f"{self} ({guid_text(self.guid)})" if self.has_factory_name and self.name.strip() else str(self)
 
     @property
     def kind(self) -> str:
@@ -130,6 +154,8 @@ class Port:
     state: PortState | None = None
     rate: Rate = NO_RATE
     counters: Counters | None = None
+    p_keys: tuple[int, ...] | None = None
+    sm_info: SMInfo | None = None
 
     def __init__(self, node: Node, number: int) -> None:
         self.node, self.number = node, number
@@ -170,7 +196,7 @@ class Port:
         return {"guid": f"0x{node.guid:016x}", "port": self.number, "name": node.alias or node.description}
 
     def __str__(self) -> str:
-        return f"{self.node} port {self.number}"
+        return f"{self.node.label} port {self.number}"
 
     def __repr__(self) -> str:
         return f"<port {self.number} of {self.node!r}>"
@@ -202,6 +228,18 @@ class Link(NamedTuple):
     @property
     def state(self) -> PortState | None:
         return min((end.state for end in self if end.state is not None), default=None)
+
+    @property
+    def is_internal(self) -> bool:
+        """Inside one box, so that there is no cable to pull: to SHARP's engine, or between a director's chips."""
+        a, b = self.a.node, self.b.node
+        if not (a.is_switch and b.is_switch):
+            return a.is_aggregation_node or b.is_aggregation_node
+        if a.guid == b.guid:
+            return False
+        if a.chip and b.chip:
+            return a.description.rpartition(":")[0] == b.description.rpartition(":")[0]
+        return a.system_guid == b.system_guid != 0
 
     def __str__(self) -> str:
         return f"{self.a} <-> {self.b}"
@@ -288,6 +326,13 @@ class Fabric:
         """The port that it was seen from."""
         self.read: set[str] = set()
         """What was asked for beyond the topology, such as "counters"."""
+        self.time = None if source == "file" else time.time()
+        """When the sweep ended, in seconds since 1970."""
+        self.taken_from = source
+        """What a file's fabric was, when it was saved."""
+        self.paths: Paths | None = None
+        self.service_levels: list[int] = []
+        """Those that the SA gave for a sample of paths, where a credit loop may hang on them."""
 
     @property
     def complete(self) -> bool:

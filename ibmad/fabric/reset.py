@@ -14,14 +14,14 @@ from ibmad.text import listed, loose, suggestion
 from ibmad.wire.perf import (
     COUNTER_LABELS,
     COUNTERS,
+    ERROR_COUNTERS,
     EVENT_COUNTERS,
     TRAFFIC_COUNTERS,
     PortCounters,
     PortCountersExtended,
 )
 
-_ERRORS = EVENT_COUNTERS[:12]
-_GROUPS = {"all": COUNTERS, "errors": _ERRORS, "traffic": TRAFFIC_COUNTERS}
+_GROUPS = {"all": COUNTERS, "errors": ERROR_COUNTERS, "traffic": TRAFFIC_COUNTERS}
 _FAST = (*TRAFFIC_COUNTERS, "port_xmit_wait")
 _REGROWTH = 1 << 24
 """What a busy port adds to those between the reset and the next read. A count below it proves nothing."""
@@ -53,7 +53,7 @@ def _resets(agent: perf.Agent, port: int, names: Collection[str]) -> list[PortCo
     resets = [
         PortCounters(
             port_select=port,
-            counter_select=_mask(_ERRORS + TRAFFIC_COUNTERS[:4], names),
+            counter_select=_mask(ERROR_COUNTERS + TRAFFIC_COUNTERS[:4], names),
             counter_select2=_mask(agent.events[12:], names),
         ),
         PortCountersExtended(

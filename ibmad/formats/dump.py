@@ -41,6 +41,10 @@ _LISTED_START = _pattern(rf"(SW|CA|RT)\s+{_INT}\s+{_INT}\s+0x")
 _TOOL_ERROR = _pattern(r"bad status \d+|Connection timed out|(?:ibwarn|iberror).*(?:fail|error)")
 
 
+def is_dump(text: str) -> bool:
+    return re.search(r'(?im)^[ \t]*((switch|ca|hca|rt)\s*\d+\s*"[^",;]|(SW|CA|RT) +\d+ +\d+ +0x)', text) is not None
+
+
 def parse_dump(text: str, name: object = "the dump") -> Fabric:
     """Holes in the file become the fabric's failures."""
     reader = _Reader(name)
@@ -238,7 +242,10 @@ class _Reader:
         ends = [port for node in nodes if node.guid == guid for port in node.endpoints]
         origin = max(ends, key=lambda port: port.guid == port_guid, default=None)
         first = next((port for node in nodes for port in node.endpoints), None)
-        return Fabric(nodes, self._failures, origin or first, "file")
+        fabric = Fabric(nodes, self._failures, origin or first, "file")
+        if self._listed:
+            fabric.read.add("port-list")
+        return fabric
 
     def _report_cut(self, absent: list[str], described: set[str]) -> None:
         """A whole file gives every link from both ends, with a rate at both or at neither."""

@@ -23,3 +23,8 @@ def format_csv(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return text.getvalue()
+
+
+def survives(text: str) -> bool:
+    """Whether the text comes back as it is from a spreadsheet, which reads 1-2 as a date."""
+    return _inert(text) == text and text.isascii() and text[:1].isalpha()

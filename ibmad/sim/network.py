@@ -24,8 +24,8 @@ class SimPort:
     mtu = Mtu.MTU_4096
     guid = lid = lmc = 0
     p_keys: tuple[int, ...] = (0xFFFF,)
-    vls: tuple[int, ...] = (0,) * 16
-    """The virtual lane that each service level leaves on."""
+    enforces = False
+    """Whether a switch's port drops packets of partitions that it is not in."""
     cable: SimPort | None = None
     """The far end, while the link is switched off."""
     flow: Callable[[float], dict[str, int]] | None = None
@@ -72,6 +72,8 @@ class SimNode:
         self.is_switch = node_type == NodeType.SWITCH
         self.ports = [SimPort(self, number) for number in range(num_ports + 1)]
         """By number. An adapter's port 0 is a placeholder."""
+        self.lanes: dict[tuple[int, int], tuple[int, ...]] = {}
+        """SL-to-VL by input and output port, where it is not all VL 0."""
         self.keys: dict[int, int] = {}
         """By management class. A request with another key is dropped."""
         if self.is_switch:

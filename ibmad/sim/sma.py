@@ -93,7 +93,7 @@ def _link_fields(state: PortState, physical: PhysicalState, rate: Rate, best: Ra
 def port_info(network: Network, port: SimPort, entry: int) -> PortInfo:
     info = _link_fields(port.state, port.physical_state, port.rate, port.best or port.rate, port.mtu)
     if port is not port.endpoint:
-        return info.replace(local_port_num=entry)
+        return info.replace(local_port_num=entry, partition_enforcement_inbound=port.enforces)
     return info.replace(
         local_port_num=entry,
         m_key=port.node.keys.get(MgmtClass.SUBN, 0),
@@ -193,7 +193,11 @@ def _p_keys(x: Exchange) -> Record | Status:
 
 def _vls(x: Exchange) -> Record | Status:
     port = _selected(x) if x.node.is_switch else x.port
-    return SLtoVLMappingTable(vls=port.vls) if port else Status.INVALID_VALUE
+    return (
+        SLtoVLMappingTable(vls=x.node.lanes.get((x.modifier >> 8 & 0xFF, port.number), ()))
+        if port
+        else Status.INVALID_VALUE
+    )
 
 
 def _set_port_info(x: Exchange) -> Record | Status:

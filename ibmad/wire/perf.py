@@ -90,4 +90,5 @@ COUNTERS = tuple(PortCountersExtended.FIELDS)[4:]
 TRAFFIC_COUNTERS = COUNTERS[:8]
 EVENT_COUNTERS = COUNTERS[8:]
 """The twelve error counters, then PortXmitWait and QP1Dropped: the order of the reset masks."""
+ERROR_COUNTERS = EVENT_COUNTERS[:12]
 COUNTER_LABELS = {name: PortCountersExtended.FIELDS[name].label for name in COUNTERS}

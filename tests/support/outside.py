@@ -80,3 +80,7 @@ def with_rate(text, a, b, rate):
 
 def places(finding):
     return {(port["name"].split()[0], port["port"]) for port in finding["ports"]}
+
+
+def found(document):
+    return [(finding["check"], finding["severity"], places(finding)) for finding in document["findings"]]

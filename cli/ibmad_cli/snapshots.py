@@ -1,0 +1,85 @@
+"""snapshot and diff."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+
+from ibmad import InputError
+from ibmad.text import counted, printable
+from ibmad_cli.options import FILE, Command
+from ibmad_cli.output import Table
+from ibmad_cli.session import Session
+
+SHOWN_OF_A_KIND = 50
+
+
+@click.command(cls=Command)
+@click.argument("file", type=FILE)
+@click.option("--routes", is_flag=True, help="Also the forwarding tables.")
+@click.option("--inventory", is_flag=True, help="Also serial numbers, firmware, sensors and cables.")
+@click.pass_obj
+def snapshot(session: Session, file: str, routes: bool, inventory: bool) -> int:
+    """Save nodes, links, port states and counters, for diff, --baseline, --plan, --from and --sim.
+
+    A FILE that ends in .gz is compressed. No key is saved.
+
+    \b
+    Example: ibmad snapshot before.json.gz --demo
+    """
+    from ibmad.formats.snapshot import write_snapshot
+
+    ib = session.connect()
+    fabric = ib.sweep()
+    if routes:
+        ib.add_routes(fabric)
+    if inventory:
+        ib.add_inventory(fabric, cables=True)
+    write_snapshot(file, fabric)
+    nodes, links = len(fabric.nodes), len(fabric.links())
+    line = f"saved {counted(nodes, 'node')} and {counted(links, 'link')} in {file}"
+    return session.report(
+        fabric.failures,
+        json=lambda: {"file": file, "node_count": nodes, "link_count": links},
+        text=lambda: [printable(line) + ("" if fabric.complete else "; INCOMPLETE")],
+    )
+
+
+@click.command(cls=Command)
+@click.argument("old", type=FILE)
+@click.argument("new", type=FILE, required=False)
+@click.pass_obj
+def diff(session: Session, old: str, new: str | None) -> int:
+    """Compare a snapshot or dump with another, or with the fabric as it is now.
+
+    The status is 3 if part of either could not be read, 1 for changes, else 0.
+
+    \b
+    Example: ibmad diff before.json.gz --demo
+    """
+    from ibmad.fabric.diff import diff as compare
+
+    if new is not None and (session.source != "fabric" or session.settings.saved):
+        raise InputError("with two files there is no use for --demo, --sim or --from")
+    session.from_file = new is not None
+    before = session.load(old)
+    after = session.saved_fabric() or session.connect().sweep(traffic=False) if new is None else session.load(new)
+    changes = compare(before, after)
+    failures = [f._replace(reason=f"{f.reason} (in {old})") for f in before.failures] + after.failures
+
+    def text() -> Iterator[str]:
+        yield (counted(len(changes), "change") if changes else "no changes") + "; INCOMPLETE" * bool(failures)
+        for kind in dict.fromkeys(change.kind for change in changes):
+            alike = [change for change in changes if change.kind == kind]
+            yield from (printable(f"{kind:<18} {change.message}") for change in alike[:SHOWN_OF_A_KIND])
+            if len(alike) > SHOWN_OF_A_KIND:
+                yield f"{kind:<18} and {len(alike) - SHOWN_OF_A_KIND:,} more; --csv lists them all"
+
+    status = session.report(
+        failures,
+        json=lambda: {"changes": [change.to_json() for change in changes]},
+        text=text,
+        table=lambda: Table(("kind", "message"), [change[:2] for change in changes]),
+    )
+    return status or int(bool(changes))

@@ -1,0 +1,98 @@
+"""duplicate-guid, duplicate-lid, duplicate-name and lid-unassigned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of
+from ibmad.audit.options import AuditOptions
+from ibmad.fabric.holes import Holes
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.text import counted, guid_text, listed
+from ibmad.wire.mad import is_unicast
+from ibmad.wire.port_codes import PortState
+
+
+def _hangs_on(endpoint: Port) -> list[Port]:
+    linked = endpoint.node.linked_ports if endpoint.node.is_switch else [endpoint]
+    return [port.peer for port in linked if port.peer and port.peer.node.is_switch]
+
+
+def _among(check: str, severity: Severity, holders: Iterable[Port], what: str, advice: str, alike: str) -> Finding:
+    """Names may be the very thing that is in doubt, so each holder is given with the switch port that it hangs on."""
+    places, ports = [], []
+    for port in holders:
+        peers = _hangs_on(port)
+        places.append(f"{port.node} on {listed(list(map(str, peers)), 2)}" if peers else str(port.node))
+        ports += [port, *peers] if check == "duplicate-guid" or not port.node.is_switch else [port]
+    where = " and ".join(places) if len(places) == 2 else listed(places, 3)
+    return Finding(check, severity, what, where, advice, tuple(dict.fromkeys(ports)), alike)
+
+
+def guids(fabric: Fabric, options: AuditOptions) -> Results:
+    holders: dict[int, dict[Port, None]] = {}
+    for node in fabric.nodes:
+        ends = node.endpoints
+        # A node's GUID may be that of one of its own ports.
+        for port in ends:
+            holders.setdefault(port.guid, {})[port] = None
+        if ends and all(port.guid != node.guid for port in ends):
+            holders.setdefault(node.guid, {})[ends[0]] = None
+    told = set()
+    for guid, ports in sorted(item for item in holders.items() if len(item[1]) > 1 or not item[0]):
+        if (nodes := frozenset(port.node for port in ports)) not in told:
+            told.add(nodes)
+            what = f"{'both' if len(ports) == 2 else 'all'} have GUID {guid_text(guid)}" if guid else "the GUID is 0"
+            advice = "Unplug all but one, and burn a GUID of its own into each."
+            yield _among("duplicate-guid", "error", ports, what, advice, "a GUID is not unique")
+
+
+def lids(fabric: Fabric, options: AuditOptions) -> Results:
+    for lid, ports in fabric.shared_lids():
+        if len({port.guid for port in ports}) > 1:  # one GUID gets one LID, and that is told as a duplicate GUID
+            ranges = " (LMC gives each port a range)" if any(port.lmc for port in ports) else ""
+            what = f"{'both' if len(ports) == 2 else 'all'} answer to LID {lid}{ranges}"
+            advice = "Look for a second subnet manager, then have the master assign the LIDs again."
+            yield _among("duplicate-lid", "error", ports, what, advice, "a LID is not unique")
+    live = "ports" in fabric.read
+    for port in fabric.endpoints():
+        if not is_unicast(port.base_lid) and (_should_have_lid(port) if live else fabric.complete or port.base_lid):
+            ends = (port,) if port.node.is_switch else cable_of(port)
+            where = str(port.node) if port.node.is_switch else " <-> ".join(map(str, ends))
+            what, advice = (
+                f"{port.node} has no LID ({port.base_lid})",
+                "See in the subnet manager's log why it gave none.",
+            )
+            yield Finding("lid-unassigned", "error", what, where, advice, tuple(ends), "a port has no LID")
+
+
+def _should_have_lid(endpoint: Port) -> bool:
+    """Where no link is Active, that is the finding."""
+    linked = endpoint.node.linked_ports if endpoint.node.is_switch else [endpoint]
+    return endpoint.info is not None and any(port.state == PortState.ACTIVE for port in linked)
+
+
+def names(fabric: Fabric, options: AuditOptions) -> Results:
+    port_list, unnamed = "port-list" in fabric.read, Holes(fabric).unnamed
+    if port_list:
+        yield NotChecked("duplicate-name", "adapters: a port list does not show which ports are on one adapter")
+    holders: dict[str, dict[int, Node]] = {}
+    for node in fabric.nodes:
+        if node.ports and node not in unnamed and not node.is_aggregation_node and (node.is_switch or not port_list):
+            holders.setdefault(node.name.strip(), {})[node.guid] = node
+    factory: list[Node] = []
+    for name, by_guid in holders.items():
+        if len(nodes := list(by_guid.values())) < 2:
+            continue
+        if nodes[0].has_factory_name:
+            factory += nodes
+        else:
+            what = f"{len(nodes):,} nodes have the name {name} ({listed(list(map(guid_text, by_guid)), 3)})"
+            advice = "Give each a name of its own, on the node or in a node-name map."
+            ends = [node.endpoints[0] for node in nodes]
+            yield _among("duplicate-name", "warning", ends, what, advice, "a name is not unique")
+    if factory:
+        what = f"{counted(len(factory), 'node')} share names that they left the factory with"
+        where = listed(sorted({repr(node.name.strip()) for node in factory}), 3)
+        advice = "Run rdma-ndd on hosts, and name switches in a node-name map."
+        yield Finding("duplicate-name", "info", what, where, advice, tuple(node.endpoints[0] for node in factory))

@@ -1,0 +1,90 @@
+"""subnet-manager and partition: what the subnet manager is and does."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
+from ibmad.audit.options import AuditOptions
+from ibmad.fabric.model import Fabric, Port
+from ibmad.text import counted, listed
+from ibmad.wire.mad import is_unicast
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.smp_tables import SMState
+
+_FULL_MEMBER, _DEFAULT = 0x8000, 0x7FFF
+_PARTITIONS = "Check the subnet manager's partitions.conf."
+
+
+def masters(fabric: Fabric) -> list[Port]:
+    return [port for port in fabric.endpoints() if port.sm_info and port.sm_info.sm_state == SMState.MASTER]
+
+
+def never_managed(fabric: Fabric) -> bool:
+    """With no master and no Active link, the links' states and the missing LIDs all have one cause."""
+    return (
+        "managers" in fabric.read
+        and all(port.state != PortState.ACTIVE for port in fabric.ports())
+        and not masters(fabric)
+    )
+
+
+def subnet_manager(fabric: Fabric, options: AuditOptions) -> Results:
+    if "managers" not in fabric.read:
+        yield NotChecked("subnet-manager", "the file holds no subnet managers")
+    elif not fabric.links():
+        yield NotChecked("subnet-manager", "no link was read")
+    elif len(found := masters(fabric)) > 1:
+        where = " and ".join(f"{port.node} (LID {port.lid})" for port in found)
+        advice = "Stop all but one, and check that their SM_Keys agree."
+        yield Finding(
+            "subnet-manager", "error", f"{len(found)} subnet managers are master", where, advice, tuple(found)
+        )
+    elif not found:
+        yield _no_master(fabric)
+
+
+def _no_master(fabric: Fabric) -> Finding:
+    lid = fabric.origin.info.master_sm_lid if fabric.origin and fabric.origin.info else 0
+    last = [port for port in fabric.endpoints() if lid in port.lids]
+    if "sa" in fabric.read or (
+        is_unicast(lid) and not last and any(f.beyond or f.attribute == "PortInfo" for f in fabric.failures)
+    ):
+        what = f"no master was found, but LID {lid}, where it last was, could not be read"
+        return Finding("subnet-manager", "unknown", what, "", "Look at the nodes that did not answer.")
+    silent = [f.ports[0] for f in fabric.failures if f.attribute == "SMInfo" and f.ports]
+    others = [port for port in fabric.endpoints() if port.sm_info]
+    facts = [f"the last was on {port.node}" for port in last if port not in silent]
+    facts += [f"the one on {port.node} does not answer" for port in silent]
+    facts += [f"the one on {port.node} is {port.sm_info.sm_state.label}" for port in others if port.sm_info]
+    if never_managed(fabric):
+        facts.append(f"none of the {counted(len(fabric.links()), 'link')} is Active, so no counters can be read")
+    what = "; ".join(["there is no master subnet manager", *facts])
+    ports = tuple(dict.fromkeys([*last, *silent, *others]))
+    return Finding("subnet-manager", "error", what, "", "Start OpenSM, or a switch's own manager.", ports)
+
+
+def partition(fabric: Fabric, options: AuditOptions) -> Results:
+    if "partitions" not in fabric.read:
+        yield NotChecked("partition", "the file holds no P_Keys" if fabric.source == "file" else "P_Keys were not read")
+        return
+    tables = {port: port.p_keys for port in fabric.endpoints() if port.p_keys is not None}
+    members = Counter(key for keys in tables.values() for key in set(keys))
+    for port, keys in tables.items():
+        peer = port.peer
+        allowed = None if peer is None or peer.p_keys is None else {key & _DEFAULT for key in peer.p_keys}
+        if not any(key & _DEFAULT == _DEFAULT for key in keys):
+            what = "the host is not in the default partition, so it cannot reach the SA"
+            yield on_cable("partition", "error", port, what, _PARTITIONS)
+        elif allowed is not None and (dropped := [f"{key:#06x}" for key in keys if key & _DEFAULT not in allowed]):
+            what = f"the host has P_Key {listed(dropped)}, which its switch port drops"
+            yield on_cable("partition", "error", port, what, _PARTITIONS, "the switch port drops a P_Key of its host")
+        elif fabric.complete and len(tables) > 1 and not any(_partners(key, keys, members) for key in keys):
+            what = "the host shares no partition with another, or only as a limited member among limited members"
+            yield on_cable("partition", "warning", port, what, _PARTITIONS)
+
+
+def _partners(key: int, own: tuple[int, ...], members: Counter[int]) -> int:
+    """Two limited members cannot talk."""
+    usable = (key, key & _DEFAULT) if key & _FULL_MEMBER else (key | _FULL_MEMBER,)
+    return sum(members[other] - (other in own) for other in usable)

@@ -1,0 +1,72 @@
+"""Reads what decides a packet's path: forwarding tables, and where a credit loop hangs on them, SLs and VLs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import permutations
+
+from ibmad.engine.request import Operation, Request, get, parser
+from ibmad.engine.tasks import gather, together
+from ibmad.errors import MadError
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.sa import Table, query, sa_address
+from ibmad.fabric.survey import Survey
+from ibmad.wire.mad import Method
+from ibmad.wire.sa import PathRecord
+from ibmad.wire.smp import SwitchInfo
+from ibmad.wire.smp_tables import LFT_BLOCK, NO_ROUTE, LinearForwardingTable, SLtoVLMappingTable
+
+MOST_SAMPLED_HOSTS = 16
+
+_parse_block = parser(LinearForwardingTable)
+_GET_BLOCK = Operation.on(LinearForwardingTable, Method.GET, lambda mad: bytes(_parse_block(mad)))
+
+
+async def read_tables(survey: Survey, fabric: Fabric) -> None:
+    """Only the blocks that hold a port's LID are asked for."""
+    blocks = sorted({lid // LFT_BLOCK for port in fabric.endpoints() for lid in port.lids})
+    await together(_read_table(survey, switch, blocks) for switch in fabric.switches if blocks)
+
+
+async def _read_table(survey: Survey, switch: Node, blocks: list[int]) -> None:
+    endpoint, table = switch.ports[0], bytearray([NO_ROUTE]) * ((blocks[-1] + 1) * LFT_BLOCK)
+    try:
+        switch.switch_info = info = switch.switch_info or await get(SwitchInfo, endpoint.address)
+        for block in blocks:
+            if (start := block * LFT_BLOCK) <= info.linear_fdb_top:
+                entries = await Request(_GET_BLOCK, endpoint.address, block)
+                table[start : start + LFT_BLOCK] = entries
+    except MadError as error:
+        survey.fail(error, endpoint)
+    else:
+        switch.forwarding = bytes(table[: info.linear_fdb_top + 1])
+
+
+async def next_port(switch: Node, lid: int) -> int:
+    address = switch.ports[0].address
+    if lid > (await get(SwitchInfo, address)).linear_fdb_top:
+        return NO_ROUTE
+    return (await Request(_GET_BLOCK, address, lid // LFT_BLOCK))[lid % LFT_BLOCK]
+
+
+async def read_lanes(survey: Survey, fabric: Fabric, turns: Collection[tuple[Port, Port]]) -> None:
+    """SL-to-VL for each pair of an input and an output port, and the SLs of some paths through them."""
+
+    async def read(entry: Port, out: Port) -> None:
+        try:
+            table = await get(SLtoVLMappingTable, out.endpoint.address, entry.number << 8 | out.number)
+            out.node.lanes[entry.number, out.number] = table.vls
+        except MadError as error:
+            survey.fail(error, out)
+
+    await together(read(entry, out) for entry, out in turns)
+    hosts = {entry.node: entry.peer for entry, _ in turns if entry.peer and entry.peer.node.is_host}
+    with suppress(MadError):  # without an SA the finding says that SL 0 is assumed
+        fabric.service_levels = await _service_levels(survey, list(hosts.values())[:MOST_SAMPLED_HOSTS])
+
+
+async def _service_levels(survey: Survey, hosts: Iterable[Port]) -> list[int]:
+    address, pairs = sa_address(survey.local), permutations(hosts, 2)
+    tables = await gather(query(address, PathRecord, {"slid": a.lid, "dlid": b.lid}, patient=False) for a, b in pairs)
+    return sorted({path.sl for table in tables if isinstance(table, Table) for path in table.records})

@@ -1,0 +1,104 @@
+"""Cabling as it should be, and which of a fabric's ports a planned end stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.text import guid_text
+
+
+class End(NamedTuple):
+    """A device and port, as a plan names them."""
+
+    name: str
+    number: int | None
+    """None: whichever port of this adapter has a link."""
+    guid: int | None = None
+    chip: str = ""
+    """Within a director switch: `L16/U2`."""
+
+    @property
+    def device(self) -> object:
+        return (self.name.casefold(), self.chip) if self.guid is None else self.guid
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.chip}".strip() or guid_text(self.guid or 0)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"guid": None, "port": self.number or 1, "name": self.label}
+
+    def __str__(self) -> str:
+        return self.label if self.number is None else f"{self.label} port {self.number}"
+
+
+class Cable(NamedTuple):
+    a: End
+    b: End
+
+
+class Plan(NamedTuple):
+    cables: Sequence[Cable]
+    gaps: Sequence[str] = ()
+    """Why it may lack cables."""
+    disputed: Sequence[tuple[Cable, str]] = ()
+    """Cables that want the same port as another, with where that shows. They are not among `cables`."""
+
+
+def cables_of(fabric: Fabric) -> list[Cable]:
+    """The fabric's links, those inside directors too, as a plan for a later day."""
+    return [
+        Cable(*(End(end.node.name.strip(), end.number, end.node.guid) for end in link))
+        for link in fabric.links()
+        if not link.b.node.is_aggregation_node
+    ]
+
+
+def _tidy(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _chip(text: str) -> str:
+    return re.sub(r"(?<=[LSU])0+(?=\d)", "", text)
+
+
+class Resolver:
+    """A GUID counts first. A name serves where there is none, or where its device has been replaced."""
+
+    def __init__(self, fabric: Fabric, plan: Iterable[Cable]) -> None:
+        self._claimed = {end.guid for cable in plan for end in cable}
+        self._index: dict[object, list[Node]] = {}
+        for node in fabric.nodes:
+            keys: set[object] = {node.guid, *(port.guid for port in node.endpoints)}
+            keys |= {("whole", _tidy(name)) for name in (node.name, node.description)}
+            own = node.description[4:].rpartition(":")[0] if node.description.startswith("MF0;") else node.short_name
+            keys |= {("short", _tidy(name), _chip(node.chip)) for name in (own, node.short_name)}
+            for key in keys:
+                self._index.setdefault(key, []).append(node)
+        self._found: dict[tuple[str, int | None, str], list[Node]] = {}
+
+    def nodes(self, end: End) -> list[Node]:
+        """More than one: a host's adapters, or a name that repeats."""
+        key = end.name, end.guid, end.chip
+        if key not in self._found:
+            self._found[key] = self._search(end)
+        return self._found[key]
+
+    def _search(self, end: End) -> list[Node]:
+        index, name = self._index, _tidy(end.name)
+        if end.guid is not None and end.guid in index:
+            return index[end.guid]
+        named = (not end.chip and index.get(("whole", name))) or index.get(("short", name, _chip(end.chip)), [])
+        if end.guid is None:
+            return named
+        return [node for node in named if node.guid not in self._claimed and not node.has_factory_name]
+
+    def ports(self, end: End) -> list[Port]:
+        """A port that the fabric knows nothing of is made up, and not added to it."""
+        nodes = self.nodes(end)
+        if end.number is None:
+            return [port for node in nodes for port in node.linked_ports]
+        return [node.ports.get(end.number) or Port(node, end.number) for node in nodes]

@@ -1,0 +1,32 @@
+"""Arranges switches in tiers, for drawing."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from statistics import fmean
+
+from ibmad.fabric.holes import spread
+from ibmad.fabric.model import Fabric, Node
+from ibmad.text import natural
+
+
+def tiers(fabric: Fabric) -> list[list[Node]]:
+    """Leaves first, by name; each later tier ordered by what is below it, so that few links cross."""
+    switches = sorted(fabric.switches, key=lambda switch: natural(switch.name))
+    peers = {switch: [port.peer.node for port in switch.linked_ports if port.peer] for switch in switches}
+    hosts = {switch: sum(peer.is_host for peer in peers[switch]) for switch in switches}
+    uplinks = {switch: [peer for peer in peers[switch] if peer.is_switch] for switch in switches}
+    # A spine may have a management host or two, and is still no leaf.
+    leaves = [
+        switch
+        for switch, above in uplinks.items()
+        if hosts[switch] > 2 or (4 * hosts[switch] >= len(set(above)) and all(hosts[peer] <= 2 for peer in above))
+    ]
+    heights = spread(leaves, uplinks)
+    rows: list[list[Node]] = [[] for _ in range(max(heights.values(), default=0) + 1)]
+    for switch in switches:
+        rows[heights.get(switch, 0)].append(switch)
+    for below, row in pairwise(rows):
+        place = {switch: index for index, switch in enumerate(below)}
+        row.sort(key=lambda switch: fmean(place[peer] for peer in uplinks[switch] if peer in place))
+    return [row for row in rows if row]

@@ -1,0 +1,106 @@
+"""Follows one route hop by hop, by directed route, so that it can be followed where it is broken."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ibmad.engine.request import get
+from ibmad.errors import MadError, NotFoundError, NotSentError
+from ibmad.fabric import perf
+from ibmad.fabric.discovery import Depth, discover
+from ibmad.fabric.forwarding import next_port
+from ibmad.fabric.locate import identify, locate_one
+from ibmad.fabric.model import Failure, Link, Port
+from ibmad.fabric.survey import Survey
+from ibmad.fabric.targets import Directory, Target, TargetLike
+from ibmad.transport import LOCAL, Address
+from ibmad.wire.mad import MAX_HOPS
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.smp import NodeInfo
+from ibmad.wire.smp_tables import NO_ROUTE
+
+
+class BrokenRouteError(MadError):
+    kind = "broken-route"
+
+
+class Trace(NamedTuple):
+    source: Port
+    destination: Port
+    lid: int
+    hops: list[Link]
+    """Each from `a` to `b`, with its counters."""
+    arrived: bool
+    failures: list[Failure]
+
+
+async def trace(survey: Survey, source: TargetLike, destination: TargetLike) -> Trace:
+    start, goal = await locate_one(survey, source), await locate_one(survey, destination)
+    if not goal.lids:
+        raise NotFoundError("it has no LID, so no route leads to it", target=str(goal.node))
+    asked = Target.parse(destination) if isinstance(destination, int | str) else destination
+    lid = asked.number if isinstance(asked, Target) and asked.form == "lid" else goal.lid  # LMC gives each its own
+    hops: list[Link] = []
+    arrived = False
+    try:
+        await _follow(survey, await _by_route(survey, start), lid, hops)
+        arrived = True
+    except MadError as error:
+        survey.add(Failure.of(error))
+    await perf.read_each(survey, [end for hop in hops for end in hop])
+    return Trace(start, goal, lid, hops, arrived, survey.failures)
+
+
+async def _by_route(survey: Survey, endpoint: Port) -> Port:
+    """The same endpoint, with a directed route for its address."""
+    if endpoint.address.route:
+        return await identify(survey, endpoint.address)
+    try:
+        return await _follow(survey.anew(), await identify(survey, LOCAL), endpoint.lid, [])
+    except MadError:
+        found = Directory(await discover(survey.anew(), Depth())).find(Target("lid", endpoint.lid))
+        return await identify(survey, found[0].address)
+
+
+async def _follow(survey: Survey, here: Port, lid: int, hops: list[Link]) -> Port:
+    passed = set()
+    while lid not in here.lids:
+        node = here.node
+        if node.guid in passed:
+            raise BrokenRouteError(f"the route to LID {lid} loops: it comes back to this switch", target=str(node))
+        passed.add(node.guid)
+        if hops and not node.is_switch:
+            raise BrokenRouteError(f"the route to LID {lid} ends at this adapter, LID {here.lid}", target=str(node))
+        out, route = here, here.address.route
+        if node.is_switch:
+            number = await next_port(node, lid)
+            if not 0 < number <= node.num_ports:
+                what = "has no route to" if number == NO_ROUTE else f"has no port {number}, where it sends"
+                raise BrokenRouteError(f"this switch {what} LID {lid}", target=str(node))
+            await survey.read_port_info(out := node.port(number))
+        if out.state is not None and out.state != PortState.ACTIVE:
+            raise BrokenRouteError(f"the route to LID {lid} meets a port in {out.state.label}", target=str(out))
+        # No route leaves a remote adapter, so its switch is reached as the adapter itself was.
+        route = route + bytes([out.number]) if node.is_switch or route == LOCAL.route else route[:-1]
+        entry = await _enter(
+            survey, out, route, None if len(route) > len(here.address.route) else here.address.route[-1]
+        )
+        out.connect(entry)
+        hops.append(Link(out, entry))
+        here = entry.endpoint
+    return here
+
+
+async def _enter(survey: Survey, out: Port, route: bytes, number: int | None) -> Port:
+    try:
+        if len(route) > MAX_HOPS + 1:
+            raise NotSentError(f"a directed route ends after {MAX_HOPS} hops")
+        endpoint = await identify(survey, Address(route=route))
+        if not endpoint.node.is_switch:
+            return endpoint
+        entry = endpoint.node.port(number or (await get(NodeInfo, endpoint.address)).local_port_num)
+    except MadError as error:
+        error.target = f"the node behind {out}"
+        raise
+    await survey.read_port_info(entry)
+    return entry

@@ -1,0 +1,85 @@
+"""What users tell an audit in files: counter thresholds, and findings that they accept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ibmad.errors import InputError
+from ibmad.formats.files import MIB, FilePath, lines_of, read_text
+from ibmad.text import is_number, loose, number, suggestion
+from ibmad.wire.perf import COUNTER_LABELS, EVENT_COUNTERS
+
+USUAL_THRESHOLDS = "/etc/infiniband-diags/error_thresholds"
+MOST_BYTES = 16 * MIB
+MOST_LINE = 1024
+
+_COUNTERS = {loose(name): name for name in EVENT_COUNTERS}
+_GAP = " \t,;|\"'"
+
+
+def _lines(text: str, name: object) -> Iterator[tuple[str, str]]:
+    """Each line that says something, with where it stands."""
+    for index, line in enumerate(lines_of(text), 1):
+        if len(line) > MOST_LINE:
+            raise InputError(f"{name}, line {index}: longer than {MOST_LINE} characters")
+        line = line.replace("\xa0", " ").strip(_GAP)
+        if line and not line.startswith("#"):
+            yield f"{name}, line {index}", line
+
+
+def read_thresholds(path: FilePath) -> dict[str, int]:
+    return parse_thresholds(read_text(path, MOST_BYTES), path)
+
+
+def parse_thresholds(text: str, name: object = "the thresholds") -> dict[str, int]:
+    """infiniband-diags' error_thresholds: `SymbolErrorCounter=10` on each line."""
+    limits: dict[str, int] = {}
+    title = ""
+    for where, line in _lines(text, name):
+        word, value = [*re.split(rf"[{_GAP}=:]+", line.partition("#")[0].strip(_GAP), maxsplit=1), ""][:2]
+        counter = _COUNTERS.get(loose(word))
+        if counter is None:
+            problem = f"{where}: there is no error counter {word[:40]!r}. "
+            problem += suggestion(word, [COUNTER_LABELS[known] for known in EVENT_COUNTERS])
+            if limits or is_number(value) or "Did you mean" in problem or ("=" in line and loose(word) != "sep"):
+                raise InputError(problem)
+            title = title or problem
+        elif not is_number(value):
+            raise InputError(f"{where}: the threshold of {word} must be a whole number, with no separators in it")
+        elif limits.setdefault(counter, number(value)) != number(value):
+            raise InputError(f"{where}: {word} has another threshold above")
+    if title and not limits:
+        raise InputError(title)
+    return limits
+
+
+class Acceptance(NamedTuple):
+    where: str
+    """The file and line."""
+    severity: str | None
+    check: str
+    places: tuple[tuple[str, int | None], ...]
+    """Each a node's name or GUID, in lower case, and perhaps a port. A finding must be about them all."""
+
+
+def read_acceptances(path: FilePath) -> list[Acceptance]:
+    return parse_acceptances(read_text(path, MOST_BYTES), path)
+
+
+def parse_acceptances(text: str, name: object = "the accepted findings") -> list[Acceptance]:
+    """`[SEVERITY] CHECK [NODE [port N] [<-> NODE port N]]`, which is how the audit heads a finding."""
+    entries = []
+    for where, line in _lines(text, name):
+        line = re.sub(r" \(cable [^()]*\)$", "", re.split(r"\s\s#|\t#", line)[0].strip(_GAP).casefold())
+        match = re.fullmatch(rf"(?:(error|warning|unknown|info)[{_GAP}]+)?([^{_GAP}]*)[{_GAP}]*(.*)", line, re.DOTALL)
+        assert match
+        entries.append(Acceptance(where, match[1], match[2], tuple(map(_place, filter(None, match[3].split("<->"))))))
+    return entries
+
+
+def _place(text: str) -> tuple[str, int | None]:
+    match = re.fullmatch(rf"(.*[^{_GAP}])(?:[{_GAP}]+port |[,;\t][{_GAP}]*)([0-9]{{1,3}})", text := text.strip(_GAP))
+    node, port = (match[1], int(match[2])) if match else (text, None)
+    return (f"0x{number(node):016x}" if node.startswith("0x") and is_number(node) else node), port

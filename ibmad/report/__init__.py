@@ -1,0 +1,1 @@
+"""An audit's report as one self-contained page."""
