@@ -26,6 +26,7 @@ def main() -> None:
                 print(f"{topology.name}, {pace}", flush=True)
                 with Lab(topology, latency=latency) as lab:
                     sweeps.compare(lab, args.repeats)
+                    sweeps.repeated(lab, args.repeats)
         inventory.measure(tree)
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import statistics
+
 from benchmarks.lab import Lab
 from benchmarks.measure import IBMAD, median, timed
 
@@ -29,3 +32,12 @@ def compare(lab: Lab, repeats: int) -> None:
                 )
         a, b = median(our_runs), median(their_runs)
         print(f"  {ours}: {a:.2f} s; {theirs}: {b:.2f} s; {b / a:.1f} times{load}", flush=True)
+
+
+def repeated(lab: Lab, repeats: int) -> None:
+    """A sweep of a known topology, as `top` and the exporter make them."""
+    command = [IBMAD, "top", "--interval", "0.1", "--limit", "1", "--count", 2 * repeats + 1]
+    lines = [json.loads(line) for line in timed(command, lab.env, lab.folder).output.splitlines()]
+    ours = statistics.median(line["sweep_seconds"] for line in lines)
+    theirs = median([timed(PAIRS[0][1].split(), lab.env, lab.folder, (0, 1)) for _ in range(repeats)])
+    print(f"  a repeated sweep: {ours:.2f} s; {PAIRS[0][1]}: {theirs:.2f} s; {theirs / ours:.1f} times", flush=True)

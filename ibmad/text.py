@@ -39,6 +39,17 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:.1f}".removesuffix(".0") + f" {unit}"
 
 
+def scaled(value: float | None) -> str:
+    """In at most five characters: 24.9G."""
+    if value is None:
+        return "-"
+    for prefix in ("", "k", "M", "G", "T", "P"):
+        if value < 999.5:
+            return (f"{value:.0f}" if value >= 99.95 or not value else f"{value:.1f}") + prefix
+        value /= 1000
+    return f"{value:.0f}E"
+
+
 def listed(items: list[str], most: int = 6) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more

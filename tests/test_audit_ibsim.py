@@ -1,12 +1,11 @@
 """Faults planted in ibsim under a real OpenSM, and found by the installed command."""
 
-import time
 from pathlib import Path
 
 import pytest
 
 from benchmarks.fattree import fattree
-from tests.support.outside import SMALL, Ibsim, found, ident, with_rate
+from tests.support.outside import SMALL, Ibsim, found, ident, until, with_rate
 from tests.support.shapes import ring
 
 
@@ -101,12 +100,8 @@ def test_a_duplicate_guid(ibsim):
 
 def settled(lab, *args):
     """The audit once OpenSM has made all links Active again."""
-    for _ in range(100):
-        result = lab.ibmad("audit", "--routes", "--skip", "port-errors")
-        if result.returncode == 0:
-            return lab.json("audit", "--skip", "port-errors", *args, status=2)
-        time.sleep(0.1)
-    raise AssertionError(result.stdout)
+    until(lambda: lab.ibmad("audit", "--routes", "--skip", "port-errors").returncode == 0)
+    return lab.json("audit", "--skip", "port-errors", *args, status=2)
 
 
 def test_a_missing_cable(managed):

@@ -52,3 +52,10 @@ def test_devices_with_debians_pyverbs(guest):
 
 def test_a_port_that_goes_away(guest):
     assert "rxe0 port 1 has gone away" in guest["port_removed"]
+
+
+def test_queue_pairs(guest):
+    number, pid, listed = guest["qps"]
+    pairs = {pair["number"]: (pair["type"], pair["state"], pair["pid"], pair["owner"]) for pair in listed}
+    assert pairs[number] == ("UD", "RESET", pid, "python3")
+    assert pairs[1] == ("GSI", "RTS", None, "ib_core")  # RoCE has no QP0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
@@ -21,17 +21,26 @@ from ibmad_cli.session import UNKNOWN, Session
 _COLOURS = {"error": "red", "unknown": "magenta", "warning": "yellow", "info": "cyan"}
 
 
+def standard_options(function: Callable[..., int]) -> Callable[..., int]:
+    """What the audit and the exporter hold a fabric to."""
+    for option in (
+        click.option("--accept", type=FILE, metavar="FILE", help="Known findings, which then do not set the status."),
+        click.option("--skip", metavar="CHECK", multiple=True, help="Leave out a check. Repeatable."),
+        click.option("--thresholds", type=FILE, metavar="FILE", help="Limits on totals.  [default: error_thresholds]"),
+        click.option("--plan", "plans", type=FILE, metavar="FILE", multiple=True, help="The cabling. Repeatable."),
+        click.option("--expect", type=Parsed("rate", Rate.parse), help="The least rate of any link: 4xHDR, 4x or HDR."),
+    ):
+        function = option(function)
+    return function
+
+
 @click.command(cls=Command)
-@click.option("--expect", type=Parsed("rate", Rate.parse), help="The least rate of any link: 4xHDR, 4x or HDR.")
-@click.option("--plan", "plans", type=FILE, metavar="FILE", multiple=True, help="The cabling to expect. Repeatable.")
+@standard_options
 @click.option("--baseline", type=FILE, metavar="FILE", help="A snapshot to hold counters and cables against.")
 @click.option("--interval", type=SECONDS, metavar="S", help="Read the counters twice, S seconds apart.")
 @click.option("--routes", is_flag=True, help="Also the forwarding tables: dead ends, loops and imbalance.")
 @click.option("--inventory", is_flag=True, help="Also firmware, temperatures, fans and cables' serial numbers.")
-@click.option("--thresholds", type=FILE, metavar="FILE", help="Limits on totals.  [default: error_thresholds]")
 @click.option("--growth-thresholds", type=FILE, metavar="FILE", help="The growth that passes.  [default: none]")
-@click.option("--skip", metavar="CHECK", multiple=True, help="Leave out a check. Repeatable.")
-@click.option("--accept", type=FILE, metavar="FILE", help="Known findings, which then do not set the status.")
 @click.option("--html", type=FILE, metavar="FILE", help="Also write the report as a page, with a map.")
 @click.pass_obj
 def audit(
@@ -44,7 +53,7 @@ def audit(
     \b
     Example: ibmad audit --demo --interval 1 --routes
     """
-    options = _options(session, **standards)
+    options = audit_options(session, **standards)
     if (fabric := session.saved_fabric()) is None:
         report = session.connect().audit(options, interval=interval, routes=routes, inventory=inventory)
     elif interval is None:
@@ -67,15 +76,15 @@ def audit(
     return UNKNOWN if unwritten and report.status < 2 else report.status
 
 
-def _options(
+def audit_options(
     session: Session,
     expect: Rate | None,
     plans: tuple[str, ...],
-    baseline: str | None,
     thresholds: str | None,
-    growth_thresholds: str | None,
     skip: tuple[str, ...],
     accept: str | None,
+    baseline: str | None = None,
+    growth_thresholds: str | None = None,
 ) -> AuditOptions:
     plan = None
     if plans:

@@ -10,9 +10,9 @@ import click
 from ibmad import Counters, InputError, Port, Reading
 from ibmad.text import counted, guid_text
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
-from ibmad_cli.options import NUMBER, Command, change_options
+from ibmad_cli.options import NUMBER, SECONDS, Command, change_options
 from ibmad_cli.output import Table, dotted
-from ibmad_cli.ports import heading, is_single, read_ports
+from ibmad_cli.ports import heading, is_single, reader
 from ibmad_cli.session import Session
 
 
@@ -20,6 +20,7 @@ from ibmad_cli.session import Session
 @click.argument("target", required=False)
 @click.argument("port", type=NUMBER, required=False)
 @click.option("--all", "everything", is_flag=True, help="Every linked port of the fabric.")
+@click.option("--interval", type=SECONDS, metavar="S", help="Read twice, S seconds apart, and give rates.")
 @click.option("--reset", is_flag=True, help="Clear the counters, after showing them.")
 @click.option("--counter", "names", multiple=True, metavar="NAME", help="What to clear: a counter, errors or traffic.")
 @change_options
@@ -29,6 +30,7 @@ def portcounters(
     target: str | None,
     port: int | None,
     everything: bool,
+    interval: float | None,
     reset: bool,
     names: tuple[str, ...],
     yes: bool,
@@ -45,11 +47,19 @@ def portcounters(
         raise InputError("give a TARGET or --all, but not both")
     if (names or yes or dry_run) and not reset:
         raise InputError("--counter, --yes and --dry-run go with --reset")
+    if interval is not None:
+        from ibmad_cli.rates import show_rates, whole_fabric
+
+        if reset:
+            raise InputError("give --interval or --reset, not both: rates need no reset")
+        return show_rates(
+            session, whole_fabric(session) if target is None else reader(session, target, port, counters=True), interval
+        )
     if target is None:
         fabric = session.connect().discover(counters=True)
         reading = Reading(list(fabric.ports()), fabric.failures)
     else:
-        reading = read_ports(session, target, port, counters=True)
+        reading = reader(session, target, port, counters=True)()
     if reset:
         reading = _reset(session, reading, names or ("all",), yes=yes, dry_run=dry_run)
     return _show(session, reading, single=is_single(target or "-", port, reading.ports))

@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
-from ibmad import Failure, LocalPortError
+from ibmad import Failure, InputError, LocalPortError
 from ibmad.formats.config import load_config
 from ibmad.text import guid_text, printable
 from ibmad.transport import LocalPort
 from ibmad.umad import library, verbs
 from ibmad.umad.choice import Choice, choose, verdict
+from ibmad.umad.resources import QueuePair, queue_pairs
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table
 from ibmad_cli.session import Session
@@ -21,14 +22,17 @@ _COLUMNS = ("port", "link_layer", "state", "physical_state", "rate_gbps", "lid",
 
 
 @click.command(cls=Command)
+@click.option("--qps", is_flag=True, help="Also the host's queue pairs.")
 @click.pass_obj
-def devices(session: Session) -> int:
+def devices(session: Session, qps: bool) -> int:
     """List the local adapters and ports, and say which would be used and why.
 
     \b
     Example: ibmad devices --demo
     """
     real, given = session.source == "fabric", session.settings.connection
+    if qps and not real:
+        raise InputError("--qps asks this host's kernel, which a simulated fabric is not in")
     adapters = library.adapters() if real else [library.Adapter("sim0", (session.connect().local_port,), "simulated")]
     ports = [port for adapter in adapters for port in adapter.ports]
     choice, failures = None, [Failure(LocalPortError.kind, "", a.name, a.problem) for a in adapters if a.problem]
@@ -50,6 +54,16 @@ def devices(session: Session) -> int:
         for adapter in adapters
     ]
 
+    pairs: list[QueuePair] = []
+    if qps:
+        try:
+            pairs = queue_pairs()
+        except LocalPortError as error:
+            failures.append(Failure(error.kind, "", "", str(error)))
+        else:
+            for entry in entries:
+                entry["qps"] = [pair._asdict() for pair in pairs if pair.device == entry["name"]]
+
     def table() -> Table:
         rows = [
             [entry["name"], entry["model"], entry["firmware"], *(port[column] for column in _COLUMNS)]
@@ -62,10 +76,16 @@ def devices(session: Session) -> int:
         yield from table().lines() if ports else ()
         for entry in entries:
             yield from map(printable, _verbs_lines(entry["name"], entry["verbs"]))
+        yield from ("", *Table(QueuePair._fields, pairs).lines()) if pairs else ()
         if real and not with_verbs:
             yield f"# {verbs.HOW_TO_GET}"
 
-    return session.report(failures, json=lambda: {"devices": entries}, text=text, table=table)
+    return session.report(
+        failures,
+        json=lambda: {"devices": entries},
+        text=text,
+        table=(lambda: Table(QueuePair._fields, pairs)) if qps else table,
+    )
 
 
 def _port(port: LocalPort, ports: list[LocalPort], choice: Choice | None) -> dict[str, Any]:

@@ -35,6 +35,8 @@ COMMANDS = {
     "snapshot": "snapshots",
     "diff": "snapshots",
     "trace": "trace",
+    "top": "top",
+    "exporter": "exporter",
 }
 """Each command's module, which is imported only when the command runs."""
 

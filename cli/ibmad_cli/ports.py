@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
@@ -49,10 +49,15 @@ def _line(session: Session, line: str, port: int | None) -> tuple[Target, int | 
     return session.target(line), port
 
 
-def read_ports(session: Session, target: str, port: int | None, *, counters: bool = False) -> Reading:
+def reader(session: Session, target: str, port: int | None, *, counters: bool = False) -> Callable[[], Reading]:
+    """Reads the targets each time that it is called; standard input is taken once."""
     wanted, failures = read_wanted(session, target, port)
-    reading = session.connect().read_ports(wanted, counters=counters)
-    return Reading(reading.ports, failures + reading.failures)
+
+    def read() -> Reading:
+        reading = session.connect().read_ports(wanted, counters=counters)
+        return Reading(reading.ports, failures + reading.failures)
+
+    return read
 
 
 def is_single(target: str, port: int | None, ports: list[Port]) -> bool:
@@ -77,7 +82,7 @@ def portinfo(session: Session, target: str, port: int | None) -> int:
     """
     from ibmad.wire.display import to_json, to_lines
 
-    ports, failures = read_ports(session, target, port)
+    ports, failures = reader(session, target, port)()
     show_keys = session.settings.show_keys
 
     def entry(port: Port) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Settings:
 class Session:
     def __init__(self) -> None:
         self.settings = Settings()
-        self._connection: Connection | None = None
+        self.connection: Connection | None = None
         self.watcher = Watcher()
         self._via = self._origin = ""
         self.from_file = False
@@ -58,15 +58,15 @@ class Session:
         return "simulated" if self.settings.connection.keys() & {"demo", "sim"} else "fabric"
 
     def connect(self, *, progress: bool = True) -> Connection:
-        if self._connection is None:
+        if self.connection is None:
             settings = self.settings
             self._check_form()
             if settings.saved is not None:
                 raise InputError("--from goes with discover, links, nodes, plan and audit; --sim simulates a file")
-            self._connection = ibmad.connect(**settings.connection)
-            self._via = str(self._connection.local_port)
-            self.watcher.watch(self._connection, progress=progress)
-        return self._connection
+            self.connection = ibmad.connect(**settings.connection)
+            self._via = str(self.connection.local_port)
+            self.watcher.watch(self.connection, progress=progress)
+        return self.connection
 
     def _check_form(self) -> None:
         if self.settings.json and self.settings.csv:
@@ -97,10 +97,10 @@ class Session:
 
     def close(self) -> None:
         status_line.clear()
-        if self._connection:
+        if self.connection:
             if self.settings.stats and not self.settings.json:
-                print("\n".join(stats_lines(self._connection.stats)), file=sys.stderr)
-            self._connection.close()
+                print("\n".join(stats_lines(self.connection.stats)), file=sys.stderr)
+            self.connection.close()
 
     def target(self, text: str) -> Target:
         form: Form | None = "guid" if self.settings.guid else "route" if self.settings.direct else None
@@ -147,11 +147,13 @@ class Session:
         else:
             lines = list(text() if text else table().lines() if table else ())
             write("\n".join([*lines, *([f"# {self.provenance}"] if self.provenance else []), ""]))
-        if list_failures:
-            for failure in failures[:FAILURES_SHOWN]:
-                note(failure.message)
-            if len(failures) > FAILURES_SHOWN:
-                note(f"and {counted(len(failures) - FAILURES_SHOWN, 'more failure')}; --json lists them all")
+        return self.tell(failures) if list_failures else UNKNOWN if failures else 0
+
+    def tell(self, failures: Sequence[Failure]) -> int:
+        for failure in failures[:FAILURES_SHOWN]:
+            note(failure.message)
+        if len(failures) > FAILURES_SHOWN:
+            note(f"and {counted(len(failures) - FAILURES_SHOWN, 'more failure')}; --json lists them all")
         return UNKNOWN if failures else 0
 
     def print_json(self, payload: dict[str, Any], failures: Sequence[Failure], *, one_line: bool = False) -> bool:
@@ -164,8 +166,8 @@ class Session:
             "complete": not failures,
             "failures": [failure.to_json() for failure in failures],
         }
-        if self.settings.stats and self._connection:
-            envelope["stats"] = self._connection.stats.to_json()
+        if self.settings.stats and self.connection:
+            envelope["stats"] = self.connection.stats.to_json()
         indent = 2 if sys.stdout.isatty() and not one_line else None
         return write(json.dumps(envelope | payload, indent=indent, check_circular=False) + "\n")
 

@@ -26,11 +26,11 @@ class SubnetCalls(Base):
             return self._whole(sweep.with_counters)
         return self._whole(lambda survey: discovery.discover(survey, discovery.Depth(switch_info=True)))
 
-    def sweep(self, *, traffic: bool = True) -> Fabric:
+    def sweep(self, *, counters: bool = True, traffic: bool = True) -> Fabric:
         """All that an audit needs: both ends of every link, and the counters."""
         from ibmad.fabric import sweep
 
-        return self._whole(lambda survey: sweep.in_full(survey, traffic=traffic))
+        return self._whole(lambda survey: sweep.in_full(survey, counters=counters, traffic=traffic))
 
     def _whole(self, procedure: Callable[[Survey], Procedure[Fabric]]) -> Fabric:
         fabric = self.run(procedure)

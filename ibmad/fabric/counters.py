@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from ibmad.wire.perf import COUNTERS
 
@@ -45,6 +46,11 @@ class Counters(NamedTuple):
 
     def get(self, name: str) -> int | None:
         return getattr(self, name)  # type: ignore[no-any-return]
+
+    def fell_since(self, earlier: Counters) -> bool:
+        """Somebody has reset a counter."""
+        pairs: Iterable[Any] = zip(earlier[: len(COUNTERS)], self, strict=False)
+        return any(then and now is not None and now < then for then, now in pairs)
 
     def growth(self, earlier: Counters, name: str) -> int | None:
         """None where nobody can tell: the counter is absent, has stopped, or was reset."""

@@ -29,7 +29,7 @@ async def with_counters(survey: Survey, *, traffic: bool = True) -> Fabric:
     return fabric
 
 
-async def in_full(survey: Survey, *, traffic: bool, partitions: bool = True) -> Fabric:
+async def in_full(survey: Survey, *, counters: bool = True, traffic: bool = True, partitions: bool = True) -> Fabric:
     """All that the checks need."""
 
     async def visit(survey: Survey, endpoint: Port) -> None:
@@ -38,15 +38,18 @@ async def in_full(survey: Survey, *, traffic: bool, partitions: bool = True) -> 
                 await _read_manager(survey, endpoint)
             if partitions and endpoint.state == PortState.ACTIVE and endpoint.node.is_host:
                 await _read_partitions(survey, endpoint)
-        await perf.read_endpoint(survey, endpoint, traffic=traffic)
+        if counters:
+            await perf.read_endpoint(survey, endpoint, traffic=traffic)
 
     fabric = await discover(survey, Depth(both_ends=True, switch_info=traffic, visit=visit))
-    fabric.failures += perf.disown_shared(fabric)
+    if counters:
+        fabric.failures += perf.disown_shared(fabric)
+        fabric.read.add("counters")
     if "sa" in fabric.read:
         await _ask_sa_for_managers(survey, fabric)
     elif partitions:
         fabric.read.add("partitions")
-    fabric.read |= {"ports", "counters", "managers"}
+    fabric.read |= {"ports", "managers"}
     return fabric
 
 

@@ -147,6 +147,19 @@ def devices():
     return command("devices", "-C", "rxe0", "--json").json["devices"]
 
 
+def qps():
+    from pyverbs.cq import CQ
+    from pyverbs.device import Context
+    from pyverbs.pd import PD
+    from pyverbs.qp import QP, QPCap, QPInitAttr
+
+    context = Context(name="rxe0")
+    queue = CQ(context, 4)
+    pair = QP(PD(context), QPInitAttr(scq=queue, rcq=queue, cap=QPCap()))
+    (device,) = command("devices", "-C", "rxe0", "--qps", "--json").json["devices"]
+    return [pair.qp_num, os.getpid(), device["qps"]]
+
+
 def port_removed():
     with connect() as ib:
         ib.read_vpd(ADDRESS, 160, 0, 1, dialect="ibis")
@@ -161,7 +174,7 @@ if __name__ == "__main__":
     responder = Responder()
     responder.start()
     checks = [vpd, timeout, kernel_notice, late_reply, big_table, signal_during_a_wait, permission, ethernet_only]
-    for check in (*checks, devices, port_removed):
+    for check in (*checks, devices, qps, port_removed):
         try:
             result = check()
         except Exception:

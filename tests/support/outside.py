@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -84,3 +85,12 @@ def places(finding):
 
 def found(document):
     return [(finding["check"], finding["severity"], places(finding)) for finding in document["findings"]]
+
+
+def until(condition, seconds=60):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.05)
+    return value

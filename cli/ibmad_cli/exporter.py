@@ -1,0 +1,97 @@
+"""exporter."""
+
+from __future__ import annotations
+
+import re
+from contextlib import closing, suppress
+from typing import Any
+
+import click
+
+from ibmad import Connection, IbmadError, InputError
+from ibmad.formats.files import write_atomically
+from ibmad_cli.audit import audit_options, standard_options
+from ibmad_cli.options import FILE, SECONDS, Command, Parsed
+from ibmad_cli.output import note, write
+from ibmad_cli.pace import beats, stop_on_sigterm
+from ibmad_cli.session import Session
+
+USUAL_ADDRESS = ("127.0.0.1", 9315)
+
+
+def _address(text: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([\w.-]*)):)?([0-9]{1,5})", text.strip())
+    if not match or int(match[3]) > 0xFFFF:
+        raise InputError("write it as 127.0.0.1:9315, 0.0.0.0:9315 or [::1]:9315")
+    return match[1] or match[2] or USUAL_ADDRESS[0], int(match[3])
+
+
+@click.command(cls=Command)
+@click.option("--listen", type=Parsed("host:port", _address), help="Where to serve.  [default: 127.0.0.1:9315]")
+@click.option("--once", is_flag=True, help="Sweep once, and print the metrics.")
+@click.option("--output", type=FILE, metavar="FILE", help="With --once: write them here, for a textfile collector.")
+@click.option("--interval", type=SECONDS, default="30", metavar="S", show_default=True, help="Between sweeps.")
+@click.option("--refresh", type=SECONDS, default="300", metavar="S", show_default=True, help="Between discoveries.")
+@click.option("--inventory", is_flag=True, help="Also the switches' serial numbers, sensors, fans and supplies.")
+@click.option("--rcv-err-details", is_flag=True, help="Also PortRcvErrorDetails, at one more MAD a port.")
+@standard_options
+@click.pass_obj
+def exporter(
+    session: Session,
+    /,
+    listen: tuple[str, int] | None,
+    once: bool,
+    output: str | None,
+    interval: float,
+    refresh: float,
+    inventory: bool,
+    rcv_err_details: bool,
+    **standards: Any,
+) -> int:
+    """Serve counters, links and audit findings to Prometheus.
+
+    Sweeps keep their own clock: a scrape adds no load to the fabric.
+
+    \b
+    Example: ibmad exporter --once --demo
+    """
+    from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+
+    from ibmad.watch.exporter import Exporter
+
+    if (listen and once) or (output and not once):
+        raise InputError("give --listen, or else --once and perhaps --output")
+
+    def connect() -> Connection:
+        session.connection = None
+        return session.connect(progress=once)
+
+    options, registry = audit_options(session, **standards), CollectorRegistry()
+    with closing(
+        Exporter(connect, options, refresh=refresh, inventory=inventory, error_details=rcv_err_details)
+    ) as source:
+        registry.register(source)
+        if once:
+            failures, metrics = source.sweep(), generate_latest(registry)
+            if output:
+                write_atomically(output, metrics)
+            if session.settings.json:
+                return session.report(
+                    failures, json=lambda: {"file": output, "metrics": None if output else metrics.decode()}
+                )
+            write("" if output else metrics.decode())
+            return session.tell(failures)
+        host, port = listen or USUAL_ADDRESS
+        try:
+            server, _ = start_http_server(port, host, registry)
+        except OSError as error:
+            raise IbmadError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+        note(f"serving on {host}:{server.server_port}{', from a simulated fabric' * (session.source == 'simulated')}")
+        stop_on_sigterm()
+        told: list[str] = []
+        with closing(server.socket), suppress(KeyboardInterrupt):
+            for _ in beats(session, interval, None):
+                failures = source.sweep()
+                if told != (told := [failure.message for failure in failures]):
+                    session.tell(failures) if failures else note("the sweep is whole again")
+    return 0

@@ -1,0 +1,60 @@
+"""top."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+
+import click
+
+from ibmad import InputError
+from ibmad.watch.cables import ORDERS, cables_of, ranked
+from ibmad.watch.monitor import Monitor
+from ibmad_cli.options import SECONDS, Command
+from ibmad_cli.pace import beats, stop_on_sigterm
+from ibmad_cli.session import UNKNOWN, Session
+
+
+@click.command(cls=Command)
+@click.option("--interval", type=SECONDS, default="2", metavar="S", show_default=True, help="Between sweeps.")
+@click.option("--refresh", type=SECONDS, default="300", metavar="S", show_default=True, help="Between discoveries.")
+@click.option("--count", type=click.IntRange(1), metavar="N", help="Stop after so many sets of rates.")
+@click.option("--sort", "order", type=click.Choice(list(ORDERS)), default="traffic", show_default=True)
+@click.option(
+    "--filter", "words", default="", metavar="WORDS", help="Only cables whose ends have these in their names."
+)
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first so many cables.")
+@click.pass_obj
+def top(
+    session: Session, interval: float, refresh: float, count: int | None, order: str, words: str, limit: int | None
+) -> int:
+    """Watch the busiest, most congested and most faulty cables.
+
+    Keys: t, w, e and d sort by traffic, wait, errors and downs; / filters; q quits. When piped, it prints a line
+    of JSON for each sweep. No counter is ever cleared.
+
+    \b
+    Example: ibmad top --demo --count 1
+    """
+    if session.settings.csv:
+        raise InputError("top prints JSON lines; for a table, use portcounters --all --interval S --csv")
+    monitor, most, status = Monitor(session.connect(progress=False), refresh=refresh), count and count + 1, 0
+    stop_on_sigterm()
+    with suppress(KeyboardInterrupt):
+        if sys.stdout.isatty() and not session.settings.json:
+            from ibmad_cli.screen import Screen
+
+            with Screen(session, order, words, limit, stays=count is not None) as screen:
+                for _ in beats(session, interval, most, screen.wait):
+                    screen.show(sample := monitor.sample())
+                    status = 0 if sample.fabric.complete else UNKNOWN
+            return status
+        for beat in beats(session, interval, most):
+            sample = monitor.sample()
+            status = 0 if sample.fabric.complete else UNKNOWN
+            if beat:
+                cables = [cable.to_json() for cable in ranked(cables_of(sample), order, words)[:limit]]
+                line = {"time": sample.time, "sweep_seconds": sample.seconds, "cables": cables}
+                if not session.print_json(line, sample.fabric.failures, one_line=True):
+                    break
+    return status

@@ -1,0 +1,102 @@
+groups:
+  - name: ibmad
+    rules:
+      - alert: InfinibandExporterDown
+        expr: up{job="ibmad"} == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The exporter does not answer, so the fabric's health is unknown."
+      - alert: InfinibandSweepStale
+        expr: ibmad_sweep_age_seconds > 600
+        labels:
+          severity: critical
+        annotations:
+          summary: "No sweep has ended for 10 minutes. SIGUSR1 makes the exporter log what it waits for."
+      - alert: InfinibandSweepIncomplete
+        expr: ibmad_sweep_complete == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Part of the fabric is not being read. `ibmad audit` says which."
+      - alert: InfinibandAuditError
+        expr: ibmad_audit_findings{severity="error"} > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} findings of {{ $labels.check }}. `ibmad audit` says what to do."
+      - alert: InfinibandLinkDown
+        expr: >
+          (infiniband_switch_port_state == 0)
+          * on (instance, guid) group_left (switch) infiniband_switch_info
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.switch }} port {{ $labels.port }} had a link, and is not Active."
+      - alert: InfinibandLinkFlapping
+        expr: >
+          (increase(infiniband_switch_port_link_downed_total[30m]) > 2)
+          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} keeps going down."
+      - alert: InfinibandSymbolErrors
+        expr: >
+          (rate(infiniband_switch_port_symbol_error_total[5m]) * 60 > 100)
+          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          or
+          (rate(infiniband_hca_port_symbol_error_total[5m]) * 60 > 100)
+          * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} has symbol errors. Reseat the cable."
+      - alert: InfinibandReceiveErrors
+        expr: >
+          (rate(infiniband_switch_port_receive_errors_total[5m]) > 1)
+          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          or
+          (rate(infiniband_hca_port_receive_errors_total[5m]) > 1)
+          * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} receives bad packets. Reseat the cable."
+      - alert: InfinibandDiscards
+        expr: >
+          (rate(infiniband_switch_port_transmit_discards_total[5m]) > 1)
+          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          or
+          (rate(infiniband_hca_port_transmit_discards_total[5m]) > 1)
+          * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} drops packets."
+      - alert: InfinibandCongestion
+        expr: >
+          (rate(infiniband_switch_port_transmit_wait_total[5m]) > 1e6)
+          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          or
+          (rate(infiniband_hca_port_transmit_wait_total[5m]) > 1e6)
+          * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} waits to send."
+      - alert: InfinibandCounterSaturated
+        expr: count by (instance, counter) (ibmad_port_saturated) > 0
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.counter }} has stopped on {{ $value }} ports, so alerts on it are blind there."

@@ -1,0 +1,1 @@
+"""Watching a fabric over time: repeated sweeps, rates, link history and metrics."""

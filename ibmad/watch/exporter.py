@@ -1,0 +1,132 @@
+"""Sweeps on its own clock, and keeps the last sweep's metrics. A scrape only reads them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+
+from prometheus_client.core import Metric
+
+from ibmad.audit import AuditOptions, run_checks
+from ibmad.baseboard.hardware import Hardware
+from ibmad.connection import Connection
+from ibmad.engine.request import get
+from ibmad.engine.stats import Stats
+from ibmad.engine.tasks import together
+from ibmad.errors import LocalPortError, MadError
+from ibmad.fabric.model import Fabric, Failure, Port
+from ibmad.fabric.survey import Survey
+from ibmad.watch import metrics as m
+from ibmad.watch.monitor import REFRESH, Monitor, Sample
+from ibmad.wire.mad import is_unsupported
+from ibmad.wire.perf_details import PortRcvErrorDetails
+
+
+class Exporter:
+    """A collector for prometheus-client. `connect` is called again after the local port has gone away."""
+
+    def __init__(
+        self,
+        connect: Callable[[], Connection],
+        options: AuditOptions | None = None,
+        *,
+        refresh: float = REFRESH,
+        inventory: bool = False,
+        error_details: bool = False,
+    ) -> None:
+        self._connect, self._options, self._refresh = connect, options, refresh
+        self._inventory, self._error_details = inventory, error_details
+        self._ib: Connection | None = None
+        self._monitor: Monitor | None = None
+        self._stats = Stats()
+        self._stock: dict[int, Hardware] = {}
+        self._stock_failures: list[Failure] = []
+        self._stock_taken = self._stock_seconds = self._stock_due = 0.0
+        self._discovery = (0.0, 0.0)
+        self._published: tuple[m.Metrics, float] = m.Metrics(), time.monotonic()
+
+    def collect(self) -> Iterator[Metric]:
+        """Safe to call from another thread."""
+        metrics, ended = self._published
+        now = m.Metrics()
+        now.add("ibmad_sweep_age_seconds", "The time since the last sweep ended.", time.monotonic() - ended)
+        yield from (*metrics.collect(), *now.collect())
+
+    def sweep(self) -> list[Failure]:
+        """What it could not read. Nothing of an earlier sweep's counters stays."""
+        metrics, started = m.Metrics(), time.monotonic()
+        try:
+            failures = self._read(metrics)
+        except LocalPortError as error:
+            self.close()
+            metrics, failures = m.Metrics(), [Failure(error.kind, "", "", str(error))]
+            for collector in ("switch", "hca", "ibnetdiscover"):
+                m.add_collector(metrics, collector, [failures], 0, time.time())
+        metrics.add("ibmad_local_port_open", "Whether the local port could be used.", int(self._ib is not None))
+        metrics.add("ibmad_sweep_complete", "Whether the last sweep read everything.", int(not failures))
+        metrics.add("ibmad_sweep_failures", "How many things the last sweep could not read.", len(failures))
+        metrics.add("ibmad_sweep_duration_seconds", "How long the last sweep took.", time.monotonic() - started)
+        m.add_stats(metrics, self._stats)
+        self._published = metrics, time.monotonic()
+        return failures
+
+    def close(self) -> None:
+        if self._ib:
+            self._ib.close()
+        self._ib = None
+
+    def _read(self, metrics: m.Metrics) -> list[Failure]:
+        if self._ib is None or self._monitor is None:
+            self._ib = self._connect()
+            self._ib.engine.stats = self._stats
+            self._monitor = self._monitor or Monitor(self._ib, refresh=self._refresh, audited=True)
+            self._monitor.reconnect(self._ib)
+        ib, sample = self._ib, self._monitor.sample()
+        fabric = sample.fabric
+        metrics.add("ibmad_source_info", "Whether the fabric is real or simulated.", 1, source=ib.source)
+        if self._error_details:
+            m.add_error_details(metrics, ib.run(lambda survey: _error_details(survey, fabric)))
+        m.add_fabric(metrics, sample)
+        if sample.discovery_seconds is not None:
+            self._discovery = sample.discovery_seconds, sample.time
+        holes = [[failure] for failure in fabric.failures if failure.beyond or not failure.ports]
+        m.add_collector(metrics, "ibnetdiscover", holes, *self._discovery)
+        if self._inventory:
+            self._add_inventory(metrics, ib, sample)
+        m.add_audit(metrics, run_checks(fabric, self._options))
+        return fabric.failures
+
+    def _add_inventory(self, metrics: m.Metrics, ib: Connection, sample: Sample) -> None:
+        """The switches' own, as often as the topology is due."""
+        fabric = sample.fabric
+        if (started := time.monotonic()) >= self._stock_due:
+            switches = Fabric(fabric.switches, [])
+            ib.add_inventory(switches)
+            self._stock = {node.guid: node.hardware for node in switches.nodes if node.hardware}
+            self._stock_failures = [failure._replace(error=None) for failure in switches.failures]
+            self._stock_taken, self._stock_seconds = sample.time, time.monotonic() - started
+            self._stock_due = started + self._refresh
+        for node in {node.ports[0].guid: node for node in fabric.switches}.values():
+            node.hardware = self._stock.get(node.guid)
+            if node.hardware:
+                m.add_hardware(metrics, node.ports[0].guid, node.name, node.hardware)
+        fabric.read.add("inventory")
+        fabric.failures += self._stock_failures
+        failed = [[failure] for failure in self._stock_failures]
+        m.add_collector(metrics, "ibswinfo", failed, self._stock_seconds, self._stock_taken)
+
+
+async def _error_details(survey: Survey, fabric: Fabric) -> dict[Port, PortRcvErrorDetails]:
+    details = {}
+
+    async def read(port: Port) -> None:
+        try:
+            selector = bytes(PortRcvErrorDetails(port_select=port.number))
+            details[port] = await get(PortRcvErrorDetails, port.gmp_address, 0, selector)
+        except MadError as error:
+            if not is_unsupported(error.status):
+                survey.fail(error, port)
+
+    await together(read(port) for port in fabric.ports() if port.counters)
+    fabric.failures += survey.failures
+    return details

@@ -1,0 +1,235 @@
+"""A sample as Prometheus metrics. Those that begin `infiniband_` are named as in treydock's infiniband_exporter."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from ibmad.audit import Report
+from ibmad.baseboard.hardware import Hardware
+from ibmad.engine.stats import ClassStats, Stats
+from ibmad.fabric.counters import BYTES_PER_WORD
+from ibmad.fabric.model import Failure, Node, Port
+from ibmad.text import guid_text, printable
+from ibmad.watch.monitor import Sample
+from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, TRAFFIC_COUNTERS
+from ibmad.wire.perf_details import PortRcvErrorDetails
+from ibmad.wire.port_codes import PortState
+
+MOST_FINDINGS = 200
+
+_COUNTER_METRICS = {
+    "port_xmit_data": "transmit_data_bytes",
+    "port_rcv_data": "receive_data_bytes",
+    "port_xmit_pkts": "transmit_packets",
+    "port_rcv_pkts": "receive_packets",
+    "port_unicast_xmit_pkts": "unicast_transmit_packets",
+    "port_unicast_rcv_pkts": "unicast_receive_packets",
+    "port_multicast_xmit_pkts": "multicast_transmit_packets",
+    "port_multicast_rcv_pkts": "multicast_receive_packets",
+    "symbol_error_counter": "symbol_error",
+    "link_error_recovery_counter": "link_error_recovery",
+    "link_downed_counter": "link_downed",
+    "port_rcv_errors": "receive_errors",
+    "port_rcv_remote_physical_errors": "receive_remote_physical_errors",
+    "port_rcv_switch_relay_errors": "receive_switch_relay_errors",
+    "port_xmit_discards": "transmit_discards",
+    "port_xmit_constraint_errors": "transmit_constraint_errors",
+    "port_rcv_constraint_errors": "receive_constraint_errors",
+    "local_link_integrity_errors": "local_link_integrity_errors",
+    "excessive_buffer_overrun_errors": "excessive_buffer_overrun_errors",
+    "vl15_dropped": "vl15_dropped",
+    "port_xmit_wait": "transmit_wait",
+    "qp1_dropped": "qp1_dropped",
+}
+
+
+class Metrics:
+    """Gathers samples into families, each made when its first sample comes."""
+
+    def __init__(self) -> None:
+        self.families: dict[str, Metric] = {}
+
+    def add(self, name: str, meaning: str, value: float | None, /, **labels: object) -> None:
+        """A name that ends in _total is a counter. None gives no sample."""
+        if value is not None:
+            self.family(name, meaning).add_sample(name, {k: printable(str(v)) for k, v in labels.items()}, value)
+
+    def family(self, name: str, meaning: str) -> Metric:
+        if name not in self.families:
+            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            self.families[name] = kind(name, meaning)
+        return self.families[name]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families.values()
+
+
+def _collector(node: Node) -> str:
+    return "switch" if node.is_switch else "hca"
+
+
+def add_fabric(metrics: Metrics, sample: Sample) -> None:
+    """Ports that share a GUID would share their series, so they have none."""
+    fabric = sample.fabric
+    holders = Counter(endpoint.guid for endpoint in fabric.endpoints())
+    failed: dict[Port, list[Failure]] = {}
+    for failure in fabric.failures:
+        for endpoint in {port.endpoint for port in failure.ports}:
+            failed.setdefault(endpoint, []).append(failure)
+    for endpoint in fabric.endpoints():
+        if holders[endpoint.guid] == 1:
+            _add_endpoint(metrics, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
+    for cable, ports in sample.history.gone.items():
+        for port in ports if cable.is_down else ():
+            if holders[port.endpoint.guid] == 1 and port.state == PortState.DOWN:
+                _add_state(metrics, port)
+    for cable in dict.fromkeys((*sample.history.up.values(), *sample.history.gone)):
+        if cable.downs:
+            a, b = cable.ends
+            labels = {"guid": guid_text(a.guid or 0), "port": a.number, "name": a.name, "uplink": b.name}
+            metrics.add("ibmad_link_downs_total", "Times that a cable went down while watched.", cable.downs, **labels)
+            metrics.add(
+                "ibmad_link_down_seconds_total", "Time that a cable was seen down.", cable.down_seconds, **labels
+            )
+    for collector in ("switch", "hca"):
+        own = [found for endpoint, found in failed.items() if _collector(endpoint.node) == collector]
+        add_collector(metrics, collector, own, sample.seconds - (sample.discovery_seconds or 0), sample.time)
+
+
+def add_collector(metrics: Metrics, name: str, failed: list[list[Failure]], seconds: float, time: float) -> None:
+    """`failed` has each node's failures."""
+    timeouts = sum(any(failure.kind == "no-answer" for failure in failures) for failures in failed)
+    for metric, meaning, value in (
+        ("collector_duration_seconds", "How long the collector took.", seconds),
+        ("collect_errors", "Nodes that were not wholly read.", len(failed)),
+        ("collect_timeouts", "Nodes that left a request unanswered.", timeouts),
+        ("last_execution", "When the collector last ran, in seconds since 1970.", time),
+    ):
+        metrics.add(f"infiniband_exporter_{metric}", meaning, value, collector=name)
+
+
+def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], seconds: float | None) -> None:
+    node, kind, guid = endpoint.node, _collector(endpoint.node), guid_text(endpoint.guid)
+    prefix, named = f"infiniband_{kind}", {"guid": guid, kind: node.name}
+    metrics.add(f"{prefix}_info", "A node's name and LID.", 1, **named, lid=endpoint.lid)
+    silent = any(failure.kind == "no-answer" for failure in failures)
+    for metric, meaning, value in (
+        ("error", "Whether some of the node, or a neighbour, was not read.", int(bool(failures))),
+        ("timeout", "Whether a request to the node or a neighbour went unanswered.", int(silent)),
+        ("duration_seconds", "How long the node's counters took.", seconds),
+    ):
+        metrics.add(f"{prefix}_collect_{metric}", meaning, value, guid=guid, collector=kind)
+    for port in node.linked_ports if node.is_switch else [endpoint]:
+        labels = {"guid": guid, "port": str(port.number)}
+        _add_state(metrics, port)
+        _add_counters(metrics, prefix, port, labels)
+        stem, rated = (f"{prefix}_port", labels) if node.is_switch else (prefix, {"guid": guid})
+        for metric, meaning, gbps in (
+            ("rate", "data", port.rate.data_gbps),
+            ("raw_rate", "signal", port.rate.signal_gbps),
+        ):
+            metrics.add(
+                f"{stem}_{metric}_bytes_per_second", f"The link's {meaning} rate.", gbps and gbps * 1e9 / 8, **rated
+            )
+        metrics.add("ibmad_link_width_lanes", "The link's width.", port.rate.width, **labels)
+        if peer := port.peer:
+            metrics.add(
+                f"{prefix}_uplink_info",
+                "What a port is cabled to.",
+                1,
+                **named,
+                port=port.number,
+                uplink=peer.node.name,
+                uplink_guid=guid_text(peer.endpoint.guid),
+                uplink_type="SW" if peer.node.is_switch else "CA",
+                uplink_port=peer.number,
+                uplink_lid=peer.lid,
+            )
+
+
+def _add_state(metrics: Metrics, port: Port) -> None:
+    name, meaning = f"infiniband_{_collector(port.node)}_port_state", "1 if Active; 0 if not, and it has or had a link."
+    active = None if port.state is None else int(port.state == PortState.ACTIVE)
+    metrics.add(name, meaning, active, guid=guid_text(port.endpoint.guid), port=port.number)
+
+
+def _add_counters(metrics: Metrics, prefix: str, port: Port, labels: dict[str, str]) -> None:
+    if (counters := port.counters) is None:
+        metrics.add("ibmad_port_unread", "A linked port whose counters were not read.", 1, **labels)
+        return
+    for name in counters.saturated:
+        metrics.add("ibmad_port_saturated", "A counter that has stopped.", 1, **labels, counter=COUNTER_LABELS[name])
+    for name, value in zip(COUNTERS, counters, strict=False):
+        # A traffic counter that has stopped would show the busiest port as idle.
+        if isinstance(value, int) and not (name in counters.saturated and name in TRAFFIC_COUNTERS):
+            metric, scale = f"{prefix}_port_{_COUNTER_METRICS[name]}_total", BYTES_PER_WORD if "_data" in name else 1
+            family = metrics.families.get(metric) or metrics.family(metric, f"From {COUNTER_LABELS[name]}.")
+            family.add_sample(metric, labels, value * scale)
+
+
+def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetails]) -> None:
+    for port, record in details.items():
+        for field in PortRcvErrorDetails.named_fields()[2:]:
+            name = (
+                f"infiniband_{_collector(port.node)}_{field.name.replace('dlid', 'dli')}_total"  # as treydock spells it
+            )
+            value = getattr(record, field.name)
+            metrics.add(name, f"From {field.label}.", value, guid=guid_text(port.endpoint.guid), port=port.number)
+
+
+def add_hardware(metrics: Metrics, port_guid: int, name: str, found: Hardware) -> None:
+    def add(metric: str, meaning: str, value: float | None, **labels: object) -> None:
+        metrics.add(f"infiniband_switch_{metric}", meaning, value, guid=guid_text(port_guid), **labels)
+
+    if found.via:
+        numbers = {label: getattr(found, label) or "" for label in ("psid", "part_number", "serial_number")}
+        add("hardware_info", "What the switch is.", 1, firmware_version=found.firmware or "", switch=name, **numbers)
+    add("uptime_seconds", "The time since the switch started.", found.uptime_seconds)
+    chip = [reading.celsius for reading in found.temperatures if reading.module is None and reading.celsius is not None]
+    add("temperature_celsius", "The hottest sensor that is not a cable's.", max(chip, default=None))
+    for number, fan in enumerate(found.fans, 1):
+        add("fan_rpm", "A fan's speed.", fan.rpm, fan=number)
+    if any(fan.rpm is not None for fan in found.fans):
+        add(
+            "fan_status_info", "Whether all fans work.", 1, status="ERROR" if any(f.fault for f in found.fans) else "OK"
+        )
+    for number, supply in enumerate(found.power_supplies):
+        add("power_supply_watts", "A supply's power (layout unconfirmed).", supply.watts, psu=number)
+        for part, works in (("", supply.ok), ("dc_power_", supply.dc_ok), ("fan_", supply.fan_ok)):
+            status, known = "OK" if works else "ERROR", None if works is None else 1
+            add(
+                f"power_supply_{part}status_info",
+                "A supply's state (layout unconfirmed).",
+                known,
+                psu=number,
+                status=status,
+            )
+
+
+def add_audit(metrics: Metrics, report: Report) -> None:
+    metrics.add("ibmad_audit_status", "The audit's exit status: 0 OK, 1 warning, 2 critical, 3 unknown.", report.status)
+    singles = [member for finding in report.findings for member in finding.members or [finding]]
+    for (check, severity), count in Counter((finding.check, finding.severity) for finding in singles).items():
+        metrics.add("ibmad_audit_findings", "How many findings a check has.", count, check=check, severity=severity)
+    for check, severity, where in list(dict.fromkeys((f.check, f.severity, f.where) for f in singles))[:MOST_FINDINGS]:
+        metrics.add("ibmad_audit_finding_info", "The worst findings.", 1, check=check, severity=severity, where=where)
+
+
+def add_stats(metrics: Metrics, stats: Stats) -> None:
+    for name, counts in stats.classes.items():
+        for event in ClassStats.COUNTS:
+            metrics.add(
+                "ibmad_mads_total", "What became of MADs.", getattr(counts, event), mgmt_class=name, event=event
+            )
+        for kind, seconds in counts.response_times().items():
+            metrics.add(
+                "ibmad_response_seconds", "Response times since the start.", seconds, mgmt_class=name, stat=kind
+            )
+    for window, peak in stats.peak.items():
+        metrics.add("ibmad_window_peak", "The most requests that were in flight at once.", peak, window=window)
+    for seconds, address in stats.slowest:
+        guid = guid_text(address.guid) if address.guid else ""
+        metrics.add("ibmad_slowest_response_seconds", "The slowest nodes.", seconds, target=address, guid=guid)

@@ -1,0 +1,101 @@
+"""Keeps a fabric's topology, and sweeps only its counters."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from itertools import cycle, islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from ibmad.fabric import perf
+from ibmad.fabric.counters import Counters
+from ibmad.fabric.model import Fabric, Failure, Port
+from ibmad.fabric.survey import Survey
+from ibmad.watch.history import History
+from ibmad.watch.rates import RateMeter, Rates, rates_of
+from ibmad.watch.recheck import Recheck
+
+if TYPE_CHECKING:
+    from ibmad.connection import Connection
+
+REFRESH = 300.0
+REFRESH_WITH_HOLES = 30.0
+PROBED = 256
+"""Switch ports whose state each sweep looks at, in turn: a link can go down and leave no trace in the counters."""
+
+
+class Sample(NamedTuple):
+    """The counters are on the fabric's ports, until the next sample."""
+
+    fabric: Fabric
+    pairs: dict[Port, tuple[Counters, Counters]]
+    history: History
+    time: float
+    """When it ended, in seconds since 1970."""
+    seconds: float
+    discovery_seconds: float | None
+    """None: the topology was not read anew."""
+    node_seconds: dict[Port, float]
+
+    def rates(self, port: Port) -> Rates | None:
+        return rates_of(port, *self.pairs[port]) if port in self.pairs else None
+
+
+class Monitor:
+    """Nothing is ever cleared. With `audited`, each discovery reads all that the checks need."""
+
+    def __init__(self, ib: Connection, *, refresh: float = REFRESH, audited: bool = False) -> None:
+        self.ib, self.refresh, self.audited = ib, refresh, audited
+        self.history, self._meter = History(), RateMeter()
+        self._fabric = Fabric([], [])
+        self._holes: list[Failure] = []
+        self._counted: dict[Port, list[Port]] = {}
+        self._turns: Iterator[Port] = iter(())
+        self._due = float("-inf")
+
+    def reconnect(self, ib: Connection) -> None:
+        """Go on with another connection, keeping the links' history."""
+        self.ib, self._meter, self._due = ib, RateMeter(), float("-inf")
+
+    def sample(self) -> Sample:
+        clock = self.ib.engine.transport.now
+        started = clock()
+        self.history.pass_time(started)
+        discovery = self._discover() if started >= self._due else None
+        check = self._sweep()
+        if check.stale and discovery is None:
+            discovery, check = self._discover(), self._sweep()
+        if check.stale:
+            self._due = started
+        fabric = self._fabric
+        fabric.failures = [*self._holes, *check.survey.failures, *(perf.disown_shared(fabric) if self._shared else ())]
+        fabric.time = now = time.time()
+        self.history.read()
+        pairs = self._meter.take(port for ports in self._counted.values() for port in ports)
+        return Sample(fabric, pairs, self.history, now, clock() - started, discovery, check.seconds)
+
+    def _discover(self) -> float:
+        clock = self.ib.engine.transport.now
+        started = clock()
+        self._fabric = fabric = self.ib.sweep(counters=False) if self.audited else self.ib.discover()
+        fabric.read.add("counters")
+        self._holes, self._shared = fabric.failures, bool(fabric.shared_lids())
+        self._counted = {endpoint: perf.counted_ports(endpoint) for endpoint in fabric.endpoints()}
+        self._probes = [port for node in fabric.switches for port in node.ports.values() if port.number and port.state]
+        self._turns = cycle(self._probes)
+        self.history.lay_over(fabric)
+        self._due = clock() + (self.refresh if fabric.complete else min(self.refresh, REFRESH_WITH_HOLES))
+        if not fabric.links():
+            self._due = started
+        return clock() - started
+
+    def _sweep(self) -> Recheck:
+        probed = {port for ports in self.history.gone.values() for port in ports if port.state}
+        probed.update(islice(self._turns, min(PROBED, len(self._probes))))
+
+        async def sweep(survey: Survey) -> Recheck:
+            check = Recheck(survey, self._fabric)
+            await check.run(self._counted, probed)
+            return check
+
+        return self.ib.run(sweep)

@@ -1,0 +1,88 @@
+"""Rates from two samples of a port's counters. Where a rate cannot be known it is None, never a guess."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ibmad.fabric.counters import BYTES_PER_WORD, Counters
+from ibmad.fabric.model import Port
+from ibmad.wire.perf import ERROR_COUNTERS
+
+JITTER = 1.05
+"""A full link may seem this much over its rate, since a time stamp is the request's and not the reading's."""
+
+_Key = tuple[int, int, int]
+
+
+class Rates(NamedTuple):
+    """By the second, over `seconds`."""
+
+    seconds: float
+    xmit_bytes: float | None
+    rcv_bytes: float | None
+    xmit_share: float | None
+    rcv_share: float | None
+    """Of the link's data rate, from 0 to 1."""
+    xmit_wait: float | None
+    errors: float | None
+    """All twelve error counters together; None if one of them has stopped."""
+    new_errors: dict[str, int]
+    """By how much each has grown, of those that have."""
+
+    def to_json(self) -> dict[str, Any]:
+        per_second = ("xmit_bytes", "rcv_bytes", "xmit_wait", "errors")
+        return {name + "_per_second" * (name in per_second): value for name, value in self._asdict().items()}
+
+
+def rates_of(port: Port, then: Counters, now: Counters) -> Rates | None:
+    """None after a reset of any counter: others may have been reset too, and have grown past their old values."""
+    seconds = now.time - then.time
+    if seconds <= 0 or now.fell_since(then):
+        return None
+    most = (port.rate.data_gbps or 0) * 1e9 / 8
+
+    def flow(name: str) -> float | None:
+        if (words := now.growth(then, name)) is None:
+            return None
+        rate = words * BYTES_PER_WORD / seconds
+        return rate if not most else min(rate, most) if rate <= most * JITTER else None
+
+    sent, received, waited = flow("port_xmit_data"), flow("port_rcv_data"), now.growth(then, "port_xmit_wait")
+    errors: dict[str, int] = {}
+    if now[8:20] != then[8:20]:
+        errors = {name: grown for name in ERROR_COUNTERS if (grown := now.growth(then, name))}
+    stopped = any(name in ERROR_COUNTERS for name in now.saturated)
+    return Rates(
+        seconds,
+        sent,
+        received,
+        sent / most if most and sent is not None else None,
+        received / most if most and received is not None else None,
+        None if waited is None else waited / seconds,
+        None if stopped else sum(errors.values()) / seconds,
+        errors,
+    )
+
+
+class RateMeter:
+    """Remembers one sample, by GUID and never by LID. A port that misses a sample has no rate in the next."""
+
+    def __init__(self) -> None:
+        self._last: dict[_Key, Counters] = {}
+
+    def take(self, ports: Iterable[Port]) -> dict[Port, tuple[Counters, Counters]]:
+        """The ports that were read both times, with both readings."""
+        pairs, last = {}, self._last
+        self._last = {}
+        for port in ports:
+            if now := port.counters:
+                key = port.node.guid, port.endpoint.guid, port.number
+                if key in self._last:
+                    # Two nodes with one GUID cannot be told apart next time.
+                    self._last[key] = Counters()
+                    continue
+                self._last[key] = now
+                if (then := last.get(key)) and then.time:
+                    pairs[port] = then, now
+        return pairs

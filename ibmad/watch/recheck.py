@@ -1,0 +1,104 @@
+"""One sweep of the counters of a known topology, which also notices where the topology no longer holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ibmad.engine.request import Request, getter
+from ibmad.engine.tasks import together
+from ibmad.errors import MadError
+from ibmad.fabric import perf
+from ibmad.fabric.model import Fabric, Failure, Port
+from ibmad.fabric.survey import Survey
+from ibmad.wire.mad import is_unicast
+from ibmad.wire.rates import link_status
+from ibmad.wire.smp import PortInfo
+from ibmad.wire.smp_tables import SMInfo
+
+_GET_PORT_INFO = getter(PortInfo)
+_GET_SM_INFO = getter(SMInfo, optional=True)
+_IDENTITY = PortInfo.mask_of("lid", "lmc", "master_sm_lid", "capability_mask", "port_state")
+
+
+class Recheck:
+    """A counter's reply does not say whose it is. So after its counters, each endpoint is asked for its LID."""
+
+    def __init__(self, survey: Survey, fabric: Fabric) -> None:
+        self.survey, self.fabric = survey, fabric
+        self.stale = False
+        self.seconds: dict[Port, float] = {}
+        """How long each endpoint took."""
+
+    async def run(self, counted: dict[Port, list[Port]], probed: Iterable[Port]) -> None:
+        """`counted` has the linked ports by endpoint; the states of the `probed` are looked at too."""
+        jobs = [self._endpoint(endpoint, ports) for endpoint, ports in counted.items()]
+        if "sa" in self.fabric.read:
+            await together(jobs)
+            await self._ask_sa(counted)
+        else:
+            await together([*jobs, *map(self._probe, probed)])
+
+    async def _endpoint(self, endpoint: Port, ports: list[Port]) -> None:
+        before = [port.counters for port in ports]
+        if ports:
+            await perf.read_counters(self.survey, ports)
+        for port, then in zip(ports, before, strict=True):
+            if then and (now := port.counters) and now.link_downed_counter != then.link_downed_counter:
+                self.stale = True  # it may have come back at another rate, or to another node
+        if endpoint.info is None or not endpoint.address.route:
+            return
+        try:
+            info = await (request := Request(_GET_PORT_INFO, endpoint.address, endpoint.number))
+        except MadError as error:
+            self._disown(Failure.of(error, endpoint), ports)
+            return
+        if ports and (first := ports[0].counters):
+            self.seconds[endpoint] = request.sent_at - first.time
+        if (info.bits ^ endpoint.info.bits) & _IDENTITY:
+            self._disown(
+                Failure("changed", "PortInfo", "", "its LID or state changed in the sweep", (endpoint,)), ports
+            )
+        elif endpoint.sm_info:
+            await self._manager(endpoint, endpoint.sm_info)
+
+    def _disown(self, failure: Failure, ports: list[Port]) -> None:
+        self.stale = True
+        self.survey.add(failure)
+        for port in ports:
+            port.counters = None
+
+    async def _manager(self, endpoint: Port, known: SMInfo) -> None:
+        try:
+            same = (await Request(_GET_SM_INFO, endpoint.address)).sm_state == known.sm_state
+        except MadError:
+            same = False
+        self.stale |= not same
+
+    async def _probe(self, port: Port) -> None:
+        try:
+            info = await Request(_GET_PORT_INFO, port.endpoint.address, port.number)
+        except MadError as error:
+            self.survey.fail(error, port)
+            return
+        status = link_status(info, port.endpoint.info, port.vendor_info)
+        # A port that discovery did not read has its peer's state and rate, and perhaps its FDR10.
+        same_rate = (
+            status.rate == port.rate if port.status and port.rate.speed else status.rate.width == port.rate.width
+        )
+        self.stale |= status.state != port.state or not same_rate
+
+    async def _ask_sa(self, counted: dict[Port, list[Port]]) -> None:
+        """Without SMPs, only the SA can say who has a LID."""
+        from ibmad.fabric.sa import query, sa_address  # off the start-up path
+        from ibmad.wire.sa import NodeRecord
+
+        try:
+            records = (await query(sa_address(self.survey.local), NodeRecord, {})).whole()
+        except MadError as error:
+            self._disown(Failure.of(error), [port for ports in counted.values() for port in ports])
+            return
+        holders = {record.lid: record.node_info.port_guid for record in records}
+        self.stale |= len(holders) != len(counted)
+        for endpoint, ports in counted.items():
+            if is_unicast(endpoint.lid) and holders.get(endpoint.lid) != endpoint.guid:
+                self._disown(Failure("changed", "NodeRecord", "", "its LID changed in the sweep", (endpoint,)), ports)

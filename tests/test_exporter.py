@@ -1,0 +1,180 @@
+import json
+import re
+import socket
+import subprocess
+import urllib.parse
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.measure import IBMAD
+from ibmad import Connection, LocalPortError
+from ibmad.watch.exporter import Exporter
+from tests.support.outside import ROOT, SMALL, Ibsim, ident, need, shared, until
+
+DEPLOY = ROOT / "deploy"
+
+
+def flat(families):
+    return [sample for family in families for sample in family.samples]
+
+
+def values(samples, name, **labels):
+    return [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
+
+
+def once(world, *args, status=0):
+    result = world.run("exporter", "--once", *args)
+    assert result.status == status, result.err
+    return flat(text_string_to_metric_families(result.out))
+
+
+def promtool(*args, stdin=None):
+    need("promtool")
+    done = subprocess.run(["promtool", *args], input=stdin, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_promtool_accepts_the_metrics_with_a_hostile_name_and_the_rules(demo):
+    demo["node03"].description = b'a"} 1\nup{x="\\\xff'
+    promtool("check", "metrics", stdin=demo.run("exporter", "--once", "--inventory", "--rcv-err-details").out)
+    assert values(once(demo), "up") == []
+    promtool("check", "rules", DEPLOY / "alerts.yml")
+
+
+def test_the_names_are_treydocks(demo):
+    facts = shared("facts/peers.md").read_text().partition("## treydock")[2].partition("The SckyzO fork")[0]
+    counters = re.findall(r"\bport_\w+_total", facts)
+    others = re.findall(r"`((?:switch|hca|exporter)_\w+)`", facts)
+    expected = {f"infiniband_{kind}_{name}" for kind in ("switch", "hca") for name in counters}
+    expected |= {f"infiniband_{name}" for name in others}
+    demo["node01"].perf_capabilities = (0xDA00, 0)
+    assert len(expected) > 70
+    assert expected - {sample.name for sample in once(demo, "--inventory", "--rcv-err-details")} == set()
+
+
+def test_bytes_zeros_and_findings(small):
+    small["host4"].ports[1].counters = {"port_xmit_data": 250, "symbol_error_counter": 65535}
+    samples, port = once(small), {"guid": "0x0002c90300000141", "port": "1"}
+    assert values(samples, "infiniband_hca_port_transmit_data_bytes_total", **port) == [1000]
+    assert values(samples, "infiniband_switch_port_symbol_error_total") == [0] * 12
+    assert values(samples, "infiniband_hca_port_qp1_dropped_total") == []
+    assert values(samples, "ibmad_port_saturated", **port) == [1]
+    assert values(samples, "ibmad_audit_findings", check="counter-saturated") == [1]
+    assert values(samples, "infiniband_hca_uplink_info", uplink="leaf2", uplink_port="2", uplink_type="SW") == [1]
+
+
+def test_an_unread_port_has_no_sample_and_raises_an_error_metric(small):
+    small.transport.tamper = lambda to, mad, reply: None if to.lid == 14 else reply
+    samples, guid = once(small, status=3), "0x0002c90300000141"
+    assert [sample.name for sample in samples if sample.labels.get("guid") == guid and "_total" in sample.name] == []
+    assert values(samples, "infiniband_hca_collect_error", guid=guid) == [1]
+    assert values(samples, "infiniband_exporter_collect_errors", collector="hca") == [1]
+    assert (values(samples, "ibmad_sweep_complete"), values(samples, "ibmad_audit_status")) == ([0], [3])
+
+
+def test_two_nodes_with_one_guid_give_no_series_twice(small):
+    small["host4"].guid, small["host4"].ports[1].guid = small["host3"].guid, small["host3"].ports[1].guid
+    series = [(sample.name, *sorted(sample.labels.items())) for sample in once(small)]
+    assert len(series) == len(set(series))
+
+
+def test_the_textfile(small):
+    assert small.run("exporter", "--once", "--output", "ib.prom").out == ""
+    assert [path.name for path in Path().iterdir()] == ["ib.prom"]
+    assert "ibmad_sweep_complete 1.0" in Path("ib.prom").read_text()
+
+
+def test_a_scrape_sends_nothing_and_the_port_may_go_and_come(small):
+    def connect():
+        if small.transport.gone:
+            raise LocalPortError("no InfiniBand port")
+        return Connection(small.transport)
+
+    exporter, seen = Exporter(connect), []
+    for small.transport.gone in (True, False, True, True, False):
+        exporter.sweep()
+        sent, samples = len(small.transport.sent), flat(exporter.collect())
+        assert len(small.transport.sent) == sent
+        seen.append(
+            (*values(samples, "ibmad_sweep_complete"), len(values(samples, "infiniband_hca_port_link_downed_total")))
+        )
+    assert seen == [(0, 0), (1, 4), (0, 0), (0, 0), (1, 4)]
+    assert sum(values(samples, "ibmad_mads_total", event="sent")) == sent
+
+
+def test_a_subnet_manager_that_stops_is_noticed_at_the_next_sweep(small):
+    exporter = Exporter(lambda: small.ib)
+    exporter.sweep()
+    small.network.sm = None
+    exporter.sweep()
+    assert values(flat(exporter.collect()), "ibmad_audit_findings", check="subnet-manager", severity="error") == [1]
+
+
+def test_an_address_that_is_taken(small):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = small.run("exporter", "--listen", f"127.0.0.1:{taken.getsockname()[1]}")
+    assert (result.status, "cannot listen" in result.err) == (3, True)
+
+
+@pytest.fixture(scope="module")
+def prometheus():
+    """Debian's Prometheus, scraping the exporter on ibsim. Yields the lab and a function for PromQL."""
+    need("prometheus")
+    with Ibsim(SMALL, sm="stay") as lab:
+        exporter = lab.start("exporter", [IBMAD, "exporter", "--listen", "127.0.0.1:0", "--interval", "0.3"])
+        lab.await_text("exporter.log", "serving on", exporter)
+        target = until(lambda: re.search(r"serving on (\S+)\n", (lab.folder / "exporter.log").read_text()))[1]
+        config = {
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": [str(DEPLOY / "alerts.yml")],
+            "scrape_configs": [{"job_name": "ibmad", "static_configs": [{"targets": [target]}]}],
+        }
+        (lab.folder / "prometheus.yml").write_text(json.dumps(config))
+        options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
+        server = lab.start("prometheus", ["prometheus", *options], lab.env | {"LD_PRELOAD": ""})
+        lab.await_text("prometheus.log", "Server is ready", server)
+        address = re.search(r'"Listening on" address=(\S+)', (lab.folder / "prometheus.log").read_text())[1]
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+        def query(expression):
+            url = f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
+            with opener.open(url) as reply:
+                return json.load(reply)["data"]["result"]
+
+        yield lab, query, target
+        exporter.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            exporter.wait(10)
+        assert exporter.returncode == 0
+
+
+def test_a_planted_counter_comes_back_by_promql_and_raises_its_alert(prometheus):
+    lab, query, _ = prometheus
+    until(lambda: query("infiniband_switch_port_symbol_error_total"))
+    lab.console(f"PerformanceSet {ident('leaf2')}[2] PortCounters.SymbolErrorCounter=43210")
+    joined = (
+        "infiniband_switch_port_symbol_error_total * on (guid, port) group_left (switch) infiniband_switch_uplink_info"
+    )
+    (found,) = until(lambda: query(joined + " > 0"))
+    assert (found["metric"]["switch"], found["metric"]["port"], found["value"][1]) == ("leaf2", "2", "43210")
+    (alert,) = until(lambda: query('ALERTS{alertname="InfinibandSymbolErrors"}'))
+    assert alert["metric"]["uplink"] == "host4 mlx5_0"
+
+
+def test_the_dashboards_queries_run(prometheus):
+    _, query, target = prometheus
+    until(lambda: query("rate(ibmad_mads_total[1m])"))
+    expressions = [
+        t["expr"] for p in json.loads((DEPLOY / "dashboard.json").read_text())["panels"] for t in p["targets"]
+    ]
+    answers = [query(e.replace("$instance", target).replace("$__rate_interval", "1m")) for e in expressions]
+    assert sum(map(bool, answers)) >= 6
+
+
+def test_the_rules_and_the_dashboard_use_metrics_that_exist(demo):
+    text = (DEPLOY / "alerts.yml").read_text() + (DEPLOY / "dashboard.json").read_text()
+    assert set(re.findall(r"\b(?:ibmad|infiniband)_\w+", text)) <= {sample.name for sample in once(demo)}
