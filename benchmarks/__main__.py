@@ -6,28 +6,42 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import inventory, sweeps
+from benchmarks import inventory, scale, startup, sweeps
 from benchmarks.fattree import fattree
 from benchmarks.lab import Lab
 from benchmarks.measure import compile_sources
+
+PARTS = ("sweeps", "scale", "simulated")
+FIRST_SWITCH = 2001
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("dumps", nargs="*", type=Path, help="ibnetdiscover dumps to measure as well")
     parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of so many runs")
+    parser.add_argument("--only", choices=[*PARTS, "full-subnet"], help="one part; full-subnet runs only when named")
     args = parser.parse_args()
+    parts = [args.only] if args.only else PARTS
     compile_sources()
-    with tempfile.TemporaryDirectory() as folder:
-        tree = Path(folder, "fattree-20")
-        tree.write_text(fattree(20))
-        for topology in (tree, *args.dumps):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (tree := folder / "fattree-20").write_text(fattree(20))
+        for topology in (tree, *args.dumps) if "sweeps" in parts else ():
             for latency, pace in ((True, "at hardware's pace"), (False, "on plain ibsim")):
                 print(f"{topology.name}, {pace}", flush=True)
                 with Lab(topology, latency=latency) as lab:
                     sweeps.compare(lab, args.repeats)
-                    sweeps.repeated(lab, args.repeats)
-        inventory.measure(tree)
+                    if latency:
+                        sweeps.routes(lab)
+                    if latency and topology is tree:
+                        startup.one_query(lab, FIRST_SWITCH)
+        if "scale" in parts:
+            scale.growth(folder, args.repeats)
+        if "full-subnet" in parts:
+            scale.full_subnet(folder)
+        if "simulated" in parts:
+            scale.silent_hosts(tree)
+            inventory.measure(tree)
 
 
 main()

@@ -32,12 +32,19 @@ def compare(lab: Lab, repeats: int) -> None:
                 )
         a, b = median(our_runs), median(their_runs)
         print(f"  {ours}: {a:.2f} s; {theirs}: {b:.2f} s; {b / a:.1f} times{load}", flush=True)
+        if theirs == PAIRS[0][1]:
+            a = _repeated(lab, repeats)
+            print(f"  a repeated sweep: {a:.2f} s; {b / a:.1f} times", flush=True)
 
 
-def repeated(lab: Lab, repeats: int) -> None:
+def _repeated(lab: Lab, repeats: int) -> float:
     """A sweep of a known topology, as `top` and the exporter make them."""
     command = [IBMAD, "top", "--interval", "0.1", "--limit", "1", "--count", 2 * repeats + 1]
-    lines = [json.loads(line) for line in timed(command, lab.env, lab.folder).output.splitlines()]
-    ours = statistics.median(line["sweep_seconds"] for line in lines)
-    theirs = median([timed(PAIRS[0][1].split(), lab.env, lab.folder, (0, 1)) for _ in range(repeats)])
-    print(f"  a repeated sweep: {ours:.2f} s; {PAIRS[0][1]}: {theirs:.2f} s; {theirs / ours:.1f} times", flush=True)
+    lines = timed(command, lab.env, lab.folder).output.splitlines()
+    return statistics.median(float(json.loads(line)["sweep_seconds"]) for line in lines)
+
+
+def routes(lab: Lab) -> None:
+    run = timed([IBMAD, "audit", "--routes", "--json"], lab.env, lab.folder, (0, 1, 2))
+    checks = sorted({finding["check"] for finding in json.loads(run.output)["findings"]} - {"subnet-manager"})
+    print(f"  audit --routes: {run.seconds:.1f} s; {run.megabytes:,.0f} MB; found: {', '.join(checks) or 'nothing'}")

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ibmad.connection import Connection
 from ibmad.engine.policy import Hints, Keys, Limits
 from ibmad.errors import InputError
-from ibmad.formats.config import USUAL_CACHE, Config, load_config, read_numbers
+from ibmad.formats.config import USUAL_CACHE, Config, load_config, read_keys, read_numbers
 from ibmad.formats.files import FilePath, atomic_file, if_readable
 from ibmad.text import key_number
 from ibmad.wire.mad import MgmtClass
@@ -64,11 +63,11 @@ def connect(
     limits = limits or Limits(timeout_ms=settings.timeout or Limits().timeout_ms)
     overrides = {"timeout_ms": timeout_ms, "retries": retries}
     limits = limits._replace(**{name: value for name, value in overrides.items() if value is not None}).checked()
-    if key_dir is not None and not any(Path(key_dir, name).exists() for name in _KEY_FILES.values()):
+    if key_dir is not None and not any(os.path.exists(os.path.join(key_dir, name)) for name in _KEY_FILES.values()):
         raise InputError(f"{key_dir} holds none of OpenSM's {', '.join(_KEY_FILES.values())}")
     given = {"m_key": m_key, "sa_key": sa_key, "pm_key": pm_key, "b_key": b_key, "vs_key": vs_key}
     cache = key_dir or (os.environ.get("OSM_CACHE_DIR", USUAL_CACHE) if real else None)
-    keys = _keys(given, settings, Path(cache) if cache else None, insist=key_dir is not None)
+    keys = _keys(given, settings, cache, insist=key_dir is not None)
     names = load_names(node_name_map)
 
     with ExitStack() as cleanup:
@@ -102,11 +101,11 @@ def load_names(path: FilePath | None) -> dict[int, str]:
     return read_name_map(path)
 
 
-def _rows(file: Path, count: int) -> Iterable[list[int]]:
+def _rows(file: FilePath, count: int) -> Iterable[list[int]]:
     return read_numbers(file, count) if if_readable(file) else ()
 
 
-def _keys(given: dict[str, int | None], settings: Config, cache: Path | None, *, insist: bool) -> Keys:
+def _keys(given: dict[str, int | None], settings: Config, cache: FilePath | None, *, insist: bool) -> Keys:
     """An argument, or else the environment, holds for every port. ibdiag.conf serves ports that OpenSM lacks."""
     keys = Keys()
     for name, mgmt_class in KEY_CLASSES.items():
@@ -114,14 +113,13 @@ def _keys(given: dict[str, int | None], settings: Config, cache: Path | None, *,
         if key is None and os.environ.get(variable):
             key = key_number(os.environ[variable], variable)
         if key is None and cache and name in _KEY_FILES:
-            file = cache / _KEY_FILES[name]
-            rows = read_numbers(file, 2) if insist and file.exists() else _rows(file, 2)
-            if by_port := {guid: key for guid, key in rows if key}:
+            file = os.path.join(cache, _KEY_FILES[name])
+            if (os.path.exists(file) if insist else if_readable(file)) and (by_port := read_keys(file)):
                 keys.set_by_port(mgmt_class, by_port)
         if key := getattr(settings, name, None) if key is None else key:
             keys.set(mgmt_class, key)
     if cache and keys.vary_by_port:
-        neighbors, lids = _rows(cache / "neighbors", 4), _rows(cache / "guid2lid", 3)
+        neighbors, lids = _rows(os.path.join(cache, "neighbors"), 4), _rows(os.path.join(cache, "guid2lid"), 3)
         keys.hints = Hints(
             {(guid, port): peer for guid, port, peer, _ in neighbors},
             {lid: guid for guid, first, last in lids for lid in range(first, min(last, first + 127) + 1)},

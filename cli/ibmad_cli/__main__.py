@@ -1,3 +1,24 @@
-from ibmad_cli.main import main
+"""The entry point. It sets up the process before anything large is imported."""
 
-main()
+import gc
+import sys
+
+
+def main() -> None:
+    # Imports and sweeps make many objects and little garbage.
+    gc.set_threshold(5_000_000, 20, 20)
+    try:
+        from ibmad_cli.main import run
+        from ibmad_cli.session import Session
+    except KeyboardInterrupt:
+        sys.exit(3)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    session = Session()
+    session.watcher.listen()
+    status = run(sys.argv[1:], session)
+    gc.freeze()
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,11 +1,9 @@
-"""The entry point: finds the command, and turns every error into one message and status 3."""
+"""Finds the command, and turns every error into one message and status 3."""
 
 from __future__ import annotations
 
-import gc
 import sys
 from importlib import import_module
-from typing import NoReturn
 
 import click
 
@@ -92,14 +90,3 @@ def run(args: list[str], session: Session | None = None) -> int:
         # Python's own status would be 1, which a monitor takes for a mere warning.
         sys.excepthook(*sys.exc_info())
     return UNKNOWN
-
-
-def main() -> NoReturn:
-    # A sweep makes many objects and little garbage.
-    gc.set_threshold(500_000, 20, 20)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    session = Session()
-    session.watcher.listen()
-    status = run(sys.argv[1:], session)
-    gc.freeze()
-    sys.exit(status)

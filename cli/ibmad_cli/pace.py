@@ -15,7 +15,7 @@ def beats(
     session: Session, interval: float, most: int | None, wait: Callable[[float], object] = time.sleep
 ) -> Iterator[int]:
     """Yields every `interval` seconds. After a sweep that takes longer, the fabric gets a rest all the same."""
-    # main() tunes the collector for one sweep, and would let old topologies pile up.
+    # The entry point tunes the collector for one sweep, and would let old topologies pile up.
     gc.set_threshold(100_000, 2, 2)
     for beat in count() if most is None else range(most):
         started = time.monotonic()

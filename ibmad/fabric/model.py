@@ -125,7 +125,7 @@ class Node:
 
     @property
     def linked_ports(self) -> list[Port]:
-        return [port for number, port in sorted(self.ports.items()) if number and port.is_linked]
+        return [port for number, port in sorted(self.ports.items()) if port.peer or (number and port.is_linked)]
 
     def __str__(self) -> str:
         return self.name.strip() or guid_text(self.guid)
@@ -330,6 +330,7 @@ class Fabric:
         """When the sweep ended, in seconds since 1970."""
         self.taken_from = source
         """What a file's fabric was, when it was saved."""
+        self._links: list[Link] | None = None
         self.paths: Paths | None = None
         self.service_levels: list[int] = []
         """Those that the SA gave for a sample of paths, where a credit loop may hang on them."""
@@ -357,12 +358,13 @@ class Fabric:
 
     def links(self) -> list[Link]:
         """Each cable once."""
-        links, seen = [], set()
-        for port in self.ports():
-            if port.peer and port not in seen:
-                seen.add(port.peer)
-                links.append(Link(port, port.peer))
-        return links
+        if self._links is None:
+            self._links, seen = [], set()
+            for port in self.ports():
+                if port.peer and port not in seen:
+                    seen.add(port.peer)
+                    self._links.append(tuple.__new__(Link, (port, port.peer)))
+        return list(self._links)
 
     def shared_lids(self) -> list[tuple[int, list[Port]]]:
         """Each set of ports that answer to one LID, with the lowest such LID."""

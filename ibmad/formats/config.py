@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from ibmad.errors import InputError
@@ -60,7 +59,15 @@ def read_config(path: FilePath) -> Config:
     return Config(**values)  # type: ignore[arg-type]
 
 
-def read_numbers(path: Path, count: int) -> Iterator[list[int]]:
+def read_keys(path: FilePath) -> dict[int, int]:
+    """By port GUID, those that are not 0."""
+    data = read_bytes(path, 64 * MIB)
+    if data.count(b"0x") == 2 * data.count(b" 0x0000000000000000") == len(data.split()):
+        return {}  # OpenSM writes a line for every port even with keys off, and each start would parse them
+    return {guid: key for guid, key in read_numbers(path, 2) if key}
+
+
+def read_numbers(path: FilePath, count: int) -> Iterator[list[int]]:
     """One of OpenSM's cache files: so many hex numbers on each line."""
     for number, line in _lines(path, 64 * MIB):
         words = line.replace(":", " ").split()

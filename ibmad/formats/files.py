@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import BinaryIO
 
 from ibmad.errors import IbmadError, InputError
@@ -69,6 +68,8 @@ def write_atomically(path: FilePath, data: bytes, *, replace: bool = True) -> No
 @contextmanager
 def atomic_file(path: FilePath, *, replace: bool = True) -> Iterator[BinaryIO]:
     """On leaving, the data is on disk. An error, a kill or a full disk leaves what was there before."""
+    from pathlib import Path  # off the start-up path
+
     try:
         if replace and os.path.exists(path) and not os.path.isfile(path):
             with open(path, "wb") as device:  # /dev/stdout or a pipe

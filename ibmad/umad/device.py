@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes as c
 import errno
 import os
-from pathlib import Path
 
 from ibmad.errors import LocalPortError, NotSentError
 from ibmad.transport import LocalPort, Undelivered
@@ -17,7 +16,7 @@ HEADER_SIZE = 64
 _STATUS = slice(4, 8)
 _FINE = bytes(4)
 _NOTHING_YET = (errno.ETIMEDOUT, errno.EAGAIN)
-_MAD_SYSFS = Path("/sys/class/infiniband_mad")
+_MAD_SYSFS = "/sys/class/infiniband_mad"
 
 
 class InvalidAddressError(NotSentError):
@@ -108,7 +107,9 @@ def _open_failure(port: LocalPort, result: int, cause: int) -> str:
 
 
 def _device_file(port: LocalPort) -> str:
-    for entry in sorted(_MAD_SYSFS.glob("umad*")):
+    from pathlib import Path  # off the start-up path
+
+    for entry in sorted(Path(_MAD_SYSFS).glob("umad*")):
         owner = [(entry / name).read_text().strip() for name in ("ibdev", "port")]
         if owner == [port.device, str(port.number)]:
             return f"/dev/infiniband/{entry.name}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from ibmad.wire.codes import Code
-from ibmad.wire.fields import Converted, Declared, coded, flag, hexed, raw, reserved, secret, uint
+from ibmad.wire.fields import Declared, coded, flag, hexed, raw, reserved, secret, uint
 from ibmad.wire.record import Record
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ def _to_gid(bits: int) -> Gid:
 
 
 def gid(label: str = "") -> Gid:
-    return cast("Gid", Declared(Converted(128, _to_gid, int), label, "gid"))
+    return cast("Gid", Declared(128, label, "gid", _to_gid, int))
 
 
 class MadHeader(Record, size=24):

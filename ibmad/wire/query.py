@@ -49,7 +49,7 @@ def _leaves(
         elif field.items == 1:
             yield (*path, field.name), field._replace(offset=offset), count
         else:
-            item = field.declared._replace(subcon=field.declared.subcon.subcon)  # type: ignore[attr-defined]
+            item = field.declared._replace(items=0)
             for index in range(field.items):
                 name = f"{field.name}.{index}"
                 yield (*path, name), Field(name, offset + index * width, width, item), count

@@ -1,8 +1,9 @@
 """Typed, immutable records.
 
 A record keeps its bits and decodes a field when it is read, so reserved bits survive `replace`.
-construct's own parser takes 70 times as long as a shift and a mask, so readers and writers are derived
-from the declaration; the tests hold them to `layout()`, which is construct alone.
+construct's own parser takes 70 times as long as a shift and a mask, and importing it is a quarter of a small
+query's time. So readers and writers are derived from the declaration; the tests hold them to `layout()`, which is
+the same declaration in construct.
 """
 
 from __future__ import annotations
@@ -10,13 +11,14 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast, dataclass_transform
-
-import construct as cs
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast, dataclass_transform
 
 from ibmad.errors import DecodeError, InputError
 from ibmad.wire.codes import camel
-from ibmad.wire.fields import Converted, Declared
+from ibmad.wire.fields import Declared
+
+if TYPE_CHECKING:
+    from construct import Construct
 
 R = TypeVar("R", bound="Record")
 
@@ -47,63 +49,48 @@ class Field(NamedTuple):
     @property
     def record(self) -> type[Record] | None:
         """The record that this field nests, if it does."""
-        subcon = self.declared.subcon
-        return subcon.kind if isinstance(subcon, _Nested) else None
+        return None if self.declared.items else self.declared.record
 
     def to_bits(self, value: Any) -> int:
-        return _to_bits(self.declared.subcon, value)
+        return _to_bits(self.declared, value)
 
     def from_bits(self, bits: int) -> Any:
-        return (_conversion(self.declared.subcon) or int)(bits)
+        return (_conversion(self.declared) or int)(bits)
 
     @property
     def items(self) -> int:
         """1, unless it is an array."""
-        return getattr(self.declared.subcon, "count", 1)
-
-
-class _Nested(Converted):
-    def __init__(self, kind: type[Record]) -> None:
-        super().__init__(kind.SIZE * 8, kind.from_bits, lambda record: record.bits)
-        self.kind = kind
+        return self.declared.items or 1
 
 
 def nested(kind: type[R], label: str = "") -> R:
-    return cast(R, Declared(_Nested(kind), label, "record"))
+    return cast(R, Declared(kind.SIZE * 8, label, "record", kind.from_bits, lambda record: record.bits, record=kind))
 
 
-def _width(subcon: Any) -> int:
-    if isinstance(subcon, cs.Array):
-        return cast(int, subcon.count) * _width(subcon.subcon)
-    return subcon.width if isinstance(subcon, Converted) else cast(int, subcon.length)
-
-
-def _conversion(subcon: Any) -> Callable[[int], Any] | None:
+def _conversion(declared: Declared) -> Callable[[int], Any] | None:
     """From a field's bits to its value; None where they are the same."""
-    if isinstance(subcon, Converted):
-        return subcon.read
-    width = _width(subcon)
-    if isinstance(subcon, cs.Array):
-        step, item = _width(subcon.subcon), _conversion(subcon.subcon) or int
-        mask, shifts = (1 << step) - 1, range(width - step, -1, -step)
+    width = declared.width
+    if declared.items:
+        item, mask = _conversion(declared._replace(items=0)) or int, (1 << width) - 1
+        shifts = range(width * (declared.items - 1), -1, -width)
         return lambda bits: tuple([item(bits >> shift & mask) for shift in shifts])
-    if subcon.signed:
+    if declared.signed:
         return lambda bits: bits - (bits >> width - 1 << width)
-    return None
+    return declared.read
 
 
-def _to_bits(subcon: Any, value: Any) -> int:
-    width = _width(subcon)
-    if isinstance(subcon, cs.Array):
-        bits, step = 0, _width(subcon.subcon)
-        if len(value) * step > width:
-            raise ValueError(f"{len(value)} items do not fit in {subcon.count}")
+def _to_bits(declared: Declared, value: Any) -> int:
+    width = declared.width
+    if declared.items:
+        if len(value) > declared.items:
+            raise ValueError(f"{len(value)} items do not fit in {declared.items}")
+        bits, one = 0, declared._replace(items=0)
         for item in value:
-            bits = bits << step | _to_bits(subcon.subcon, item)
-        return bits << width - len(value) * step
-    if isinstance(subcon, Converted):
-        value = subcon.write(value)
-    elif subcon.signed:
+            bits = bits << width | _to_bits(one, item)
+        return bits << (declared.items - len(value)) * width
+    if declared.write:
+        value = declared.write(value)
+    elif declared.signed:
         if not -(1 << width - 1) <= value < 1 << width - 1:
             raise ValueError(f"the value does not fit in {width} signed bits")
         value &= (1 << width) - 1
@@ -112,9 +99,18 @@ def _to_bits(subcon: Any, value: Any) -> int:
     return int(value)
 
 
+def _construct(declared: Declared) -> Any:
+    import construct  # off the start-up path
+
+    made: Any = construct.BitsInteger(declared.width, signed=declared.signed)
+    if (read := declared.read) and (write := declared.write):
+        made = construct.ExprAdapter(made, lambda bits, _: read(bits), lambda value, _: write(value))
+    return construct.Array(declared.items, made) if declared.items else made
+
+
 def _getter(field: Field, size: int) -> Callable[[Record], Any]:
     shift, mask = size * 8 - field.offset - field.width, (1 << field.width) - 1
-    convert = _conversion(field.declared.subcon)
+    convert = _conversion(field.declared)
     if convert is None:
         return lambda self: self._bits >> shift & mask
     return lambda self: convert(self._bits >> shift & mask)
@@ -132,7 +128,7 @@ class Record:
         fields, offset = dict(cls.FIELDS), cls.SIZE * 8
         for name, declared in vars(cls).items():
             if isinstance(declared, Declared):
-                fields[name] = field = Field(name, offset, _width(declared.subcon), declared)
+                fields[name] = field = Field(name, offset, declared.width * (declared.items or 1), declared)
                 offset += field.width
         size = size or cls.SIZE
         if offset != size * 8:
@@ -205,8 +201,10 @@ class Record:
         return struct.Struct(f"{layout}{cls.SIZE - at // 8}x")
 
     @classmethod
-    def layout(cls) -> cs.Construct[Any, Any]:
-        return cs.BitStruct(*(name / field.declared.subcon for name, field in cls.FIELDS.items()))
+    def layout(cls) -> Construct[Any, Any]:
+        from construct import BitStruct  # off the start-up path
+
+        return BitStruct(*(name / _construct(field.declared) for name, field in cls.FIELDS.items()))
 
     def __bytes__(self) -> bytes:
         return self._bits.to_bytes(self.SIZE)
