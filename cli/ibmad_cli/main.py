@@ -10,6 +10,7 @@ import click
 from ibmad import __version__
 from ibmad.errors import IbmadError, InputError
 from ibmad_cli.options import Group
+from ibmad_cli.output import write_aside
 from ibmad_cli.session import UNKNOWN, Session
 
 COMMANDS = {
@@ -76,7 +77,7 @@ def run(args: list[str], session: Session | None = None) -> int:
             session.close()
         return status or 0
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        write_aside(error.format_message() + "\n")
     except click.ClickException as error:
         session.settings.json = "--json" in args  # parsing may have stopped before it
         context = getattr(error, "ctx", None)

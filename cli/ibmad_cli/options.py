@@ -10,6 +10,7 @@ import click
 
 from ibmad.errors import InputError
 from ibmad.text import key_number, number
+from ibmad_cli.output import write
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -43,6 +44,13 @@ FILE = click.Path(readable=False)
 def _store(ctx: click.Context, param: click.Parameter, value: Any) -> None:
     if value is not None and value is not False and ctx.obj and param.name:
         ctx.obj.settings.set(param.name, value)
+
+
+def _show_help(ctx: click.Context, param: click.Parameter, asked: bool) -> None:
+    """click's own ends with status 1 on a closed pipe."""
+    if asked and not ctx.resilient_parsing:
+        write(ctx.get_help() + "\n")
+        ctx.exit()
 
 
 class _Common(click.Option):
@@ -84,6 +92,11 @@ class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params = [*self.params, *COMMON]
+
+    def get_help_option(self, ctx: click.Context) -> click.Option | None:
+        if option := super().get_help_option(ctx):
+            option.callback = _show_help
+        return option
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, common in (("Options", False), ("Common options", True)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from ibmad.errors import IbmadError, InputError
 from ibmad.formats.files import size_text
@@ -21,7 +21,7 @@ class _StatusLine:
 
     def show(self, text: str) -> None:
         self.shown = True
-        print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
+        _put(sys.stderr, f"\r{text}\x1b[K")
 
     def clear(self) -> None:
         if self.shown:
@@ -32,18 +32,29 @@ class _StatusLine:
 status_line = _StatusLine()
 
 
-def write(text: str) -> bool:
-    """Print to standard output. Returns False once the reader has gone."""
-    status_line.clear()
+def _put(stream: TextIO, text: str) -> OSError | None:
     try:
-        sys.stdout.write(text)
-        sys.stdout.flush()
+        stream.write(text)
+        stream.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise IbmadError(f"cannot write the output: {error.strerror}") from None
-        return False
-    return True
+        # Python flushes again as it ends, and would then change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return error
+    return None
+
+
+def write(text: str) -> bool:
+    """Print to standard output. Returns False if the reader has gone."""
+    status_line.clear()
+    if (error := _put(sys.stdout, text)) and not isinstance(error, BrokenPipeError):
+        raise IbmadError(f"cannot write the output: {error.strerror}")
+    return error is None
+
+
+def write_aside(text: str) -> bool:
+    """Print to standard error. Returns False if that fails."""
+    status_line.clear()
+    return _put(sys.stderr, text) is None
 
 
 def read_input(limit: int) -> bytes:
@@ -53,8 +64,7 @@ def read_input(limit: int) -> bytes:
 
 
 def note(text: str) -> None:
-    status_line.clear()
-    print(f"ibmad: {printable(text)}", file=sys.stderr)
+    write_aside(f"ibmad: {printable(text)}\n")
 
 
 def dotted(heading: str, pairs: Iterable[tuple[str, object]]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -14,7 +15,7 @@ from ibmad.fabric.model import Source
 from ibmad.fabric.targets import Form
 from ibmad.opening import load_names
 from ibmad.text import counted, printable
-from ibmad_cli.output import Table, note, status_line, write
+from ibmad_cli.output import Table, note, status_line, write, write_aside
 from ibmad_cli.watcher import Watcher, stats_lines
 
 SCHEMA = 1
@@ -99,7 +100,7 @@ class Session:
         status_line.clear()
         if self.connection:
             if self.settings.stats and not self.settings.json:
-                print("\n".join(stats_lines(self.connection.stats)), file=sys.stderr)
+                write_aside("\n".join([*stats_lines(self.connection.stats), ""]))
             self.connection.close()
 
     def target(self, text: str) -> Target:
@@ -108,15 +109,14 @@ class Session:
 
     def confirm(self, preview: Iterable[str], question: str, *, yes: bool, dry_run: bool) -> bool:
         """Show a change. Returns False for a dry run, and raises if the answer is not yes."""
-        status_line.clear()
-        click.echo("\n".join(preview), err=self.settings.json)
+        shown = (write_aside if self.settings.json or self.settings.csv else write)("\n".join([*preview, ""]))
         if dry_run or yes:
             return not dry_run
         try:
-            if click.confirm(question, err=True):
+            if shown and click.confirm(question, err=True):
                 return True
-        except click.Abort:
-            click.echo(err=True)
+        except (click.Abort, OSError):
+            write_aside("\n")
         raise IbmadError("nothing was changed: answer yes, or give --yes")
 
     @property
@@ -175,5 +175,6 @@ class Session:
         """Report an error that ended the command."""
         failure = Failure.of(error) if isinstance(error, MadError) else Failure(error.kind, "", "", str(error))
         if self.settings.json:
-            self.print_json({}, [failure])
+            with suppress(IbmadError):  # an output that cannot be written must not hide the error
+                self.print_json({}, [failure])
         note(f"{error} ({self.provenance})" if isinstance(error, MadError) and self.provenance else str(error))

@@ -47,6 +47,10 @@ def routes(fabric: Fabric, options: AuditOptions) -> Results:
         yield from (NotChecked(check, reason) for check in _CHECKS)
 
 
+def has_route_faults(fabric: Fabric) -> bool:
+    return any(isinstance(result, Finding) for result in routes(fabric, AuditOptions()))
+
+
 def _named(paths: Paths, goals: list[int]) -> str:
     return listed([f"{paths.goals[goal][1].node} (LID {paths.goals[goal][0]})" for goal in goals], 3)
 

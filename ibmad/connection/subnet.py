@@ -97,7 +97,9 @@ class SubnetCalls(Base):
 
     def add_routes(self, fabric: Fabric) -> None:
         """Read the forwarding tables of a fabric from `sweep`."""
+        from ibmad.audit.routes import has_route_faults
         from ibmad.fabric import forwarding
+        from ibmad.fabric.diff import first_routing_change
         from ibmad.fabric.paths import Paths
 
         self._add(fabric, lambda survey: [forwarding.read_tables(survey, fabric)])
@@ -105,6 +107,13 @@ class SubnetCalls(Base):
         if turns := fabric.paths.turns_in_doubt():
             self._add(fabric, lambda survey: [forwarding.read_lanes(survey, fabric, turns)])
         fabric.read.add("routes")
+        if has_route_faults(fabric) and (change := first_routing_change(fabric, self.discover())):
+            # Tables of a later topology than the sweep's show faults that were never there.
+            reason = f"the fabric changed while the tables were read: {change.message}"
+            fabric.failures.append(Failure("changed", "LinearForwardingTable", "", reason))
+            fabric.paths = None
+            for switch in fabric.switches:
+                switch.forwarding = None
 
     def trace(self, source: TargetLike, destination: TargetLike) -> Trace:
         """The links that the forwarding tables send a packet over, as far as it gets."""

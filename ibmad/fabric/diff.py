@@ -109,6 +109,12 @@ def diff(old: Fabric, new: Fabric) -> list[Change]:
     return sorted(changes, key=lambda change: (KINDS.index(change.kind), change.message))
 
 
+def first_routing_change(old: Fabric, new: Fabric) -> Change | None:
+    """One that makes a subnet manager route again."""
+    kinds = ("node-removed", "node-added", "cable-moved", "cable-removed", "cable-added", "state", "lid")
+    return next((change for change in diff(old, new) if change.kind in kinds), None)
+
+
 def _lost_nodes(here: Sight, there: Sight, gone: tuple[str, str], unread: tuple[str, str]) -> Iterator[Change]:
     hidden = there.hidden(here)
     for name in here.nodes.keys() - there.nodes.keys():
