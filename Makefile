@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark packages
+.PHONY: demo test lint benchmark fuzz packages
 
 # The demo cluster has faults planted in it, so a working audit ends with status 2.
 demo: .venv/.installed
@@ -18,6 +18,10 @@ lint: .venv/.developing
 
 benchmark: packages .venv/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: .venv/.developing
+	$(BIN)/pip install --quiet --editable '.[dev,fuzz]'
+	set -e; for reader in $$($(BIN)/python -m tests.fuzz); do $(BIN)/python -m tests.fuzz $$reader $(ARGS); done
 
 packages:
 	@sh .ci/install-packages $$(sed 's/#.*//' .ci/packages.txt)

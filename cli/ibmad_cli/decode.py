@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from ibmad.formats.files import MOST_BYTES, read_bytes
-from ibmad.formats.mads import decode_file
+from ibmad.formats.files import read_bytes
+from ibmad.formats.mads import MOST_CAPTURE, decode_file
 from ibmad_cli.options import FILE, Command
 from ibmad_cli.output import Table, dotted, read_input
 from ibmad_cli.session import Session
@@ -23,7 +23,7 @@ def decode(session: Session, file: str) -> int:
     Example: ibmad portinfo 1 1 --demo --capture one.pcap && ibmad decode one.pcap
     """
     session.from_file = True
-    data = read_input(MOST_BYTES) if file == "-" else read_bytes(file)
+    data = read_input(MOST_CAPTURE) if file == "-" else read_bytes(file, MOST_CAPTURE)
     mads, failures = decode_file(data, "standard input" if file == "-" else file)
     show_keys = session.settings.show_keys
     return session.report(

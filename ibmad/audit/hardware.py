@@ -10,7 +10,7 @@ from ibmad.audit.options import AuditOptions
 from ibmad.baseboard.cables import cages
 from ibmad.baseboard.hardware import Hardware, Temperature
 from ibmad.fabric.model import Fabric, Node, Port
-from ibmad.text import counted
+from ibmad.text import counted, natural
 
 
 def hardware(fabric: Fabric, options: AuditOptions) -> Results:
@@ -37,7 +37,7 @@ def _firmware(known: dict[Node, Hardware]) -> Results:
             models.setdefault((node.vendor_id, node.device_id, found.psid), {})[node] = found.firmware
     for versions in models.values():
         tally = Counter(versions.values())
-        usual = max(tally, key=lambda version: (tally[version], [int(part) for part in version.split(".")]))
+        usual = max(tally, key=lambda version: (tally[version], natural(version)))
         for node, version in versions.items():
             if version != usual:
                 psid = f" with PSID {known[node].psid}" if known[node].psid else ""

@@ -54,7 +54,8 @@ class Sight:
         holders: dict[int, list[list[Port]]] = {}
         for node in fabric.nodes:
             for ends in [[end] for end in node.endpoints] if by_port_guid else [node.endpoints]:
-                holders.setdefault(ends[0].guid if by_port_guid else node.guid, []).append(ends)
+                if ends:  # a dump that is cut short may give an adapter no port
+                    holders.setdefault(ends[0].guid if by_port_guid else node.guid, []).append(ends)
         for guid, twins in holders.items():
             # Twins are told apart by where they hang, which is the same from every host.
             for index, ends in enumerate(sorted(twins, key=_neighbours) if len(twins) > 1 else twins):

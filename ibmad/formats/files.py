@@ -12,7 +12,8 @@ from ibmad.errors import IbmadError, InputError
 FilePath = str | os.PathLike[str]
 
 MIB = 1 << 20
-MOST_BYTES = 256 * MIB
+MOST_BYTES = 1024 * MIB
+"""Over twice a full subnet's snapshot with its forwarding tables."""
 
 
 class FileError(IbmadError):

@@ -10,6 +10,7 @@ from ibmad.formats import files, pcap
 from ibmad.formats.hextext import parse_hex
 from ibmad.wire.decode import Mad, decode
 
+MOST_CAPTURE = 256 * files.MIB
 MOST_HEX = 16 * files.MIB
 
 

@@ -13,7 +13,7 @@ MOST_BYTES = 32 * MIB
 _QUOTES = '"“”'
 _ENTRY = re.compile(
     rf"[{_QUOTES}]?(?:0x(?P<hex>[0-9a-f]{{1,16}})|(?P<bare>[0-9a-f]{{16}})|(?P<decimal>[0-9]{{1,20}}))[{_QUOTES}]?"
-    r"(?:[\s,;|]+(?P<rest>.*))?",
+    r"(?:(?P<gap>[\s,;|]+)(?P<rest>.*))?",
     re.IGNORECASE,
 )
 
@@ -37,16 +37,19 @@ def parse_name_map(text: str, name: object = "the name map") -> dict[int, str]:
             continue
         guid = int(match["decimal"]) if match["decimal"] else int(match["hex"] or match["bare"], 16)
         # As in infiniband-diags, the first of two entries for a GUID wins.
-        if alias := _name_in(match["rest"] or "", f"{name}, line {number}: the name of {guid_text(guid)}"):
+        if alias := _name_in(
+            match["rest"] or "", match["gap"] or "", f"{name}, line {number}: the name of {guid_text(guid)}"
+        ):
             names.setdefault(guid, alias)
     if titles and not names:
         raise InputError(f"{name}, line {titles[0]}: expected a GUID such as 0x0002c90300a00010, then a name")
     return names
 
 
-def _name_in(rest: str, where: str) -> str:
+def _name_in(rest: str, gap: str, where: str) -> str:
     if rest[:1] not in _QUOTES or not rest:
-        return rest.partition("#")[0].strip()
+        # What stands between the GUID and the name also stands before a spreadsheet's further columns.
+        return re.split(f"[#{gap.replace(' ', '')}]", rest)[0].strip()
     if quoted := re.match(rf'.((?:[^{_QUOTES}]|"")*)[{_QUOTES}]', rest):
         return quoted[1].replace('""', '"').strip()
     raise InputError(f"{where} has no closing quote")

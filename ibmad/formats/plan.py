@@ -124,7 +124,9 @@ def _rows(lines: list[str], first: int, separator: str, titles: list[str | None]
     line = first + 1
     try:
         for row in reader:
-            cells = {title: cell.strip() for title, cell in zip(titles, row, strict=False) if title}
+            cells = {
+                title: cell.replace("\xa0", " ").strip() for title, cell in zip(titles, row, strict=False) if title
+            }
             first_cell = next(filter(None, cells.values()), "#")
             is_note = first_cell.startswith("#") or row[0].startswith("# ")
             if not is_note and _column(cells.get("a_port", "")) != "a_port":

@@ -38,7 +38,7 @@ def parse_thresholds(text: str, name: object = "the thresholds") -> dict[str, in
     limits: dict[str, int] = {}
     title = ""
     for where, line in _lines(text, name):
-        word, value = [*re.split(rf"[{_GAP}=:]+", line.partition("#")[0].strip(_GAP), maxsplit=1), ""][:2]
+        word, value = _setting(line.partition("#")[0].strip(_GAP))
         counter = _COUNTERS.get(loose(word))
         if counter is None:
             problem = f"{where}: there is no error counter {word[:40]!r}. "
@@ -53,6 +53,13 @@ def parse_thresholds(text: str, name: object = "the thresholds") -> dict[str, in
     if title and not limits:
         raise InputError(title)
     return limits
+
+
+def _setting(line: str) -> tuple[str, str]:
+    """A name may hold spaces where something else ends it. A further column of words is a note."""
+    word, *rest = re.split(r"[\t,;|=:]" if re.search(r"[\t,;|=:]", line) else " ", line, maxsplit=1)
+    value = re.split(r"[\t,;|][ \"']*[^\W\d]", "".join(rest).strip(_GAP + "=:"))[0]
+    return word.strip(_GAP), value.strip(_GAP)
 
 
 class Acceptance(NamedTuple):

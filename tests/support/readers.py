@@ -1,0 +1,167 @@
+"""Each reader of outside bytes, with good inputs to start from. A reader may raise IbmadError and nothing else."""
+
+import struct
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ibmad import IbmadError, Rate, Target
+from ibmad.audit import AuditOptions, run_checks
+from ibmad.fabric.diff import diff
+from ibmad.formats import config, pcap
+from ibmad.formats.dot import format_dot
+from ibmad.formats.dump import parse_dump
+from ibmad.formats.hextext import parse_hex
+from ibmad.formats.ibnetdiscover import format_topology
+from ibmad.formats.name_map import parse_name_map
+from ibmad.formats.plan import parse_plan, plan_rows
+from ibmad.formats.rules import parse_acceptances, parse_thresholds
+from ibmad.formats.snapshot import format_snapshot, parse_snapshot
+from ibmad.report.page import format_page
+from ibmad.simulation import simulate
+from ibmad.wire import registry
+from ibmad.wire.decode import decode, without_keys
+from ibmad.wire.mad import MadHeader
+from ibmad.wire.packet import wrap
+from tests.support.world import World
+
+PAIR = """\
+# Initiated from node 0000000000000020 port 0000000000000021
+vendid=0x2c9
+switchguid=0x10(10)
+Switch 2 "S-0000000000000010" # "leaf" enhanced port 0 lid 1 lmc 0
+[1] "H-0000000000000020"[1](21) # "host mlx5_0" lid 2 4xHDR
+
+caguid=0x20
+Ca 1 "H-0000000000000020" # "host mlx5_0"
+[1](21) "S-0000000000000010"[1] # lid 2 lmc 0 "leaf" lid 1 4xHDR
+"""
+LISTED = "SW 1 1 0x0000000000000010 4x HDR - CA 2 1 0x0000000000000021 ( 'leaf' - 'host' )\n"
+FABRIC = parse_dump(PAIR)
+_SCRATCH = tempfile.TemporaryDirectory()
+
+
+class Reader(NamedTuple):
+    read: Callable
+    seeds: Callable
+    use: Callable = lambda result: None
+    """What the commands go on to do with the result."""
+    use_every: int = 1
+    """Where that takes far longer than reading, the fuzzer does it for one input in so many."""
+
+    def __call__(self, data, deep=True):
+        with suppress(IbmadError):
+            result = self.read(data)
+            if deep:
+                self.use(result)
+
+
+def on_text(parse):
+    return lambda data: parse(data.decode(errors="replace"))
+
+
+def on_file(*readers):
+    def read(data):
+        (path := Path(_SCRATCH.name, "input")).write_bytes(data)
+        for reader in readers:
+            with suppress(IbmadError):
+                reader(path)
+
+    return read
+
+
+def texts(*samples):
+    return lambda: [sample.encode() for sample in samples]
+
+
+def use_fabric(fabric):
+    report = run_checks(fabric, AuditOptions(baseline=FABRIC))
+    for use in (format_topology, format_dot, plan_rows, format_snapshot):
+        use(fabric)
+    format_page(report, "")
+    run_checks(FABRIC, AuditOptions(baseline=fabric)).to_json()
+    for change in diff(FABRIC, fabric) + diff(fabric, FABRIC):
+        change.to_json()
+    simulate(fabric)
+
+
+def read_mad(data):
+    without_keys(data)
+    return decode(data)
+
+
+def mads():
+    return [
+        bytes(MadHeader(base_version=1, mgmt_class=number, method=0x81, attribute_id=kind.ATTRIBUTE_ID)).ljust(
+            256, b"\1"
+        )
+        for number in (*registry.FAMILIES, 0x81)
+        for kind in registry.attributes(number)
+    ]
+
+
+def captures():
+    packet = wrap(mads()[0], 1, 2, 0)
+    erf = bytes(8) + struct.pack(">BBHHH", 21, 4, 16 + len(packet), 0, len(packet)) + packet
+    roce = bytes(12) + bytes.fromhex("0800 4500012c 00000000 40110000 0a000001 0a000002 000012b7 01180000") + packet[8:]
+    files = [erf]
+    for link_type, frame in ((pcap.ERF, erf), (pcap.INFINIBAND, packet), (pcap.ETHERNET, roce)):
+        size, padded = len(frame), frame + bytes(-len(frame) % 4)
+        files.append(struct.pack("<IHH8xII8xII", 0xA1B2C3D4, 2, 4, 0xFFFF, link_type, size, size) + frame)
+        files.append(
+            struct.pack("<IIIHHqI", 0x0A0D0D0A, 28, 0x1A2B3C4D, 1, 0, -1, 28)
+            + struct.pack("<IIHHII", 1, 20, link_type, 0, 0xFFFF, 20)
+            + struct.pack("<II12xII", 6, 32 + len(padded), size, size)
+            + padded
+            + struct.pack("<I", 32 + len(padded))
+        )
+    return files
+
+
+def snapshots():
+    ib = World(PAIR).ib
+    fabric = ib.sweep()
+    ib.add_routes(fabric)
+    ib.add_inventory(fabric, cables=True)
+    return [format_snapshot(fabric), format_snapshot(FABRIC)]
+
+
+READERS = {
+    "mad": Reader(read_mad, mads, lambda mad: (mad.title, mad.to_json(), list(mad.to_lines()))),
+    "capture": Reader(
+        lambda data: list(pcap.read_capture(data)) if pcap.is_capture(data) or pcap.is_bare_erf(data) else [], captures
+    ),
+    "hex": Reader(
+        on_text(parse_hex),
+        texts(
+            "send: 0181 0101 0000 0001 0000 0000 0000 0001\n",
+            "0000  01 04 01 01  |....|\n0004  00 00 00 00\n*\n0010\n",
+            "0x01, \\x81",
+        ),
+    ),
+    "dump": Reader(on_text(parse_dump), texts(PAIR, LISTED), use_fabric, 24),
+    "snapshot": Reader(on_text(parse_snapshot), snapshots, use_fabric, 2),
+    "plan": Reader(
+        on_text(parse_plan),
+        texts(
+            "a_name,a_port,b_name,b_port,a_guid,b_guid\nleaf,1,host mlx5_0,1,0x10,\n",
+            "#Fields:StartDevice;StartPort;EndDevice;EndPort\nleaf;Blade 1_Port 2/3;host;host ib0\n",
+            "SW leaf CFG: x\n P1 -4x-> HCA host U2/P1\n",
+        ),
+        lambda plan: run_checks(FABRIC, AuditOptions(plan=plan)).to_json(),
+    ),
+    "name-map": Reader(on_text(parse_name_map), texts('# map\n0x10 "leaf # 1"\n0000000000000020;host\n')),
+    "thresholds": Reader(on_text(parse_thresholds), texts("SymbolErrorCounter=10\nVL15Dropped;0x5 # why\n")),
+    "accept": Reader(
+        on_text(parse_acceptances),
+        texts("error link-width leaf port 1 <-> 0x20 port 1  # why\nmtu\n"),
+        lambda entries: run_checks(FABRIC, AuditOptions(expect=Rate.parse("12xNDR"), accept=entries)).to_json(),
+    ),
+    "config": Reader(
+        on_file(config.read_config, config.read_keys, lambda path: list(config.read_numbers(path, 4))),
+        texts("CA=mlx5_0\nPort=1\nm_key=0x1\nMLX_EPI=true\n", "0x21 0x0000000000000001\n", "0x21:1 0x10:12\n"),
+    ),
+    "target": Reader(on_text(Target.parse), texts("12", "0,1,3", "S-0002c90300000010", "fe80::2:c903:0:1"), str),
+}
