@@ -221,6 +221,8 @@ def test_class_predicates_and_p_keys():
         expected[f"ib_pkey_is_full_member(cl_hton16({key}))"] = key.is_full_member
         expected[f"!ib_pkey_is_invalid(cl_hton16({key}))"] = key.is_valid
     agree(expected)
+    limited, full, other = map(addressing.PKey, (0x0001, 0x8001, 0x8002))
+    assert [limited.admits(key) for key in (limited, full, other)] == [False, True, False]
 
 
 def test_gid_scope():

@@ -61,3 +61,17 @@ def test_unread_is_never_healthy(small):
 def test_an_error_outranks_a_hole(demo):
     demo["node02"].silent = True
     assert demo.json("audit", status=2)["complete"] is False
+
+
+def test_a_split_switch_of_81_ports_with_sharp_nodes_is_healthy():
+    def block(switch, first_host):
+        links = [(1, f"host{first_host}", 1), (80, f"host{first_host + 1}", 1), (81, f"sharp{switch}", 1)]
+        text = f'Switch 81 "s{switch}"\n[41] "s{3 - switch}"[41] # "" 4xHDR\n'
+        text += "".join(f'[{port}] "{peer}"[1] # "" {"1xSDR" if port == 81 else "2xHDR"}\n' for port, peer, _ in links)
+        for port, peer, _ in links:
+            name = "Mellanox Technologies Aggregation Node" if port == 81 else peer
+            text += f'Ca 1 "{peer}" # "{name}"\n[1] "s{switch}"[{port}] # "" {"1xSDR" if port == 81 else "2xHDR"}\n'
+        return text
+
+    result = World(block(1, 1) + block(2, 3)).run("audit", "--expect", "HDR")
+    assert result.out.startswith("OK: nothing found in 2 switches, 4 adapters, 7 links")

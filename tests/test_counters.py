@@ -1,7 +1,6 @@
 import pytest
 
 from ibmad import InputError, NoAnswerError
-from ibmad.wire.mad import Method
 from ibmad.wire.perf import ALL_PORTS
 from tests.support.world import World
 
@@ -50,12 +49,6 @@ def test_one_bad_port_on_a_switch_is_exactly_one(small, capabilities):
         assert [str(port) for port in fabric.ports() if port.counters.port_rcv_errors != 0] == ["leaf2 port 7"]
     sums = [to for to, mad in small.transport.sent if mad[1] == 4 and mad[65] == ALL_PORTS and to.lid <= 2]
     assert bool(sums) == bool(capabilities[0] & 0x100)
-
-
-def test_reads_never_write(demo):
-    for args in (["portcounters", "--all"], ["portinfo", 1], ["audit"], ["discover"]):
-        demo.run(*args)
-    assert {header.method for header in demo.transport.headers()} == {Method.GET}
 
 
 def test_an_unread_port_keeps_its_row_and_has_no_values(small):

@@ -15,7 +15,7 @@ from ibmad.wire.display import code_names, flatten, to_json, to_lines
 from ibmad.wire.mad import ClassPortInfo, MgmtClass
 from ibmad.wire.perf import PerfCapability, PerfCapability2
 from ibmad.wire.record import Record
-from ibmad_cli.options import NUMBER, Command
+from ibmad_cli.options import NUMBER, Command, among
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
 
@@ -27,11 +27,7 @@ def _listing(mgmt_class: MgmtClass) -> str:
 
 
 def _attribute_argument(name: str, mgmt_class: MgmtClass) -> Callable[[Callable[..., int]], Callable[..., int]]:
-    def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-        names = map(registry.name_of, registry.attributes(mgmt_class))
-        return [name for name in names if name.lower().startswith(start.lower())]
-
-    return click.argument(name, shell_complete=complete)
+    return click.argument(name, shell_complete=among(list(map(registry.name_of, registry.attributes(mgmt_class)))))
 
 
 def _table(records: list[dict[str, Any]]) -> Table:

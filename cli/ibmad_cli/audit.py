@@ -10,11 +10,12 @@ import click
 
 from ibmad import Failure, InputError, Rate
 from ibmad.audit import AuditOptions, Report, run_checks
+from ibmad.audit.findings import CHECKS
 from ibmad.formats.files import FileError, if_readable, write_atomically
 from ibmad.formats.rules import USUAL_THRESHOLDS, read_acceptances, read_thresholds
 from ibmad.text import printable
 from ibmad.wire.rates import NO_RATE
-from ibmad_cli.options import FILE, SECONDS, Command, Parsed
+from ibmad_cli.options import FILE, SECONDS, Command, Parsed, among
 from ibmad_cli.output import Table, note
 from ibmad_cli.session import UNKNOWN, Session
 
@@ -25,7 +26,13 @@ def standard_options(function: Callable[..., int]) -> Callable[..., int]:
     """What the audit and the exporter hold a fabric to."""
     for option in (
         click.option("--accept", type=FILE, metavar="FILE", help="Known findings, which then do not set the status."),
-        click.option("--skip", metavar="CHECK", multiple=True, help="Leave out a check. Repeatable."),
+        click.option(
+            "--skip",
+            metavar="CHECK",
+            multiple=True,
+            shell_complete=among(CHECKS),
+            help="Leave out a check. Repeatable.",
+        ),
         click.option("--thresholds", type=FILE, metavar="FILE", help="Limits on totals.  [default: error_thresholds]"),
         click.option("--plan", "plans", type=FILE, metavar="FILE", multiple=True, help="The cabling. Repeatable."),
         click.option("--expect", type=Parsed("rate", Rate.parse), help="The least rate of any link: 4xHDR, 4x or HDR."),

@@ -10,7 +10,7 @@ import click
 from ibmad import Counters, InputError, Port, Reading
 from ibmad.text import counted, guid_text
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
-from ibmad_cli.options import NUMBER, SECONDS, Command, change_options
+from ibmad_cli.options import NUMBER, SECONDS, Command, among, change_options
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.ports import heading, is_single, reader
 from ibmad_cli.session import Session
@@ -22,7 +22,14 @@ from ibmad_cli.session import Session
 @click.option("--all", "everything", is_flag=True, help="Every linked port of the fabric.")
 @click.option("--interval", type=SECONDS, metavar="S", help="Read twice, S seconds apart, and give rates.")
 @click.option("--reset", is_flag=True, help="Clear the counters, after showing them.")
-@click.option("--counter", "names", multiple=True, metavar="NAME", help="What to clear: a counter, errors or traffic.")
+@click.option(
+    "--counter",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=among(["errors", "traffic", *COUNTER_LABELS.values()]),
+    help="What to clear: a counter, errors or traffic. Repeatable.  [default: all]",
+)
 @change_options
 @click.pass_obj
 def portcounters(

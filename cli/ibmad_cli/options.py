@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
 
 from ibmad.errors import InputError
-from ibmad.text import key_number, number
+from ibmad.text import key_number, number, suggestion
 from ibmad_cli.output import write
 
 
@@ -93,6 +93,10 @@ class Command(click.Command):
         super().__init__(*args, **kwargs)
         self.params = [*self.params, *COMMON]
 
+    def get_short_help_str(self, limit: int = 45) -> str:
+        """The whole first sentence: a list of commands wraps it, where click would cut it."""
+        return super().get_short_help_str(200)
+
     def get_help_option(self, ctx: click.Context) -> click.Option | None:
         if option := super().get_help_option(ctx):
             option.callback = _show_help
@@ -108,9 +112,21 @@ class Command(click.Command):
 class Group(Command, click.Group):
     command_class = Command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in (names := self.list_commands(ctx)) and not ctx.resilient_parsing:
+            raise click.ClickException(f"there is no command {args[0][:40]!r}. {suggestion(args[0], names)}")
+        return super().resolve_command(ctx, args)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)
         super().format_options(ctx, formatter)
+
+
+def among(names: Iterable[str]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Shell completion, in any letter case."""
+    return lambda ctx, param, start: [name for name in names if name.lower().startswith(start.lower())]
 
 
 def change_options(function: Callable[..., int]) -> Callable[..., int]:
