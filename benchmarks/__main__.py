@@ -35,6 +35,7 @@ def main() -> None:
                         sweeps.routes(lab)
                     if latency and topology is tree:
                         startup.one_query(lab, FIRST_SWITCH)
+                        sweeps.ctrl_c(lab)
         if "scale" in parts:
             scale.growth(folder, args.repeats)
         if "full-subnet" in parts:

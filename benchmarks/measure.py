@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import compileall
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -50,6 +51,18 @@ def timed(
         if process.returncode not in statuses:
             raise SystemExit(f"{' '.join(words)} ended with {process.returncode}:\n{err.read()[-2000:]}")
         return Run(seconds, usage.ru_maxrss / 1024, out.read())
+
+
+def interrupted(command: Sequence[object], after: float, env: Mapping[str, str] | None, cwd: Path) -> float:
+    """The seconds from a Ctrl-C to the command's end."""
+    words = list(map(str, command))
+    with subprocess.Popen(words, env=env, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        time.sleep(after)
+        start = time.perf_counter()
+        process.send_signal(signal.SIGINT)
+        if not process.communicate()[1].endswith(b"interrupted\n"):
+            raise SystemExit(f"{' '.join(words)} was not interrupted")
+        return time.perf_counter() - start
 
 
 def median(runs: Sequence[Run]) -> float:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.measure import IBMAD, Run, timed
+from benchmarks.measure import IBMAD, Run, interrupted, timed
 from ibmad import Connection, Limits
 from ibmad.sim.transport import SimTransport
 from ibmad.simulation import load_network
@@ -41,8 +41,13 @@ def growth(folder: Path, repeats: int) -> None:
 
 def full_subnet(folder: Path) -> None:
     print("fattree 56, with 47,824 of the 49,151 LIDs", flush=True)
-    for job, run in zip(JOBS, _runs(folder, 56, 1), strict=True):
+    runs = _runs(folder, 56, 1)
+    for job, run in zip(JOBS, runs, strict=True):
         print(f"  {job}: {run.seconds:.1f} s; {run.megabytes:,.0f} MB", flush=True)
+    for name in ("net", "plan.csv", "saved.json"):
+        print(f"  {name} has {(folder / name).stat().st_size / 2**20:.0f} MiB")
+    seconds = interrupted([IBMAD, *JOBS[0].split()], 0.7 * runs[0].seconds, None, folder)
+    print(f"  Ctrl-C, late in the audit, ends it in {seconds:.2f} s")
 
 
 def silent_hosts(topology: Path) -> None:

@@ -6,7 +6,7 @@ import json
 import statistics
 
 from benchmarks.lab import Lab
-from benchmarks.measure import IBMAD, median, timed
+from benchmarks.measure import IBMAD, interrupted, median, timed
 
 PAIRS = (
     ("portcounters --all --json", "ibqueryerrors --skip-sl --counters"),
@@ -48,3 +48,8 @@ def routes(lab: Lab) -> None:
     run = timed([IBMAD, "audit", "--routes", "--json"], lab.env, lab.folder, (0, 1, 2))
     checks = sorted({finding["check"] for finding in json.loads(run.output)["findings"]} - {"subnet-manager"})
     print(f"  audit --routes: {run.seconds:.1f} s; {run.megabytes:,.0f} MB; found: {', '.join(checks) or 'nothing'}")
+
+
+def ctrl_c(lab: Lab) -> None:
+    seconds = max(interrupted([IBMAD, "audit"], after, lab.env, lab.folder) for after in (0.3, 0.5, 0.7))
+    print(f"  Ctrl-C ends an audit in {seconds:.2f} s at most")
