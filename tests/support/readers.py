@@ -129,7 +129,7 @@ def snapshots():
 
 
 READERS = {
-    "mad": Reader(read_mad, mads, lambda mad: (mad.title, mad.to_json(), list(mad.to_lines()))),
+    "mad": Reader(read_mad, mads, lambda mad: (mad.title, mad.to_json(), list(mad.to_lines())), 16),
     "capture": Reader(
         lambda data: list(pcap.read_capture(data)) if pcap.is_capture(data) or pcap.is_bare_erf(data) else [], captures
     ),
