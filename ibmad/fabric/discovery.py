@@ -29,7 +29,7 @@ Visit = Callable[[Survey, Port], Procedure[None]]
 
 class Depth(NamedTuple):
     both_ends: bool = False
-    """Read and follow each link from both ends, and not only from the first that is reached."""
+    """Read and follow each link from both ends, which shows a twin switch, or one that misnumbers its ports."""
     switch_info: bool = False
     visit: Visit | None = None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ibmad.errors import MadError
@@ -26,6 +27,7 @@ Source = Literal["fabric", "simulated", "file"]
 AGGREGATION_NODE = 0xCF09
 KINDS = {NodeType.CA: "ca", NodeType.SWITCH: "switch", NodeType.ROUTER: "router"}
 _UP = PortState.INITIALIZE
+_NUMBER = attrgetter("number")
 _FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.*|.*Infiniband HCA|HCA-\d+|mlx\d_\d+"
 
 
@@ -121,11 +123,14 @@ class Node:
     @property
     def endpoints(self) -> list[Port]:
         """The ports that have a LID and agents of their own."""
-        return [self.ports[0]] if self.is_switch else [port for _, port in sorted(self.ports.items())]
+        return [self.ports[0]] if self.is_switch else self._in_order()
 
     @property
     def linked_ports(self) -> list[Port]:
-        return [port for number, port in sorted(self.ports.items()) if port.peer or (number and port.is_linked)]
+        return [port for port in self._in_order() if port.peer or (port.number and port.is_linked)]
+
+    def _in_order(self) -> list[Port]:
+        return sorted(self.ports.values(), key=_NUMBER)
 
     def __str__(self) -> str:
         return self.name.strip() or guid_text(self.guid)
