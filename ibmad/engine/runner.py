@@ -80,6 +80,7 @@ class _Run:
             now = clock()
             if mad is not None:
                 accept(mad, now)
+                pump(now)  # the window's free place need not wait until the reply is worked on
                 if now < next_tick:
                     continue
                 # If this process was held up, replies that wait to be read are not late.
