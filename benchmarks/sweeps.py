@@ -31,7 +31,7 @@ def compare(lab: Lab, repeats: int) -> None:
                     f"at most {seen['peak_smps']} SMPs in flight, {seen['peak_smps_at_one_node']} at a node"
                 )
         a, b = median(our_runs), median(their_runs)
-        print(f"  {ours}: {a:.2f} s; {theirs}: {b:.2f} s; {b / a:.1f} times{load}", flush=True)
+        print(f"  {ours}: {a:.2f} s; {theirs}: {b:.2f} s; {b / a:.2f} times{load}", flush=True)
         if theirs == PAIRS[0][1]:
             a = _repeated(lab, repeats)
             print(f"  a repeated sweep: {a:.2f} s; {b / a:.1f} times", flush=True)
@@ -47,7 +47,7 @@ def _repeated(lab: Lab, repeats: int) -> float:
 def routes(lab: Lab) -> None:
     run = timed([IBMAD, "audit", "--routes", "--json"], lab.env, lab.folder, (0, 1, 2))
     checks = sorted({finding["check"] for finding in json.loads(run.output)["findings"]} - {"subnet-manager"})
-    print(f"  audit --routes: {run.seconds:.1f} s; {run.megabytes:,.0f} MB; found: {', '.join(checks) or 'nothing'}")
+    print(f"  audit --routes: {run.seconds:.1f} s; found: {', '.join(checks) or 'nothing'}")
 
 
 def ctrl_c(lab: Lab) -> None:
