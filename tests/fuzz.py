@@ -18,7 +18,8 @@ def main(name, *options):
         for index, seed in enumerate(seeds):
             Path(corpus, str(index)).write_bytes(seed)
         limits = ["-runs=1000000", "-timeout=10", f"-max_len={2 * max(map(len, seeds)) + 200}"]
-        words = [sys.argv[0], *limits, f"-artifact_prefix=crash-{name}-", *options, corpus]
+        # Layouts share their code, so by coverage alone most attributes' seeds would be dropped.
+        words = [sys.argv[0], *limits, "-keep_seed=1", f"-artifact_prefix=crash-{name}-", *options, corpus]
         atheris.Setup(words, lambda data: reader(data, deep=zlib.crc32(data) % reader.use_every == 0))
         atheris.Fuzz()
 
