@@ -23,8 +23,9 @@ from ibmad.report.page import format_page
 from ibmad.simulation import simulate
 from ibmad.wire import registry
 from ibmad.wire.decode import decode, without_keys
-from ibmad.wire.mad import MadHeader
+from ibmad.wire.mad import MadHeader, Method, MgmtClass
 from ibmad.wire.packet import wrap
+from ibmad.wire.sa import RmppFlags, RmppType, SaHeader
 from tests.support.world import World
 
 PAIR = """\
@@ -102,6 +103,21 @@ def mads():
     ]
 
 
+def tables():
+    """Mutation seldom sets the method, the RMPP flags and the offset all at once."""
+    rmpp = {"method": Method.GET_TABLE_RESP, "rmpp_type": RmppType.DATA, "rmpp_flags": RmppFlags.ACTIVE}
+    for kind in registry.attributes(MgmtClass.SUBN_ADM):
+        words = -(-kind.SIZE // 8)
+        header = SaHeader(
+            base_version=1,
+            mgmt_class=MgmtClass.SUBN_ADM,
+            attribute_id=kind.ATTRIBUTE_ID,
+            attribute_offset=words,
+            **rmpp,
+        )
+        yield bytes(header) + b"\1" * 16 * words
+
+
 def captures():
     packet = wrap(mads()[0], 1, 2, 0)
     erf = bytes(8) + struct.pack(">BBHHH", 21, 4, 16 + len(packet), 0, len(packet)) + packet
@@ -129,7 +145,9 @@ def snapshots():
 
 
 READERS = {
-    "mad": Reader(read_mad, mads, lambda mad: (mad.title, mad.to_json(), list(mad.to_lines())), 16),
+    "mad": Reader(
+        read_mad, lambda: [*mads(), *tables()], lambda mad: (mad.title, mad.to_json(), list(mad.to_lines())), 16
+    ),
     "capture": Reader(
         lambda data: list(pcap.read_capture(data)) if pcap.is_capture(data) or pcap.is_bare_erf(data) else [], captures
     ),
