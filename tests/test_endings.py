@@ -107,3 +107,13 @@ def test_a_kill_leaves_the_good_file(command):
     words = [*kill_at_fsync, sys.executable, "-m", "ibmad_cli", "--demo", *command.split()]
     assert subprocess.run(words, capture_output=True).returncode == -signal.SIGKILL
     assert Path("out").read_bytes() == GOOD
+
+
+def test_ctrl_c_just_as_a_procedure_is_started_gives_only_the_message():
+    script = (
+        "import signal, ibmad.engine.tasks, ibmad_cli.__main__\n"
+        "ibmad.engine.tasks.Group.start = lambda self, procedure: signal.default_int_handler(signal.SIGINT, None)\n"
+        "ibmad_cli.__main__.main()"
+    )
+    result = subprocess.run([sys.executable, "-c", script, "discover", "--demo"], capture_output=True, text=True)
+    assert (result.returncode, result.stderr.strip()) == (3, "ibmad: interrupted")
