@@ -123,13 +123,14 @@ class Node:
     @property
     def endpoints(self) -> list[Port]:
         """The ports that have a LID and agents of their own."""
-        return [self.ports[0]] if self.is_switch else self._in_order()
+        return [self.ports[0]] if self.is_switch else self.ordered_ports
 
     @property
     def linked_ports(self) -> list[Port]:
-        return [port for port in self._in_order() if port.peer or (port.number and port.is_linked)]
+        return [port for port in self.ordered_ports if port.peer or (port.number and port.is_linked)]
 
-    def _in_order(self) -> list[Port]:
+    @property
+    def ordered_ports(self) -> list[Port]:
         return sorted(self.ports.values(), key=_NUMBER)
 
     def __str__(self) -> str:

@@ -142,7 +142,7 @@ def _saved_node(node: Node, index: dict[Node, int]) -> _Node:
         node.vendor_id,
         node.device_id,
         guid_text(node.system_guid),
-        [_saved_port(port, index) for _, port in sorted(node.ports.items())],
+        [_saved_port(port, index) for port in node.ordered_ports],
         node.alias,
         _hex(node.switch_info),
         node.hardware,
