@@ -6,7 +6,7 @@ import pytest
 from benchmarks.fattree import fattree
 from ibmad import Connection, Limits, MalformedError, NoAnswerError, RefusedError
 from ibmad.engine.request import get, put
-from ibmad.engine.tasks import gather
+from ibmad.engine.tasks import Group, gather, sleep
 from ibmad.sim.transport import Faults
 from ibmad.transport import Address
 from ibmad.wire.mad import ClassPortInfo, MadHeader, Status
@@ -89,6 +89,39 @@ def test_silent_hosts_waits_overlap():
     fabric = world.ib.discover()
     assert len(fabric.failures) == 50
     assert world.transport.now() < 2 * FULL_WAIT
+
+
+@pytest.mark.parametrize("timeout_ms", [500, 20_000])
+def test_slow_agents_do_not_raise_the_load(monkeypatch, timeout_ms):
+    monkeypatch.setattr("ibmad.sim.transport.SERVICE", 0.4)
+    world, loads = World(fattree(8)), []
+    ib = Connection(world.transport, Limits(timeout_ms=timeout_ms))
+    world.transport.tamper = lambda _, __, reply: loads.append(len(ib.engine.in_flight()) + 1) or reply
+    answers = ask(world, *(get(NodeInfo, Address(lid)) for lid in range(1, 129)), ib=ib)
+    assert all(isinstance(answer, NodeInfo) for answer in answers)
+    assert max(loads) == 16
+    assert max(loads[24:]) == 8
+
+
+def test_overdue_smps_are_capped_whatever_the_timeout(small):
+    peak = watch_load(small)
+    ask(small, *(get(NodeInfo, Address(lid)) for lid in range(100, 600)), ib=Connection(small.transport, Limits(5000)))
+    assert peak["smp"] == 64
+
+
+def test_a_task_that_ends_late_does_not_replace_the_result(small):
+    async def main(_):
+        await Group().start(nothing())
+        return "the result"
+
+    async def nothing():
+        pass
+
+    async def after_a_wait(survey):
+        await sleep(0.1)
+        return await main(survey)
+
+    assert [small.ib.run(main), small.ib.run(after_a_wait)] == ["the result"] * 2
 
 
 def test_loss_shrinks_the_window():

@@ -2,7 +2,8 @@
 
 Invariants:
 - Each node has one queue. Nodes take turns, and none has more than `per_node` requests out.
-- A request counts against its window until it is answered, given up, or overdue.
+- A request counts against its window until it is answered or given up. A bounded number of overdue ones do not
+  count, so that the waits for dead nodes overlap. Timeouts raise that allowance, and late answers cut it.
 - Every attempt has a fresh transaction id, and a deadline that does not depend on the kernel's.
 - Every request ends in `done` exactly once, unless it is withdrawn.
 """
@@ -34,6 +35,8 @@ from ibmad.wire.mad import (
 )
 
 OVERDUE = 0.05
+MOST_OVERDUE = {"smp": 56, "gmp": 192}
+OVERDUE_PER_TIMEOUT = 6
 FIRST_BACKOFF = 0.01
 MOST_DEFERRALS = 7
 """Busy replies and redirects that one request may meet."""
@@ -52,15 +55,24 @@ _OTHER_CAUSES = "the node may be down, unrouted or in another partition, or want
 
 
 class _Window:
-    __slots__ = ("ceiling", "credit", "flying", "limit", "name", "peak", "turns")
+    __slots__ = ("allowance", "ceiling", "credit", "flying", "limit", "name", "overdue", "peak", "turns")
 
     def __init__(self, name: str, ceiling: int) -> None:
         self.name, self.ceiling, self.limit = name, ceiling, ceiling
-        self.flying = self.credit = self.peak = 0
+        self.flying = self.overdue = self.credit = self.peak = 0
+        self.allowance = min(ceiling, MOST_OVERDUE[name])
+        """How many overdue requests may wait outside the window."""
         self.turns: deque[_Node] = deque()
 
     def shrink(self) -> None:
         self.limit, self.credit = max(self.limit // 2, min(2, self.ceiling)), 0
+
+    def note_timeout(self) -> None:
+        self.allowance = min(self.allowance + OVERDUE_PER_TIMEOUT, MOST_OVERDUE[self.name])
+
+    def note_late_answer(self) -> None:
+        """The agent is slow and not dead, so its request was load all along."""
+        self.allowance //= 2
 
     def grow(self) -> None:
         self.credit += 1
@@ -167,7 +179,9 @@ class Dispatcher:
     def _land(self, request: Request[Any]) -> None:
         node = request.node
         node.flying -= 1
-        if not request.overdue:
+        if request.overdue:
+            self._windows[request.operation.is_smp].overdue -= 1
+        else:
             self._windows[request.operation.is_smp].flying -= 1
         if node.queue:
             self._enlist(node)
@@ -212,6 +226,8 @@ class Dispatcher:
         if request.node.unanswered:
             request.node.unanswered.pop(operation.mgmt_class, None)
         window = self._windows[operation.is_smp]
+        if elapsed >= OVERDUE:
+            window.note_late_answer()
         if request.attempt > 1:
             # Only an answered retry tells loss from a dead node, which is no reason to slow down.
             self._lossy = True
@@ -264,6 +280,7 @@ class Dispatcher:
     def _lost(self, request: Request[Any]) -> None:
         mgmt_class = request.operation.mgmt_class
         self._stats.of(mgmt_class).timed_out += 1
+        self._windows[request.operation.is_smp].note_timeout()
         tries = "1 try" if request.attempt == 1 else f"{request.attempt} tries"
         causes = _SILENCE_CAUSES.get(mgmt_class, _OTHER_CAUSES)
         if not self._retry(request, NoAnswerError(f"no answer after {tries}: {causes}")):
@@ -302,8 +319,11 @@ class Dispatcher:
                 self._land(request)
                 self._lost(request)
             elif age >= OVERDUE and not request.overdue:
-                request.overdue = True
-                self._windows[request.operation.is_smp].flying -= 1
+                window = self._windows[request.operation.is_smp]
+                if window.overdue < window.allowance:
+                    request.overdue = True
+                    window.overdue += 1
+                    window.flying -= 1
         while self._deferred and self._deferred[0][0] <= now:
             self.submit(heapq.heappop(self._deferred)[2])
 

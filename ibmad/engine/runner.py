@@ -110,7 +110,8 @@ class _Run:
                 self._runnable.append(item)
                 item = procedure.send(None)
         except StopIteration as stop:
-            self._result = stop.value
+            if task.group is self._root:
+                self._result = stop.value
             self._end(task)
             return
         if type(item) is Request:
