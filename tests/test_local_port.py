@@ -6,14 +6,16 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from benchmarks.measure import IBMAD
 from ibmad import LocalPortError
-from ibmad.transport import LocalPort
+from ibmad.transport import Address, LocalPort
 from ibmad.umad import library
-from ibmad.umad.choice import p_key_index
+from ibmad.umad.choice import choose, p_key_index
+from ibmad.umad.transport import UmadTransport
 from tests.support.outside import need
 
 ACTIVE, INIT, DOWN = "4: ACTIVE", "2: INIT", "1: DOWN"
@@ -115,6 +117,61 @@ def test_an_xdr_adapter_is_paired_with_its_smi_device(host):
         host.add("a_smi", ACTIVE if plane > 1 else DOWN, port=plane, guid=9)
     assert host.chosen()[:2] == ["mlx5_0 port 1", "a_smi port 2"]
     assert host.chosen("a_smi", 3)[:2] == ["mlx5_0 port 1", "a_smi port 3"]
+
+
+def gpu_board(host, cluster=ACTIVE):
+    for index in range(6):
+        bridge = index < 4
+        host.add(f"mlx5_{index}", ACTIVE if bridge else cluster, cap_mask=0x400 if index in (2, 3) else 0)
+        host.put(f"sys/class/infiniband/mlx5_{index}/device", vpd="PN V0 SMDL=SW_MNG" if bridge else "ConnectX-7")
+
+
+def test_the_ports_to_a_boards_nvlink_switches_are_not_chosen(host):
+    gpu_board(host)
+    assert host.chosen()[0] == "mlx5_4 port 1"
+    assert host.chosen("mlx5_1")[0] == "mlx5_1 port 1"
+    assert "it leads to the board's NVLink switches" in host.run(IBMAD, "devices").stdout
+
+
+def test_nvlink_switches_do_not_stand_in_for_a_cluster_that_is_down(host):
+    gpu_board(host, cluster=DOWN)
+    assert "mlx5_4 port 1: it is down" in host.refusal()
+
+
+@pytest.mark.parametrize(("without_smps", "chosen"), [((2, 3), "mlx5_4"), ((), "mlx5_0")])
+def test_a_user_who_may_not_read_the_vpd_avoids_the_nvlink_switches_too(monkeypatch, without_smps, chosen):
+    monkeypatch.setattr("ibmad.umad.choice.vital_product_data", lambda _: None)
+    ports = [
+        LocalPort(
+            f"mlx5_{n}", 1, guid=n + 1, rate_gbps=100 if n < 4 else 400, capability_mask=0x400 * (n in without_smps)
+        )
+        for n in range(6)
+    ]
+    assert choose([library.Adapter(port.device, (port,)) for port in ports]).port.device == chosen
+
+
+def test_port_0_in_ibdiag_conf_means_any_port(host):
+    host.add("mlx5_0", DOWN)
+    host.add("mlx5_0", port=2)
+    host.put(".", config="CA=mlx5_0\nPort=0")
+    devices = json.loads(host.run(IBMAD, "devices", "--json", "--config", host.root / "config").stdout)["devices"]
+    assert [port["chosen"] for port in devices[0]["ports"]] == [False, True]
+
+
+def test_the_p_key_index_follows_a_table_that_the_subnet_manager_writes_later(monkeypatch):
+    port = LocalPort("mlx5_0", 1, guid=1)
+    monkeypatch.setattr(library, "adapter", lambda name: library.Adapter(name, (port,)))
+    monkeypatch.setattr(library, "adapters", lambda: [library.adapter("mlx5_0")])
+    monkeypatch.setattr("ibmad.umad.transport.PORT_FRESH_FOR", -1)
+    device = mock.Mock()
+    monkeypatch.setattr("ibmad.umad.transport.Device", lambda _: device)
+    transport, indexes = UmadTransport(), []
+    for table in ((0xFFFF,), (0x8001, 0x8002, 0x7FFF)):
+        port = port._replace(p_keys=table)
+        assert transport.local_port.p_keys == table
+        transport.send(Address(5), b"\1\4", 100)
+        indexes.append(int.from_bytes(device.send.call_args.args[0][56:58], sys.byteorder))
+    assert indexes == [0, 2]
 
 
 def test_no_hardware_points_to_the_demo(host):

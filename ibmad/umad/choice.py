@@ -7,10 +7,12 @@ from typing import NamedTuple
 from ibmad.errors import LocalPortError
 from ibmad.text import listed
 from ibmad.transport import LocalPort
-from ibmad.umad.library import Adapter
+from ibmad.umad.library import Adapter, vital_product_data
 from ibmad.wire.port_codes import PortState
 
 TRY_DEMO = "To try ibmad without hardware, add --demo"
+_NVLINK_BRIDGE = b"SMDL=SW_MNG"
+_BRIDGE_PORTS, _BRIDGE_GBPS = 4, 100
 
 
 class Choice(NamedTuple):
@@ -27,7 +29,21 @@ def objection(port: LocalPort, ports: list[LocalPort]) -> str | None:
         return "it carries only the SMPs of another device"
     if port.state <= PortState.DOWN:
         return f"it is down ({port.physical_state.label})"
+    if _leads_to_nvlink(port, ports):
+        return "it leads to the board's NVLink switches"
     return None
+
+
+def _leads_to_nvlink(port: LocalPort, ports: list[LocalPort]) -> bool:
+    """8-GPU boards manage their NVLink switches through an InfiniBand subnet of their own."""
+    data = vital_product_data(port.device)
+    if data is not None:
+        return _NVLINK_BRIDGE in data
+    # Without the VPD, the bridge shows as four slow ports, some without SMPs, beside the cluster's faster ones.
+    slow = [other for other in ports if other.is_infiniband and other.rate_gbps == _BRIDGE_GBPS]
+    if port not in slow or len(slow) != _BRIDGE_PORTS or all(other.has_smi for other in slow):
+        return False
+    return any(other.is_infiniband and other.rate_gbps > _BRIDGE_GBPS for other in ports)
 
 
 def verdict(port: LocalPort, ports: list[LocalPort], choice: Choice | None) -> str:
@@ -51,6 +67,8 @@ def _general_half(port: LocalPort, ports: list[LocalPort]) -> LocalPort | None:
 
 
 def choose(adapters: list[Adapter], device: str | None = None, number: int | None = None) -> Choice:
+    """Port 0 means any port, as it does to libibumad."""
+    number = number or None
     ports = [port for adapter in adapters for port in adapter.ports]
     if not adapters:
         raise LocalPortError(
@@ -58,12 +76,12 @@ def choose(adapters: list[Adapter], device: str | None = None, number: int | Non
             + TRY_DEMO
         )
     named = [port for port in ports if device in (None, port.device) and number in (None, port.number)]
-    usable = [port for port in named if not objection(port, ports)]
-    if not usable and (device is not None or number is not None):
-        usable = [port for port in named if port.is_infiniband or device is not None]
-    if not usable:
+    best_first = sorted(named, key=lambda p: (p.state != PortState.ACTIVE, _smi_of(p, ports) is None, not p.guid))
+    port = next((port for port in best_first if not objection(port, ports)), None)
+    if port is None and (device is not None or number is not None):
+        port = next((port for port in best_first if port.is_infiniband or device is not None), None)
+    if port is None:
         raise LocalPortError(_no_port(adapters, ports, named, device, number))
-    port = min(usable, key=lambda p: (p.state != PortState.ACTIVE, _smi_of(p, ports) is None, not p.guid))
     if general := _general_half(port, ports):
         return Choice(general, port)
     return Choice(port, _smi_of(port, ports))
@@ -90,7 +108,7 @@ def _no_port(
     reasons = listed([f"{port}: {objection(port, ports)}" for port in named] + unread, 20)
     if any(port.is_infiniband for port in named):
         cure = "Check the cable and the switch's port, or name the port with -C and -P to use it as it is"
-        return f"no InfiniBand port is up ({reasons}). {cure}"
+        return f"no port is up on an InfiniBand fabric ({reasons}). {cure}"
     return f"this host has no InfiniBand port ({reasons}). Run ibmad on a host that has one. {TRY_DEMO}"
 
 

@@ -6,6 +6,7 @@ Everything goes through the library, sysfs too: ibsim's shim does not see Python
 from __future__ import annotations
 
 import ctypes as c
+import errno
 import os
 import re
 import sys
@@ -18,6 +19,7 @@ from ibmad.wire.port_codes import PhysicalState, PortState
 
 SONAME = "libibumad.so.3"
 _NAME_SIZE = 20
+_MOST_VPD = 1024
 
 
 class _Port(c.Structure):
@@ -107,6 +109,22 @@ def adapter(name: str) -> Adapter:
         return Adapter(name, ports, _text(ca.ca_type), _text(ca.fw_ver), _big_endian(ca.node_guid, 8))
     finally:
         library.umad_release_ca(c.byref(ca))
+
+
+@cache
+def vital_product_data(name: str) -> bytes | None:
+    """The adapter's PCI VPD, which is slow to read. None where only root may."""
+    path = os.fsencode(f"/sys/class/infiniband/{name}/device/vpd")
+    # C's open, so that a shim which redirects libibumad's view of sysfs redirects this too.
+    descriptor = c.CDLL(None, use_errno=True).open(path, os.O_RDONLY)
+    if descriptor < 0:
+        return None if c.get_errno() == errno.EACCES else b""
+    try:
+        return os.read(descriptor, _MOST_VPD)
+    except OSError:
+        return b""
+    finally:
+        os.close(descriptor)
 
 
 def _local_port(name: str, port: _Port) -> LocalPort:

@@ -39,18 +39,17 @@ class UmadTransport:
     ) -> None:
         self._port, smi = choose(library.adapters(), device, port)
         self._port_read_at = self.now()
-        index = p_key_index(self.local_port, p_key)
-        if p_key and index is None:
+        if p_key and p_key_index(self._port, p_key) is None:
             raise InputError(f"{self.local_port} is not a member of partition {p_key:#06x}")
         if not 0 <= gid_index <= 0xFF:
             raise InputError("a GID index is from 0 to 255")
-        self._p_key_index, self._gid_index = index or 0, gid_index
+        self._p_key, self._gid_index = p_key, gid_index
         self._headers: dict[Address, bytes] = {}
         self._unanswered = 0
         self._general = Device(self.local_port)
         self._smi = self._general if smi else None
         self._devices = [self._general]
-        if smi and smi != self.local_port:
+        if smi and smi.device != self._port.device:
             try:
                 self._smi = Device(smi)
             except LocalPortError:
@@ -60,11 +59,13 @@ class UmadTransport:
 
     @property
     def local_port(self) -> LocalPort:
-        """Read again now and then: its state and its subnet manager change under a long-lived connection."""
+        """Read again now and then: its state, P_Keys and subnet manager change under a long-lived connection."""
         if self.now() - self._port_read_at > PORT_FRESH_FOR:
             ports = library.adapter(self._port.device).ports
-            self._port = next((port for port in ports if port.number == self._port.number), self._port)
-            self._port_read_at = self.now()
+            port = next((port for port in ports if port.number == self._port.number), self._port)
+            if port != self._port:
+                self._headers.clear()  # they hold an index into the old P_Key table
+            self._port, self._port_read_at = port, self.now()
         return self._port
 
     def send(self, address: Address, mad: bytes, timeout_ms: int) -> None:
@@ -88,11 +89,12 @@ class UmadTransport:
         self._general.send(header, mad, timeout_ms)
 
     def _gmp_header(self, to: Address) -> bytes:
-        index = p_key_index(self.local_port, to.p_key) if to.p_key else self._p_key_index
-        if index is None:
-            raise NotSentError(f"{self.local_port} is not a member of partition {to.p_key:#06x}")
+        p_key = to.p_key or self._p_key
+        index = p_key_index(self._port, p_key)
+        if index is None and p_key:
+            raise NotSentError(f"{self._port} is not a member of partition {p_key:#06x}")
         grh = (True, self._gid_index, HOP_LIMIT, to.gid.to_bytes(16)) if to.gid else (False, 0, 0, b"")
-        header = _ADDRESS.pack(to.qp, to.q_key, to.lid, to.sl, *grh) + _P_KEY_INDEX.pack(index)
+        header = _ADDRESS.pack(to.qp, to.q_key, to.lid, to.sl, *grh) + _P_KEY_INDEX.pack(index or 0)
         self._headers[to] = header
         return header
 
