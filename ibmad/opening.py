@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ibmad.connection import Connection
 from ibmad.engine.policy import Hints, Keys, Limits
 from ibmad.errors import InputError
+from ibmad.fabric.model import Failure
 from ibmad.formats.config import USUAL_CACHE, Config, load_config, read_keys, read_numbers
 from ibmad.formats.files import FilePath, atomic_file, if_readable
 from ibmad.text import key_number
@@ -72,6 +73,7 @@ def connect(
 
     with ExitStack() as cleanup:
         transport: Transport
+        gaps: list[Failure] = []
         if real:
             from ibmad.umad.transport import UmadTransport
 
@@ -80,14 +82,16 @@ def connect(
             from ibmad.sim.transport import SimTransport
             from ibmad.simulation import load_network
 
-            transport = SimTransport(load_network(sim))
+            network = load_network(sim)
+            transport = SimTransport(network)
+            gaps = [Failure("incomplete-file", "", str(sim), reason) for reason in network.gaps]
         cleanup.callback(transport.close)
         if capture is not None:
             from ibmad.formats.pcap import Capture
 
             transport = Capture(transport, cleanup.enter_context(atomic_file(capture)), show_keys=show_keys)
         connection = Connection(transport, limits, keys, names, source="fabric" if real else "simulated")
-        connection.ask_fdr10 = settings.mlx_epi
+        connection.ask_fdr10, connection.gaps = settings.mlx_epi, gaps
         connection.cleanup = cleanup.pop_all()
     return connection
 

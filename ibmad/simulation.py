@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ibmad.demo import demo_network
 from ibmad.errors import InputError
+from ibmad.fabric.holes import spread
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.files import FilePath
 from ibmad.sim.hardware import SimBaseboard, SimChassis
 from ibmad.sim.network import Network, SimNode, SimPort
+from ibmad.text import listed
 from ibmad.wire.mad import MAX_UNICAST_LID
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import HDR, Rate
@@ -44,7 +48,19 @@ def simulate(fabric: Fabric) -> Network:
         made.lanes = node.lanes
         if node.forwarding is not None:
             network.routing.table(made)[:] = node.forwarding
+    network.gaps = list(_gaps(fabric, fabric.origin))
     return network
+
+
+def _gaps(fabric: Fabric, origin: Port) -> Iterator[str]:
+    """What a sweep of the simulation would pass over without a word. A silent neighbour stays silent there."""
+    if unread := [failure for failure in fabric.failures if not failure.beyond]:
+        yield f"the file is incomplete, and so is its simulation: {listed([failure.message for failure in unread], 2)}"
+    # Only switches forward.
+    onward = {switch: [port.peer.node for port in switch.linked_ports if port.peer] for switch in fabric.switches}
+    reached = spread([origin.node, origin.peer.node] if origin.peer else [origin.node], onward)
+    if apart := [node.label for node in fabric.nodes if node not in reached]:
+        yield f"out of reach from {origin}, where the simulation starts: {listed(apart, 3)}"
 
 
 def _node(node: Node) -> SimNode:

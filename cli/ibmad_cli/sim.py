@@ -11,7 +11,7 @@ from ibmad.sim.server import Server
 from ibmad.simulation import load_network
 from ibmad.text import counted, printable
 from ibmad_cli.options import FILE, Group
-from ibmad_cli.output import write
+from ibmad_cli.output import note, write
 from ibmad_cli.session import Session
 
 
@@ -46,6 +46,8 @@ def serve(session: Session, file: str | None, name: str) -> int:
              IBSIM_SOCKNAME=lab ibsim-run perfquery 1 3
     """
     network = load_network(file or session.settings.connection.get("sim"))
+    for gap in network.gaps:
+        note(gap)
     server = Server(network, name)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

@@ -23,7 +23,7 @@ def _among(check: str, severity: Severity, holders: Iterable[Port], what: str, a
     places, ports = [], []
     for port in holders:
         peers = _hangs_on(port)
-        places.append(f"{port.node} on {listed(list(map(str, peers)), 2)}" if peers else str(port.node))
+        places.append(f"{port.node} on {listed(list(map(str, peers)), 2)}" if peers else port.node.label)
         ports += [port, *peers] if check == "duplicate-guid" or not port.node.is_switch else [port]
     where = " and ".join(places) if len(places) == 2 else listed(places, 3)
     return Finding(check, severity, what, where, advice, tuple(dict.fromkeys(ports)), alike)
@@ -55,10 +55,16 @@ def lids(fabric: Fabric, options: AuditOptions) -> Results:
             advice = "Look for a second subnet manager, then have the master assign the LIDs again."
             yield _among("duplicate-lid", "error", ports, what, advice, "a LID is not unique")
     live = "ports" in fabric.read
+    unstated = {port for port in fabric.endpoints() if not port.lid_is_stated and not port.base_lid}
+    if unstated:
+        reason = f"the file states no LID for {counted(len(unstated), 'port')}"
+        yield from (NotChecked(check, reason) for check in ("duplicate-lid", "lid-unassigned"))
     for port in fabric.endpoints():
-        if not is_unicast(port.base_lid) and (_should_have_lid(port) if live else fabric.complete or port.base_lid):
+        if is_unicast(port.base_lid) or port in unstated:
+            continue
+        if _should_have_lid(port) if live else fabric.complete or port.base_lid:
             ends = (port,) if port.node.is_switch else cable_of(port)
-            where = str(port.node) if port.node.is_switch else " <-> ".join(map(str, ends))
+            where = port.node.label if port.node.is_switch else " <-> ".join(map(str, ends))
             what, advice = (
                 f"{port.node} has no LID ({port.base_lid})",
                 "See in the subnet manager's log why it gave none.",

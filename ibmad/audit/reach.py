@@ -27,6 +27,10 @@ def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
             advice = "Check the host or switch on this cable."
             alike = "the link is up, but the node behind it was not read"
             yield Finding("unreachable", "unknown", what, str(port), advice, (port,), alike)
+        elif failure.kind == "incomplete-file":
+            advice = "What the file leaves out or gets wrong is unknown: take it again."
+            alike = "the file is incomplete"
+            yield Finding("unreachable", "unknown", failure.reason, failure.target, advice, failure.ports, alike)
         elif failure.ports:
             by_node.setdefault(failure.ports[0].node, []).append(failure)
         else:
@@ -37,7 +41,7 @@ def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
         attributes = " and ".join(dict.fromkeys(failure.attribute or "its counters" for failure in failures))
         good = failures[0].last_good_port
         ports = cable_of(good) if good else failures[0].ports[:1]
-        where = " <-> ".join(map(str, ports)) if good and not node.is_switch else str(node)
+        where = " <-> ".join(map(str, ports)) if good and not node.is_switch else node.label
         what = f"{attributes} could not be read: {failures[0].reason}"
         yield Finding(
             "unreachable",

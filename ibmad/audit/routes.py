@@ -62,7 +62,7 @@ def _dead_ends(paths: Paths) -> Results:
         by_goals.setdefault(tuple(sorted(goals)), []).append(paths.port(channel))
     for lost, outs in by_goals.items():
         places = [(out.endpoint,) if out.number == NO_ROUTE else cable_of(out) for out in outs]
-        where = listed([str(out.node if out.number == NO_ROUTE else out) for out in outs], 3)
+        where = listed([out.node.label if out.number == NO_ROUTE else str(out) for out in outs], 3)
         what = f"packets for {_named(paths, list(lost))} are lost here: {_why_lost(outs[0])}"
         ports = tuple(dict.fromkeys(port for place in places for port in place))
         yield Finding("route-dead-end", "error", what, where, _REROUTE, ports, "packets are lost here")
@@ -74,13 +74,15 @@ def _why_lost(out: Port) -> str:
     if out.number == 0:
         return "the switch takes them for its own"
     return (
-        f"the port leads to {out.peer.node}" if out.peer and not out.peer.node.is_switch else "the port is not active"
+        f"the port leads to {out.peer.node.label}"
+        if out.peer and not out.peer.node.is_switch
+        else "the port is not active"
     )
 
 
 def _around(check: str, outs: list[Port], what: str) -> Finding:
     ports = tuple(dict.fromkeys(port for out in outs for port in cable_of(out)))
-    where = " -> ".join([*map(str, outs[:12]), *["..."] * (len(outs) > 12), str(outs[0].node)])
+    where = " -> ".join([*map(str, outs[:12]), *["..."] * (len(outs) > 12), outs[0].node.label])
     return Finding(check, "error", what, where, _REROUTE, ports, "packets circle here")
 
 

@@ -12,7 +12,7 @@ from ibmad.engine.stats import Stats
 from ibmad.engine.tasks import Procedure, sleep
 from ibmad.errors import InputError
 from ibmad.fabric.locate import locate_one
-from ibmad.fabric.model import Port, Source
+from ibmad.fabric.model import Failure, Port, Source
 from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import TargetLike
 from ibmad.transport import LocalPort, Transport
@@ -32,6 +32,8 @@ class Base:
     ) -> None:
         self.engine, self.names, self.source = Engine(transport, limits, keys), names or {}, source
         self.ask_fdr10 = True
+        self.gaps: list[Failure] = []
+        """The holes in the file that a simulated fabric was built from."""
         self.cleanup = ExitStack()
         self.cleanup.callback(transport.close)
         self._closed = False
@@ -59,6 +61,7 @@ class Base:
         if self._closed:
             raise InputError("the connection is closed")
         survey = Survey(self.local_port, self.names, self.engine.keys.hints, ask_fdr10=self.ask_fdr10)
+        survey.gaps = self.gaps
         return self.engine.run(procedure(survey))
 
     def pause(self, seconds: float) -> None:

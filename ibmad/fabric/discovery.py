@@ -52,7 +52,7 @@ async def discover(survey: Survey, depth: Depth) -> Fabric:
         Failure("changed", "NodeInfo", "", "its answers contradict earlier ones", (port,), beyond=True)
         for _, port in walk.contradictions
     ]
-    return Fabric([node for twins in walk.nodes.values() for node in twins], failures, walk.origin)
+    return Fabric([node for twins in walk.nodes.values() for node in twins], [*failures, *survey.gaps], walk.origin)
 
 
 async def _without_smps(survey: Survey, depth: Depth, failures: list[Failure]) -> Fabric:

@@ -51,6 +51,8 @@ class Node:
         """What the node calls itself: up to 64 bytes of a remote host's choosing."""
         self.alias = ""
         """Its name in the node-name map."""
+        self.shares_name = False
+        """Another node of its fabric has the same name."""
         self.is_switch = node_type == NodeType.SWITCH
         self.ports: dict[int, Port] = {}
         """The ports that anything is known of. A switch always has port 0."""
@@ -99,7 +101,9 @@ class Node:
     @property
     def label(self) -> str:
         """Enough to find it by: a name that many have comes with the GUID."""
-        return f"{self} ({guid_text(self.guid)})" if self.has_factory_name and self.name.strip() else str(self)
+        if self.name.strip() and (self.shares_name or self.has_factory_name):
+            return f"{self} ({guid_text(self.guid)})"
+        return str(self)
 
     @property
     def kind(self) -> str:
@@ -150,6 +154,8 @@ class Port:
     """These three, and the addresses, are kept on the endpoint: port 0 of a switch."""
     address = Address()
     """Where its SMPs go."""
+    lid_is_stated = True
+    """False where a hand-written topology gives no LID."""
     gid = 0
     """Set where packets to it need a global route header."""
     perf_capabilities: tuple[int, int] | None = None
@@ -193,6 +199,8 @@ class Port:
             self.base_lid, self.lmc = info.lid, info.lmc
         self.status = status = link_status(info, self.endpoint.info, vendor_info)
         self.state, self.rate = status.state, status.rate
+        if vendor_info:
+            self.info = info.beside(vendor_info)
 
     def connect(self, other: Port) -> None:
         self.peer, other.peer = other, self
@@ -291,7 +299,7 @@ class Failure(NamedTuple):
         numbers = [str(port.number) for port in self.ports if port.number]
         ports = f" port{'s' * (len(numbers) > 1)} {listed(numbers)}" if numbers else ""
         via = f"; it hangs on {good}" if (good := self.last_good_port) else ""
-        return f"{self.ports[0].node}{ports}{at}: {what}{via}"
+        return f"{self.ports[0].node.label}{ports}{at}: {what}{via}"
 
     def to_json(self) -> dict[str, Any]:
         good = self.last_good_port
@@ -340,6 +348,13 @@ class Fabric:
         self.paths: Paths | None = None
         self.service_levels: list[int] = []
         """Those that the SA gave for a sample of paths, where a credit loop may hang on them."""
+        self._mark_shared_names()
+
+    def _mark_shared_names(self) -> None:
+        first_guid: dict[str, int] = {}
+        shared = {node.name for node in self.nodes if first_guid.setdefault(node.name, node.guid) != node.guid}
+        for node in self.nodes:
+            node.shares_name = node.name in shared
 
     @property
     def complete(self) -> bool:
@@ -384,3 +399,4 @@ class Fabric:
     def rename(self, names: Mapping[int, str]) -> None:
         for node in self.nodes:
             node.alias = names.get(node.guid, node.alias)
+        self._mark_shared_names()

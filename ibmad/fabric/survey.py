@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 
 from ibmad.engine.policy import Hints
 from ibmad.engine.request import Request, getter
@@ -24,11 +25,15 @@ class Survey:
 
     def __init__(self, local: LocalPort, names: Mapping[int, str], hints: Hints, *, ask_fdr10: bool = True) -> None:
         self.local, self.names, self.hints, self.ask_fdr10 = local, names, hints, ask_fdr10
+        self.gaps: Sequence[Failure] = ()
+        """What no discovery can see: the holes in the file that a simulated fabric was built from."""
         self._failures: dict[object, Failure] = {}
 
     def anew(self) -> Survey:
         """The same context, with no failures yet."""
-        return Survey(self.local, self.names, self.hints, ask_fdr10=self.ask_fdr10)
+        fresh = copy(self)
+        fresh._failures = {}
+        return fresh
 
     @property
     def failures(self) -> list[Failure]:

@@ -41,7 +41,7 @@ async def in_full(survey: Survey, *, counters: bool = True, traffic: bool = True
         if counters:
             await perf.read_endpoint(survey, endpoint, traffic=traffic)
 
-    fabric = await discover(survey, Depth(both_ends=True, switch_info=traffic, visit=visit))
+    fabric = await discover(survey, Depth(both_ends=True, switch_info=True, visit=visit))
     if counters:
         fabric.failures += perf.disown_shared(fabric)
         fabric.read.add("counters")

@@ -33,6 +33,7 @@ _NODE = _pattern(rf'(switch|ca|hca|rt)\s*({_INT})\s*"([^"]*)"\s*(?:#(.*))?')
 _LINK = _pattern(rf'{_END}\s*"([^"]*)"\s*{_END}[^#]*(?:#(.*))?')
 _IDENT = _pattern(r"([SHR])-([0-9a-f]{16})(?:-\d+)?")
 _LID = _pattern(rf"lid\s*({_INT})(?:\s*lmc\s*([0-7]))?")
+_PORT_ZERO = _pattern("(enhanced|base)")
 _RATE = _pattern(r"(?<![0-9a-f])(1|2|4|8|12)x\s?([A-Z]DR(?:10)?|[a-z0-9]+-0x[0-9a-f]+|\?)(?!\w)")
 _ORIGIN = _pattern(rf"#\s*Initiated from node ({_HEX}) port ({_HEX})")
 _LISTED_END = rf"(SW|CA|RT)\s+({_INT})\s+({_INT})\s+0x({_HEX})"
@@ -90,6 +91,8 @@ class _Reader:
         self._origin: tuple[int, int] | None = None
         self._failures: list[Failure] = []
         self._listed: dict[Port, tuple[Port, int]] = {}
+        self._linked_on: dict[Port, int] = {}
+        """The line that first gave each port's link."""
 
     def take(self, line: str) -> None:
         if line[0] == "[" and (match := _LINK.fullmatch(line)):
@@ -144,12 +147,15 @@ class _Reader:
         if node.is_switch:
             zero = node.ports[0]
             zero.guid = stated[1] if stated and stated[0] == guid and stated[1] else guid
-            node.switch_info = SwitchInfo(enhanced_port0="enhanced" in after.lower())
+            if kind := _PORT_ZERO.search(after):
+                node.switch_info = SwitchInfo(enhanced_port0=kind[1].lower() == "enhanced")
             self._take_lid(zero, after)
 
     def _take_lid(self, port: Port, text: str) -> None:
         if match := _LID.search(text):
             port.base_lid, port.lmc = self._lid(match[1]), int(match[2] or 0)
+        else:
+            port.lid_is_stated = False
 
     def _lid(self, text: str) -> int:
         if int(text) > 0xFFFF:
@@ -206,8 +212,10 @@ class _Reader:
     def _connect(self, near: Port, far: Port, line: int) -> None:
         if near is far or near.peer not in (None, far) or far.peer not in (None, near):
             self.line = line
-            self._hole(f"its link to {far} contradicts another line; two nodes may share a GUID", near)
-        else:
+            other = self._linked_on.get(far) or self._linked_on.get(near, line)
+            self._hole(f"the link from {near} to {far} contradicts line {other}; two nodes may share a GUID", near)
+        elif near.peer is None:
+            self._linked_on[near] = self._linked_on[far] = line
             near.connect(far)
 
     def _stand_in(self, mention: _Mention) -> Node | None:

@@ -55,9 +55,10 @@ def _node_lines(node: Node, labels: dict[Node, tuple[str, str]]) -> Iterator[str
     head = f"{keyword}\t{node.num_ports} {ident}\t\t# {name}"
     if node.is_switch:
         zero = node.ports[0]
-        kind = "enhanced" if node.switch_info and node.switch_info.enhanced_port0 else "base"
+        if node.switch_info:
+            head += " enhanced" if node.switch_info.enhanced_port0 else " base"
         yield f"switchguid={node.guid:#x}({zero.guid:x})"
-        yield f"{head} {kind} port 0 lid {zero.base_lid} lmc {zero.lmc}"
+        yield f"{head} port 0 lid {zero.base_lid} lmc {zero.lmc}"
     else:
         yield f"{prefix}guid={node.guid:#x}"
         yield head

@@ -100,6 +100,8 @@ class Network:
         self.other_sms: dict[SimPort, int] = {}
         """Further subnet managers, with their SMState."""
         self.sa_key = 1
+        self.gaps: list[str] = []
+        """Why it is not all of the fabric whose file it was built from."""
         self.changed()
 
     def changed(self) -> None:

@@ -89,6 +89,10 @@ class LinkStatus(NamedTuple):
 _LINK_BITS = PortInfo.mask_of("port_state", *(name for name in PortInfo.FIELDS if name.startswith("link_")))
 _LINK_BITS &= ~PortInfo.mask_of("link_round_trip_latency")
 _CAPABILITY_BITS = PortInfo.mask_of("capability_mask", "capability_mask2")
+EVERY_SPEED = PortInfo(
+    capability_mask=PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED | PortCapability.IS_CAPABILITY_MASK2_SUPPORTED,
+    capability_mask2=PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED,
+)
 
 
 def link_status(info: PortInfo, capable: PortInfo | None, vendor: MlnxExtPortInfo | None = None) -> LinkStatus:

@@ -136,12 +136,19 @@ class PortInfo(SubnAttribute, size=64, attribute_id=0x15):
     _4 = reserved(3)
     link_speed_ext_enabled: LinkSpeedExt = coded(5, LinkSpeedExt)
 
+    def beside(self, vendor_info: MlnxExtPortInfo) -> PortInfo:
+        """A copy whose `rate` tells FDR10 from QDR, which PortInfo alone cannot."""
+        copy = self.replace()
+        vars(copy)["vendor_info"] = vendor_info
+        return copy
+
     @property
     def rate(self) -> Rate:
-        """Right for an adapter. A switch's port needs port 0 too: see `link_status`."""
-        from ibmad.wire.rates import link_status  # which imports this module
+        from ibmad.wire.rates import EVERY_SPEED, link_status  # which imports this module
 
-        return link_status(self, self).rate
+        # A switch's outer port has no capability mask, and leaves the speed fields that it lacks at zero.
+        capable = self if self.capability_mask else EVERY_SPEED
+        return link_status(self, capable, vars(self).get("vendor_info")).rate
 
 
 class MlnxExtPortInfo(SubnAttribute, size=64, attribute_id=0xFF90):
