@@ -6,15 +6,16 @@ from benchmarks.fattree import fattree
 from ibmad.audit import CHECKS
 from ibmad.wire.port_codes import Mtu
 from ibmad.wire.smp_tables import SMState
-from tests.support.outside import SMALL, found, shared
+from tests.support.outside import ROOT, SMALL, found
 from tests.support.world import World
 
 HOST4 = {("leaf2", 2), ("host4", 1)}
 
 
-def test_every_check_of_the_interface_exists():
-    text = shared("INTERFACE.md").read_text().partition("Checks:")[2]
-    assert set(text.split("`")[1::2]) == set(CHECKS)
+def test_the_checks_are_those_that_the_manual_lists():
+    table = (ROOT / "docs/checks.md").read_text().partition("| Check | Finds | Needs |")[2].partition("\n\n")[0]
+    first_cells = "".join(row.split("|")[1] for row in table.strip().splitlines())
+    assert set(first_cells.split("`")[1::2]) == set(CHECKS)
 
 
 def against_baseline(world, before, after, status):
