@@ -1,36 +1,73 @@
-"""port-errors, counter-saturated and congestion."""
+"""port-errors, counter-saturated and congestion.
+
+Only physical errors that grow on a link that stayed up, or a link that goes down without the excuse of a
+reboot, are errors. Dropped packets have causes all over the fabric.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from enum import Enum
 from typing import NamedTuple
 
-from ibmad.audit.findings import NotChecked, Results, Severity, cable_of, on_cable
+from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of, on_cable
 from ibmad.audit.options import CONGESTED, LIFETIME_LIMITS, AuditOptions
+from ibmad.audit.samples import Sample, Samples
 from ibmad.fabric.counters import Counters
-from ibmad.fabric.diff import sights
 from ibmad.fabric.model import Fabric, Port
-from ibmad.text import counted, duration
-from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS, EVENT_COUNTERS
+from ibmad.text import listed
+from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
 
 _WAIT = "port_xmit_wait"
-_DISCARDS = {
-    "port_rcv_switch_relay_errors",
-    "port_xmit_discards",
-    "port_xmit_constraint_errors",
-    "port_rcv_constraint_errors",
-    "vl15_dropped",
-    "qp1_dropped",
-}
-_ELSEWHERE = "Packets were dropped, which need not be this cable's fault: look at congestion, routes and partitions."
+_DOWNED = "link_downed_counter"
+_REMOTE = "port_rcv_remote_physical_errors"
+_PHYSICAL = (
+    "symbol_error_counter",
+    "link_error_recovery_counter",
+    _DOWNED,
+    "port_rcv_errors",
+    "local_link_integrity_errors",
+    "excessive_buffer_overrun_errors",
+)
+_EVENTS = slice(len(TRAFFIC_COUNTERS), len(TRAFFIC_COUNTERS) + len(EVENT_COUNTERS))
 
 
-class _Sample(NamedTuple):
-    """A port's counters at an earlier time."""
+class _Verdict(Enum):
+    """Gravest first."""
 
-    counters: Counters
-    seconds: float
-    since: str
+    GROWN = "error", "error counters are growing", "Reseat the cable at both ends, and replace it if they go on."
+    BOUNCED = (
+        "warning",
+        "a link went down",
+        "A reboot or a pulled cable counts this too: audit with --interval to see if it goes on.",
+    )
+    DROPPED = (
+        "warning",
+        "packets are being dropped",
+        "Packets were dropped, which need not be this cable's fault: look at congestion, routes and partitions.",
+    )
+    RECOUNTED = "warning", "counters were reset and have counted again", "Audit with --interval to see if they grow."
+    HIGH = "warning", "error totals are high", "These are totals since the last reset: --interval shows if they grow."
+    RESTARTED = "info", "a host has restarted", "The host seems to have restarted, which counts this."
+    RESET = "info", "counters were reset", "What they counted before that is unknown."
+
+    def __init__(self, severity: Severity, alike: str, advice: str) -> None:
+        self.severity, self.alike, self.advice = severity, alike, advice
+
+
+_GRAVITY = {verdict: place for place, verdict in enumerate(_Verdict)}
+
+
+class _Note(NamedTuple):
+    verdict: _Verdict
+    port: Port
+    counter: str
+    words: str
+
+
+_Now = dict[Port, Counters]
+"""A cable's ends, or a port that is down."""
+_Then = dict[Port, Sample]
 
 
 def counters(fabric: Fabric, options: AuditOptions) -> Results:
@@ -38,116 +75,168 @@ def counters(fabric: Fabric, options: AuditOptions) -> Results:
         for check in ("port-errors", "counter-saturated", "congestion"):
             yield NotChecked(check, "the file holds no counters")
         return
-    earlier: list[dict[Port, _Sample]] = []
+    ports = [port for node in fabric.nodes for port in node.ports.values() if port.counters and port.number]
+    earlier: list[_Then] = []
     for old, is_baseline in ((options.first_sample, False), (options.baseline, True)):
         if old is not None:
-            earlier.append(samples := _samples(old, fabric, is_baseline))
-            yield from _uncompared(fabric, samples, is_baseline)
-    if not any(sample.seconds > 0 for samples in earlier for sample in samples.values()):
+            samples = Samples(old, fabric, ports, is_baseline=is_baseline)
+            earlier.append(samples.by_port)
+            yield from samples.uncompared()
+    if not any(sample.seconds > 0 for then in earlier for sample in then.values()):
         yield NotChecked("congestion", "it needs --interval or an earlier snapshot as --baseline")
 
     limits = {**LIFETIME_LIMITS, **options.thresholds}
-    noisy = [port for port in fabric.ports() if port.counters and any(port.counters[8:22])]
-    noisy += [port for samples in earlier for port, sample in samples.items() if any(sample.counters[8:22])]
+    noisy = [port for port in ports if port.counters and any(port.counters[_EVENTS])]
+    noisy += [port for then in earlier for port, sample in then.items() if any(sample.counters[_EVENTS])]
+    from_upstream: list[_Note] = []
     for ends in dict.fromkeys(map(cable_of, noisy)):
-        read = [(port, port.counters, [s[port] for s in earlier if port in s]) for port in ends if port.counters]
-        yield from _errors(read, limits, options.growth_thresholds)
-        yield from _saturated(read)
-        yield from _congestion(read, limits, options.growth_thresholds)
-
-
-def _samples(old: Fabric, fabric: Fabric, is_baseline: bool) -> dict[Port, _Sample]:
-    before, after = sights(old, fabric)
-    samples = {}
-    for port in fabric.ports():
-        was = before.port(after.key(port))
-        if port.counters and was and was.counters:
-            if is_baseline:
-                seconds = fabric.time - old.time if fabric.time and old.time else 0
-                samples[port] = _Sample(was.counters, seconds, "since the baseline")
+        now = {port: port.counters for port in ends if port.counters}
+        notes = []
+        for note in _notes(now, earlier, limits, options.growth_thresholds):
+            if note.counter == _REMOTE and note.verdict.severity != "info":
+                from_upstream.append(note)
             else:
-                seconds = port.counters.time - was.counters.time
-                samples[port] = _Sample(was.counters, seconds, f"in {duration(seconds)}")
-    return samples
+                notes.append(note)
+        if notes:
+            yield _errors(ends[0], notes)
+        yield from _saturated(now)
+        if ends[0].is_linked:
+            yield from _congestion(now, earlier, limits, options.growth_thresholds)
+    yield from _upstream(from_upstream)
 
 
-def _uncompared(fabric: Fabric, samples: dict[Port, _Sample], is_baseline: bool) -> Results:
-    lacking = [port for port in fabric.ports() if port.counters and port not in samples]
-    if lacking and is_baseline:
-        yield NotChecked(
-            "port-errors", f"growth on {counted(len(lacking), 'port')} that the baseline has no counters of"
-        )
-    for ends in () if is_baseline else dict.fromkeys(map(cable_of, lacking)):
-        what = "the first sample of its counters is missing, so their growth is unknown"
-        yield on_cable("port-errors", "unknown", ends[0], what, "Audit again.")
+def _judged(port: Port) -> tuple[str, ...]:
+    """A port that is down discards whatever is still routed to it, which is no fault."""
+    return EVENT_COUNTERS if port.is_linked else _PHYSICAL
 
 
-_Read = list[tuple[Port, Counters, list[_Sample]]]
+def _notes(now: _Now, earlier: list[_Then], limits: Mapping[str, int], tolerated: Mapping[str, int]) -> list[_Note]:
+    """The gravest that can be said of each counter, gravest first."""
+    notes = [note for then in earlier for note in _movements(now, then, tolerated)]
+    for port, values in now.items():
+        for name in _judged(port):
+            value = values.get(name)
+            if value and value > limits.get(name, value) and name != _WAIT and name not in values.saturated:
+                notes.append(_Note(_Verdict.HIGH, port, name, f"{COUNTER_LABELS[name]} is {value:,} at {port}"))
+    gravest: dict[tuple[Port, str], _Note] = {}
+    for note in sorted(notes, key=lambda note: _GRAVITY[note.verdict]):
+        gravest.setdefault((note.port, note.counter), note)
+    return list(gravest.values())
 
 
-def _notes(read: _Read, limits: Mapping[str, int], tolerated: Mapping[str, int]) -> Iterator[tuple[str, str, str]]:
-    """The gravest that can be said of each counter: its kind, the counter, and the words."""
-    for port, now, samples in read:
-        for name in EVENT_COUNTERS:
-            value, label = now.get(name), COUNTER_LABELS[name]
-            if value is None or name == _WAIT:
+def _movements(now: _Now, then: _Then, tolerated: Mapping[str, int]) -> Iterator[_Note]:
+    excuse = _excuse(now, then, tolerated)
+    for port, values in now.items():
+        if (sample := then.get(port)) is None:
+            continue
+        for name in _judged(port):
+            value, was = values.get(name), sample.counters.get(name)
+            if value is None or was is None or value == was or name == _WAIT:
                 continue
-            pairs = [(then, s.since) for s in samples if (then := s.counters.get(name)) is not None]
+            if name == _DOWNED and excuse and not port.is_linked and sample.peer:
+                continue  # the lost cable has a finding of its own
+            label = COUNTER_LABELS[name]
             allowed = tolerated.get(name, 0 if name in ERROR_COUNTERS else value)
-            if grown := [(value - then, since) for then, since in pairs if value - then > allowed]:
-                yield "grown", name, f"{label} grew by {grown[0][0]:,} {grown[0][1]}, to {value:,}, at {port}"
-            elif any(value < then for then, _ in pairs):
-                kind = "recounted" if value > allowed else "reset"
-                yield kind, name, f"{label} was reset at {port}, and has counted {value:,} since"
-            elif value > limits.get(name, value) and name not in now.saturated:
-                yield "high", name, f"{label} is {value:,} at {port}"
+            if value - was > allowed:
+                words = f"{label} grew by {value - was:,} {sample.since}, to {value:,}, at {port}"
+                yield _Note(_growth_verdict(name, excuse), port, name, words)
+            elif value < was:
+                verdict = _Verdict.RESET
+                if value > allowed:
+                    verdict = _growth_verdict(name, excuse) if excuse else _Verdict.RECOUNTED
+                yield _Note(verdict, port, name, f"{label} was reset at {port}, and has counted {value:,} since")
 
 
-_VERDICTS: dict[str, tuple[Severity, str, str]] = {
-    "grown": ("error", "error counters are growing", "Reseat the cable at both ends, and replace it if they go on."),
-    "recounted": (
-        "warning",
-        "counters were reset and have counted again",
-        "Audit with --interval to see if they grow.",
-    ),
-    "high": (
-        "warning",
-        "error totals are high",
-        "These are totals since the last reset: --interval shows if they grow.",
-    ),
-    "reset": ("info", "counters were reset", "What they counted before that is unknown."),
-}
+def _excuse(now: _Now, then: _Then, tolerated: Mapping[str, int]) -> _Verdict | None:
+    """Set where the link went down in a way that is no error: once, at a host, or as often as is tolerated."""
+    downs = {
+        port: (values.link_downed_counter or 0) - (then[port].counters.link_downed_counter or 0)
+        for port, values in now.items()
+        if port in then
+    }
+    most = max(downs.values(), default=0)
+    if most <= 0:
+        return None
+    allowed = tolerated.get(_DOWNED, 0)
+    if all(port.is_linked for port in now):
+        hosts = [end for port in now for end in cable_of(port) if not end.node.is_switch]
+        if hosts and most <= max(allowed, 1):
+            # An adapter that restarts loses its count; one that stayed on has counted the fall too.
+            restarted = any(downs[host] <= 0 for host in hosts if host in downs)
+            return _Verdict.RESTARTED if restarted else _Verdict.BOUNCED
+        return _Verdict.BOUNCED if most <= allowed else None
+    return _Verdict.BOUNCED if most <= max(allowed, 1) else None
 
 
-def _errors(read: _Read, limits: Mapping[str, int], tolerated: Mapping[str, int]) -> Results:
-    notes = sorted(_notes(read, limits, tolerated), key=lambda note: list(_VERDICTS).index(note[0]))
-    if notes:
-        severity, alike, advice = _VERDICTS[worst := notes[0][0]]
-        if worst == "grown" and all(name in _DISCARDS for kind, name, _ in notes if kind == worst):
-            alike, advice = "packets are being dropped", _ELSEWHERE
-        yield on_cable("port-errors", severity, read[0][0], "; ".join(words for _, _, words in notes), advice, alike)
+def _growth_verdict(name: str, excuse: _Verdict | None) -> _Verdict:
+    if name == _REMOTE:
+        return _Verdict.DROPPED
+    if name not in _PHYSICAL:
+        return excuse or _Verdict.DROPPED
+    if excuse is None:
+        return _Verdict.GROWN
+    # A signal that fades and trains again counts physical errors, but so does a bad cable.
+    return excuse if name == _DOWNED else _Verdict.BOUNCED
 
 
-def _saturated(read: _Read) -> Results:
+def _errors(port: Port, notes: list[_Note]) -> Finding:
+    verdict = notes[0].verdict
+    what, alike, advice = "; ".join(note.words for note in notes), verdict.alike, verdict.advice
+    if not port.is_linked:
+        what, alike = f"the port is down, and {what}", f"the port is down, and {alike}"
+        advice = "If it should have a link, reseat or replace the cable. If not, reset its counters."
+    return on_cable("port-errors", verdict.severity, port, what, advice, alike)
+
+
+def _upstream(notes: list[_Note]) -> Results:
+    """These packets were already marked as bad when the far end sent them, so the cable is not to blame."""
+    by_sender: dict[Port, list[_Note]] = {}
+    for note in notes:
+        by_sender.setdefault(note.port.peer.endpoint if note.port.peer else note.port, []).append(note)
+    for sender, own in by_sender.items():
+        where, advice = sender.node.label, "Look at this adapter and its host's log."
+        if sender is own[0].port:
+            where, advice = f"beyond {sender}", "Look at the links that lead into the node behind this port."
+        elif sender.node.is_switch:
+            advice = f"Look at the links that lead into this switch{_suspects(sender)}."
+        what = f"it sends packets that were damaged before they left it: {listed([note.words for note in own], 3)}"
+        alike = "packets arrive that were damaged upstream"
+        yield Finding("port-errors", "warning", what, where, advice, (sender,), alike)
+
+
+def _suspects(switch: Port) -> str:
+    numbers = [
+        str(port.number)
+        for port in switch.node.linked_ports
+        if port.counters and (port.counters.port_rcv_errors or port.counters.port_rcv_remote_physical_errors)
+    ]
+    return f": it has received bad packets on port {listed(numbers)}" if numbers else ""
+
+
+def _saturated(now: _Now) -> Results:
     stopped = [
-        f"{COUNTER_LABELS[name]} is {now.get(name) or 0:,} at {port}"
-        for port, now, _ in read
-        for name in now.saturated
-        if name in EVENT_COUNTERS
+        f"{COUNTER_LABELS[name]} is {values.get(name) or 0:,} at {port}"
+        for port, values in now.items()
+        for name in values.saturated
+        if name in _judged(port)
     ]
     if stopped:
+        port = next(iter(now))
         what, advice = "; ".join(stopped) + ", where it stops counting", "Reset the counters, and audit again."
-        yield on_cable("counter-saturated", "warning", read[0][0], what, advice, "counters have stopped")
+        if not port.is_linked:
+            what = f"the port is down, and {what}"
+        yield on_cable("counter-saturated", "warning", port, what, advice, "counters have stopped")
 
 
-def _congestion(read: _Read, limits: Mapping[str, int], tolerated: Mapping[str, int]) -> Results:
+def _congestion(now: _Now, earlier: list[_Then], limits: Mapping[str, int], tolerated: Mapping[str, int]) -> Results:
     waits = []
-    for port, now, samples in read:
-        rates = [(now.growth(s.counters, _WAIT) or 0) / s.seconds for s in samples if s.seconds > 0]
+    for port, values in now.items():
+        samples = [then[port] for then in earlier if port in then]
+        rates = [(values.growth(s.counters, _WAIT) or 0) / s.seconds for s in samples if s.seconds > 0]
         if rates and rates[0] > tolerated.get(_WAIT, CONGESTED):
             waits.append(f"PortXmitWait grows by {rates[0]:,.0f} a second at {port}")
-        elif (total := now.port_xmit_wait or 0) > limits.get(_WAIT, total):
+        elif (total := values.port_xmit_wait or 0) > limits.get(_WAIT, total):
             waits.append(f"PortXmitWait is {total:,} at {port}")
     if waits:
         advice = "More is sent this way than gets through: look for a slow link or host further on."
-        yield on_cable("congestion", "warning", read[0][0], "; ".join(waits), advice, "ports wait to send")
+        yield on_cable("congestion", "warning", next(iter(now)), "; ".join(waits), advice, "ports wait to send")

@@ -1,0 +1,62 @@
+"""Each port's counters at an earlier time, from the first sweep of an interval or from a baseline."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ibmad.audit.findings import NotChecked, Results, cable_of, on_cable
+from ibmad.fabric.counters import Counters
+from ibmad.fabric.diff import sights
+from ibmad.fabric.model import Fabric, Port
+from ibmad.text import counted, duration
+
+
+class Sample(NamedTuple):
+    counters: Counters
+    seconds: float
+    since: str
+    peer: Port | None
+    """Where the port led then."""
+
+
+class Samples:
+    def __init__(self, old: Fabric, fabric: Fabric, ports: list[Port], *, is_baseline: bool) -> None:
+        self._before, self._after = sights(old, fabric)
+        self._is_baseline = is_baseline
+        self._lacking: list[Port] = []
+        self.by_port: dict[Port, Sample] = {}
+        for port in ports:
+            was = self._before.port(self._after.key(port))
+            if not (port.counters and was and was.counters):
+                if port.is_linked:
+                    self._lacking.append(port)
+            elif is_baseline:
+                seconds = fabric.time - old.time if fabric.time and old.time else 0
+                self.by_port[port] = Sample(was.counters, seconds, "since the baseline", was.peer)
+            else:
+                seconds = port.counters.time - was.counters.time
+                self.by_port[port] = Sample(was.counters, seconds, f"in {duration(seconds)}", was.peer)
+
+    def uncompared(self) -> Results:
+        if not self._lacking:
+            return
+        if self._is_baseline:
+            ports = counted(len(self._lacking), "port")
+            yield NotChecked("port-errors", f"growth on {ports} that the baseline has no counters of")
+            return
+        unreached = self._before.hidden(self._after)
+
+        def was_down(port: Port) -> bool:
+            key = self._after.key(port)
+            was = self._before.port(key)
+            if was is None:
+                return key[0] not in unreached
+            return not was.is_linked and not self._before.holes.hides(was)
+
+        for ends in dict.fromkeys(map(cable_of, self._lacking)):
+            if all(map(was_down, ends)):
+                what = "the link came up during the audit, so its counters were read only once"
+                yield on_cable("port-errors", "info", ends[0], what, "The next audit shows if they grow.")
+            else:
+                what = "the first sample of its counters is missing, so their growth is unknown"
+                yield on_cable("port-errors", "unknown", ends[0], what, "Audit again.")
