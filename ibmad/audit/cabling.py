@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ibmad.audit.earlier import losses
 from ibmad.audit.findings import Finding, NotChecked, Place, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.holes import Holes, spread
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.fabric.plan import End, Plan, Resolver, cables_of
 from ibmad.text import counted, listed
+from ibmad.wire.port_codes import PhysicalState
 
 WHOLE_DEVICE = 3
 """A device that is absent with so many cables is one finding."""
@@ -37,6 +39,16 @@ class _Fault(NamedTuple):
 
 
 def cabling(fabric: Fabric, options: AuditOptions) -> Results:
+    missed: set[Place] = set()
+    for result in _against_plan(fabric, options):
+        yield result
+        if isinstance(result, Finding) and result.check == "plan-missing" and result.severity == "error":
+            missed.update(result.ports)
+    if options.first_sample:
+        yield from losses(options.first_sample, fabric, set() if "plan-missing" in options.skip else missed)
+
+
+def _against_plan(fabric: Fabric, options: AuditOptions) -> Results:
     plan = options.plan or (Plan(cables_of(options.baseline)) if options.baseline else None)
     if plan is None:
         yield from (NotChecked(check, "it needs --plan") for check in _CHECKS)
@@ -86,7 +98,8 @@ class _Comparison:
             what = f"{counted(len(hidden), 'planned cable')} cannot be checked: the fabric was not read there"
             ports = tuple(dict.fromkeys(end for fault in hidden for end in fault))
             where = listed(list(map(str, hidden)), 3)
-            yield Finding("plan-missing", "unknown", what, where, "Audit again when all of it answers.", ports)
+            advice = "Audit again when all of it answers."
+            yield Finding("plan-missing", "unknown", what, where, advice, ports, planned=tuple(hidden))
         if self.unclear:
             what = "several switches have this name, so the plan's cables to it cannot be checked"
             where = listed(sorted({end.label for end in self.unclear}), 3)
@@ -159,7 +172,8 @@ def _misplaced(fault: _Fault) -> Finding:
         advice = f"Move the plug from {linked[0][1]} to {b if linked[0][0] is a else a}."
     ports = tuple(dict.fromkeys((a, b, *(peer for _, peer in linked))))
     what = f"this cable is planned, but {found}{absent}"
-    return Finding("plan-miswired", "error", what, str(fault), advice, ports, "a planned cable leads elsewhere")
+    alike = "a planned cable leads elsewhere"
+    return Finding("plan-miswired", "error", what, str(fault), advice, ports, alike, planned=(fault,))
 
 
 def _missing(faults: list[_Fault]) -> Iterator[Finding]:
@@ -174,11 +188,20 @@ def _missing(faults: list[_Fault]) -> Iterator[Finding]:
             examples = listed(list(map(str, cables)), 2)
             what = f"it is not in the fabric, nor are its {len(cables)} planned cables ({examples})"
             ports = tuple(dict.fromkeys(end for fault in cables for end in fault))
-            advice = "Check its power and its name."
-            yield Finding("plan-missing", "error", what, entries[0][0].label, advice, ports, "a device is absent")
+            where, advice, alike = entries[0][0].label, "Check its power and its name.", "a device is absent"
+            yield Finding("plan-missing", "error", what, where, advice, ports, alike, planned=tuple(cables))
     for fault in faults:
         if fault not in told:
             absent = " and ".join(end.label for end in fault.absent)
-            what = "this planned cable is missing" + (f"; the fabric lacks {absent}" if absent else "")
-            advice = "Check the cable, and the device's power." if absent else "Plug it in, or reseat it at both ends."
-            yield Finding("plan-missing", "error", what, str(fault), advice, tuple(fault), "a planned cable is missing")
+            what, alike = "this planned cable is missing", "a planned cable is missing"
+            advice = "Plug it in, or reseat it at both ends."
+            if disabled := [str(port) for port in fault.present if _is_disabled(port)]:
+                what, alike = f"{what}: it is disabled at {' and '.join(disabled)}", "a planned cable is disabled"
+                advice = "Enable it with `ibmad port enable`, or take the cable out of the plan."
+            elif absent:
+                what, advice = f"{what}; the fabric lacks {absent}", "Check the cable, and the device's power."
+            yield Finding("plan-missing", "error", what, str(fault), advice, tuple(fault), alike, planned=(fault,))
+
+
+def _is_disabled(port: Port) -> bool:
+    return port.info is not None and port.info.port_physical_state == PhysicalState.DISABLED

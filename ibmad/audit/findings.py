@@ -59,6 +59,8 @@ class Finding:
     members: tuple[Finding, ...] = ()
     """The findings that a group stands for."""
     cable_serial_number: str | None = None
+    planned: tuple[tuple[Place, ...], ...] = ()
+    """The planned cables that it is about, whose ends do not lead to each other."""
 
     @property
     def message(self) -> str:

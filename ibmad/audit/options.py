@@ -44,7 +44,10 @@ class AuditOptions:
     """By counter, the growth that passes, in place of none; for PortXmitWait, in place of CONGESTED."""
     plan: Plan | None = None
     baseline: Fabric | None = None
-    """An earlier sight of the fabric, for the counters' growth. Without a plan its cables serve as one."""
+    """An earlier snapshot, for the counters' growth. Without a plan its cables serve as one.
+
+    One that is later than the fabric, or simulated when the fabric is not, is an InputError.
+    """
     first_sample: Fabric | None = None
     """A sweep just before, on the same connection."""
     skip: Collection[str] = ()

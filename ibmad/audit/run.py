@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.audit import cabling, counters, hardware, identity, links, management, reach, routes
+from ibmad.audit import cabling, counters, earlier, hardware, identity, links, management, reach, routes
 from ibmad.audit.accepted import set_apart
 from ibmad.audit.findings import CHECKS, SEVERITIES, Finding, NotChecked, Report, Results
 from ibmad.audit.options import AuditOptions
@@ -26,6 +26,7 @@ FAMILIES: tuple[Callable[[Fabric, AuditOptions], Results], ...] = (
     management.subnet_manager,
     management.partition,
     cabling.cabling,
+    earlier.incomplete_baseline,
     routes.routes,
     hardware.hardware,
 )
@@ -33,6 +34,8 @@ FAMILIES: tuple[Callable[[Fabric, AuditOptions], Results], ...] = (
 
 def run_checks(fabric: Fabric, options: AuditOptions | None = None) -> Report:
     options = options or AuditOptions()
+    if options.baseline:
+        earlier.refuse_unfit_baseline(fabric, options.baseline)
     report, findings = Report(fabric), []
     for family in FAMILIES:
         for result in family(fabric, options):

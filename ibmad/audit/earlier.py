@@ -1,0 +1,81 @@
+"""Whether a baseline can be trusted, and what was lost between the two sweeps of an interval."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from ibmad.audit.findings import Finding, Place, Results, Severity, cable_of
+from ibmad.audit.options import AuditOptions
+from ibmad.errors import InputError
+from ibmad.fabric.diff import sights
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.text import counted, listed
+
+
+def refuse_unfit_baseline(fabric: Fabric, baseline: Fabric) -> None:
+    if baseline.taken_from == "simulated" and fabric.taken_from != "simulated":
+        raise InputError("the baseline is of a simulated fabric, and this one is not: give a snapshot of this fabric")
+    if baseline.time and fabric.time and baseline.time > fabric.time:
+        raise InputError(
+            f"the baseline ({_date(baseline.time)}) is later than the fabric ({_date(fabric.time)}): "
+            "give the earlier snapshot as the baseline, or check the clocks"
+        )
+
+
+def _date(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def incomplete_baseline(fabric: Fabric, options: AuditOptions) -> Results:
+    if options.baseline is None or options.baseline.complete:
+        return
+    serves_as_plan = options.plan is None and "plan-missing" not in options.skip
+    check = "plan-missing" if serves_as_plan else "port-errors"
+    reasons = listed([failure.message for failure in options.baseline.failures], 2)
+    what = f"the baseline is incomplete, so what it lacks was not compared: {reasons}"
+    yield Finding(check, "unknown", what, "", "Take a new snapshot when the whole fabric answers.")
+
+
+def losses(first: Fabric, fabric: Fabric, told: set[Place]) -> Iterator[Finding]:
+    """Switches and links that the first sweep held. What is only unread, or at `told` ports, has its finding."""
+    before, after = sights(first, fabric)
+    unread = after.hidden(before)
+
+    def now(port: Port) -> Port | None:
+        return after.port(before.key(port))
+
+    def is_gone(node: Node) -> bool:
+        return now(node.endpoints[0]) is None and before.key(node.endpoints[0])[0] not in unread
+
+    def is_told(ports: list[Port]) -> bool:
+        remaining = [port for port in map(now, ports) if port]
+        return bool(told) and told.issuperset(remaining)
+
+    dead = [switch for switch in first.switches if is_gone(switch)]
+    for switch in dead:
+        cables = [cable_of(port) for port in switch.linked_ports]
+        ports = [end for cable in cables for end in cable]
+        if not is_told(ports):
+            what = f"the switch vanished during the audit, with its {counted(len(cables), 'link')}"
+            advice = "Check its power, and the switches that lead to it."
+            alike = "a switch vanished during the audit"
+            yield Finding("link-state", "error", what, switch.label, advice, tuple(ports), alike)
+
+    explained = set(dead)
+    lost: dict[tuple[Port, ...], None] = {}
+    for port in first.ports():
+        here = now(port)
+        if here and not here.is_linked and not after.holes.hides(here):
+            lost[cable_of(port)] = None
+    for ends in lost:
+        if explained.isdisjoint(end.node for end in ends) and not is_told(list(ends)):
+            yield _lost_link(ends, tuple(now(end) or end for end in ends))
+
+
+def _lost_link(was: tuple[Port, ...], ends: tuple[Port, ...]) -> Finding:
+    severity: Severity = "error"
+    what, advice = "the link went down during the audit", "Reseat the cable at both ends, or replace it."
+    if not all(end.node.is_switch for end in was):
+        severity, advice = "warning", "Unless the host is rebooting or was switched off, check it and its cable."
+    return Finding("link-state", severity, what, " <-> ".join(map(str, was)), advice, ends, what)
