@@ -37,7 +37,7 @@ def simulate(fabric: Fabric) -> Network:
     for link in fabric.links():
         width, speed = link.rate
         network.link(twin(link.a), twin(link.b), Rate(width or 4, speed if speed and speed.data_gbps else HDR))
-    for port in fabric.ports():
+    for port in fabric.counted_ports():
         _copy_state(port, twin(port))
     _assign_lids(network, {lid for port in fabric.endpoints() for lid in port.lids})
     if "managers" in fabric.read:
@@ -79,7 +79,7 @@ def _node(node: Node) -> SimNode:
 
 def _copy_state(port: Port, made: SimPort) -> None:
     """A snapshot knows more than a dump."""
-    if port.state:
+    if port.state and port.is_linked:
         made.state, made.physical_state = port.state, PhysicalState.LINK_UP
     if port.peer is None:
         made.rate = port.rate  # the peer was silent, and stays so

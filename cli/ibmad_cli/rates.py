@@ -22,7 +22,7 @@ def whole_fabric(session: Session) -> Callable[[], Reading]:
 
     def read() -> Reading:
         fabric = monitor.sample().fabric
-        return Reading(list(fabric.ports()), fabric.failures)
+        return Reading(list(fabric.counted_ports()), fabric.failures)
 
     return read
 

@@ -134,6 +134,11 @@ class Node:
         return [port for port in self.ordered_ports if port.peer or (port.number and port.is_linked)]
 
     @property
+    def counted_ports(self) -> list[Port]:
+        """The linked ports, and the down ports that have counted errors."""
+        return [port for port in self.ordered_ports if port.peer or (port.number and (port.counters or port.is_linked))]
+
+    @property
     def ordered_ports(self) -> list[Port]:
         return sorted(self.ports.values(), key=_NUMBER)
 
@@ -372,6 +377,11 @@ class Fabric:
         """Every port with a link, whether or not its peer answered."""
         for node in self.nodes:
             yield from node.linked_ports
+
+    def counted_ports(self) -> Iterator[Port]:
+        """Every port with a link, and the switches' down ports that have counted errors."""
+        for node in self.nodes:
+            yield from node.counted_ports
 
     def endpoints(self) -> Iterator[Port]:
         for node in self.nodes:

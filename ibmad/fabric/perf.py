@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.fabric.survey import Survey
 from ibmad.transport import Address
-from ibmad.wire.mad import Method, data_offset, is_unicast, is_unsupported
+from ibmad.wire.mad import Method, Status, data_offset, is_unicast, is_unsupported
 from ibmad.wire.perf import (
     ALL_PORTS,
     COUNTERS,
+    ERROR_COUNTERS,
     EVENT_COUNTERS,
     TRAFFIC_COUNTERS,
     CounterSet,
@@ -32,6 +34,8 @@ NO_LID = "no-lid"
 SHARED_LID = "shared-lid"
 _FULL = (1 << 64) - 1
 _NO_TRAFFIC = (None,) * len(TRAFFIC_COUNTERS)
+_EVENTS = slice(len(TRAFFIC_COUNTERS), len(COUNTERS))
+_ERRORS = slice(_EVENTS.start, _EVENTS.start + len(ERROR_COUNTERS))
 _SELECT = list(map(CounterSet.packer("port_select").pack, range(256)))
 
 _GET_CAPABILITIES = class_port_info(PerfAttribute)
@@ -103,42 +107,76 @@ async def agent_of(endpoint: Port, address: Address) -> Agent:
     return agent_with(*endpoint.perf_capabilities)
 
 
-async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = True) -> None:
-    """Fill in `counters` on ports of one endpoint. Without `traffic`, the data and packet counts may be left out."""
-    for port in ports:
+async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = True, down: Sequence[Port] = ()) -> None:
+    """Fill in `counters` on ports of one endpoint. Without `traffic`, the data and packet counts may be left out.
+
+    `down` are the switch's other ports, which get `counters` only if they have counted errors.
+    """
+    known = [port for port in down if port.counters]
+    for port in (*ports, *known):
         port.counters = None
+    endpoint = (ports or down)[0].endpoint
     try:
-        address = routed_address(survey, ports[0])
-        agent = await agent_of(ports[0].endpoint, address)
+        address = routed_address(survey, endpoint)
+        agent = await agent_of(endpoint, address)
     except MadError as error:
-        survey.fail(error, *ports)
+        survey.fail(error, *(ports or down))
         return
-    quiet = None
+    total = None
     if agent.sums and len(ports) > 2 and not (traffic and (agent.wide_events or not agent.extended)):
-        quiet = await _quiet_since(agent, address)
-    if quiet is not None and not traffic:
-        zeros = (0,) * len(EVENT_COUNTERS) if agent.wide_events else agent.quiet
-        counters = Counters._make((*_NO_TRAFFIC, *zeros, (), quiet))
+        total = await _sum_of_ports(agent, address)
+    quiet = total is not None and not any(total[_EVENTS])
+    if quiet and not traffic:
         for port in ports:
-            port.counters = counters
+            port.counters = total
         return
     for port in ports:
         try:
-            port.counters = await _read_port(agent, address, _SELECT[port.number], quiet is not None, traffic)
+            port.counters = await _read_port(agent, address, _SELECT[port.number], quiet, traffic)
         except MadError as error:
             survey.fail(error, port)
+    if down and (total is None or _has_errors(total)):
+        await _read_down_ports(survey, agent, address, known, traffic)
+        others = [port for port in down if port not in known]
+        if others and not await _account_for_all_errors(agent, address, (*ports, *known)):
+            await _read_down_ports(survey, agent, address, others, traffic)
 
 
-async def _quiet_since(agent: Agent, address: Address) -> float | None:
-    """The time at which all ports' event counters summed to zero, which saves asking each."""
+def _has_errors(counters: Counters) -> bool:
+    return any(counters[_ERRORS])
+
+
+async def _sum_of_ports(agent: Agent, address: Address) -> Counters | None:
+    """All ports' event counters added up, which can save asking each."""
     try:
-        if agent.wide_events and agent.extended:
-            wide = Request(agent.extended, address, 0, _SELECT[ALL_PORTS])
-            return None if any((await wide)[len(TRAFFIC_COUNTERS) :]) else wide.sent_at
-        basic = Request(_GET_BASIC, address, 0, _SELECT[ALL_PORTS])
-        return None if (await basic).bits & agent.event_bits else basic.sent_at
+        total = await _read_port(agent, address, _SELECT[ALL_PORTS], False, False)
     except MadError:
         return None  # each port is then asked, and reports its own failure
+    return Counters._make((*_NO_TRAFFIC, *total[_EVENTS], total.saturated, total.time))
+
+
+async def _account_for_all_errors(agent: Agent, address: Address, ports: Sequence[Port]) -> bool:
+    """The sum is read after the ports, so that their growth cannot hide another port's count."""
+    total = await _sum_of_ports(agent, address) if agent.sums else None
+    if total is None or any(name in ERROR_COUNTERS for name in total.saturated):
+        return False
+    if not _has_errors(total):
+        return True
+    read = [port.counters for port in ports if port.counters]
+    return all(total.get(name) == sum(counters.get(name) or 0 for counters in read) for name in ERROR_COUNTERS)
+
+
+async def _read_down_ports(survey: Survey, agent: Agent, address: Address, ports: list[Port], traffic: bool) -> None:
+    for port in ports:
+        try:
+            counters = await _read_port(agent, address, _SELECT[port.number], False, traffic)
+        except MadError as error:
+            # A switch may number ports that it keeps no counters for, such as the halves of an unsplit cage.
+            if error.status != Status.INVALID_VALUE:
+                survey.fail(error, port)
+            continue
+        if _has_errors(counters):
+            port.counters = counters
 
 
 async def _read_port(agent: Agent, address: Address, select: bytes, quiet: bool, traffic: bool) -> Counters:
@@ -173,19 +211,29 @@ def _stopped(basic: PortCounters, names: Iterable[str]) -> tuple[str, ...]:
 
 
 def counted_ports(endpoint: Port) -> list[Port]:
-    return endpoint.node.linked_ports if endpoint.node.is_switch else [endpoint]
+    return endpoint.node.counted_ports if endpoint.node.is_switch else [endpoint]
 
 
 async def read_endpoint(survey: Survey, endpoint: Port, *, traffic: bool = True) -> None:
-    if ports := counted_ports(endpoint):
-        await read_counters(survey, ports, traffic=traffic)
+    """An adapter's port, or all of a switch's."""
+    node = endpoint.node
+    if not node.is_switch:
+        await read_counters(survey, [endpoint], traffic=traffic)
+        return
+    linked = node.linked_ports
+    down = [port for port in node.ports.values() if port.number and port.state == PortState.DOWN and not port.peer]
+    if linked or down:
+        await read_counters(survey, linked, traffic=traffic, down=down)
 
 
-async def read_each(survey: Survey, ports: Iterable[Port], *, traffic: bool = True) -> None:
-    by_endpoint: dict[Port, list[Port]] = {}
+async def read_each(survey: Survey, ports: Iterable[Port], *, traffic: bool = True, down: Iterable[Port] = ()) -> None:
+    """Like `read_counters`, for ports of any nodes."""
+    groups: defaultdict[Port, tuple[list[Port], list[Port]]] = defaultdict(lambda: ([], []))
     for port in ports:
-        by_endpoint.setdefault(port.endpoint, []).append(port)
-    await together(read_counters(survey, group, traffic=traffic) for group in by_endpoint.values())
+        groups[port.endpoint][0].append(port)
+    for port in down:
+        groups[port.endpoint][1].append(port)
+    await together(read_counters(survey, own, traffic=traffic, down=others) for own, others in groups.values())
 
 
 def disown_shared(fabric: Fabric) -> list[Failure]:

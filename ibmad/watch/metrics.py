@@ -84,7 +84,8 @@ def add_fabric(metrics: Metrics, sample: Sample) -> None:
             _add_endpoint(metrics, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
     for cable, ports in sample.history.gone.items():
         for port in ports if cable.is_down else ():
-            if holders[port.endpoint.guid] == 1 and port.state == PortState.DOWN:
+            # One with counters has had its state added with them.
+            if holders[port.endpoint.guid] == 1 and port.state == PortState.DOWN and not port.counters:
                 _add_state(metrics, port)
     for cable in dict.fromkeys((*sample.history.up.values(), *sample.history.gone)):
         if cable.downs:
@@ -122,7 +123,7 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
         ("duration_seconds", "How long the node's counters took.", seconds),
     ):
         metrics.add(f"{prefix}_collect_{metric}", meaning, value, guid=guid, collector=kind)
-    for port in node.linked_ports if node.is_switch else [endpoint]:
+    for port in node.counted_ports if node.is_switch else [endpoint]:
         labels = {"guid": guid, "port": str(port.number)}
         _add_state(metrics, port)
         _add_counters(metrics, prefix, port, labels)

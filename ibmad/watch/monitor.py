@@ -49,7 +49,6 @@ class Monitor:
         self.history, self._meter = History(), RateMeter()
         self._fabric = Fabric([], [])
         self._holes: list[Failure] = []
-        self._counted: dict[Port, list[Port]] = {}
         self._turns: Iterator[Port] = iter(())
         self._due = float("-inf")
 
@@ -71,7 +70,7 @@ class Monitor:
         fabric.failures = [*self._holes, *check.survey.failures, *(perf.disown_shared(fabric) if self._shared else ())]
         fabric.time = now = time.time()
         self.history.read()
-        pairs = self._meter.take(port for ports in self._counted.values() for port in ports)
+        pairs = self._meter.take(fabric.counted_ports())
         return Sample(fabric, pairs, self.history, now, clock() - started, discovery, check.seconds)
 
     def _discover(self) -> float:
@@ -80,7 +79,6 @@ class Monitor:
         self._fabric = fabric = self.ib.sweep(counters=False) if self.audited else self.ib.discover()
         fabric.read.add("counters")
         self._holes, self._shared = fabric.failures, bool(fabric.shared_lids())
-        self._counted = {endpoint: perf.counted_ports(endpoint) for endpoint in fabric.endpoints()}
         self._probes = [port for node in fabric.switches for port in node.ports.values() if port.number and port.state]
         self._turns = cycle(self._probes)
         self.history.lay_over(fabric)
@@ -95,7 +93,7 @@ class Monitor:
 
         async def sweep(survey: Survey) -> Recheck:
             check = Recheck(survey, self._fabric)
-            await check.run(self._counted, probed)
+            await check.run(probed)
             return check
 
         return self.ib.run(sweep)

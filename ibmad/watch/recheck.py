@@ -29,19 +29,19 @@ class Recheck:
         self.seconds: dict[Port, float] = {}
         """How long each endpoint took."""
 
-    async def run(self, counted: dict[Port, list[Port]], probed: Iterable[Port]) -> None:
-        """`counted` has the linked ports by endpoint; the states of the `probed` are looked at too."""
-        jobs = [self._endpoint(endpoint, ports) for endpoint, ports in counted.items()]
+    async def run(self, probed: Iterable[Port]) -> None:
+        """The states of the `probed` ports are looked at too."""
+        jobs = map(self._endpoint, self.fabric.endpoints())
         if "sa" in self.fabric.read:
             await together(jobs)
-            await self._ask_sa(counted)
+            await self._ask_sa()
         else:
             await together([*jobs, *map(self._probe, probed)])
 
-    async def _endpoint(self, endpoint: Port, ports: list[Port]) -> None:
+    async def _endpoint(self, endpoint: Port) -> None:
+        ports = perf.counted_ports(endpoint)
         before = [port.counters for port in ports]
-        if ports:
-            await perf.read_counters(self.survey, ports)
+        await perf.read_endpoint(self.survey, endpoint)
         for port, then in zip(ports, before, strict=True):
             if then and (now := port.counters) and now.link_downed_counter != then.link_downed_counter:
                 self.stale = True  # it may have come back at another rate, or to another node
@@ -50,22 +50,22 @@ class Recheck:
         try:
             info = await (request := Request(_GET_PORT_INFO, endpoint.address, endpoint.number))
         except MadError as error:
-            self._disown(Failure.of(error, endpoint), ports)
+            self._disown(Failure.of(error, endpoint), endpoint)
             return
         if ports and (first := ports[0].counters):
             self.seconds[endpoint] = request.sent_at - first.time
         if (info.bits ^ endpoint.info.bits) & _IDENTITY:
-            self._disown(
-                Failure("changed", "PortInfo", "", "its LID or state changed in the sweep", (endpoint,)), ports
-            )
+            reason = "its LID or state changed in the sweep"
+            self._disown(Failure("changed", "PortInfo", "", reason, (endpoint,)), endpoint)
         elif endpoint.sm_info:
             await self._manager(endpoint, endpoint.sm_info)
 
-    def _disown(self, failure: Failure, ports: list[Port]) -> None:
+    def _disown(self, failure: Failure, *endpoints: Port) -> None:
         self.stale = True
         self.survey.add(failure)
-        for port in ports:
-            port.counters = None
+        for endpoint in endpoints:
+            for port in perf.counted_ports(endpoint):
+                port.counters = None
 
     async def _manager(self, endpoint: Port, known: SMInfo) -> None:
         try:
@@ -87,18 +87,20 @@ class Recheck:
         )
         self.stale |= status.state != port.state or not same_rate
 
-    async def _ask_sa(self, counted: dict[Port, list[Port]]) -> None:
+    async def _ask_sa(self) -> None:
         """Without SMPs, only the SA can say who has a LID."""
         from ibmad.fabric.sa import query, sa_address  # off the start-up path
         from ibmad.wire.sa import NodeRecord
 
+        endpoints = list(self.fabric.endpoints())
         try:
             records = (await query(sa_address(self.survey.local), NodeRecord, {})).whole()
         except MadError as error:
-            self._disown(Failure.of(error), [port for ports in counted.values() for port in ports])
+            self._disown(Failure.of(error), *endpoints)
             return
         holders = {record.lid: record.node_info.port_guid for record in records}
-        self.stale |= len(holders) != len(counted)
-        for endpoint, ports in counted.items():
+        self.stale |= len(holders) != len(endpoints)
+        for endpoint in endpoints:
             if is_unicast(endpoint.lid) and holders.get(endpoint.lid) != endpoint.guid:
-                self._disown(Failure("changed", "NodeRecord", "", "its LID changed in the sweep", (endpoint,)), ports)
+                reason = "its LID changed in the sweep"
+                self._disown(Failure("changed", "NodeRecord", "", reason, (endpoint,)), endpoint)
