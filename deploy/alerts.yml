@@ -37,14 +37,16 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.switch }} port {{ $labels.port }} had a link, and is not Active."
+      # One fall, as in a reboot, stays below 1.5 though increase() extrapolates. A port that is down has no uplink_info.
       - alert: InfinibandLinkFlapping
         expr: >
-          (increase(infiniband_switch_port_link_downed_total[30m]) > 2)
-          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          (increase(infiniband_switch_port_link_downed_total[30m]) > 1.5)
+          * on (instance, guid) group_left (switch) infiniband_switch_info
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} keeps going down."
+          summary: "{{ $labels.switch }} port {{ $labels.port }} keeps going down."
+      # The burst of errors from a link that goes down leaves the 5-minute window before these two fire.
       - alert: InfinibandSymbolErrors
         expr: >
           (rate(infiniband_switch_port_symbol_error_total[5m]) * 60 > 100)
@@ -52,9 +54,9 @@ groups:
           or
           (rate(infiniband_hca_port_symbol_error_total[5m]) * 60 > 100)
           * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
-        for: 5m
+        for: 10m
         labels:
-          severity: warning
+          severity: critical
         annotations:
           summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} has symbol errors. Reseat the cable."
       - alert: InfinibandReceiveErrors
@@ -66,7 +68,7 @@ groups:
           * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
         for: 10m
         labels:
-          severity: warning
+          severity: critical
         annotations:
           summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} receives bad packets. Reseat the cable."
       - alert: InfinibandDiscards
@@ -80,7 +82,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} drops packets."
+          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} drops packets. Look at congestion and routes."
       - alert: InfinibandCongestion
         expr: >
           (rate(infiniband_switch_port_transmit_wait_total[5m]) > 1e6)

@@ -44,7 +44,7 @@ def test_a_falling_counter_was_reset(small, now, severity, status):
 
 
 def test_discards_are_not_blamed_on_the_cable(small):
-    (finding,) = against_baseline(small, {}, {"port_xmit_discards": 7}, 2)["findings"]
+    (finding,) = against_baseline(small, {}, {"port_xmit_discards": 7}, 1)["findings"]
     assert "Reseat" not in finding["message"]
     Path("growth").write_text("PortXmitDiscards=7")
     small.json("audit", "--baseline", "before.json", "--growth-thresholds", "growth")

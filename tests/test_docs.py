@@ -60,23 +60,55 @@ def test_the_scripts(page):
         assert expected in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
-def test_cron_and_the_health_check(shell):
+def site_scripts():
     need("jq")
     cron, health = (block for block in blocks("checks", "sh") if block.startswith("#!"))
+    assert "\n/usr/local/bin/ibmad " in cron
+    return cron.replace("/usr/local/bin/ibmad", "ibmad"), health
 
-    def check(host):
-        result = shell(health, hostname=f"echo {host}", scontrol='echo "$@"')
-        return result.returncode, result.stdout
 
-    assert check("node11") == (3, "")
+def health_of(shell, host, booted="2020-01-01 00:00:00"):
+    result = shell(site_scripts()[1], hostname=f"echo {host}", scontrol='echo "$@"', uptime=f"echo {booted}")
+    return result.returncode, result.stdout
+
+
+def test_cron_and_the_health_check(shell):
+    cron, _ = site_scripts()
+    assert health_of(shell, "node11") == (3, "")
     assert "cannot read plan.csv" in shell(cron).stdout
-    assert check("node11") == (3, "")
+    assert health_of(shell, "node11") == (3, "")
     shell("ibmad plan > plan.csv")
     mail = shell(cron)
-    assert (mail.returncode, json.loads(Path("audit.json").read_text())["verdict"]) == (2, "CRITICAL")
+    report = Path("audit.json").read_text()
+    assert (mail.returncode, json.loads(report)["verdict"]) == (2, "CRITICAL")
     assert "the link runs at 1x" in mail.stdout
-    assert check("node11") == (0, "update NodeName=node11 State=DRAIN Reason=InfiniBand: link-speed\n")
-    assert check("node01") == check("node1") == (0, "")
+    assert health_of(shell, "node11") == (0, "update NodeName=node11 State=DRAIN Reason=InfiniBand: link-speed\n")
+    assert health_of(shell, "node01") == health_of(shell, "node1") == (0, "")
+    assert health_of(shell, "node11", booted="$(date -d '2 minutes ago' '+%F %T')") == (3, "")
+
+    Path("plan.csv").unlink()
+    for programs in ({}, {"ibmad": "exit 127"}, {"ibmad": 'echo \'{"verdict": "OK\''}):
+        assert shell(cron, **programs).returncode == 3
+        assert Path("audit.json").read_text() == report
+
+
+@pytest.mark.parametrize(
+    ("check", "severity", "ports", "drains"),
+    [
+        ("port-errors", "error", 2, True),
+        ("plan-missing", "error", 2, True),
+        ("plan-missing", "error", 8, False),
+        ("port-errors", "warning", 2, False),
+        ("subnet-manager", "error", 1, False),
+        ("link-state", "error", 2, False),
+        ("route-dead-end", "error", 2, False),
+    ],
+)
+def test_the_health_check_drains_only_for_the_hosts_own_link(shell, check, severity, ports, drains):
+    finding = {"check": check, "severity": severity, "ports": [{"name": f"node{n} mlx5_0"} for n in range(ports)]}
+    Path("audit.json").write_text(json.dumps({"findings": [finding]}))
+    status, said = health_of(shell, "node0")
+    assert (status, "DRAIN" in said) == (0, drains)
 
 
 def test_the_sample_files():
