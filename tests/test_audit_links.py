@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import pytest
 
 from ibmad import Rate
+from ibmad.audit import AuditOptions, run_checks
 from ibmad.wire.port_codes import PhysicalState, PortState
-from tests.support.outside import SMALL, found, with_rate
-from tests.support.world import World
+from tests.support.outside import SMALL, Ibsim, found, shared, with_rate
+from tests.support.world import World, command
 
 
 def test_the_demos_faults_are_found_by_cable_worst_first(demo):
@@ -75,3 +78,127 @@ def test_a_split_switch_of_81_ports_with_sharp_nodes_is_healthy():
 
     result = World(block(1, 1) + block(2, 3)).run("audit", "--expect", "HDR")
     assert result.out.startswith("OK: nothing found in 2 switches, 4 adapters, 7 links")
+
+
+def star(hosts, ports=40, uplinks=()):
+    """A leaf with hosts, each a name and a rate, on its odd ports, and with uplinks to one spine after them."""
+    leaf, spine, rest = f'Switch {ports} "leaf"\n', 'Switch 40 "spine"\n', ""
+    for index, (name, rate) in enumerate(hosts):
+        leaf += f'[{2 * index + 1}] "h{index}"[1] # "" {rate}\n'
+        rest += f'devid=0x101b\nCa 1 "h{index}" # "{name}"\n[1] "leaf"[{2 * index + 1}] # "" {rate}\n\n'
+    for index, rate in enumerate(uplinks, 1):
+        leaf += f'[{20 + index}] "spine"[{index}] # "" {rate}\n'
+        spine += f'[{index}] "leaf"[{20 + index}] # "" {rate}\n'
+    return rest + "".join(f"devid=0xd2f0\n{block}\n" for block in ([leaf, spine] if uplinks else [leaf]))
+
+
+def named(pattern, *rates):
+    return [(pattern.format(index), rate) for index, rate in enumerate(rates)]
+
+
+def rate_findings(document):
+    return [(f["check"], f["severity"], f["count"]) for f in document["findings"] if f["check"].startswith("link-")]
+
+
+def from_file(text):
+    Path("net").write_text(text)
+    return rate_findings(command("audit", "--from", "net", "--json").json)
+
+
+def enabling_4x_hdr(text):
+    world = World(text)
+    for node in world.network.nodes:
+        for port in node.ports:
+            port.best = Rate.parse("4xHDR")
+    return rate_findings(world.run("audit", "--json").json)
+
+
+GPUS = named("gpu{} mlx5_0", *["4xHDR"] * 6)
+
+
+@pytest.mark.parametrize(
+    ("others", "in_a_file", "if_both_ends_enable_more"),
+    [
+        (named("array{}", "4xEDR", "4xEDR", "4xEDR"), [("link-speed", "info", 3)], [("link-speed", "warning", 3)]),
+        (named("gpu{} mlx5_4", "4xEDR", "4xEDR"), [("link-speed", "info", 2)], [("link-speed", "warning", 2)]),
+        (
+            named("array{}", "4xEDR", "4xEDR", "4xFDR"),
+            [("link-speed", "error", 1), ("link-speed", "info", 2)],
+            [("link-speed", "error", 1), ("link-speed", "warning", 2)],
+        ),
+        ([("login", "4xEDR")], [("link-speed", "error", 1)], [("link-speed", "error", 1)]),
+        (named("array{}", "1xHDR", "1xHDR"), [("link-width", "error", 1)] * 2, [("link-width", "error", 1)] * 2),
+        (named("cpu{}", "2xHDR", "2xHDR"), [("link-width", "info", 2)], [("link-width", "info", 2)]),
+        ([("login", "2xHDR")], [("link-width", "info", 1)], [("link-width", "info", 1)]),
+        ([("gpu9 mlx5_0", "2xHDR")], [("link-width", "warning", 1)], [("link-width", "error", 1)]),
+    ],
+)
+def test_a_link_is_judged_among_its_like(others, in_a_file, if_both_ends_enable_more):
+    assert from_file(star(GPUS + others)) == in_a_file
+    assert enabling_4x_hdr(star(GPUS + others)) == if_both_ends_enable_more
+
+
+def test_a_lone_2x_uplink_is_no_split_port():
+    text = star(GPUS, uplinks=["2xHDR"] + ["4xHDR"] * 15)
+    assert from_file(text) == [("link-width", "warning", 1)]
+    assert rate_findings(World(text).json("audit", status=1)) == [("link-width", "warning", 1)]
+    assert enabling_4x_hdr(text) == [("link-width", "error", 1)]
+
+
+def test_both_halves_of_a_split_uplink_are_by_design():
+    assert from_file(star(GPUS, 81, ["2xHDR"] * 2 + ["4xHDR"] * 6)) == [("link-width", "info", 2)]
+
+
+@pytest.mark.parametrize("earlier", ["baseline", "first_sample"])
+def test_a_fabric_that_has_slowed_everywhere(small, earlier):
+    fast, slow = small.ib.sweep(), World(SMALL.read_text().replace("4xHDR", "1xSDR")).ib.sweep()
+    assert run_checks(slow).status == 0
+    document = run_checks(slow, AuditOptions(**{earlier: fast})).to_json()
+    assert rate_findings(document) == [("link-width", "error", 1)] * 8 + [("link-speed", "error", 1)] * 8
+    assert "runs at 1x, but it ran at 4x in the" in document["findings"][0]["message"]
+    assert rate_findings(run_checks(small.ib.sweep(), AuditOptions(**{earlier: slow})).to_json()) == []
+
+
+def test_fewer_but_faster_lanes_are_no_fall():
+    old, new = (World(SMALL.read_text().replace("4xHDR", rate)).ib.sweep() for rate in ("4xEDR", "2xHDR"))
+    assert rate_findings(run_checks(new, AuditOptions(first_sample=old)).to_json()) == []
+
+
+def test_a_planned_switch_behind_disabled_ports_is_not_called_unpowered(small):
+    small.json("snapshot", "plan.json")
+    for spine in ("spine1", "spine2"):
+        small.network.disable(small[spine].ports[2])
+    findings = small.json("audit", "--plan", "plan.json", status=2)["findings"]
+    assert "spine1 port 2" in findings[0]["message"].partition(";")[2]
+    assert "are disabled" in findings[0]["message"]
+    assert {finding["check"] for finding in findings} == {"plan-missing"}
+
+
+def test_disabled_ports_are_one_info(small):
+    for number in (3, 4):
+        small.network.disable(small["leaf1"].ports[number])
+    document = small.json("audit")
+    assert found(document) == [("link-state", "info", {("leaf1", 3), ("leaf1", 4)})]
+    assert "2 ports are disabled" in document["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("selene-storage", [("link-speed", "info", 320)]),
+        ("ufm-small", [("link-speed", "warning", 1)]),
+        *((name, []) for name in ("selene-compute", "loginoff", "topograph-example", "ufm-director")),
+    ],
+)
+def test_real_fabrics(name, expected):
+    assert rate_findings(command("audit", "--from", shared(f"field/topologies/{name}.txt"), "--json").json) == expected
+
+
+def test_a_fall_from_the_baseline_on_ibsim():
+    before = Path("before.json").resolve()
+    with Ibsim(SMALL) as lab:
+        lab.json("snapshot", str(before))
+    Path("net").write_text(SMALL.read_text().replace("4xHDR", "1xSDR"))
+    with Ibsim(Path("net").resolve(), sm="stay") as lab:
+        document = lab.json("audit", "--baseline", str(before), status=2)
+    assert rate_findings(document) == [("link-width", "error", 1)] * 8 + [("link-speed", "error", 1)] * 8

@@ -189,6 +189,10 @@ def _missing(faults: list[_Fault]) -> Iterator[Finding]:
             what = f"it is not in the fabric, nor are its {len(cables)} planned cables ({examples})"
             ports = tuple(dict.fromkeys(end for fault in cables for end in fault))
             where, advice, alike = entries[0][0].label, "Check its power and its name.", "a device is absent"
+            if disabled := [str(port) for port in ports if isinstance(port, Port) and _is_disabled(port)]:
+                what = f"{what}; {listed(disabled, 3)} {'is' if len(disabled) == 1 else 'are'} disabled"
+                alike = "a device is absent behind disabled ports"
+                advice = "Use `ibmad port enable`, or take the device out of the plan."
             yield Finding("plan-missing", "error", what, where, advice, ports, alike, planned=tuple(cables))
     for fault in faults:
         if fault not in told:

@@ -1,23 +1,18 @@
-"""link-state, link-width, link-speed and mtu."""
+"""link-state and mtu."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
-
-from ibmad.audit.findings import NotChecked, Results, on_cable
+from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
 from ibmad.audit.management import never_managed
 from ibmad.audit.options import AuditOptions
-from ibmad.fabric.model import Fabric, Link
+from ibmad.fabric.model import Fabric, Link, Port
+from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PhysicalState, PortState
-from ibmad.wire.rates import LinkStatus
 from ibmad.wire.smp import PortInfo
 
 _TRAINING = (PhysicalState.PORT_CONFIGURATION_TRAINING, PhysicalState.LINK_ERROR_RECOVERY)
 _MTU_BITS = PortInfo.mask_of("neighbor_mtu")
-_RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
+RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
 
 
 def link_state(fabric: Fabric, options: AuditOptions) -> Results:
@@ -25,6 +20,7 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("link-state", "the file holds no port states")
         return
     seen, unmanaged = set(), never_managed(fabric) and "subnet-manager" not in options.skip
+    disabled = []
     for node in fabric.nodes:
         for port in node.ports.values():
             if not port.number or port.info is None or port in seen:
@@ -32,7 +28,9 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
             physical = port.info.port_physical_state
             if port.state == PortState.DOWN:
                 if physical in _TRAINING:
-                    yield on_cable("link-state", "warning", port, f"the link is stuck in {physical.label}", _RESEAT)
+                    yield on_cable("link-state", "warning", port, f"the link is stuck in {physical.label}", RESEAT)
+                elif physical == PhysicalState.DISABLED:
+                    disabled.append(port)
             elif unmanaged:
                 continue
             elif port.state != PortState.ACTIVE:
@@ -43,77 +41,15 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
             elif physical == PhysicalState.DISABLED:
                 seen.add(port.peer)
                 yield on_cable("link-state", "error", port, f"{port} is disabled", "Enable it, or pull the cable.")
+    # A plan says which of them should have a link, and plan-missing names those.
+    if disabled and options.plan is None:
+        yield _disabled(disabled)
 
 
-class _Aspect(NamedTuple):
-    check: str
-    place: int
-    """Its place in a Rate."""
-    enabled: Callable[[LinkStatus], frozenset[Any]]
-    spell: Callable[[Any], str]
-
-
-_WIDTH = _Aspect("link-width", 0, lambda status: status.widths_enabled, lambda lanes: f"{lanes}x")
-_SPEED = _Aspect("link-speed", 1, lambda status: status.speeds_enabled, str)
-
-
-def link_rates(fabric: Fabric, options: AuditOptions) -> Results:
-    """Links are judged by kind, since a fabric has thousands of links and few kinds."""
-    kinds: dict[object, dict[tuple[Any, ...], list[Link]]] = {}
-    models = {node: (node.type, node.vendor_id, node.device_id) for node in fabric.nodes}
-    for link in fabric.links():
-        a, b = link
-        # SHARP's link is inside the switch: there is no cable to pull.
-        if b.node.is_switch or not b.node.is_aggregation_node:
-            alike = kinds.setdefault(frozenset((models[a.node], models[b.node])), {})
-            alike.setdefault((link.rate, a.status, b.status), []).append(link)
-    for aspect in (_WIDTH, _SPEED):
-        unknown = 0
-        for alike in kinds.values():
-            tally: Counter[Any] = Counter()
-            for (rate, _, _), links in alike.items():
-                tally[rate[aspect.place]] += len(links)
-            for (rate, near, far), links in alike.items():
-                value = rate[aspect.place]
-                if not _known(value):
-                    unknown += len(links)
-                else:
-                    best = _best(aspect, near, far) if near and far else None
-                    yield from _judge(aspect, links, value, best, options.expect[aspect.place], tally)
-        if unknown:
-            yield NotChecked(aspect.check, f"it is unknown for {unknown:,} of the links")
-
-
-def _known(value: Any) -> bool:
-    return value is not None and getattr(value, "data_gbps", 1) > 0
-
-
-@cache
-def _best(aspect: _Aspect, near: LinkStatus, far: LinkStatus) -> Any:
-    return max(aspect.enabled(near) & aspect.enabled(far), default=None)
-
-
-def _judge(aspect: _Aspect, links: list[Link], value: Any, best: Any, expected: Any, tally: Counter[Any]) -> Results:
-    spell, advice = aspect.spell, _RESEAT
-    above = Counter({other: count for other, count in tally.items() if _known(other) and other > value})
-    if best is not None and value < best:
-        reason = f"both ends enable {spell(best)}"
-    elif expected is not None and value < expected:
-        reason = f"{spell(expected)} is expected"
-    elif above and 2 * above.total() >= tally.total():
-        reason = f"most links between such devices run at {spell(above.most_common(1)[0][0])}"
-    else:
-        return
-    if value == best:
-        advice = "One end enables no more than this: check the ports' settings, and what the cable is rated for."
-    # Split ports (HDR100, NDR200) are 2x by design.
-    split = aspect is _WIDTH and value == 2 and reason.startswith("most")
-    what = f"the link runs at {spell(value)}, but {reason}"
-    for link in links:
-        if split:
-            yield on_cable(aspect.check, "info", link.a, what, "That is right for a split port.")
-        else:
-            yield on_cable(aspect.check, "error", link.a, what, advice)
+def _disabled(ports: list[Port]) -> Finding:
+    what = f"{counted(len(ports), 'port is', 'ports are')} disabled"
+    advice = "If that is not meant, use `ibmad port enable`."
+    return Finding("link-state", "info", what, listed(list(map(str, ports)), 3), advice, tuple(ports))
 
 
 def mtu(fabric: Fabric, options: AuditOptions) -> Results:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.audit import cabling, counters, earlier, hardware, identity, links, management, reach, routes
+from ibmad.audit import cabling, counters, earlier, hardware, identity, link_rates, links, management, reach, routes
 from ibmad.audit.accepted import set_apart
 from ibmad.audit.findings import CHECKS, SEVERITIES, Finding, NotChecked, Report, Results
 from ibmad.audit.options import AuditOptions
@@ -17,7 +17,7 @@ GROUP_FROM = 9
 FAMILIES: tuple[Callable[[Fabric, AuditOptions], Results], ...] = (
     reach.unreachable,
     links.link_state,
-    links.link_rates,
+    link_rates.link_rates,
     links.mtu,
     counters.counters,
     identity.guids,

@@ -1,0 +1,246 @@
+"""link-width and link-speed.
+
+A link is held against, in this order: its own earlier rate, the expected rate, and its like. Its like are the links
+between the same models, narrowed by name pattern. Links that all run alike were most likely built so; a link that
+falls behind its like has a fault.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from ibmad.audit.findings import Finding, NotChecked, Results, Severity, on_cable
+from ibmad.audit.links import RESEAT
+from ibmad.audit.options import AuditOptions
+from ibmad.fabric.diff import sights
+from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.text import listed
+from ibmad.wire.rates import FDR10, HDR, QDR, XDR, LinkStatus, Rate
+
+SPLIT_READY = (80, 81, 128, 129)
+"""The port counts of Quantum and Quantum-2 in split mode, where port n becomes ports 2n - 1 and 2n."""
+
+_SETTINGS = "One end enables no more than this: check the ports' settings, and what the cable is rated for."
+_BUILT_SO = "That is right if their cables or adapters are made for no more."
+_HALF_WIDTH = "That is right for a split port or a half-width adapter, such as HDR100."
+
+
+class _Aspect(NamedTuple):
+    check: str
+    place: int
+    """Its place in a Rate."""
+    enabled: Callable[[LinkStatus], frozenset[Any]]
+    spell: Callable[[Any], str]
+
+
+_WIDTH = _Aspect("link-width", 0, lambda status: status.widths_enabled, lambda lanes: f"{lanes}x")
+_SPEED = _Aspect("link-speed", 1, lambda status: status.speeds_enabled, str)
+
+
+class _Verdict(NamedTuple):
+    severity: Severity
+    what: str
+    advice: str
+    of_class: bool = False
+    """True: the links with this verdict are one finding."""
+
+
+def link_rates(fabric: Fabric, options: AuditOptions) -> Results:
+    """Links are sorted by models, rate and settings first, since a fabric has thousands of links and few sorts."""
+    by_models: dict[object, dict[tuple[Any, ...], list[Link]]] = {}
+    models = {node: (node.type, node.vendor_id, node.device_id) for node in fabric.nodes}
+    for link in fabric.links():
+        a, b = link
+        # SHARP's link is inside the switch: there is no cable to pull.
+        if b.node.is_switch or not b.node.is_aggregation_node:
+            sorts = by_models.setdefault(frozenset((models[a.node], models[b.node])), {})
+            sorts.setdefault((link.rate, a.status, b.status), []).append(link)
+    earlier = _faster_before(fabric, options)
+    for aspect in (_WIDTH, _SPEED):
+        unknown, verdicts = 0, dict[_Verdict, list[Link]]()
+        for sorts in by_models.values():
+            judge = _Judge(aspect, sorts, options.expect[aspect.place], earlier)
+            unknown += judge.unknown
+            for link, verdict in judge.verdicts():
+                verdicts.setdefault(verdict, []).append(link)
+        for verdict, links in verdicts.items():
+            yield from _findings(aspect.check, verdict, links)
+        if unknown:
+            yield NotChecked(aspect.check, f"it is unknown for {unknown:,} of the links")
+
+
+def _findings(check: str, verdict: _Verdict, links: list[Link]) -> list[Finding]:
+    severity, what, advice, of_class = verdict
+    each = [on_cable(check, severity, link.a, what, advice) for link in links]
+    if not of_class or len(links) == 1:
+        return each
+    where = f"{len(links):,} places ({listed([finding.where for finding in each], 3)})"
+    ports = tuple(port for finding in each for port in finding.ports)
+    return [Finding(check, severity, what, where, advice, ports, members=tuple(each))]
+
+
+def _faster_before(fabric: Fabric, options: AuditOptions) -> dict[Link, tuple[Rate, str]]:
+    """The links that once carried more, with that rate and when it was."""
+    earlier = {}
+    for old, when in ((options.first_sample, "in the first sample"), (options.baseline, "in the baseline")):
+        if old is None:
+            continue
+        before, after = sights(old, fabric)
+        for link in fabric.links():
+            was = before.port(after.key(link.a))
+            if was and was.peer and before.key(was.peer) == after.key(link.b):
+                rate = Link(was, was.peer).rate
+                if rate != link.rate and _has_fallen(link, rate):
+                    earlier[link] = rate, when
+    return earlier
+
+
+def _has_fallen(link: Link, was: Rate) -> bool:
+    now = link.rate
+    if (was.speed, now.speed) == (FDR10, QDR) and was.width == now.width and link.a.info:
+        return any(end.vendor_info for end in link)  # without the vendor's attribute FDR10 reads as QDR
+    if was.data_gbps and now.data_gbps:
+        return now.data_gbps < was.data_gbps  # 2xHDR in place of 4xEDR is no loss
+    return True
+
+
+class _Judge:
+    """Judges one aspect of the links between one pair of models."""
+
+    def __init__(
+        self,
+        aspect: _Aspect,
+        sorts: dict[tuple[Any, ...], list[Link]],
+        expected: Any,
+        earlier: dict[Link, tuple[Rate, str]],
+    ) -> None:
+        self.aspect, self.expected, self.earlier = aspect, expected, earlier
+        self.sorts = {sort: links for sort, links in sorts.items() if _known(sort[0][aspect.place])}
+        self.tally: Counter[Any] = Counter()
+        for (rate, _, _), links in self.sorts.items():
+            self.tally[rate[aspect.place]] += len(links)
+        self.unknown = sum(map(len, sorts.values())) - self.tally.total()
+
+    @cached_property
+    def tallies(self) -> dict[tuple[str, ...], Counter[Any]]:
+        """By class. A fabric in which all links run alike never needs them."""
+        tallies: dict[tuple[str, ...], Counter[Any]] = {}
+        for (rate, _, _), links in self.sorts.items():
+            for name, count in Counter(name for link in links for name in _classes(link)).items():
+                tallies.setdefault(name, Counter())[rate[self.aspect.place]] += count
+        return tallies
+
+    def verdicts(self) -> Iterator[tuple[Link, _Verdict]]:
+        for (rate, near, far), links in self.sorts.items():
+            value = rate[self.aspect.place]
+            best = _best(self.aspect, near, far) if near and far else None
+            is_behind = value < max(self.tally) or (best is not None and value < best)
+            for link in links:
+                verdict = self._against_record(link, value, best)
+                if verdict is None and is_behind:
+                    verdict = self._among_like(link, value, best)
+                if verdict:
+                    yield link, verdict
+
+    def _fault(self, severity: Severity, value: Any, best: Any, reason: str) -> _Verdict:
+        what = f"the link runs at {self.aspect.spell(value)}, but {reason}"
+        return _Verdict(severity, what, _SETTINGS if value == best else RESEAT)
+
+    def _against_record(self, link: Link, value: Any, best: Any) -> _Verdict | None:
+        if link in self.earlier:
+            rate, when = self.earlier[link]
+            was = rate[self.aspect.place]
+            if _known(was) and value < was:
+                return self._fault("error", value, best, f"it ran at {self.aspect.spell(was)} {when}")
+        if self.expected is not None and value < self.expected:
+            return self._fault("error", value, best, f"{self.aspect.spell(self.expected)} is expected")
+        return None
+
+    def _among_like(self, link: Link, value: Any, best: Any) -> _Verdict | None:
+        spell = self.aspect.spell
+        name = next((name for name in _classes(link) if self.tallies[name].total() > 1), None)
+        like = self.tallies[name] if name else self.tally
+        can_do_more = best is not None and value < best
+        usual = _usual_above(like, value)
+        is_tie = 2 * like[value] == like.total()
+        if can_do_more:
+            reason = f"both ends enable {spell(best)}"
+        elif faster := usual or _usual_above(self.tally, value):
+            reason = f"{'other' if is_tie else 'most'} links between such devices run at {spell(faster)}"
+        else:
+            return None
+
+        is_half = self.aspect is _WIDTH and value == 2 and _is_at_least(link, HDR)
+        if is_half and _is_half_by_design(link, best, like if name else None):
+            return _Verdict("info", "the link runs at 2x", _HALF_WIDTH, of_class=True)
+        if self.aspect is _WIDTH and value < 4 and not is_half and not _is_at_least(link, XDR):
+            return self._fault("error", value, best, reason)  # nobody builds links so narrow
+
+        if name and not usual and like[value] > 1:
+            what = f"the links of {name[0]} run at {spell(value)}"
+            if not can_do_more:
+                return _Verdict("info", f"{what}, below others between such devices", _BUILT_SO, of_class=True)
+            if value == max(like):
+                return _Verdict("warning", f"{what}, but {reason}", _BUILT_SO, of_class=True)
+        # `ibnetdiscover -p` gives no models, so a link with no namesake may be of older hardware.
+        has_like = name is not None or all(end.node.device_id for end in link)
+        is_sure = can_do_more or (has_like and not is_half and not is_tie)
+        return self._fault("error" if is_sure else "warning", value, best, reason)
+
+
+def _known(value: Any) -> bool:
+    return value is not None and getattr(value, "data_gbps", 1) > 0
+
+
+@cache
+def _best(aspect: _Aspect, near: LinkStatus, far: LinkStatus) -> Any:
+    return max(aspect.enabled(near) & aspect.enabled(far), default=None)
+
+
+def _usual_above(tally: Counter[Any], value: Any) -> Any:
+    """The commonest better value, if at least half of the links are better."""
+    above = Counter({other: count for other, count in tally.items() if other > value})
+    return above.most_common(1)[0][0] if above and 2 * above.total() >= tally.total() else None
+
+
+def _is_at_least(link: Link, speed: Any) -> bool:
+    return link.rate.speed is not None and link.rate.speed >= speed
+
+
+def _classes(link: Link) -> list[tuple[str, ...]]:
+    """Narrowest first: one adapter of like-named hosts, then all their adapters. Each starts with its words."""
+    a, b = link.a.node, link.b.node
+    if b.is_switch:
+        return [(" and ".join(sorted({_pattern(a), _pattern(b)})),)]
+    pattern, adapter = _pattern(b), b.name.strip().partition(" ")[2]
+    return [(pattern, adapter), (pattern,)]
+
+
+def _pattern(node: Node) -> str:
+    return re.sub(r"\d+", "#", node.short_name) or "unnamed nodes"
+
+
+def _is_half_by_design(link: Link, best: int | None, namesakes: Counter[Any] | None) -> bool:
+    if any(map(_is_split, link)):
+        return True
+    if link.b.node.is_switch:
+        return False
+    # A 100G adapter has the device ID of a 200G one and may enable 4x, so only its namesakes can tell against it.
+    if best == 2 or namesakes is None:
+        return True
+    return namesakes[2] > 1 and 4 * namesakes[2] >= namesakes.total()
+
+
+def _is_split(port: Port) -> bool:
+    if not port.node.is_switch or port.node.num_ports not in SPLIT_READY:
+        return False
+    if port.number % 2 == 0:
+        return True  # a port that is not split has the odd number
+    other_half = port.node.ports.get(port.number + 1)
+    if other_half and other_half.is_linked:
+        return True
+    return port.status is not None and max(port.status.widths_enabled, default=0) == 2
