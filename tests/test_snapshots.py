@@ -85,6 +85,7 @@ def test_names_lids_rates_managers_and_counters(saved):
     saved["host2"].ports[1].lid = 40
     saved["host3"].ports[1].counters["symbol_error_counter"] = 2
     saved.network.link(saved["leaf2"].ports[2], saved["host4"].ports[1], Rate.parse("2xEDR"))
+    saved["leaf2"].ports[2].best = saved["host4"].ports[1].best = HDR
     saved.network.other_sms[saved["host3"].ports[1]] = SMState.STANDBY
     cable = {("leaf2", 2), ("host4", 1)}
     assert changes(saved) == [
@@ -119,7 +120,7 @@ def test_unreachable_is_told_from_removed(saved):
     ]
     saved.json("snapshot", "new.json", status=3)
     kinds = [change["kind"] for change in command("diff", "new.json", "old.json", "--json").json["changes"]]
-    assert kinds == ["node-added", "node-seen"]
+    assert kinds == ["node-added", "node-seen", "counters-reset"]  # the down port counted its link-down
 
 
 ARRIVALS = {

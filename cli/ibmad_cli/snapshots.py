@@ -53,18 +53,21 @@ def snapshot(session: Session, file: str, routes: bool, inventory: bool) -> int:
 def diff(session: Session, old: str, new: str | None) -> int:
     """Compare a snapshot or dump with another, or with the fabric as it is now.
 
+    The fabric's routes and inventory are read if OLD holds them.
     The status is 3 if part of either could not be read, 1 for changes, else 0.
 
     \b
     Example: ibmad diff before.json.gz --demo
     """
     from ibmad.fabric.diff import diff as compare
+    from ibmad.fabric.diff import not_compared
 
     if new is not None and (session.source != "fabric" or session.settings.saved):
         raise InputError("with two files there is no use for --demo, --sim or --from")
     session.from_file = new is not None
     before = session.load(old)
-    after = session.saved_fabric() or session.connect().sweep(traffic=False) if new is None else session.load(new)
+    saved = session.saved_fabric() if new is None else session.load(new)
+    after = saved or session.connect().sweep_like(before)
     changes = compare(before, after)
     failures = [f._replace(reason=f"{f.reason} (in {old})") for f in before.failures] + after.failures
 
@@ -75,6 +78,8 @@ def diff(session: Session, old: str, new: str | None) -> int:
             yield from (printable(f"{kind:<18} {change.message}") for change in alike[:SHOWN_OF_A_KIND])
             if len(alike) > SHOWN_OF_A_KIND:
                 yield f"{kind:<18} and {len(alike) - SHOWN_OF_A_KIND:,} more; --csv lists them all"
+        if parts := not_compared(before, after):
+            yield f"not compared, since only one side holds it: {', '.join(parts)}"
 
     status = session.report(
         failures,

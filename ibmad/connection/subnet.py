@@ -32,6 +32,15 @@ class SubnetCalls(Base):
 
         return self._whole(lambda survey: sweep.in_full(survey, counters=counters, traffic=traffic))
 
+    def sweep_like(self, old: Fabric) -> Fabric:
+        """A sweep to compare with `old`: with routes, inventory and cables if that holds them."""
+        fabric = self.sweep(traffic=False)
+        if "routes" in old.read:
+            self.add_routes(fabric)
+        if "inventory" in old.read:
+            self.add_inventory(fabric, cables=any(node.hardware and node.hardware.cables for node in old.nodes))
+        return fabric
+
     def _whole(self, procedure: Callable[[Survey], Procedure[Fabric]]) -> Fabric:
         fabric = self.run(procedure)
         fabric.source = fabric.taken_from = self.source

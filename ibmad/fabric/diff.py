@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ibmad.fabric.differences import node_differences, port_differences
 from ibmad.fabric.holes import Holes, spread
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.text import counted, guid_text, listed
@@ -21,14 +22,32 @@ KINDS = (
     "cable-unreachable",
     "cable-added",
     "cable-seen",
+    "cable-replaced",
     "state",
     "width",
     "speed",
+    "mtu",
+    "port-setting",
     "name",
     "lid",
+    "p-keys",
+    "routes",
+    "firmware",
+    "hardware",
+    "environment",
+    "restarted",
     "counters",
     "counters-reset",
 )
+
+_PARTS = {
+    "ports": "port settings",
+    "managers": "subnet managers",
+    "partitions": "P_Keys",
+    "counters": "counters",
+    "routes": "forwarding tables",
+    "inventory": "the inventory",
+}
 
 _Id = tuple[int, int]
 """A GUID, and which of its holders."""
@@ -102,12 +121,18 @@ def diff(old: Fabric, new: Fabric) -> list[Change]:
         *_lost_nodes(before, after, ("node-removed", "is gone"), ("node-unreachable", "cannot be reached now")),
         *_lost_nodes(after, before, ("node-added", "is new"), ("node-seen", "could not be reached before")),
         *_kept_nodes(before, after),
+        *_contents(before, after),
         *_old_cables(before, after),
         *_new_cables(before, after),
         *_managers(before, after),
         *_counters(before, after),
     ]
     return sorted(changes, key=lambda change: (KINDS.index(change.kind), change.message))
+
+
+def not_compared(old: Fabric, new: Fabric) -> list[str]:
+    """The parts that only one of the two holds."""
+    return [words for part, words in _PARTS.items() if part in old.read ^ new.read]
 
 
 def first_routing_change(old: Fabric, new: Fabric) -> Change | None:
@@ -139,6 +164,17 @@ def _kept_nodes(before: Sight, after: Sight) -> Iterator[Change]:
             was = old.ports.get(port.number)
             if was and was.lids != port.lids and _lid_is_known(was, before) and _lid_is_known(port, after):
                 yield Change("lid", f"{port if port.number else new}: LID {_lids(was)} is now {_lids(port)}", (port,))
+
+
+def _contents(before: Sight, after: Sight) -> Iterator[Change]:
+    pairs = {after.nodes[name][0].node: ends[0].node for name, ends in before.nodes.items() if name in after.nodes}
+    for new, old in pairs.items():
+        for kind, words, ports in node_differences(old, new):
+            yield Change(kind, f"{new.label}: {words}", ports or tuple(new.endpoints[:1]))
+        for number, port in new.ports.items():
+            if was := old.ports.get(number):
+                for kind, words in port_differences(was, port):
+                    yield Change(kind, f"{port}: {words}", (port,))
 
 
 def _lid_is_known(port: Port, sight: Sight) -> bool:

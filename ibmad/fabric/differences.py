@@ -1,0 +1,152 @@
+"""How one node or port differs from what it was. A value that either side lacks is no difference."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+from ibmad.fabric.model import Node, Port
+from ibmad.text import counted, listed
+from ibmad.wire.port_codes import PhysicalState, PortState
+from ibmad.wire.rates import FDR10, LinkStatus
+from ibmad.wire.smp import PortInfo
+
+if TYPE_CHECKING:
+    from ibmad.baseboard.hardware import Hardware
+
+_NO_ROUTE = 255
+_IDENTITY = (
+    ("firmware", "firmware", "firmware"),
+    ("firmware", "psid", "PSID"),
+    ("hardware", "serial_number", "serial number"),
+    ("hardware", "part_number", "part number"),
+    ("hardware", "revision", "revision"),
+)
+"""The kind of change, the field of Hardware, and its name in a message."""
+_SETTING_BITS = PortInfo.mask_of(
+    "port_state",
+    "port_physical_state",
+    "neighbor_mtu",
+    "operational_vls",
+    "partition_enforcement_inbound",
+    "partition_enforcement_outbound",
+)
+
+
+def port_differences(old: Port, new: Port) -> Iterator[tuple[str, str]]:
+    """The kind of each, and its words."""
+    if old.p_keys is not None and new.p_keys is not None and old.p_keys != new.p_keys:
+        yield "p-keys", _p_key_change(old.p_keys, new.p_keys)
+    if new.number and old.info and new.info:
+        yield from _settings(old.info.bits & _SETTING_BITS, new.info.bits & _SETTING_BITS)
+        if old.status and new.status and old.status != new.status:
+            yield from (("port-setting", words) for words in _changed(_enabled(old.status), _enabled(new.status)))
+
+
+def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
+    for name, was in old.items():
+        now = new.get(name)
+        if was and now and was != now:
+            yield f"{name} was {was} and is now {now}"
+
+
+def _p_key_change(old: tuple[int, ...], new: tuple[int, ...]) -> str:
+    def spell(keys: set[int]) -> str:
+        return listed([f"{key:#06x}" for key in sorted(keys)])
+
+    parts = []
+    if lost := set(old) - set(new):
+        parts.append(f"lost P_Key {spell(lost)}")
+    if gained := set(new) - set(old):
+        parts.append(f"gained P_Key {spell(gained)}")
+    # Programs choose a partition by its index, so the order counts.
+    return "; ".join(parts) or "the P_Keys are in another order"
+
+
+@lru_cache(256)  # a fabric has thousands of ports, but few kinds
+def _settings(old_bits: int, new_bits: int) -> tuple[tuple[str, str], ...]:
+    old, new = PortInfo.from_bits(old_bits), PortInfo.from_bits(new_bits)
+    found = []
+    was_disabled, is_disabled = (info.port_physical_state == PhysicalState.DISABLED for info in (old, new))
+    if was_disabled != is_disabled:
+        found.append(("port-setting", "it is now disabled" if is_disabled else "it is no longer disabled"))
+    # The subnet manager sets the rest only on a link that it brings up.
+    if old.port_state == new.port_state == PortState.ACTIVE:
+        if old.neighbor_mtu != new.neighbor_mtu:
+            found.append(("mtu", f"the MTU was {old.neighbor_mtu.label} and is now {new.neighbor_mtu.label}"))
+        found += [("port-setting", words) for words in _changed(_managed(old), _managed(new))]
+    return tuple(found)
+
+
+def _managed(info: PortInfo) -> dict[str, str]:
+    return {
+        "OperationalVLs": info.operational_vls.label,
+        "inbound partition enforcement": "on" if info.partition_enforcement_inbound else "off",
+        "outbound partition enforcement": "on" if info.partition_enforcement_outbound else "off",
+    }
+
+
+def _enabled(status: LinkStatus) -> dict[str, str]:
+    # FDR10 is in a vendor's attribute, which is not read of every port.
+    speeds = sorted(status.speeds_enabled - {FDR10})
+    return {
+        "LinkWidthEnabled": "/".join(f"{lanes}x" for lanes in sorted(status.widths_enabled)),
+        "LinkSpeedEnabled": "/".join(map(str, speeds)),
+    }
+
+
+def node_differences(old: Node, new: Node) -> Iterator[tuple[str, str, tuple[Port, ...]]]:
+    """The kind of each, its words, and the ports if it is about some of them."""
+    if old.forwarding is not None and new.forwarding is not None and old.forwarding != new.forwarding:
+        entries = enumerate(zip_longest(old.forwarding, new.forwarding, fillvalue=_NO_ROUTE))
+        if lids := [str(lid) for lid, (was, now) in entries if lid and was != now]:
+            yield "routes", f"the route has changed for {counted(len(lids), 'LID')} ({listed(lids, 3)})", ()
+    if turns := sum(new.lanes.get(turn, lanes) != lanes for turn, lanes in old.lanes.items()):
+        yield "routes", f"{counted(turns, 'SL-to-VL table')} changed", ()
+    if old.hardware and new.hardware:
+        yield from ((kind, words, ()) for kind, words in _hardware(old.hardware, new.hardware))
+        yield from _cables(old.hardware, new.hardware, new)
+
+
+def _hardware(old: Hardware, new: Hardware) -> Iterator[tuple[str, str]]:
+    if old.via == new.via:  # registers and a baseboard's VPD spell one device differently
+        for kind, field, name in _IDENTITY:
+            yield from ((kind, words) for words in _changed({name: getattr(old, field)}, {name: getattr(new, field)}))
+    yield from (("hardware", words) for words in _changed(_supplies(old), _supplies(new)))
+    yield from (("environment", words) for words in _changed(_health(old), _health(new)))
+    if old.status == new.status == "ok":
+        was, now = ({supply.name for supply in hardware.power_supplies} for hardware in (old, new))
+        yield from (("hardware", f"power supply {name} is gone") for name in was - now)
+        yield from (("hardware", f"power supply {name} is new") for name in now - was)
+    if old.uptime_seconds is not None and new.uptime_seconds is not None and new.uptime_seconds < old.uptime_seconds:
+        yield "restarted", f"its uptime fell from {old.uptime_seconds:,} s to {new.uptime_seconds:,} s"
+
+
+def _supplies(hardware: Hardware) -> dict[str, str | None]:
+    return {f"the serial number of {supply.name}": supply.serial_number for supply in hardware.power_supplies}
+
+
+def _health(hardware: Hardware) -> dict[str, str]:
+    """Readings always move, so only their verdicts are compared."""
+    health = {supply.name: "failed" if supply.failed else "ok" for supply in hardware.power_supplies}
+    health |= {fan.name: fan.fault or "ok" for fan in hardware.fans}
+    health |= {sensor.name: "too hot" if sensor.too_hot else "ok" for sensor in hardware.temperatures}
+    return health
+
+
+def _cables(old: Hardware, new: Hardware, node: Node) -> Iterator[tuple[str, str, tuple[Port, ...]]]:
+    before = {cable.module: cable for cable in old.cables}
+    for cable in new.cables:
+        was = before.get(cable.module)
+        if was and was.serial_number and cable.serial_number and was.serial_number != cable.serial_number:
+            ports = tuple(node.ports[number] for number in cable.ports if number in node.ports)
+            place = f"port {listed(list(map(str, cable.ports)))}"
+            if not (cable.ports and cable.mapping_sure):
+                place = f"module {cable.module}"
+            yield (
+                "cable-replaced",
+                f"the cable in {place} was {was.serial_number} and is now {cable.serial_number}",
+                ports,
+            )
