@@ -163,6 +163,8 @@ class Port:
     """False where a hand-written topology gives no LID."""
     gid = 0
     """Set where packets to it need a global route header."""
+    service_level: int | None = None
+    """That of the path to it from the local port."""
     perf_capabilities: tuple[int, int] | None = None
     peer: Port | None = None
     info: PortInfo | None = None
@@ -195,7 +197,7 @@ class Port:
     @property
     def gmp_address(self) -> Address:
         end = self.endpoint
-        return Address(end.base_lid, b"", end.guid, gid=end.gid)
+        return Address(end.base_lid, b"", end.guid, end.service_level or 0, gid=end.gid)
 
     def learn(self, info: PortInfo, vendor_info: MlnxExtPortInfo | None = None) -> None:
         """Take in a PortInfo. A switch's port 0 must have its own first."""

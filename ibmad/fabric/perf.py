@@ -95,6 +95,15 @@ def routed_address(survey: Survey, port: Port) -> Address:
     return endpoint.gmp_address
 
 
+async def general_address(survey: Survey, port: Port) -> Address:
+    """`routed_address`, with the SL that the SA gives for the path."""
+    endpoint, address = port.endpoint, routed_address(survey, port)
+    if endpoint.service_level is None:
+        switch_lid = endpoint.peer.lid if endpoint.peer else 0
+        endpoint.service_level = await survey.service_levels.to(endpoint.base_lid, switch_lid)
+    return endpoint.gmp_address if endpoint.service_level else address
+
+
 async def agent_of(endpoint: Port, address: Address) -> Agent:
     if endpoint.perf_capabilities is None:
         try:
@@ -117,7 +126,7 @@ async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = Tr
         port.counters = None
     endpoint = (ports or down)[0].endpoint
     try:
-        address = routed_address(survey, endpoint)
+        address = await general_address(survey, endpoint)
         agent = await agent_of(endpoint, address)
     except MadError as error:
         survey.fail(error, *(ports or down))

@@ -9,6 +9,7 @@ from ibmad.engine.policy import Hints
 from ibmad.engine.request import Request, getter
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric.model import Failure, Node, Port
+from ibmad.fabric.service_levels import ServiceLevels
 from ibmad.transport import LocalPort
 from ibmad.wire.rates import QDR, Rate
 from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeDescription, PortInfo
@@ -27,6 +28,7 @@ class Survey:
         self.local, self.names, self.hints, self.ask_fdr10 = local, names, hints, ask_fdr10
         self.gaps: Sequence[Failure] = ()
         """What no discovery can see: the holes in the file that a simulated fabric was built from."""
+        self.service_levels = ServiceLevels(local)
         self._failures: dict[object, Failure] = {}
 
     def anew(self) -> Survey:

@@ -24,6 +24,8 @@ class SimPort:
     mtu = Mtu.MTU_4096
     guid = lid = lmc = 0
     p_keys: tuple[int, ...] = (0xFFFF,)
+    service_level = 0
+    """What the SA gives for paths to it."""
     enforces = False
     """Whether a switch's port drops packets of partitions that it is not in."""
     cable: SimPort | None = None
@@ -57,6 +59,8 @@ class SimNode:
     chassis: SimChassis | None = None
     io_unit = False
     perf_capabilities = (0x5A00, 0)
+    driver_answers_counters = False
+    """True: its performance agent is Linux's mlx5 driver, which answers any attribute."""
 
     def __init__(
         self,

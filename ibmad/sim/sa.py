@@ -91,6 +91,7 @@ def _paths(x: Exchange, sources: set[object], goals: set[object]) -> list[SaReco
         sa.PathRecord(sgid=ends[a], dgid=ends[b], slid=a.lid, dlid=b.lid, reversible=True, p_key=0xFFFF).replace(
             mtu=min(a.mtu, b.mtu),
             rate=PathRate.of(min(a.rate, b.rate, key=lambda rate: rate.data_gbps or 0)) or 0,
+            sl=b.service_level,
             packet_life_time=18,
             **exactly,
         )

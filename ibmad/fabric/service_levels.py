@@ -1,0 +1,133 @@
+"""The service level of the path to each port, as the SA gives it.
+
+Routings such as torus-2QoS and lash are free of deadlock only while each packet uses its path's SL.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from ibmad.engine.request import Operation, Request
+from ibmad.engine.tasks import race, sleep
+from ibmad.errors import MadError, NoAnswerError, RefusedError
+from ibmad.transport import LocalPort
+from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, is_unicast
+
+if TYPE_CHECKING:
+    from ibmad.fabric.sa import Table
+    from ibmad.wire.sa import PathRecord
+
+T = TypeVar("T")
+
+MOST_SINGLE_QUERIES = 8
+"""Beyond so many destinations, one table of all paths is cheaper."""
+GREETING_SECONDS = 0.2
+"""A port keeps its subnet manager's LID after that has died, so the SA must first show that it is there."""
+QUERY_SECONDS = 5.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
+
+
+class ServiceLevels:
+    """Asks the SA each thing once. Where it gives no path, the SL is 0."""
+
+    def __init__(self, local: LocalPort) -> None:
+        self._local = local
+        self._levels: dict[int, int] = {}
+        self._has_sa = is_unicast(local.sm_lid)
+        self._table_is_whole = False
+        self._destinations = 0
+        self._finished: dict[object, bool] = {}
+
+    async def to(self, lid: int, switch_lid: int = 0) -> int:
+        """`switch_lid` is that of the switch which the port hangs on."""
+        if lid == self._local.lid or not is_unicast(lid):
+            return 0
+        if self._has_sa:
+            await self._once("greeting", self._greet)
+        if self._has_sa and lid not in self._levels:
+            self._destinations += 1
+            if self._destinations > MOST_SINGLE_QUERIES:
+                await self._once("table", self._read_table)
+                if self._table_is_whole:
+                    return self._levels.get(lid, 0)
+                # No table, as on ibsim. Both routings choose by the last switch, so one query serves its hosts.
+                lid = switch_lid or lid
+            await self._once(lid, partial(self._read_paths, dlid=lid))
+        return self._levels.get(lid, 0)
+
+    async def _once(self, key: object, job: Callable[[], Awaitable[object]]) -> None:
+        """The first caller does the job, and the others wait for it."""
+        if key not in self._finished:
+            self._finished[key] = False
+            try:
+                await job()
+            finally:
+                self._finished[key] = True
+        pause = _FIRST_PAUSE
+        while not self._finished[key]:
+            await sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    async def _greet(self) -> None:
+        from ibmad.fabric.sa import sa_address  # off the start-up path
+        from ibmad.wire.sa import SaMad
+
+        operation = Operation(
+            MgmtClass.SUBN_ADM,
+            Method.GET,
+            ClassPortInfo.ATTRIBUTE_ID,
+            "ClassPortInfo",
+            len,
+            frame=SaMad,
+            repeatable=False,
+        )
+        try:
+            await _within(GREETING_SECONDS, Request(operation, sa_address(self._local)))
+        except MadError:
+            self._has_sa = False
+
+    async def _read_table(self) -> None:
+        table = await self._read_paths()
+        self._table_is_whole = table is not None and table.complete
+
+    async def _read_paths(self, dlid: int = 0) -> Table[PathRecord] | None:
+        """To one LID, or to all."""
+        from ibmad.fabric.sa import query, sa_address  # off the start-up path
+        from ibmad.wire.addressing import Gid
+        from ibmad.wire.sa import PathRecord
+
+        if not self._has_sa:
+            return None
+        filters = {"sgid": Gid.of(self._local.gid_prefix, self._local.guid), "numb_path": 1, "reversible": True}
+        if dlid:
+            filters["dlid"] = dlid
+        try:
+            table = await _within(QUERY_SECONDS, query(sa_address(self._local), PathRecord, filters, patient=not dlid))
+        except RefusedError:
+            return None
+        except MadError:
+            self._has_sa = False
+            return None
+        self._levels.update((dlid or path.dlid, path.sl) for path in table.records)
+        return table
+
+
+async def _within(seconds: float, job: Awaitable[T]) -> T:
+    """The job's result or error, or NoAnswerError if it takes longer."""
+
+    async def outcome() -> T | MadError:
+        try:
+            return await job
+        except MadError as error:
+            return error
+
+    async def deadline() -> T | MadError:
+        await sleep(seconds)
+        return NoAnswerError(f"no answer in {seconds} s")
+
+    result = await race(outcome(), deadline())
+    if isinstance(result, MadError):
+        raise result
+    return result
