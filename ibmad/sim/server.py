@@ -15,8 +15,9 @@ from typing import NamedTuple, NoReturn
 from ibmad.errors import InputError
 from ibmad.sim import sma
 from ibmad.sim.delivery import destination, respond
-from ibmad.sim.network import Network, SimPort
+from ibmad.sim.network import Network, SimNode, SimPort
 from ibmad.wire.mad import MAD_SIZE, MadHeader, MgmtClass
+from ibmad.wire.perf import PerfCapability2
 from ibmad.wire.sa import SOUND_BYTES, RmppFlags, SaHeader
 from ibmad.wire.smp_tables import PKeyTable
 
@@ -51,6 +52,8 @@ class Server:
 
     def __init__(self, network: Network, name: str) -> None:
         self._network, self._name = network, name
+        for node in network.nodes:
+            _hide_wide_events(node)
         self._clients: dict[int, _Client] = {}
         self._selector = selectors.DefaultSelector()
         self._started = time.monotonic()
@@ -152,6 +155,12 @@ class Server:
         # As ibsim does, hand a request that nothing answers straight back.
         status, data = (0, reply) if reply else (errno.ETIMEDOUT, mad)
         client.socket.send(_PACKET.pack(client.port.lid, lid, own_qp, their_qp, status, len(data), data))
+
+
+def _hide_wide_events(node: SimNode) -> None:
+    """The shim spoils a MAD from SOUND_BYTES on, where the last 64-bit counters lie. Clients then ask PortCounters."""
+    mask, mask2 = node.perf_capabilities
+    node.perf_capabilities = mask, mask2 & ~PerfCapability2.ADDITIONAL_PORT_COUNTERS_EXTENDED.value
 
 
 def _without_rmpp(reply: bytes) -> bytes:
