@@ -17,9 +17,12 @@ from ibmad.watch.monitor import Sample
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, TRAFFIC_COUNTERS
 from ibmad.wire.perf_details import PortRcvErrorDetails
 from ibmad.wire.port_codes import PortState
+from ibmad.wire.rates import FDR, HDR, NDR, Rate
 
 MOST_FINDINGS = 200
 
+_TREYDOCK_LANE_GBPS = {FDR: (13.64, 14.0625), HDR: (50.0, 50.0), NDR: (100.0, 100.0)}
+"""Data and raw rates where that exporter's are not ours. Its 250 for XDR's 200 is a mistake that we do not follow."""
 _COUNTER_METRICS = {
     "port_xmit_data": "transmit_data_bytes",
     "port_rcv_data": "receive_data_bytes",
@@ -128,10 +131,8 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
         _add_state(metrics, port)
         _add_counters(metrics, prefix, port, labels)
         stem, rated = (f"{prefix}_port", labels) if node.is_switch else (prefix, {"guid": guid})
-        for metric, meaning, gbps in (
-            ("rate", "data", port.rate.data_gbps),
-            ("raw_rate", "signal", port.rate.signal_gbps),
-        ):
+        data_gbps, raw_gbps = _link_gbps(port.rate)
+        for metric, meaning, gbps in (("rate", "data", data_gbps), ("raw_rate", "raw", raw_gbps)):
             metrics.add(
                 f"{stem}_{metric}_bytes_per_second", f"The link's {meaning} rate.", gbps and gbps * 1e9 / 8, **rated
             )
@@ -149,6 +150,20 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
                 uplink_port=peer.number,
                 uplink_lid=peer.lid,
             )
+
+
+def _link_gbps(rate: Rate) -> tuple[float | None, float | None]:
+    """The data rate and the raw rate."""
+    if rate.width and rate.speed in _TREYDOCK_LANE_GBPS:
+        data, raw = _TREYDOCK_LANE_GBPS[rate.speed]
+        return rate.width * data, rate.width * raw
+    return rate.data_gbps, rate.signal_gbps
+
+
+def _firmware_version(version: str) -> str:
+    """As ibswinfo pads it, from which treydock's exporter takes it: 31.2012.0148."""
+    major, *rest = version.split(".")
+    return ".".join([major, *(part.zfill(4) for part in rest)])
 
 
 def _add_state(metrics: Metrics, port: Port) -> None:
@@ -172,7 +187,10 @@ def _add_counters(metrics: Metrics, prefix: str, port: Port, labels: dict[str, s
 
 
 def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetails]) -> None:
+    holders = Counter(endpoint.guid for endpoint in {port.endpoint for port in details})
     for port, record in details.items():
+        if holders[port.endpoint.guid] > 1:
+            continue  # they would share their series
         for field in PortRcvErrorDetails.named_fields()[2:]:
             name = (
                 f"infiniband_{_collector(port.node)}_{field.name.replace('dlid', 'dli')}_total"  # as treydock spells it
@@ -187,7 +205,8 @@ def add_hardware(metrics: Metrics, port_guid: int, name: str, found: Hardware) -
 
     if found.via:
         numbers = {label: getattr(found, label) or "" for label in ("psid", "part_number", "serial_number")}
-        add("hardware_info", "What the switch is.", 1, firmware_version=found.firmware or "", switch=name, **numbers)
+        version = _firmware_version(found.firmware or "")
+        add("hardware_info", "What the switch is.", 1, firmware_version=version, switch=name, **numbers)
     add("uptime_seconds", "The time since the switch started.", found.uptime_seconds)
     chip = [reading.celsius for reading in found.temperatures if reading.module is None and reading.celsius is not None]
     add("temperature_celsius", "The hottest sensor that is not a cable's.", max(chip, default=None))
