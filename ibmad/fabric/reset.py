@@ -15,7 +15,6 @@ from ibmad.wire.perf import (
     COUNTER_LABELS,
     COUNTERS,
     ERROR_COUNTERS,
-    EVENT_COUNTERS,
     TRAFFIC_COUNTERS,
     PortCounters,
     PortCountersExtended,
@@ -59,7 +58,7 @@ def _resets(agent: perf.Agent, port: int, names: Collection[str]) -> list[PortCo
         PortCountersExtended(
             port_select=port,
             counter_select=_mask(TRAFFIC_COUNTERS[: 8 if agent.ietf else 4] if agent.extended else (), names),
-            counter_select2=_mask(EVENT_COUNTERS if agent.wide_events else (), names),
+            counter_select2=_mask(agent.events if agent.wide_events else (), names),
         ),
     ]
     return [reset for reset in resets if reset.counter_select or reset.counter_select2]  # type: ignore[misc,attr-defined]
@@ -70,7 +69,7 @@ async def reset_counters(survey: Survey, port: Port, names: Collection[str]) -> 
     before = port.counters
     assert before
     try:
-        address = perf.routed_address(survey, port)
+        address = await perf.general_address(survey, port)
         for reset in _resets(await perf.agent_of(port.endpoint, address), port.number, names):
             try:
                 await put(reset, address)

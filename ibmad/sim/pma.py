@@ -38,6 +38,8 @@ def answer(x: Exchange) -> bytes | None:
     if mask & int(PerfCapability.EXTENDED_WIDTH | PerfCapability.EXTENDED_WIDTH_NO_IETF):
         kinds.append(PortCountersExtended)
     kind = next((kind for kind in kinds if x.attribute_id == kind.ATTRIBUTE_ID), None)
+    if kind is None and x.method == Method.GET and x.node.driver_answers_counters:
+        return x.reply(_as_mlx5_driver(x))
     if kind is None:
         # The optional counters are all zero here.
         known = x.method == Method.GET and x.attribute_id in _OPTIONAL
@@ -59,6 +61,15 @@ def answer(x: Exchange) -> bytes | None:
         if name in kind.FIELDS and not (narrow and name in EVENT_COUNTERS)
     }
     return x.reply(kind.from_bits(0).replace(port_select=asked.port_select, **values))
+
+
+def _as_mlx5_driver(x: Exchange) -> PortCounters:
+    """Linux's process_pma_cmd fills in PortCounters for any attribute that it does not know, and no PortSelect."""
+    counts = x.port.counts(x.now)
+    widths = {name: PortCounters.FIELDS[name].width for name in EVENT_COUNTERS if name in counts}
+    return PortCounters.from_bits(0).replace(
+        **{name: min(counts[name], (1 << bits) - 1) for name, bits in widths.items()}
+    )
 
 
 def _selected(x: Exchange, number: int) -> list[SimPort]:

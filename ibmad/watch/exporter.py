@@ -10,16 +10,12 @@ from prometheus_client.core import Metric
 from ibmad.audit import AuditOptions, run_checks
 from ibmad.baseboard.hardware import Hardware
 from ibmad.connection import Connection
-from ibmad.engine.request import get
 from ibmad.engine.stats import Stats
-from ibmad.engine.tasks import together
-from ibmad.errors import LocalPortError, MadError
-from ibmad.fabric.model import Fabric, Failure, Port
-from ibmad.fabric.survey import Survey
+from ibmad.errors import LocalPortError
+from ibmad.fabric.model import Fabric, Failure
+from ibmad.fabric.optional_counters import read_error_details
 from ibmad.watch import metrics as m
 from ibmad.watch.monitor import REFRESH, Monitor, Sample
-from ibmad.wire.mad import is_unsupported
-from ibmad.wire.perf_details import PortRcvErrorDetails
 
 
 class Exporter:
@@ -85,7 +81,7 @@ class Exporter:
         fabric = sample.fabric
         metrics.add("ibmad_source_info", "Whether the fabric is real or simulated.", 1, source=ib.source)
         if self._error_details:
-            m.add_error_details(metrics, ib.run(lambda survey: _error_details(survey, fabric)))
+            m.add_error_details(metrics, ib.run(lambda survey: read_error_details(survey, fabric)))
         m.add_fabric(metrics, sample)
         if sample.discovery_seconds is not None:
             self._discovery = sample.discovery_seconds, sample.time
@@ -114,19 +110,3 @@ class Exporter:
         fabric.failures += self._stock_failures
         failed = [[failure] for failure in self._stock_failures]
         m.add_collector(metrics, "ibswinfo", failed, self._stock_seconds, self._stock_taken)
-
-
-async def _error_details(survey: Survey, fabric: Fabric) -> dict[Port, PortRcvErrorDetails]:
-    details = {}
-
-    async def read(port: Port) -> None:
-        try:
-            selector = bytes(PortRcvErrorDetails(port_select=port.number))
-            details[port] = await get(PortRcvErrorDetails, port.gmp_address, 0, selector)
-        except MadError as error:
-            if not is_unsupported(error.status):
-                survey.fail(error, port)
-
-    await together(read(port) for port in fabric.ports() if port.counters)
-    fabric.failures += survey.failures
-    return details

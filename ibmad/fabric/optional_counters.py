@@ -1,0 +1,51 @@
+"""Performance management's optional attributes, which no capability mask announces."""
+
+from __future__ import annotations
+
+from ibmad.engine.request import get
+from ibmad.engine.tasks import together
+from ibmad.errors import MadError, RefusedError
+from ibmad.fabric import perf
+from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.survey import Survey
+from ibmad.wire.mad import Status, is_unsupported
+from ibmad.wire.perf import PerfCapability
+from ibmad.wire.perf_details import PortRcvErrorDetails
+
+
+def unsupported(attribute: str, endpoint: Port, reason: str) -> RefusedError:
+    """The refusal that the agent might not give by itself."""
+    return RefusedError(reason, attribute=attribute, target=str(endpoint.node), status=Status.ATTRIBUTE_UNSUPPORTED)
+
+
+def has_only_plain_counters(endpoint: Port) -> bool:
+    """Whether the agent is Linux's mlx5 driver, going by the one capability that it claims.
+
+    It answers an attribute that it does not know with PortCounters' bytes and status 0.
+    """
+    return not endpoint.node.is_switch and endpoint.perf_capabilities == (PerfCapability.EXTENDED_WIDTH, 0)
+
+
+async def read_error_details(survey: Survey, fabric: Fabric) -> dict[Port, PortRcvErrorDetails]:
+    """Of the ports whose counters were read, where the agent has them."""
+    details = {}
+
+    async def read(endpoint: Port) -> None:
+        for port in perf.counted_ports(endpoint):
+            if port.counters is None:
+                continue
+            try:
+                selector = bytes(PortRcvErrorDetails(port_select=port.number))
+                record = await get(PortRcvErrorDetails, port.gmp_address, 0, selector)
+            except MadError as error:
+                if is_unsupported(error.status):
+                    return
+                survey.fail(error, port)
+                continue
+            if record.port_select != port.number:
+                return  # mlx5's driver, whatever the firmware claimed: it leaves the port out
+            details[port] = record
+
+    await together(read(endpoint) for endpoint in fabric.endpoints() if not has_only_plain_counters(endpoint))
+    fabric.failures += survey.failures
+    return details
