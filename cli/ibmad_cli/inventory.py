@@ -62,7 +62,9 @@ def _alarms(found: Hardware) -> list[str]:
     return [
         *(f"{reading.name} too hot" for reading in found.temperatures if reading.too_hot),
         *(f"{fan.name} {fan.fault}" for fan in found.fans if fan.fault),
-        *(f"{supply.name} failed (unconfirmed)" for supply in found.power_supplies if supply.failed),
+        *(f"{supply.name} seems to have failed" for supply in found.power_supplies if supply.failed),
+        *(f"{supply.name} seems absent" for supply in found.power_supplies if not supply.present),
+        *(f"{part} not read" for part in found.unread if found.via),
     ]
 
 
@@ -99,8 +101,11 @@ def _reading(part: Temperature | Fan | PowerSupply) -> str:
         return f"{part.celsius:g} °C{peak}{limit}{': TOO HOT' * part.too_hot}"
     if isinstance(part, Fan):
         return ("unread" if part.rpm is None else f"{part.rpm} rpm") + (f": {part.fault.upper()}" if part.fault else "")
-    facts = ["FAILED" if part.failed else "ok", part.watts and f"{part.watts} W", part.part_number, part.serial_number]
-    return ", ".join(str(fact) for fact in facts if fact) + " (unconfirmed layout)"
+    if not part.present:
+        return "seems absent"
+    state = "seems to have FAILED" if part.failed else "ok"
+    facts = [state, part.watts and f"{part.watts} W", part.part_number, part.serial_number]
+    return ", ".join(str(fact) for fact in facts if fact)
 
 
 def _dbm(milliwatts: tuple[float, ...] | None) -> str | None:

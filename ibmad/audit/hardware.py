@@ -28,6 +28,9 @@ def hardware(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("firmware", f"no version from {counted(lacking, 'node')}")
     if lacking := sum(found.via != "registers" for found in known.values()):
         yield NotChecked("environment", f"no readings in known units from {counted(lacking, 'node')}")
+    for part in ("temperatures", "fans", "supplies"):
+        if lacking := sum(part in found.unread for found in known.values()):
+            yield NotChecked("environment", f"the {part} of {counted(lacking, 'node')} were not read")
 
 
 def _firmware(known: dict[Node, Hardware]) -> Results:
@@ -55,10 +58,13 @@ def _environment(node: Node, found: Hardware) -> Results:
             yield on_node("environment", "error", node, what, "Replace the fan.", "a fan has failed")
     for supply in found.power_supplies:
         if supply.failed:
-            what = f"{supply.name} seems to have failed (that register's layout is unconfirmed)"
+            what = f"{supply.name} seems to have failed: it does not report the state of a working one"
             yield on_node(
                 "environment", "warning", node, what, "Look at its light and its cord.", "a supply has failed"
             )
+        elif not supply.present:
+            what = f"{supply.name} seems to be absent, so the switch has no spare"
+            yield on_node("environment", "info", node, what, "Fit one, if it should have two.", "a supply is absent")
 
 
 def _too_hot(node: Node, found: Hardware, reading: Temperature) -> Finding:

@@ -42,7 +42,9 @@ class PowerSupply:
     part_number: str | None = None
     raw: int | None = None
     confirmed: bool = False
-    """Never true: no vendor document gives the layout."""
+    """True where its state reads as that of real, working supplies does. What other states mean is inferred."""
+    present: bool = True
+    """False: the switch says nothing of this bay, though it does of the other."""
 
     @property
     def failed(self) -> bool:
@@ -86,6 +88,8 @@ class Hardware:
     fans: list[Fan] = field(default_factory=list)
     power_supplies: list[PowerSupply] = field(default_factory=list)
     cables: list[Cable] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    """What was asked for and not given, such as `supplies`, `fans` or `everything`."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -3,105 +3,123 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
 from ibmad.baseboard.cables import ModuleError, cages, read_cable
 from ibmad.baseboard.hardware import Cable, Fan, Hardware, PowerSupply, Temperature, given
-from ibmad.baseboard.register_access import ROOM, Registers, is_mellanox
+from ibmad.baseboard.register_access import ROOM, NoCarrierError, Registers, has_registers
 from ibmad.baseboard.vpd import Baseboard
-from ibmad.engine.request import Request, class_port_info, get
-from ibmad.engine.tasks import gather
-from ibmad.errors import BusyError, MadError, NoAnswerError, RefusedError, UnsupportedError
+from ibmad.engine.request import Request, class_port_info
+from ibmad.errors import MadError, RefusedError, UnsupportedError
 from ibmad.fabric.model import Node
-from ibmad.fabric.perf import UnaddressedError, routed_address
+from ibmad.fabric.perf import routed_address
 from ibmad.fabric.survey import Survey
-from ibmad.transport import Address
 from ibmad.wire import registers as r
 from ibmad.wire import vpd_regions
 from ibmad.wire.bm import BmAttribute, BmStatus
-from ibmad.wire.mad import Status
-from ibmad.wire.smp import NodeInfo
+from ibmad.wire.mad import Status, is_unsupported
 
 T = TypeVar("T")
+R = TypeVar("R", bound=r.Register)
 
 _NO_SUCH_REGION = (Status.INVALID_VALUE, BmStatus.NO_SUCH_DEVICE << 8, BmStatus.OFFSET_OUT_OF_RANGE << 8)
 _EMPTY_CAGE = (r.ModuleStatus.UNPLUGGED, r.ModuleStatus.NO_EEPROM, r.ModuleStatus.DISABLED, r.ModuleStatus.UNSUPPORTED)
 
 
 class Stocktaking:
-    """One node's inventory. What the device lacks is left out; what it fails to give is a failure."""
+    """One node's inventory. What the device says that it lacks is left out; all else that is missing is a failure."""
 
     def __init__(self, survey: Survey, node: Node) -> None:
         self._survey, self._node = survey, node
         self._endpoint = max(node.endpoints, key=lambda port: port.state or 0)
         self._found = node.hardware = node.hardware or Hardware()
-        self._unrouted: MadError | None = None
-        self._routed: Address | None = None
-        try:
-            self._routed = routed_address(survey, self._endpoint)
-        except UnaddressedError as error:
-            self._unrouted = error
-        self._registers = Registers(self._endpoint.address, self._routed)
+        self._registers = Registers(survey, self._endpoint)
+        self._first_error: MadError | None = None
 
-    async def _ask(self, job: Awaitable[T]) -> T | None:
+    async def _read(self, part: str, register: R, size: int = 0) -> R | None:
         try:
-            return await job
+            return await self._registers.read(register, size)
         except UnsupportedError:
             return None
         except MadError as error:
-            self._fail(error)
+            self._miss(part, error)
             return None
 
-    def _fail(self, error: MadError) -> None:
-        # One failure a node: a silent one would otherwise list every register.
-        if self._found.status != "partial" and (self._found.via or not self._found.note):
-            self._survey.fail(error, self._endpoint)
-            self._found.note = f"{error.attribute}: {error.reason}".removeprefix(": ")
-        self._found.status = "partial" if self._found.via else "unread"
+    def _miss(self, part: str, error: MadError) -> None:
+        self._first_error = self._first_error or error
+        if part not in self._found.unread:
+            self._found.unread.append(part)
 
-    async def take(self) -> None:
+    def _report(self) -> None:
+        """One failure a node: a silent one would otherwise list every register."""
+        found, error = self._found, self._first_error
+        if error is None or found.status == "partial":
+            return
+        if found.via:
+            reason = f"{error.reason} (not read: {', '.join(found.unread)})"
+            error = type(error)(reason, attribute=error.attribute, target=error.target, status=error.status)
+        found.status = "partial" if found.via else "unread"
+        found.note = f"{error.attribute}: {error.reason}".removeprefix(": ")
+        self._survey.fail(error, self._endpoint)
+
+    async def take(self, *, cables: bool = False) -> None:
         try:
-            if not (is_mellanox(self._node) and await self._by_registers()):
+            if not (has_registers(self._node) and await self._by_registers()):
                 await self._by_baseboard()
         except MadError as error:
-            self._fail(error)
-        if self._unrouted and self._found.via:
-            self._fail(self._unrouted)
+            self._miss("baseboard", error)
+        if not self._found.via and self._first_error:
+            self._found.unread = ["everything"]
+        if cables and self._found.via == "registers":
+            await self._cables(None)
+        self._report()
 
     async def _by_registers(self) -> bool:
         found, registers = self._found, self._registers
-        general = await registers.general_info()
-        if general:
-            found.status, found.via = "ok", "registers"
-        sensors = await self._ask(registers.read(r.MTCAP()))
+        general = sensors = failed = None
+        try:
+            general = await registers.general_info()
+            sensors = await registers.read(r.MTCAP())
+        except (UnsupportedError, NoCarrierError):
+            pass
+        except MadError as error:
+            failed = error
         if not general and not registers.answered:
+            if failed:
+                self._miss("registers", failed)
             return False
-        found.status, found.via = "partial" if found.note else "ok", "registers"
-        # A register cut to fit an SMP still has the serial number, and 12 characters of the part number.
-        whole = registers.room >= r.MSGI.SIZE
-        if board := await self._ask(registers.read(r.MSGI(), 0 if whole else ROOM["smp"])):
-            found.serial_number, found.revision = given(board.serial_number), given(board.revision)
-            found.product_name = given(board.product_name)
-            found.part_number = given(board.part_number) if whole or len(board.part_number) < 12 else None
-        device = general if general and general.facts.firmware else await self._ask(registers.read(r.MGIR()))
+        found.status, found.via = "ok", "registers"
+        if failed:
+            self._miss("temperatures", failed)
+        await self._identity()
+        device = general if general and general.facts.firmware else await self._read("firmware", r.MGIR())
         if device:
             facts = device.facts
             found.firmware, found.psid, found.uptime_seconds = facts.firmware, given(facts.psid), facts.uptime
         if self._node.is_switch:
-            if layout := await self._ask(registers.read(r.MGPIR())):
+            if layout := await self._read("module count", r.MGPIR()):
                 found.module_count = layout.modules_in_system or layout.modules or None
             await self._fans()
             await self._supplies()
         await self._temperatures(sensors)
         return True
 
+    async def _identity(self) -> None:
+        # A register cut to fit an SMP still has the serial number, and 12 characters of the part number.
+        found, whole = self._found, self._registers.room >= r.MSGI.SIZE
+        if board := await self._read("serial number", r.MSGI(), 0 if whole else ROOM["smp"]):
+            found.serial_number, found.revision = given(board.serial_number), given(board.revision)
+            found.product_name = given(board.product_name)
+            found.part_number = given(board.part_number) if whole or len(board.part_number) < 12 else None
+
     async def _temperatures(self, sensors: r.MTCAP | None) -> None:
         present = sensors.sensor_map or (1 << sensors.sensor_count) - 1 if sensors else 1
         modules = [cage.module for cage in cages(self._node, self._found.module_count)] if self._node.is_switch else []
         board = [index for index in range(r.FIRST_MODULE_SENSOR) if present >> index & 1]
         for index in board + [r.FIRST_MODULE_SENSOR + module for module in modules]:
-            reading = await self._ask(self._registers.read(r.MTMP(sensor_index=index)))
+            reading = await self._read("temperatures", r.MTMP(sensor_index=index))
             module = index - r.FIRST_MODULE_SENSOR if index >= r.FIRST_MODULE_SENSOR else None
             # An empty cage or a passive cable reads as zero.
             if reading and (module is None or reading.temperature):
@@ -110,7 +128,7 @@ class Stocktaking:
                     Temperature(
                         name or (f"sensor {index}" if index else "asic"),
                         reading.temperature / r.EIGHTHS,
-                        peak=reading.peak / r.EIGHTHS if reading.peak_valid else None,
+                        peak=reading.peak / r.EIGHTHS if reading.has_peak else None,
                         high_threshold=reading.high_threshold / r.EIGHTHS or None,
                         low_threshold=reading.low_threshold / r.EIGHTHS or None,
                         module=module,
@@ -118,48 +136,31 @@ class Stocktaking:
                 )
 
     async def _fans(self) -> None:
-        control = await self._ask(self._registers.read(r.MFCR()))
+        control = await self._read("fans", r.MFCR())
         if not control or not control.tachometers:
             return
-        limits = await self._ask(self._registers.read(r.FORE())) or r.FORE()
+        limits = await self._read("fans", r.FORE()) or r.FORE()
         for index in (index for index in range(16) if control.tachometers >> index & 1):
-            speed = await self._ask(self._registers.read(r.MFSM(tachometer=index)))
+            speed = await self._read("fans", r.MFSM(tachometer=index))
             rpm = speed.rpm if speed else None
-            slow, fast = (mask >> index & 1 for mask in (limits.too_slow, limits.too_fast))
-            fault = "stopped" if rpm == 0 else "too slow" if slow else "too fast" if fast else None
-            self._found.fans.append(Fan(f"fan {index}", rpm, fault))
+            self._found.fans.append(Fan(f"fan {index}", rpm, _fan_fault(index, rpm, limits)))
 
     async def _supplies(self) -> None:
-        register = await self._ask(self._registers.read(r.MSPS()))
-        self._found.power_supplies = [
-            PowerSupply(
-                f"supply {index}",
-                ok=block.state == r.SUPPLY_GOOD,
-                dc_ok=block.dc_state == r.DC_GOOD,
-                fan_ok=None if block.fan_state == r.SUPPLY_FAN_UNREPORTED else block.fan_state == r.SUPPLY_FAN_GOOD,
-                watts=block.watts or None,
-                serial_number=given(block.serial_number),
-                part_number=given(block.part_number),
-            )
-            for index, block in enumerate(register.supplies if register else ())
-            if block.bits
-        ]
+        register = await self._read("supplies", r.MSPS())
+        # A switch that its rack feeds leaves both blocks empty.
+        if register and register.bits:
+            self._found.power_supplies = [_supply(index, block) for index, block in enumerate(register.supplies)]
 
     async def _by_baseboard(self) -> None:
-        found = self._found
-        if self._unrouted or not self._routed:
-            raise self._unrouted or NoAnswerError("it has no LID")
-        (probe,) = await gather([Request(class_port_info(BmAttribute), self._routed)])
-        if isinstance(probe, NoAnswerError):
-            await get(NodeInfo, self._endpoint.address)  # raises if the whole node has gone
-            found.status, found.note = "unsupported", "it answers neither; a wrong VS_Key or B_Key looks the same"
-            return
-        if isinstance(probe, RefusedError) and not isinstance(probe, BusyError):
+        found, address = self._found, routed_address(self._survey, self._endpoint)
+        try:
+            await Request(class_port_info(BmAttribute), address)
+        except RefusedError as error:
+            if not is_unsupported(error.status):
+                raise
             found.status, found.note = "unsupported", "it has neither registers nor a baseboard agent"
             return
-        if isinstance(probe, MadError):
-            raise probe
-        board = Baseboard(self._routed)
+        board = Baseboard(address)
         serial = await self._region(board.region(vpd_regions.Serial), first=True)
         found.status, found.via = "ok", "baseboard"
         found.serial_number = given(serial.serial_number) if serial else None
@@ -182,16 +183,22 @@ class Stocktaking:
             if error.status not in _NO_SUCH_REGION:
                 if first:
                     raise
-                self._fail(error)
+                self._miss("baseboard", error)
             return None
 
     async def take_cables(self, ports: Collection[int] | None = None) -> None:
         """After `take`. Every module, or only those of these ports."""
-        found = self._found
-        if found.via != "registers":
+        if self._found.via != "registers":
             return
-        if not self._registers.answered:
-            await self._ask(self._registers.general_info())
+        # How much of a module one MAD holds is known only once a carrier has worked.
+        with suppress(MadError):
+            await self._registers.general_info()
+            await self._registers.read(r.MTCAP())
+        await self._cables(ports)
+        self._report()
+
+    async def _cables(self, ports: Collection[int] | None) -> None:
+        found = self._found
         wanted = [c for c in cages(self._node, found.module_count) if ports is None or set(c.ports) & set(ports)]
         found.cables = [await self._cable(cage) for cage in wanted]
 
@@ -202,8 +209,34 @@ class Stocktaking:
             return replace(cage, status="unsupported")
         except MadError as error:
             if not (isinstance(error, ModuleError) and error.status in _EMPTY_CAGE):
-                self._fail(error)
+                self._miss("cables", error)
             return replace(cage, status=error.reason if isinstance(error, ModuleError) else "unread")
+
+
+def _fan_fault(index: int, rpm: int | None, limits: r.FORE) -> str | None:
+    if rpm == 0:
+        return "stopped"
+    if limits.too_slow >> index & 1:
+        return "too slow"
+    if limits.too_fast >> index & 1:
+        return "too fast"
+    return None
+
+
+def _supply(index: int, block: r.SupplyBlock) -> PowerSupply:
+    name = f"supply {index}"
+    if not block.bits:
+        return PowerSupply(name, present=False)
+    return PowerSupply(
+        name,
+        ok=block.state == r.SUPPLY_GOOD,
+        dc_ok=block.dc_state == r.DC_GOOD,
+        fan_ok=None if block.fan_state == r.SUPPLY_FAN_UNREPORTED else block.fan_state == r.SUPPLY_FAN_GOOD,
+        watts=block.watts or None,
+        serial_number=given(block.serial_number),
+        part_number=given(block.part_number),
+        confirmed=(block.state, block.dc_state, block.fan_state) == (r.SUPPLY_GOOD, r.DC_GOOD, r.SUPPLY_FAN_GOOD),
+    )
 
 
 def _is_blank(region: vpd_regions.Region) -> bool:
@@ -212,7 +245,4 @@ def _is_blank(region: vpd_regions.Region) -> bool:
 
 async def take_inventory(survey: Survey, node: Node, *, cables: bool) -> None:
     node.hardware = None
-    stocktaking = Stocktaking(survey, node)
-    await stocktaking.take()
-    if cables:
-        await stocktaking.take_cables()
+    await Stocktaking(survey, node).take(cables=cables)

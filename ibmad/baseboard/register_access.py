@@ -1,50 +1,70 @@
-"""Reads a device's registers over whichever of the three carriers it has."""
+"""Reads a device's registers over whichever of the three carriers it has.
+
+As in mstflint, any failure on one carrier leads on to the next. Unlike there, the SMP comes last: it is a Set, and
+a Set with the wrong M_Key raises a trap even on a port that answers every Get.
+"""
 
 from __future__ import annotations
 
 from functools import partial
 from typing import Literal, TypeVar
 
-from ibmad.engine.request import Operation, Request, getter
+from ibmad.engine.request import Operation, Request, get, getter
 from ibmad.errors import BusyError, DecodeError, MadError, NoAnswerError, NotSentError, RefusedError, UnsupportedError
 from ibmad.fabric.model import Node, Port
-from ibmad.fabric.perf import routed_address
+from ibmad.fabric.perf import UnaddressedError, routed_address
 from ibmad.fabric.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import Method, MgmtClass, Smp, data_offset, is_unsupported
+from ibmad.wire.mellanox import is_mellanox
 from ibmad.wire.registers import Register
-from ibmad.wire.smp import MELLANOX
+from ibmad.wire.smp import PortInfo
 from ibmad.wire.vendor import REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
 
 R = TypeVar("R", bound=Register)
-Carrier = Literal["smp", "tlv", "plain"]
+Carrier = Literal["tlv", "plain", "smp"]
 
-ROOM: dict[Carrier, int] = {"smp": 44, "tlv": 204, "plain": 220}
+ROOM: dict[Carrier, int] = {"tlv": 204, "plain": 220, "smp": 44}
 """Register bytes in one MAD, in the order that the carriers are tried."""
-_NO_SUCH_REGISTER = 0x14
-_BAD_PARAMETER = 0x1C
-_ABSENT = (TlvStatus.REGISTER_NOT_SUPPORTED, TlvStatus.BAD_PARAMETER, TlvStatus.REGISTER_TOO_SHORT)
-_MELLANOX_SWITCHES = (0xBD36, 0xC738, 0xCB20, 0xCF08, 0xD2F0, 0xD2F2, 0xD2F4)
+_PLAIN_ABSENT = (0x14, 0x1C)
+"""No such register, and a bad parameter."""
+_TLV_ABSENT = (TlvStatus.REGISTER_NOT_SUPPORTED, TlvStatus.BAD_PARAMETER)
+_TLV_NO_CARRIER = (
+    TlvStatus.VERSION_NOT_SUPPORTED,
+    TlvStatus.UNKNOWN_TLV,
+    TlvStatus.CLASS_NOT_SUPPORTED,
+    TlvStatus.METHOD_NOT_SUPPORTED,
+)
+_KEY_HIDDEN = 1
+"""The protection level at which a Get with the wrong M_Key is answered, with zero for the key."""
 
 
-def is_mellanox(node: Node) -> bool:
-    """These MADs carry no vendor id, and some use Set: another vendor's device could take them for anything.
+class NoCarrierError(RefusedError):
+    """The device may have the register, but has no way to send it."""
 
-    Simulators give vendor 0, and some switches are sold under their reseller's id.
-    """
-    return node.vendor_id in (MELLANOX, 0) or (node.is_switch and node.device_id in _MELLANOX_SWITCHES)
+
+def has_registers(node: Node) -> bool:
+    return is_mellanox(node.vendor_id, node.device_id)
 
 
 def _from_tlvs(kind: type[R], size: int, start: int, mad: bytes) -> R:
     tlvs = RegisterTlvs.parse(mad, start)
     if tlvs.status != TlvStatus.OK:
-        error = (
-            BusyError if tlvs.status == TlvStatus.BUSY else UnsupportedError if tlvs.status in _ABSENT else RefusedError
-        )
-        raise error(f"{tlvs.status.name.lower().replace('_', ' ')} (register status {tlvs.status.value:#04x})")
+        raise _tlv_error(tlvs.status)
     if tlvs.register_id != kind.REGISTER_ID or not tlvs.response:
         raise DecodeError("it does not hold the register that was asked for")
     return _register(kind, size, start + RegisterTlvs.SIZE, mad)
+
+
+def _tlv_error(status: TlvStatus) -> MadError:
+    reason = f"{status.name.lower().replace('_', ' ')} (register status {status.value:#04x})"
+    if status == TlvStatus.BUSY:
+        return BusyError(reason)
+    if status in _TLV_ABSENT:
+        return UnsupportedError(reason)
+    if status in _TLV_NO_CARRIER:
+        return NoCarrierError(reason)
+    return RefusedError(reason)
 
 
 def _register(kind: type[R], size: int, start: int, mad: bytes) -> R:
@@ -53,7 +73,9 @@ def _register(kind: type[R], size: int, start: int, mad: bytes) -> R:
     return kind.parse(mad[start : start + size].ljust(kind.SIZE, b"\0"))
 
 
-def read_request(carrier: Carrier, register: R, size: int, address: Address, *, optional: bool = False) -> Request[R]:
+def read_request(
+    carrier: Carrier, register: R, size: int, address: Address, *, optional: bool = False, repeatable: bool = True
+) -> Request[R]:
     kind = type(register)
     frame, mgmt_class = (Smp, MgmtClass.SUBN) if carrier == "smp" else (VendorMad, MgmtClass.VENDOR)
     if carrier == "plain":
@@ -64,30 +86,51 @@ def read_request(carrier: Carrier, register: R, size: int, address: Address, *, 
         method, attribute_id, modifier = Method.SET, REGISTER_TLVS, 0
         data = RegisterTlvs.reading(register, size, mgmt_class)
         decode = partial(_from_tlvs, kind, size, data_offset(frame))
-    operation = Operation(mgmt_class, method, attribute_id, kind.__name__, decode, frame=frame, optional=optional)
+    operation = Operation(
+        mgmt_class, method, attribute_id, kind.__name__, decode, frame=frame, optional=optional, repeatable=repeatable
+    )
     return Request(operation, address, modifier, data)
 
 
-class Registers:
-    """One device's. A carrier that fails before it has ever worked is not tried again."""
+def _lacks_m_key(info: PortInfo, ours: int) -> bool:
+    if info.m_key:
+        return info.m_key != ours
+    return info.m_key_protect_bits == _KEY_HIDDEN
 
-    def __init__(self, smp: Address, routed: Address | None) -> None:
-        self._addresses: dict[Carrier, Address] = {"smp": smp}
-        self._routed = routed
+
+class Registers:
+    """One device's. A carrier that is silent or refused before it has ever worked is not tried again."""
+
+    def __init__(self, survey: Survey, endpoint: Port) -> None:
+        self._survey, self._endpoint = survey, endpoint
+        self._addresses: dict[Carrier, Address] = {"smp": endpoint.address}
         self._proven: set[Carrier] = set()
+        self._lost: dict[Carrier, MadError] = {}
+        """Why a carrier that the device may well have is out of our reach."""
+        self._vendor_class_answers = False
+        try:
+            self._addresses["tlv"] = routed_address(survey, endpoint)
+        except UnaddressedError as error:
+            self._lost["tlv"] = error
 
     async def general_info(self) -> GeneralInfo | None:
-        """Ask it first: it says whether the vendor class carries registers."""
-        if self._routed is None:
+        """Ask it first: it says whether the device has the plain carrier."""
+        address = self._addresses.get("tlv")
+        if address is None:
             return None
         try:
-            info = await Request(getter(GeneralInfo, optional=True), self._routed)
-        except (NoAnswerError, RefusedError) as error:
-            if isinstance(error, BusyError):
-                raise
+            info = await Request(getter(GeneralInfo, optional=True), address)
+        except BusyError:
+            raise
+        except RefusedError:
+            self._vendor_class_answers = True
             return None
+        except NoAnswerError as error:
+            self._lost["plain"] = error
+            return None
+        self._vendor_class_answers = True
         if info.register_access:
-            self._addresses |= {"tlv": self._routed, "plain": self._routed}
+            self._addresses["plain"] = address
         return info
 
     @property
@@ -99,36 +142,74 @@ class Registers:
         return bool(self._proven)
 
     async def read(self, register: R, size: int = 0) -> R:
-        """The register that has these index fields, or its first `size` bytes."""
+        """The register that has these index fields, or its first `size` bytes.
+
+        UnsupportedError means that the device said that it has no such register. Silence never does.
+        """
         size = size or register.SIZE
-        last: MadError | None = None
-        for carrier in ROOM:
-            if size > ROOM[carrier] or carrier not in self._addresses:
+        fitting = [carrier for carrier in ROOM if size <= ROOM[carrier]]
+        errors: list[MadError] = []
+        for carrier in fitting:
+            if carrier not in self._addresses:
                 continue
-            untried = carrier not in self._proven
             try:
-                value = await read_request(carrier, register, size, self._addresses[carrier], optional=untried)
-            except UnsupportedError:
-                self._proven.add(carrier)
-                raise
+                return await self._read_by(carrier, register, size)
             except MadError as error:
-                if carrier == "plain" and error.status in (_NO_SUCH_REGISTER, _BAD_PARAMETER):
-                    raise UnsupportedError(error.reason, attribute=error.attribute, target=error.target) from None
-                if not untried or not (isinstance(error, NoAnswerError | NotSentError) or is_unsupported(error.status)):
-                    raise
-                self._addresses.pop(carrier, None)
-                # Silence on a carrier that the device has offered is no lack of support.
-                if isinstance(error, NoAnswerError) and carrier != "smp":
-                    last = error
-            else:
+                if carrier in self._addresses:
+                    errors.append(error)
+        # What a working carrier said counts for more than why another does not work.
+        errors.sort(key=lambda error: isinstance(error, UnsupportedError))
+        errors += [self._lost[carrier] for carrier in fitting if carrier in self._lost]
+        errors.append(NoCarrierError("no carrier that the device has can hold it"))
+        first = errors[0]
+        raise type(first)(first.reason, attribute=type(register).__name__, target=first.target, status=first.status)
+
+    async def _read_by(self, carrier: Carrier, register: R, size: int) -> R:
+        untried = carrier not in self._proven
+        if untried and carrier == "smp":
+            await self._check_m_key()
+        # A Set that may be breaking a key is sent once.
+        repeatable = not untried or (carrier != "smp" and self._vendor_class_answers)
+        address = self._addresses[carrier]
+        try:
+            value = await read_request(carrier, register, size, address, optional=untried, repeatable=repeatable)
+        except UnsupportedError:
+            self._proven.add(carrier)
+            raise
+        except MadError as error:
+            if carrier == "plain" and error.status in _PLAIN_ABSENT:
                 self._proven.add(carrier)
-                return value
-        raise last or UnsupportedError("no carrier that the device has can hold it", attribute=type(register).__name__)
+                raise UnsupportedError(error.reason, target=error.target) from None
+            if untried and isinstance(error, NoAnswerError | NotSentError):
+                self._lose(carrier, error)
+            elif untried and (isinstance(error, NoCarrierError) or is_unsupported(error.status)):
+                del self._addresses[carrier]
+            raise
+        self._proven.add(carrier)
+        return value
+
+    async def _check_m_key(self) -> None:
+        """PortInfo is read anew, since one from a snapshot has lost its key."""
+        address = self._addresses["smp"]
+        try:
+            info = await get(PortInfo, address, self._endpoint.number)
+            if _lacks_m_key(info, self._survey.keys.get(MgmtClass.SUBN, address.guid)):
+                raise NotSentError("it needs the port's M_Key", target=str(address))
+        except MadError as error:
+            self._lose("smp", error)
+            raise
+
+    def _lose(self, carrier: Carrier, error: MadError) -> None:
+        del self._addresses[carrier]
+        self._lost[carrier] = error
 
 
 async def read_one(survey: Survey, endpoint: Port, register: R) -> R:
-    if not is_mellanox(endpoint.node):
+    if not has_registers(endpoint.node):
         raise UnsupportedError("only Mellanox devices have registers", target=str(endpoint.node))
-    registers = Registers(endpoint.address, routed_address(survey, endpoint))
+    registers = Registers(survey, endpoint)
     await registers.general_info()
-    return await registers.read(register)
+    try:
+        return await registers.read(register)
+    except NoCarrierError as error:
+        raise UnsupportedError(error.reason, attribute=error.attribute, target=str(endpoint.node)) from None

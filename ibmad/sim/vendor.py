@@ -35,7 +35,6 @@ def _temperature(chassis: SimChassis, asked: r.MTMP) -> r.Register | None:
     now, high = int(chassis.temperature(index) * r.EIGHTHS), (70 if module >= 0 else 105) * r.EIGHTHS
     return asked.replace(
         temperature=now,
-        peak_valid=True,
         peak=now + 3 * r.EIGHTHS,
         high_threshold=high,
         low_threshold=high - 5 * r.EIGHTHS,
@@ -112,7 +111,7 @@ def answer(x: Exchange) -> bytes | None:
     elif x.attribute_id == ClassPortInfo.ATTRIBUTE_ID:
         data = bytes(ClassPortInfo(base_version=1, class_version=1))
     elif x.attribute_id == GeneralInfo.ATTRIBUTE_ID:
-        data = bytes(GeneralInfo(facts=_facts(x, chassis), register_access=chassis.carriers != ("smp",)))
+        data = bytes(GeneralInfo(facts=_facts(x, chassis), register_access="plain" in chassis.carriers))
     elif x.attribute_id == PlainRegister.ATTRIBUTE_ID and "plain" in chassis.carriers:
         register = _read(x, chassis, x.modifier, x.mad[_VENDOR_DATA + PlainRegister.SIZE :])
         if register is None:

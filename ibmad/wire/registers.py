@@ -94,6 +94,11 @@ class MTMP(Register, size=32, register_id=0x900A):
     _6 = reserved(32)
     sensor_name: str = text(8)
 
+    @property
+    def has_peak(self) -> bool:
+        """The vendor calls `peak` reserved while `peak_valid` (its mte) is clear, yet real switches fill it in."""
+        return self.peak_valid or (self.peak != 0 and self.peak >= self.temperature)
+
 
 class MFCR(Register, size=8, register_id=0x9001):
     _1 = reserved(25)
@@ -117,7 +122,7 @@ class FORE(Register, size=12, register_id=0x9007):
 
 
 class SupplyBlock(Record, size=80):
-    """The vendor documents it as opaque. These fields are ibswinfo's guesses."""
+    """The vendor documents it as opaque. These fields are ibswinfo's, and real, working supplies bear them out."""
 
     state: int = hexed(4)
     _1 = reserved(20)
