@@ -29,7 +29,7 @@ _EMPTY_CAGE = (r.ModuleStatus.UNPLUGGED, r.ModuleStatus.NO_EEPROM, r.ModuleStatu
 
 
 class Stocktaking:
-    """One node's inventory. What the device says that it lacks is left out; all else that is missing is a failure."""
+    """One node's inventory. What the device says that it lacks is left out; all else that is missing is named."""
 
     def __init__(self, survey: Survey, node: Node) -> None:
         self._survey, self._node = survey, node
@@ -48,14 +48,18 @@ class Stocktaking:
             return None
 
     def _miss(self, part: str, error: MadError) -> None:
-        self._first_error = self._first_error or error
+        # A device that has said that it cannot send a part has not failed, and asking again will not help.
+        if not isinstance(error, NoCarrierError):
+            self._first_error = self._first_error or error
         if part not in self._found.unread:
             self._found.unread.append(part)
 
     def _report(self) -> None:
         """One failure a node: a silent one would otherwise list every register."""
         found, error = self._found, self._first_error
-        if error is None or found.status == "partial":
+        if error is None:
+            if found.status == "ok" and found.unread:
+                found.status, found.note = "partial", f"it has no way to send its {', '.join(found.unread)}"
             return
         if found.via:
             reason = f"{error.reason} (not read: {', '.join(found.unread)})"
