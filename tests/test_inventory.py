@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from ibmad import InputError
@@ -81,7 +83,7 @@ def test_each_device_is_read_its_own_way(demo):
     assert ways["storage-sw1"] == ways["storage-sw2"] == ("ok", "baseboard", "9.4.2")
     assert ways["store01"] == ("unsupported", None, None)
     assert [(t["celsius"], t["raw"]) for t in nodes["storage-sw1"]["temperatures"]][:1] == [(None, 41)]
-    assert [supply["confirmed"] for supply in nodes["leaf01"]["power_supplies"]] == [False, False]
+    assert [supply["confirmed"] for supply in nodes["leaf01"]["power_supplies"]] == [True, True]
 
 
 @pytest.mark.parametrize("carriers", [("smp",), ("tlv",), ("plain",), ("smp", "plain")])
@@ -128,12 +130,13 @@ def test_a_device_that_goes_silent_midway_keeps_what_it_gave(demo):
 
 def test_a_busy_register_is_asked_again(demo):
     busy = iter([True] * 3)
-    demo.transport.tamper = lambda _, mad, r: r[:66] + b"\x01" + r[67:] if mad[16] == 0xFF and next(busy, False) else r
+    demo.transport.tamper = lambda _, mad, r: r[:34] + b"\x01" + r[35:] if mad[16] == 0xFF and next(busy, False) else r
     assert one(demo, 2)["temperatures"][0]["name"] == "asic"
     assert next(busy, None) is None
 
 
 def test_a_short_register_reply_gives_no_value(demo):
+    demo["leaf02"].chassis.carriers = ("tlv",)
     demo.transport.tamper = lambda _, mad, reply: reply[:90] if b"SIM0300" in reply else reply
     node = one(demo, 2, status=3)
     assert (node["serial_number"], node["firmware"]) == (None, "27.2010.5042")
@@ -150,7 +153,8 @@ def test_a_wrong_b_key_is_a_failure_and_not_a_lack_of_support(demo):
 
 def test_vs_key(demo):
     demo["node02"].keys[MgmtClass.VENDOR] = 5
-    assert one(demo, "node02")["firmware"] is None
+    node = one(demo, "node02", status=3)
+    assert (node["status"], node["firmware"], node["unread"]) == ("partial", None, ["firmware"])
     assert one(demo, "node02", "--vs-key", 5)["firmware"] == "20.39.1002"
 
 
@@ -160,8 +164,9 @@ def test_another_vendors_device_is_sent_nothing_of_mellanoxs(demo):
     assert not [h for h in demo.transport.headers() if h.mgmt_class == MgmtClass.VENDOR or h.attribute_id == 0xFF52]
 
 
-def test_on_ibsim_every_node_is_unsupported(ibsim):
-    assert {node["status"] for node in ibsim.json("inventory", "--cables")["nodes"]} == {"unsupported"}
+def test_on_ibsim_which_is_silent_every_node_is_unread(ibsim):
+    result = ibsim.ibmad("--json", "inventory", "--cables")
+    assert (result.returncode, {node["status"] for node in json.loads(result.stdout)["nodes"]}) == (3, {"unread"})
 
 
 def test_audit_with_inventory(demo):
