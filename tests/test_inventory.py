@@ -190,7 +190,8 @@ def test_firmware_is_compared_within_a_psid(demo):
 
 def test_a_plain_audit_sends_no_baseboard_or_vendor_mad(demo):
     demo.run("audit")
-    assert {header.mgmt_class for header in demo.transport.headers()} == {MgmtClass.SUBN_DIRECTED, MgmtClass.PERF}
+    classes = {header.mgmt_class for header in demo.transport.headers()}
+    assert classes == {MgmtClass.SUBN_DIRECTED, MgmtClass.SUBN_ADM, MgmtClass.PERF}
     assert 0xFF52 not in {header.attribute_id for header in demo.transport.headers()}
 
 

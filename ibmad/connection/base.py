@@ -60,7 +60,7 @@ class Base:
         """Run a procedure of your own, which awaits requests (see ibmad.engine.request)."""
         if self._closed:
             raise InputError("the connection is closed")
-        survey = Survey(self.local_port, self.names, self.engine.keys.hints, ask_fdr10=self.ask_fdr10)
+        survey = Survey(self.local_port, self.names, self.engine.keys, ask_fdr10=self.ask_fdr10)
         survey.gaps = self.gaps
         return self.engine.run(procedure(survey))
 

@@ -5,27 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from copy import copy
 
-from ibmad.engine.policy import Hints
+from ibmad.engine.policy import Keys
 from ibmad.engine.request import Request, getter
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric.model import Failure, Node, Port
 from ibmad.fabric.service_levels import ServiceLevels
 from ibmad.transport import LocalPort
+from ibmad.wire.mellanox import may_be_mellanox
 from ibmad.wire.rates import QDR, Rate
-from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeDescription, PortInfo
+from ibmad.wire.smp import MlnxExtPortInfo, NodeDescription, PortInfo
 
 _GET_DESCRIPTION = getter(NodeDescription)
 _GET_PORT_INFO = getter(PortInfo)
 _GET_VENDOR_INFO = getter(MlnxExtPortInfo, optional=True)
-_FDR10_DEVICES = (0x1003, 0x1007, 0x1011, 0xC738)
-"""ConnectX-3 and Pro, Connect-IB and SwitchX, which other vendors sell under their own id."""
 
 
 class Survey:
     """The context of one query."""
 
-    def __init__(self, local: LocalPort, names: Mapping[int, str], hints: Hints, *, ask_fdr10: bool = True) -> None:
-        self.local, self.names, self.hints, self.ask_fdr10 = local, names, hints, ask_fdr10
+    def __init__(self, local: LocalPort, names: Mapping[int, str], keys: Keys, *, ask_fdr10: bool = True) -> None:
+        self.local, self.names, self.ask_fdr10 = local, names, ask_fdr10
+        self.keys, self.hints = keys, keys.hints
         self.gaps: Sequence[Failure] = ()
         """What no discovery can see: the holes in the file that a simulated fabric was built from."""
         self.service_levels = ServiceLevels(local)
@@ -78,4 +78,4 @@ class Survey:
 
 
 def _may_run_fdr10(node: Node) -> bool:
-    return node.vendor_id in (MELLANOX, 0) or node.device_id in _FDR10_DEVICES
+    return may_be_mellanox(node.vendor_id, node.device_id)

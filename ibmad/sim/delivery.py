@@ -28,6 +28,18 @@ def destination(network: Network, source: SimPort, lid: int, mad: bytes) -> SimP
     return network.by_lid(source).get(lid)
 
 
+def _passes_key_check(x: Exchange) -> bool:
+    node, mgmt_class = x.node, x.mgmt_class & 0x7F
+    if mgmt_class == MgmtClass.SUBN_ADM or node.keys.get(mgmt_class, 0) in (0, x.key):
+        return True
+    if mgmt_class != MgmtClass.SUBN:
+        return False
+    if x.method == Method.GET and node.m_key_protect_bits < 2:
+        return True
+    node.m_key_violations = min(node.m_key_violations + 1, 0xFFFF)
+    return False
+
+
 def respond(network: Network, port: SimPort, mad: bytes, now: float) -> bytes | None:
     """The reply of the node that `port` belongs to, if it gives one."""
     _, mgmt_class, _, method, _, _, _, attribute_id, modifier = HEADER.unpack_from(mad)
@@ -35,7 +47,7 @@ def respond(network: Network, port: SimPort, mad: bytes, now: float) -> bytes | 
     if node.silent or method & RESPONSE_BIT:
         return None
     x = Exchange(network, port, mad, now, mgmt_class, method, attribute_id, modifier)
-    if node.keys and mgmt_class != MgmtClass.SUBN_ADM and node.keys.get(mgmt_class & 0x7F, x.key) != x.key:
+    if node.keys and not _passes_key_check(x):
         return None
     if node.busy:
         node.busy -= 1

@@ -57,6 +57,10 @@ class SimNode:
     """How many of the next requests are answered with Busy."""
     baseboard: SimBaseboard | None = None
     chassis: SimChassis | None = None
+    m_key_protect_bits = 2
+    """With a wrong M_Key, 0 answers a Get, 1 answers it but hides the key, and 2 and 3 drop it. All drop a Set."""
+    m_key_violations = 0
+    """Each would raise trap 256."""
     io_unit = False
     perf_capabilities = (0x5A00, 0)
     driver_answers_counters = False
@@ -79,7 +83,7 @@ class SimNode:
         self.lanes: dict[tuple[int, int], tuple[int, ...]] = {}
         """SL-to-VL by input and output port, where it is not all VL 0."""
         self.keys: dict[int, int] = {}
-        """By management class. A request with another key is dropped."""
+        """By management class. A request with another key is dropped, unless `m_key_protect_bits` lets it by."""
         if self.is_switch:
             zero = self.ports[0]
             zero.state, zero.physical_state, zero.rate = PortState.ACTIVE, PhysicalState.LINK_UP, Rate(4, HDR)

@@ -94,9 +94,12 @@ def port_info(network: Network, port: SimPort, entry: int) -> PortInfo:
     info = _link_fields(port.state, port.physical_state, port.rate, port.best or port.rate, port.mtu)
     if port is not port.endpoint:
         return info.replace(local_port_num=entry, partition_enforcement_inbound=port.enforces)
+    m_key = port.node.keys.get(MgmtClass.SUBN, 0)
     return info.replace(
         local_port_num=entry,
-        m_key=port.node.keys.get(MgmtClass.SUBN, 0),
+        m_key=m_key,
+        m_key_protect_bits=port.node.m_key_protect_bits if m_key else 0,
+        m_key_violations=port.node.m_key_violations,
         gid_prefix=PREFIX,
         lid=port.lid,
         lmc=port.lmc,
@@ -161,8 +164,12 @@ def _selected(x: Exchange) -> SimPort | None:
 
 
 def _port_info(x: Exchange) -> Record | Status:
-    port = _selected(x)
-    return port_info(x.network, port, x.port.number) if port else Status.INVALID_VALUE
+    if (port := _selected(x)) is None:
+        return Status.INVALID_VALUE
+    info = port_info(x.network, port, x.port.number)
+    if info.m_key_protect_bits and info.m_key != x.key:
+        return info.replace(m_key=0)
+    return info
 
 
 def _vendor_info(x: Exchange) -> Record | Status:
