@@ -187,3 +187,33 @@ def test_on_ibsim():
         until(lambda: lab.ibmad("audit", "--skip", "port-errors").returncode == 0)
         document = lab.json("audit", "--plan", SMALL, "--accept", "known", status=2)
         assert document["findings"][0]["message"].startswith("leaf2: it is not in the fabric")
+
+
+def test_a_link_does_not_pass_by_dying_on_ibsim():
+    with Ibsim(SMALL, sm="stay") as lab:
+        leaf = ident("leaf2")
+        lab.console(f"PerformanceSet {leaf}[2] PortCounters.LinkDownedCounter=200", f"Unlink {leaf}[2]")
+        assert found(lab.json("audit", status=1)) == [("port-errors", "warning", {("leaf2", 2)})]
+        assert "LinkDownedCounter == 200" in lab.run("ibqueryerrors").stdout
+
+        lab.json("snapshot", "first.json")
+        lab.console(f"Unlink {leaf}")
+        until(lambda: lab.ibmad("snapshot", "second.json").returncode == 0)
+        first, second = (read_fabric(lab.folder / name) for name in ("first.json", "second.json"))
+    (finding,) = run_checks(second, AuditOptions(first_sample=first)).findings
+    assert (finding.check, finding.severity, finding.where) == ("link-state", "error", "leaf2")
+
+
+def test_a_down_port_that_flaps_during_the_interval(small):
+    counters = small["leaf2"].ports[4].counters
+    document = during(small, lambda: counters.update(link_downed_counter=3), status=2)
+    assert found(document) == [("port-errors", "error", {("leaf2", 4)})]
+
+
+def test_errors_from_a_link_that_trains_during_the_interval_are_a_warning(small):
+    port = small["leaf2"].ports[2]
+    small.network.disable(port)
+    document = during(
+        small, lambda: (small.network.enable(port), port.counters.update(symbol_error_counter=4)), status=1
+    )
+    assert found(document)[0] == ("port-errors", "warning", HOST4)

@@ -65,7 +65,7 @@ def set_apart(
         by_heading.setdefault((entry.check, _heading(entry)), []).append(entry)
         if entry.places:
             by_name.setdefault((entry.check, entry.places[0]), []).append(entry)
-    standing, accepted, used = [], [], set()
+    standing, accepted, used = [], [], set[Acceptance]()
     for finding in findings:
         names = _names(finding.ports)
         whole = [

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from operator import attrgetter
 from typing import NamedTuple
 
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of, on_cable
@@ -16,7 +17,7 @@ from ibmad.audit.samples import Sample, Samples
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import listed
-from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
+from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS, EVENT_COUNTERS
 
 _WAIT = "port_xmit_wait"
 _DOWNED = "link_downed_counter"
@@ -29,7 +30,7 @@ _PHYSICAL = (
     "local_link_integrity_errors",
     "excessive_buffer_overrun_errors",
 )
-_EVENTS = slice(len(TRAFFIC_COUNTERS), len(TRAFFIC_COUNTERS) + len(EVENT_COUNTERS))
+_events = attrgetter(*EVENT_COUNTERS)
 
 
 class _Verdict(Enum):
@@ -38,7 +39,7 @@ class _Verdict(Enum):
     GROWN = "error", "error counters are growing", "Reseat the cable at both ends, and replace it if they go on."
     BOUNCED = (
         "warning",
-        "a link went down",
+        "a link went down or came up",
         "A reboot or a pulled cable counts this too: audit with --interval to see if it goes on.",
     )
     DROPPED = (
@@ -86,8 +87,8 @@ def counters(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("congestion", "it needs --interval or an earlier snapshot as --baseline")
 
     limits = {**LIFETIME_LIMITS, **options.thresholds}
-    noisy = [port for port in ports if port.counters and any(port.counters[_EVENTS])]
-    noisy += [port for then in earlier for port, sample in then.items() if any(sample.counters[_EVENTS])]
+    noisy = [port for port in ports if port.counters and any(_events(port.counters))]
+    noisy += [port for then in earlier for port, sample in then.items() if any(_events(sample.counters))]
     from_upstream: list[_Note] = []
     for ends in dict.fromkeys(map(cable_of, noisy)):
         now = {port: port.counters for port in ends if port.counters}
@@ -133,7 +134,7 @@ def _movements(now: _Now, then: _Then, tolerated: Mapping[str, int]) -> Iterator
             value, was = values.get(name), sample.counters.get(name)
             if value is None or was is None or value == was or name == _WAIT:
                 continue
-            if name == _DOWNED and excuse and not port.is_linked and sample.peer:
+            if name == _DOWNED and excuse and not port.is_linked and sample.was_linked:
                 continue  # the lost cable has a finding of its own
             label = COUNTER_LABELS[name]
             allowed = tolerated.get(name, 0 if name in ERROR_COUNTERS else value)
@@ -148,7 +149,7 @@ def _movements(now: _Now, then: _Then, tolerated: Mapping[str, int]) -> Iterator
 
 
 def _excuse(now: _Now, then: _Then, tolerated: Mapping[str, int]) -> _Verdict | None:
-    """Set where the link went down in a way that is no error: once, at a host, or as often as is tolerated."""
+    """Set where the link went down in a way that is no error (once at a host, or as is tolerated), or came up."""
     downs = {
         port: (values.link_downed_counter or 0) - (then[port].counters.link_downed_counter or 0)
         for port, values in now.items()
@@ -156,7 +157,8 @@ def _excuse(now: _Now, then: _Then, tolerated: Mapping[str, int]) -> _Verdict | 
     }
     most = max(downs.values(), default=0)
     if most <= 0:
-        return None
+        came_up = any(port.is_linked and not then[port].was_linked for port in downs)
+        return _Verdict.BOUNCED if came_up else None
     allowed = tolerated.get(_DOWNED, 0)
     if all(port.is_linked for port in now):
         hosts = [end for port in now for end in cable_of(port) if not end.node.is_switch]

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ibmad.audit.findings import NotChecked, Results, cable_of, on_cable
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.diff import sights
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, duration
+from ibmad.wire.perf import ERROR_COUNTERS
+
+_NO_ERRORS = Counters(**dict[str, Any](dict.fromkeys(ERROR_COUNTERS, 0)))
 
 
 class Sample(NamedTuple):
     counters: Counters
     seconds: float
     since: str
-    peer: Port | None
-    """Where the port led then."""
+    was_linked: bool
 
 
 class Samples:
@@ -27,15 +29,19 @@ class Samples:
         self.by_port: dict[Port, Sample] = {}
         for port in ports:
             was = self._before.port(self._after.key(port))
-            if not (port.counters and was and was.counters):
-                if port.is_linked:
-                    self._lacking.append(port)
-            elif is_baseline:
-                seconds = fabric.time - old.time if fabric.time and old.time else 0
-                self.by_port[port] = Sample(was.counters, seconds, "since the baseline", was.peer)
-            else:
-                seconds = port.counters.time - was.counters.time
-                self.by_port[port] = Sample(was.counters, seconds, f"in {duration(seconds)}", was.peer)
+            if port.counters and was and was.counters:
+                if is_baseline:
+                    seconds = fabric.time - old.time if fabric.time and old.time else 0
+                    since = "since the baseline"
+                else:
+                    seconds = port.counters.time - was.counters.time
+                    since = f"in {duration(seconds)}"
+                self.by_port[port] = Sample(was.counters, seconds, since, was.is_linked)
+            elif port.is_linked:
+                self._lacking.append(port)
+            elif was and not was.is_linked and not is_baseline and old.complete:
+                # A sweep keeps a down port's counters only if it has errors. An old snapshot may not have read them.
+                self.by_port[port] = Sample(_NO_ERRORS, 0, "during the audit", was_linked=False)
 
     def uncompared(self) -> Results:
         if not self._lacking:
