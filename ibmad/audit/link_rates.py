@@ -139,6 +139,8 @@ class _Judge:
             value = rate[self.aspect.place]
             best = _best(self.aspect, near, far) if near and far else None
             is_behind = value < max(self.tally) or (best is not None and value < best)
+            if not (is_behind or self.earlier or self.expected):
+                continue
             for link in links:
                 verdict = self._against_record(link, value, best)
                 if verdict is None and is_behind:
