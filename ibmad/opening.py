@@ -11,8 +11,8 @@ from ibmad.connection import Connection
 from ibmad.engine.policy import Hints, Keys, Limits
 from ibmad.errors import InputError
 from ibmad.fabric.model import Failure
-from ibmad.formats.config import USUAL_CACHE, Config, load_config, read_keys, read_numbers
-from ibmad.formats.files import FilePath, atomic_file, if_readable
+from ibmad.formats.config import USUAL_CACHE, USUAL_CONFIG, Config, load_config, read_keys, read_numbers
+from ibmad.formats.files import FilePath, atomic_file, check_outputs, if_readable
 from ibmad.text import key_number
 from ibmad.wire.mad import MgmtClass
 
@@ -60,6 +60,8 @@ def connect(
     if demo and sim is not None:
         raise InputError("choose the demo cluster or a file to simulate, not both")
     real = not demo and sim is None
+    if capture is not None:
+        check_outputs([capture], files_read(sim, config, node_name_map, key_dir))
     settings = load_config(config, usual=real)
     limits = limits or Limits(timeout_ms=settings.timeout or Limits().timeout_ms)
     overrides = {"timeout_ms": timeout_ms, "retries": retries}
@@ -89,11 +91,24 @@ def connect(
         if capture is not None:
             from ibmad.formats.pcap import Capture
 
-            transport = Capture(transport, cleanup.enter_context(atomic_file(capture)), show_keys=show_keys)
+            file = cleanup.enter_context(atomic_file(capture, private=show_keys))
+            transport = Capture(transport, file, show_keys=show_keys)
         connection = Connection(transport, limits, keys, names, source="fabric" if real else "simulated")
         connection.ask_fdr10, connection.gaps = settings.mlx_epi, gaps
         connection.cleanup = cleanup.pop_all()
     return connection
+
+
+def files_read(
+    sim: FilePath | None = None,
+    config: FilePath | None = None,
+    node_name_map: FilePath | None = None,
+    key_dir: FilePath | None = None,
+) -> list[FilePath]:
+    """Those that `connect` may read with these arguments."""
+    cache = key_dir or os.environ.get("OSM_CACHE_DIR", USUAL_CACHE)
+    cached = [os.path.join(cache, name) for name in (*_KEY_FILES.values(), "neighbors", "guid2lid")]
+    return [path for path in (sim, config or USUAL_CONFIG, node_name_map or USUAL_NAME_MAP, *cached) if path]
 
 
 def load_names(path: FilePath | None) -> dict[int, str]:

@@ -15,7 +15,7 @@ from ibmad.formats.files import FileError, if_readable, write_atomically
 from ibmad.formats.rules import USUAL_THRESHOLDS, read_acceptances, read_thresholds
 from ibmad.text import printable
 from ibmad.wire.rates import NO_RATE
-from ibmad_cli.options import FILE, SECONDS, Command, Parsed, among
+from ibmad_cli.options import FILE, OUTPUT, SECONDS, Command, Parsed, among
 from ibmad_cli.output import Table, note
 from ibmad_cli.session import UNKNOWN, Session
 
@@ -48,7 +48,7 @@ def standard_options(function: Callable[..., int]) -> Callable[..., int]:
 @click.option("--routes", is_flag=True, help="Also the forwarding tables: dead ends, loops and imbalance.")
 @click.option("--inventory", is_flag=True, help="Also firmware, temperatures, fans and cables' serial numbers.")
 @click.option("--growth-thresholds", type=FILE, metavar="FILE", help="The growth that passes.  [default: none]")
-@click.option("--html", type=FILE, metavar="FILE", help="Also write the report as a page, with a map.")
+@click.option("--html", type=OUTPUT, metavar="FILE", help="Also write the report as a page, with a map.")
 @click.pass_obj
 def audit(
     session: Session, /, interval: float | None, routes: bool, inventory: bool, html: str | None, **standards: Any

@@ -11,7 +11,7 @@ import click
 from ibmad import Connection, IbmadError, InputError
 from ibmad.formats.files import write_atomically
 from ibmad_cli.audit import audit_options, standard_options
-from ibmad_cli.options import FILE, SECONDS, Command, Parsed
+from ibmad_cli.options import OUTPUT, SECONDS, Command, Parsed
 from ibmad_cli.output import note, write
 from ibmad_cli.pace import beats, stop_on_sigterm
 from ibmad_cli.session import Session
@@ -29,7 +29,7 @@ def _address(text: str) -> tuple[str, int]:
 @click.command(cls=Command)
 @click.option("--listen", type=Parsed("host:port", _address), help="Where to serve.  [default: 127.0.0.1:9315]")
 @click.option("--once", is_flag=True, help="Sweep once, and print the metrics.")
-@click.option("--output", type=FILE, metavar="FILE", help="With --once: write them here, for a textfile collector.")
+@click.option("--output", type=OUTPUT, metavar="FILE", help="With --once: write them here, for a textfile collector.")
 @click.option("--interval", type=SECONDS, default="30", metavar="S", show_default=True, help="Between sweeps.")
 @click.option("--refresh", type=SECONDS, default="300", metavar="S", show_default=True, help="Between discoveries.")
 @click.option("--inventory", is_flag=True, help="Also the switches' serial numbers, sensors, fans and supplies.")

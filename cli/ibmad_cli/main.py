@@ -70,6 +70,12 @@ def cli() -> None:
 
 def run(args: list[str], session: Session | None = None) -> int:
     session = session or Session()
+    session.args = args
+    with session.streams:
+        return _run(args, session)
+
+
+def _run(args: list[str], session: Session) -> int:
     try:
         try:
             status = cli.main(args, prog_name="ibmad", obj=session, standalone_mode=False)
@@ -87,6 +93,8 @@ def run(args: list[str], session: Session | None = None) -> int:
         session.abort(error)
     except (click.Abort, KeyboardInterrupt):
         session.abort(IbmadError("interrupted"))
+    except MemoryError:
+        session.abort(IbmadError("out of memory"))
     except Exception:
         # Python's own status would be 1, which a monitor takes for a mere warning.
         sys.excepthook(*sys.exc_info())

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ibmad.errors import InputError
-from ibmad.text import key_number, number, suggestion
+from ibmad.text import key_number, listed, number, suggestion
 from ibmad_cli.output import write
 
 
@@ -38,7 +38,25 @@ def _seconds(text: str) -> float:
 SECONDS = Parsed("seconds", _seconds)
 NUMBER = Parsed("number", number)
 KEY = Parsed("key", key_number)
-FILE = click.Path(readable=False)
+
+
+class _File(click.Path):
+    """Tells the session of each file, so that it can keep outputs and inputs apart."""
+
+    def __init__(self, *, written: bool) -> None:
+        super().__init__(readable=False)
+        self._written = written
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("the name is empty.", param, ctx)
+        if ctx and ctx.obj:
+            (ctx.obj.outputs if self._written else ctx.obj.inputs).append(value)
+        return super().convert(value, param, ctx)
+
+
+FILE = _File(written=False)
+OUTPUT = _File(written=True)
 
 
 def _store(ctx: click.Context, param: click.Parameter, value: Any) -> None:
@@ -82,16 +100,31 @@ COMMON = [
     _Common("--node-name-map", type=FILE, metavar="FILE", help="Names to show, by node GUID."),
     _Common("--config", type=FILE, metavar="FILE", help="In place of the usual ibdiag.conf."),
     _Common("--stats", is_flag=True, help="Also show what was sent, and how it was answered."),
-    _Common("--capture", type=FILE, metavar="FILE", help="Write every MAD to a pcap file."),
+    _Common("--capture", type=OUTPUT, metavar="FILE", help="Write every MAD to a pcap file."),
 ]
 
 
 class Command(click.Command):
     """Takes the common options, and lists them apart from its own."""
 
+    allow_extra_args = True  # `parse_args` refuses them
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params = [*self.params, *COMMON]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """click's own message repeats what is left over, which may be a key that lacks its option."""
+        extra = super().parse_args(ctx, args)
+        if extra and not isinstance(self, click.Group) and not ctx.resilient_parsing:
+            shown = ["a number" if re.search(r"(^|=)([0-9]|[0-9a-fA-F]+$)", word) else repr(word) for word in extra]
+            ctx.fail(f"too many arguments: there is no place for {listed(shown)}.")
+        return extra
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if ctx.obj and not isinstance(self, click.Group):
+            ctx.obj.guard_files(reads_stdin="-" in ctx.params.values())
+        return super().invoke(ctx)
 
     def get_short_help_str(self, limit: int = 45) -> str:
         """The whole first sentence: a list of commands wraps it, where click would cut it."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 from ibmad.errors import IbmadError, InputError
-from ibmad.formats.files import size_text
+from ibmad.formats.files import read_at_most, size_text
 from ibmad.text import printable
 
 LABEL_WIDTH = 33
@@ -58,7 +58,7 @@ def write_aside(text: str) -> bool:
 
 
 def read_input(limit: int) -> bytes:
-    if len(data := sys.stdin.buffer.read(limit + 1)) > limit:
+    if len(data := read_at_most(sys.stdin.buffer, limit + 1)) > limit:
         raise InputError(f"standard input is over the limit of {size_text(limit)}")
     return data
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from typing import Any
 
 import click
@@ -13,9 +13,11 @@ import ibmad
 from ibmad import Connection, Fabric, Failure, IbmadError, InputError, MadError, Target
 from ibmad.fabric.model import Source
 from ibmad.fabric.targets import Form
-from ibmad.opening import load_names
+from ibmad.formats.files import STDOUT, check_outputs, descriptor_of
+from ibmad.opening import files_read, load_names
 from ibmad.text import counted, printable
 from ibmad_cli.output import Table, note, status_line, write, write_aside
+from ibmad_cli.stray_keys import without_stray_keys
 from ibmad_cli.watcher import Watcher, stats_lines
 
 SCHEMA = 1
@@ -51,6 +53,24 @@ class Session:
         self.watcher = Watcher()
         self._via = self._origin = ""
         self.from_file = False
+        self.args: list[str] = []
+        self.inputs: list[str] = []
+        self.outputs: list[str] = []
+        self.streams = ExitStack()
+        """Undoes the diversion of standard output."""
+
+    def guard_files(self, *, reads_stdin: bool) -> None:
+        """No output may overwrite an input. One that goes to standard output has it to itself."""
+        if not self.outputs:
+            return
+        from ibmad.formats.rules import USUAL_THRESHOLDS  # off the start-up path
+
+        inputs = [*self.inputs, *files_read(key_dir=self.settings.connection.get("key_dir")), USUAL_THRESHOLDS]
+        if reads_stdin:
+            inputs.append("/dev/stdin")
+        check_outputs(self.outputs, inputs)
+        if STDOUT in map(descriptor_of, self.outputs):
+            self.streams.enter_context(redirect_stdout(sys.stderr))
 
     @property
     def source(self) -> Source:
@@ -151,7 +171,7 @@ class Session:
 
     def tell(self, failures: Sequence[Failure]) -> int:
         for failure in failures[:FAILURES_SHOWN]:
-            note(failure.message)
+            note(without_stray_keys(failure, self.args).message)
         if len(failures) > FAILURES_SHOWN:
             note(f"and {counted(len(failures) - FAILURES_SHOWN, 'more failure')}; --json lists them all")
         return UNKNOWN if failures else 0
@@ -164,7 +184,7 @@ class Session:
             "source": self.source,
             "local_port": self._via or None,
             "complete": not failures,
-            "failures": [failure.to_json() for failure in failures],
+            "failures": [without_stray_keys(failure, self.args).to_json() for failure in failures],
         }
         if self.settings.stats and self.connection:
             envelope["stats"] = self.connection.stats.to_json()
@@ -177,4 +197,5 @@ class Session:
         if self.settings.json:
             with suppress(IbmadError):  # an output that cannot be written must not hide the error
                 self.print_json({}, [failure])
-        note(f"{error} ({self.provenance})" if isinstance(error, MadError) and self.provenance else str(error))
+        message = without_stray_keys(failure, self.args).message
+        note(f"{message} ({self.provenance})" if isinstance(error, MadError) and self.provenance else message)

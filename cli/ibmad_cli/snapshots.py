@@ -8,7 +8,7 @@ import click
 
 from ibmad import InputError
 from ibmad.text import counted, printable
-from ibmad_cli.options import FILE, Command
+from ibmad_cli.options import FILE, OUTPUT, Command
 from ibmad_cli.output import Table
 from ibmad_cli.session import Session
 
@@ -16,14 +16,15 @@ SHOWN_OF_A_KIND = 50
 
 
 @click.command(cls=Command)
-@click.argument("file", type=FILE)
+@click.argument("file", type=OUTPUT)
 @click.option("--routes", is_flag=True, help="Also the forwarding tables.")
 @click.option("--inventory", is_flag=True, help="Also serial numbers, firmware, sensors and cables.")
 @click.pass_obj
 def snapshot(session: Session, file: str, routes: bool, inventory: bool) -> int:
     """Save nodes, links, port states and counters, for diff, --baseline, --plan, --from and --sim.
 
-    A FILE that ends in .gz is compressed. No key is saved.
+    A FILE that ends in .gz is compressed. No key is saved. An incomplete sweep never replaces a complete
+    one: it is saved beside it, as NAME.incomplete.json.
 
     \b
     Example: ibmad snapshot before.json.gz --demo
@@ -36,13 +37,17 @@ def snapshot(session: Session, file: str, routes: bool, inventory: bool) -> int:
         ib.add_routes(fabric)
     if inventory:
         ib.add_inventory(fabric, cables=True)
-    write_snapshot(file, fabric)
+    written = write_snapshot(file, fabric)
     nodes, links = len(fabric.nodes), len(fabric.links())
-    line = f"saved {counted(nodes, 'node')} and {counted(links, 'link')} in {file}"
+    line = f"saved {counted(nodes, 'node')} and {counted(links, 'link')} in {written}"
+    if not fabric.complete:
+        line += "; INCOMPLETE"
+    if written != file:
+        line += f", so {file} is kept as it was"
     return session.report(
         fabric.failures,
-        json=lambda: {"file": file, "node_count": nodes, "link_count": links},
-        text=lambda: [printable(line) + ("" if fabric.complete else "; INCOMPLETE")],
+        json=lambda: {"file": written, "node_count": nodes, "link_count": links},
+        text=lambda: [printable(line)],
     )
 
 

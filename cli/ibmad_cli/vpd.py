@@ -13,7 +13,7 @@ from ibmad.formats.backup import check_origin
 from ibmad.formats.files import read_bytes, write_atomically
 from ibmad.text import counted, guid_text, printable
 from ibmad.wire.bm import VPD_SPACE, Dialect
-from ibmad_cli.options import FILE, NUMBER, Command, Parsed, change_options
+from ibmad_cli.options import FILE, NUMBER, OUTPUT, Command, Parsed, change_options
 from ibmad_cli.output import hexdump
 from ibmad_cli.session import Session
 
@@ -39,7 +39,7 @@ def _hex_bytes(text: str) -> bytes:
 @device_option
 @offset_option
 @click.option("--length", type=NUMBER, required=True, help="How many bytes.")
-@click.option("--output", type=FILE, metavar="FILE", help="Save the bytes.")
+@click.option("--output", type=OUTPUT, metavar="FILE", help="Save the bytes.")
 @dialect_option
 @click.pass_obj
 def vpd_read(
@@ -73,7 +73,7 @@ def vpd_read(
 @offset_option
 @click.option("--hex", "data", type=Parsed("hex", _hex_bytes), help="The new bytes.")
 @click.option("--file", type=FILE, metavar="FILE", help="The new bytes, or a backup to restore.")
-@click.option("--backup", type=FILE, metavar="PATH", help="A folder or new file for the old bytes.  [default: .]")
+@click.option("--backup", type=OUTPUT, metavar="PATH", help="A folder or new file for the old bytes.  [default: .]")
 @change_options
 @dialect_option
 @click.pass_obj

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import os
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Literal, TypeVar
 
@@ -14,7 +15,8 @@ from ibmad.baseboard.hardware import Hardware
 from ibmad.errors import DecodeError, InputError
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Node, Port, Source
-from ibmad.formats.files import MOST_BYTES, FileError, FilePath, size_text, write_atomically
+from ibmad.formats.fabric_file import read_fabric
+from ibmad.formats.files import MOST_BYTES, FileError, FilePath, is_stream, size_text, write_atomically
 from ibmad.text import guid_text
 from ibmad.transport import Address
 from ibmad.wire.perf import COUNTERS
@@ -98,15 +100,31 @@ class _Snapshot(_Label, kw_only=True):
     nodes: list[_Node]
 
 
-def write_snapshot(path: FilePath, fabric: Fabric) -> None:
-    """Whole or not at all; with gzip if the name ends in .gz."""
+def write_snapshot(path: FilePath, fabric: Fabric) -> str:
+    """Whole or not at all; with gzip if the name ends in .gz. Returns the path that was written.
+
+    An incomplete fabric never replaces a complete one: it goes beside it, as NAME.incomplete.json.
+    """
     if not fabric.nodes:
         cause = f": {fabric.failures[0].message}" if fabric.failures else ""
         raise FileError(f"{path} was not written, since no node was read{cause}")
     data = format_snapshot(fabric)
     if len(data) > MOST_BYTES:
         raise FileError(f"{path} was not written: it would pass the {size_text(MOST_BYTES)} that can be read back")
-    write_atomically(path, gzip.compress(data, 3) if os.fspath(path).lower().endswith(".gz") else data)
+    path = os.fspath(path)
+    while not fabric.complete and _may_hold_a_complete_fabric(path):
+        path = re.sub(r"(?i)(\.json)?(\.gz)?\Z", r".incomplete\g<0>", path, count=1)
+    write_atomically(path, gzip.compress(data, 3) if path.lower().endswith(".gz") else data)
+    return path
+
+
+def _may_hold_a_complete_fabric(path: str) -> bool:
+    if is_stream(path) or not os.path.exists(path) or os.path.getsize(path) == 0:
+        return False
+    try:
+        return read_fabric(path).complete
+    except InputError:
+        return True  # a later release may have written it
 
 
 def format_snapshot(fabric: Fabric) -> bytes:
