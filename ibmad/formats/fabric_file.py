@@ -10,7 +10,11 @@ import zlib
 from ibmad.errors import InputError
 from ibmad.fabric.model import Fabric
 from ibmad.formats.dump import parse_dump
-from ibmad.formats.files import MOST_BYTES, FilePath, decode, read_bytes, size_text
+from ibmad.formats.files import MIB, MOST_BYTES, FilePath, decode, read_bytes, size_text
+
+MOST_RATIO = 500
+"""How many times its own size a gzip file may unpack to. Only padding packs so well."""
+_ANY_RATIO_UP_TO = 16 * MIB
 
 
 def read_fabric(path: FilePath) -> Fabric:
@@ -21,15 +25,24 @@ def read_fabric(path: FilePath) -> Fabric:
 def read_unpacked(path: FilePath) -> str:
     data = read_bytes(path)
     if data.startswith(b"\x1f\x8b"):
-        try:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MOST_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{path} is damaged or cut short: {error}") from None
-        if len(data) > MOST_BYTES:
-            raise InputError(f"{path} unpacks to more than the limit of {size_text(MOST_BYTES)}")
+        data = _unpack(data, path)
     if data.startswith(b"PK\x03\x04"):
         raise InputError(f"{path} is a workbook or an archive: save it as CSV or text")
     return decode(data, path)
+
+
+def _unpack(packed: bytes, name: object) -> bytes:
+    """It is measured first, with nothing kept, so that a refusal takes no memory."""
+    limit = min(MOST_BYTES, max(_ANY_RATIO_UP_TO, MOST_RATIO * len(packed)))
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+            size = file.seek(limit + 1)
+            if size > limit:
+                raise InputError(f"{name} unpacks to more than the limit of {size_text(limit)} for a file of its size")
+            file.seek(0)
+            return file.read(size)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name} is damaged or cut short: {error}") from None
 
 
 def is_snapshot(text: str) -> bool:

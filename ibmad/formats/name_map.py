@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ibmad.errors import InputError
-from ibmad.formats.files import MIB, FilePath, lines_of, read_text
+from ibmad.formats.files import MIB, FilePath, lines_of, read_text, without_dates
 from ibmad.text import guid_text
 
 MOST_BYTES = 32 * MIB
@@ -16,6 +16,18 @@ _ENTRY = re.compile(
     r"(?:(?P<gap>[\s,;|]+)(?P<rest>.*))?",
     re.IGNORECASE,
 )
+_LIKE_AN_ENTRY = re.compile(
+    rf"""
+    \b[0o]x[0-9a-f] | ^[{_QUOTES}]?0x       # the start of a GUID
+    | (?=[a-f]{{0,7}}\d)[0-9a-f]{{8}}       # half of one
+    | (?:[0-9a-f]{{2,4}}[:\ -]){{3}}[0-9a-f]{{2}}  # one in groups
+    | ^[{_QUOTES}]?\d[\d.,e+]*[{_QUOTES}]?[\s,;|]  # a number in its place, such as a spreadsheet's 7.8E+14
+    | ^[^\s,;|{_QUOTES}]+\ +[{_QUOTES}].*[{_QUOTES}]$  # any word, then a quoted name
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_KEY = re.compile(r"0x[0-9a-f]{16}")
+_EXPECTED = "expected a GUID such as 0x0002c90300a00010, then a name"
 
 
 def read_name_map(path: FilePath) -> dict[int, str]:
@@ -31,8 +43,10 @@ def parse_name_map(text: str, name: object = "the name map") -> dict[int, str]:
             continue
         match = _ENTRY.fullmatch(line)
         if match is None or (match["decimal"] and int(match["decimal"]) < 1 << 32):
-            if names or line.lstrip(_QUOTES).lower().startswith("0x"):
-                raise InputError(f"{name}, line {number}: expected a GUID such as 0x0002c90300a00010, then a name")
+            if names:
+                raise InputError(f"{name}, line {number}: {_EXPECTED}")
+            if _LIKE_AN_ENTRY.search(without_dates(line)):
+                raise InputError(f"{name}, line {number}: {_EXPECTED}. If the line is a title, begin it with #")
             titles.append(number)
             continue
         guid = int(match["decimal"]) if match["decimal"] else int(match["hex"] or match["bare"], 16)
@@ -42,7 +56,9 @@ def parse_name_map(text: str, name: object = "the name map") -> dict[int, str]:
         ):
             names.setdefault(guid, alias)
     if titles and not names:
-        raise InputError(f"{name}, line {titles[0]}: expected a GUID such as 0x0002c90300a00010, then a name")
+        raise InputError(f"{name}, line {titles[0]}: {_EXPECTED}")
+    if names and all(_KEY.fullmatch(alias) and int(alias, 16) != guid for guid, alias in names.items()):
+        raise InputError(f"{name} gives each GUID a number, as a file of keys does, and no name")
     return names
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -23,6 +22,8 @@ HEADER = ("a_name", "a_port", "b_name", "b_port", "a_guid", "b_guid")
 MOST_TITLE_LINES = 100
 MOST_LINE = 4096
 
+_SEPARATORS = ",;\t|"
+_OPEN_QUOTE = "a quote opens here and is not closed, so the rows below it would be lost"
 _SIDES = {
     "a": ("a", "start", "source", "src", "from", "local"),
     "b": ("b", "end", "destination", "dst", "to", "remote"),
@@ -100,8 +101,8 @@ def _table(lines: list[str], name: object) -> Iterator[_Entry]:
     filled = [index for index, line in enumerate(lines) if line.strip(" \t,;")]
     nearest: tuple[int, list[str]] | None = None
     for index in filled[:MOST_TITLE_LINES]:
-        for separator in ",;\t|":
-            titles = [_column(cell) for cell in next(csv.reader([lines[index].replace("\0", "")], delimiter=separator))]
+        for separator in _SEPARATORS:
+            titles = [_column(cell) for cell in _split(lines[index], separator)]
             lacking = [column for column in HEADER[:4] if column not in titles]
             if twice := [] if lacking else [column for column in HEADER if titles.count(column) > 1]:
                 raise InputError(f"{name}, line {index + 1}: two columns stand for {twice[0]}")
@@ -119,21 +120,55 @@ def _table(lines: list[str], name: object) -> Iterator[_Entry]:
     )
 
 
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line.replace("\0", "")], delimiter=separator, skipinitialspace=True))
+
+
 def _rows(lines: list[str], first: int, separator: str, titles: list[str | None], name: object) -> Iterator[_Entry]:
-    reader = csv.reader(io.StringIO("\n".join(lines[first:])), delimiter=separator, skipinitialspace=True)
+    for line, text in enumerate(lines[: first - 1], 1):
+        if _is_cable(text, separator, titles):
+            raise InputError(f"{name}, line {line}: this cable stands above the header, which is in line {first}")
+    reader = csv.reader((text + "\n" for text in lines[first:]), delimiter=separator, skipinitialspace=True)
     line = first + 1
     try:
         for row in reader:
-            cells = {
-                title: cell.replace("\xa0", " ").strip() for title, cell in zip(titles, row, strict=False) if title
-            }
-            first_cell = next(filter(None, cells.values()), "#")
-            is_note = first_cell.startswith("#") or row[0].startswith("# ")
-            if not is_note and _column(cells.get("a_port", "")) != "a_port":
-                yield line, Cable(_end(cells, "a"), _end(cells, "b"))
-            line = first + reader.line_num + 1
-    except (InputError, csv.Error) as error:
+            last = first + reader.line_num
+            if last > line and _swallows_rows(lines[line - 1 : last], separator, titles):
+                raise InputError(_OPEN_QUOTE)
+            if cable := _cable(row, titles):
+                yield line, cable
+            elif any(_is_cable(lines[line - 1], other, titles) for other in _SEPARATORS):
+                raise InputError(f"this row's separator is not the header's {separator!r}")
+            line = last + 1
+    except csv.Error:  # a cell past the module's limit, which no single line reaches
+        raise InputError(f"{name}, line {line}: {_OPEN_QUOTE}") from None
+    except InputError as error:
         raise InputError(f"{name}, line {line}: {error}") from None
+
+
+def _cable(row: list[str], titles: list[str | None]) -> Cable | None:
+    """None for a blank row, a note or a repeated header."""
+    cells = {title: cell.replace("\xa0", " ").strip() for title, cell in zip(titles, row, strict=False) if title}
+    first_cell = next(filter(None, cells.values()), "#")
+    if first_cell.startswith("#") or row[0].startswith("# ") or _column(cells.get("a_port", "")) == "a_port":
+        return None
+    return Cable(_end(cells, "a"), _end(cells, "b"))
+
+
+def _is_cable(line: str, separator: str, titles: list[str | None]) -> bool:
+    try:
+        return not line.startswith("#") and _cable(_split(line, separator), titles) is not None
+    except InputError:
+        return False
+
+
+def _swallows_rows(lines: list[str], separator: str, titles: list[str | None]) -> bool:
+    """A note may run over several lines. A stray quote never closes, or closes at another row's quote."""
+    try:
+        row = next(csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    return any(_is_cable(line, separator, titles) for cell in row for line in cell.split("\n")[1:])
 
 
 def _end(cells: dict[str, str], side: str) -> End:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ibmad.errors import InputError
-from ibmad.formats.files import MIB, FilePath, lines_of, read_text
+from ibmad.formats.files import MIB, FilePath, lines_of, read_text, without_dates
 from ibmad.text import is_number, loose, number, suggestion
 from ibmad.wire.perf import COUNTER_LABELS, EVENT_COUNTERS
 
@@ -16,6 +16,7 @@ MOST_BYTES = 16 * MIB
 MOST_LINE = 1024
 
 _COUNTERS = {loose(name): name for name in EVENT_COUNTERS}
+_KEY = re.compile(r"=|0x|[0-9a-f]{8}", re.IGNORECASE)
 _GAP = " \t,;|\"'"
 
 
@@ -38,13 +39,16 @@ def parse_thresholds(text: str, name: object = "the thresholds") -> dict[str, in
     limits: dict[str, int] = {}
     title = ""
     for where, line in _lines(text, name):
-        word, value = _setting(line.partition("#")[0].strip(_GAP))
+        line = line.partition("#")[0].strip(_GAP)
+        word, value = _setting(line)
         counter = _COUNTERS.get(loose(word))
         if counter is None:
-            problem = f"{where}: there is no error counter {word[:40]!r}. "
+            problem = f"{where}: there is no error counter {_quoted(word)}. "
             problem += suggestion(word, [COUNTER_LABELS[known] for known in EVENT_COUNTERS])
-            if limits or is_number(value) or "Did you mean" in problem or ("=" in line and loose(word) != "sep"):
+            if limits or "Did you mean" in problem:
                 raise InputError(problem)
+            if not _is_title(line):
+                raise InputError(f"{problem}. If the line is a title, begin it with #")
             title = title or problem
         elif not is_number(value):
             raise InputError(f"{where}: the threshold of {word} must be a whole number, with no separators in it")
@@ -53,6 +57,18 @@ def parse_thresholds(text: str, name: object = "the thresholds") -> dict[str, in
     if title and not limits:
         raise InputError(title)
     return limits
+
+
+def _is_title(line: str) -> bool:
+    """A line with a number, an equals sign or a counter's name may be a threshold, however it is spelt."""
+    if line.lower().startswith("sep="):
+        return True  # Excel's note of the separator
+    return not re.search(r"[\d=]", without_dates(line)) and not any(name in loose(line) for name in _COUNTERS)
+
+
+def _quoted(word: str) -> str:
+    """The file may be one of keys, given by mistake."""
+    return "of that name" if _KEY.search(word) else repr(word[:40])
 
 
 def _setting(line: str) -> tuple[str, str]:
@@ -82,6 +98,8 @@ def parse_acceptances(text: str, name: object = "the accepted findings") -> list
         line = re.sub(r" \(cable [^()]*\)$", "", re.split(r"\s\s#|\t#", line)[0].strip(_GAP).casefold())
         match = re.fullmatch(rf"(?:(error|warning|unknown|info)[{_GAP}]+)?([^{_GAP}]*)[{_GAP}]*(.*)", line, re.DOTALL)
         assert match
+        if _KEY.search(match[2]):
+            raise InputError(f"{where}: expected the name of a check, such as link-width")
         entries.append(Acceptance(where, match[1], match[2], tuple(map(_place, filter(None, match[3].split("<->"))))))
     return entries
 
