@@ -67,4 +67,5 @@ def test_the_exporter_shows_them_on_ibsim(ibsim):
     assert "port 2: [LinkDownedCounter == 20" in ibsim.run("ibqueryerrors", "--skip-sl").stdout
     metrics = ibsim.ibmad("exporter", "--once").stdout
     assert 'infiniband_switch_port_link_downed_total{guid="0x0002c90300000010",port="2"} 20' in metrics
-    assert metrics.count('infiniband_switch_port_state{guid="0x0002c90300000010",port="2"} 0') == 1
+    # Nobody saw this link go, and an alert for each cable that was ever pulled would be a false alarm.
+    assert 'infiniband_switch_port_state{guid="0x0002c90300000010",port="2"}' not in metrics

@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.measure import IBMAD
 from ibmad import Connection, LocalPortError
 from ibmad.watch.exporter import Exporter
+from ibmad.wire.rates import Rate
 from tests.support.outside import ROOT, SMALL, Ibsim, ident, need, shared, until
 
 DEPLOY = ROOT / "deploy"
@@ -178,3 +179,30 @@ def test_the_dashboards_queries_run(prometheus):
 def test_the_rules_and_the_dashboard_use_metrics_that_exist(demo):
     text = (DEPLOY / "alerts.yml").read_text() + (DEPLOY / "dashboard.json").read_text()
     assert set(re.findall(r"\b(?:ibmad|infiniband)_\w+", text)) <= {sample.name for sample in once(demo)}
+
+
+@pytest.mark.parametrize(
+    ("rate", "data", "raw"),
+    [("4xFDR", 6.82e9, 7.03125e9), ("4xEDR", 12.5e9, 12.890625e9), ("4xHDR", 25e9, 25e9), ("2xNDR", 25e9, 25e9)],
+)
+def test_link_rates_are_those_of_treydocks_lane_table(small, rate, data, raw):
+    port = small["host2"].ports[1]
+    small.network.link(port, port.peer, Rate.parse(rate))
+    samples, guid = once(small), f"0x{port.guid:016x}"
+    assert values(samples, "infiniband_hca_rate_bytes_per_second", guid=guid) == [pytest.approx(data)]
+    assert values(samples, "infiniband_hca_raw_rate_bytes_per_second", guid=guid) == [raw]
+
+
+def test_the_firmware_version_is_padded_as_ibswinfo_pads_it(small):
+    small["leaf1"].chassis.firmware = (31, 2012, 148)
+    samples = once(small, "--inventory")
+    assert values(samples, "infiniband_switch_hardware_info", firmware_version="31.2012.0148") == [1]
+
+
+def test_a_switch_whose_lid_a_host_has_gets_no_hardware_and_no_details(small):
+    small["host2"].ports[1].lid = small["spine2"].ports[0].lid
+    small.network.changed()
+    samples, guid = once(small, "--inventory", "--rcv-err-details", status=3), "0x0002c90300000040"
+    assert values(samples, "infiniband_switch_hardware_info", guid=guid) == []
+    assert values(samples, "infiniband_switch_port_looping_errors_total", guid=guid) == []
+    assert values(samples, "infiniband_switch_port_looping_errors_total")

@@ -69,6 +69,12 @@ def test_smpquery_perfquery_and_saquery(lab):
     assert "leaf02" in lab.run("smpquery", "-D", "nodedesc", "0,1", host="node05").stdout
 
 
+def test_no_counter_comes_from_the_bytes_that_the_shim_spoils(lab):
+    for port in ours(lab, "portcounters", 5)["ports"]:
+        assert (port["counters"]["vl15_dropped"], port["counters"]["qp1_dropped"]) == (0, None)
+    assert "VL15Dropped" not in dotted(lab.run("perfquery", "-x", 5, 1).stdout)
+
+
 def test_vendstat(lab):
     printed = lab.run("vendstat", "-N", 4).stdout
     (node,) = ours(lab, "inventory", 4)["nodes"]

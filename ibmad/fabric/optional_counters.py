@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from ibmad.engine.request import get
-from ibmad.engine.tasks import together
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric import perf
-from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.model import Port
 from ibmad.fabric.survey import Survey
 from ibmad.wire.mad import Status, is_unsupported
 from ibmad.wire.perf import PerfCapability
@@ -26,26 +25,23 @@ def has_only_plain_counters(endpoint: Port) -> bool:
     return not endpoint.node.is_switch and endpoint.perf_capabilities == (PerfCapability.EXTENDED_WIDTH, 0)
 
 
-async def read_error_details(survey: Survey, fabric: Fabric) -> dict[Port, PortRcvErrorDetails]:
-    """Of the ports whose counters were read, where the agent has them."""
-    details = {}
-
-    async def read(endpoint: Port) -> None:
-        for port in perf.counted_ports(endpoint):
-            if port.counters is None:
-                continue
-            try:
-                selector = bytes(PortRcvErrorDetails(port_select=port.number))
-                record = await get(PortRcvErrorDetails, port.gmp_address, 0, selector)
-            except MadError as error:
-                if is_unsupported(error.status):
-                    return
-                survey.fail(error, port)
-                continue
-            if record.port_select != port.number:
-                return  # mlx5's driver, whatever the firmware claimed: it leaves the port out
-            details[port] = record
-
-    await together(read(endpoint) for endpoint in fabric.endpoints() if not has_only_plain_counters(endpoint))
-    fabric.failures += survey.failures
+async def read_error_details(survey: Survey, endpoint: Port) -> dict[Port, PortRcvErrorDetails]:
+    """Of the endpoint's ports whose counters were read, if its agent has them."""
+    details: dict[Port, PortRcvErrorDetails] = {}
+    if has_only_plain_counters(endpoint):
+        return details
+    for port in perf.counted_ports(endpoint):
+        if port.counters is None:
+            continue
+        try:
+            selector = bytes(PortRcvErrorDetails(port_select=port.number))
+            record = await get(PortRcvErrorDetails, port.gmp_address, 0, selector)
+        except MadError as error:
+            if is_unsupported(error.status):
+                break
+            survey.fail(error, port)
+            continue
+        if record.port_select != port.number:
+            break  # mlx5's driver, whatever the firmware claimed: it leaves the port out
+        details[port] = record
     return details

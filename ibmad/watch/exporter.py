@@ -13,7 +13,6 @@ from ibmad.connection import Connection
 from ibmad.engine.stats import Stats
 from ibmad.errors import LocalPortError
 from ibmad.fabric.model import Fabric, Failure
-from ibmad.fabric.optional_counters import read_error_details
 from ibmad.watch import metrics as m
 from ibmad.watch.monitor import REFRESH, Monitor, Sample
 
@@ -75,13 +74,14 @@ class Exporter:
         if self._ib is None or self._monitor is None:
             self._ib = self._connect()
             self._ib.engine.stats = self._stats
-            self._monitor = self._monitor or Monitor(self._ib, refresh=self._refresh, audited=True)
+            self._monitor = self._monitor or Monitor(
+                self._ib, refresh=self._refresh, audited=True, error_details=self._error_details
+            )
             self._monitor.reconnect(self._ib)
         ib, sample = self._ib, self._monitor.sample()
         fabric = sample.fabric
         metrics.add("ibmad_source_info", "Whether the fabric is real or simulated.", 1, source=ib.source)
-        if self._error_details:
-            m.add_error_details(metrics, ib.run(lambda survey: read_error_details(survey, fabric)))
+        m.add_error_details(metrics, sample.error_details)
         m.add_fabric(metrics, sample)
         if sample.discovery_seconds is not None:
             self._discovery = sample.discovery_seconds, sample.time
@@ -96,7 +96,9 @@ class Exporter:
         """The switches' own, as often as the topology is due."""
         fabric = sample.fabric
         if (started := time.monotonic()) >= self._stock_due:
-            switches = Fabric(fabric.switches, [])
+            # The sweep has already failed for these, and a host may be the LID's other holder.
+            shared = {port.node for _, ports in fabric.shared_lids() for port in ports}
+            switches = Fabric([node for node in fabric.switches if node not in shared], [])
             ib.add_inventory(switches)
             self._stock = {node.guid: node.hardware for node in switches.nodes if node.hardware}
             self._stock_failures = [failure._replace(error=None) for failure in switches.failures]

@@ -87,8 +87,7 @@ def add_fabric(metrics: Metrics, sample: Sample) -> None:
             _add_endpoint(metrics, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
     for cable, ports in sample.history.gone.items():
         for port in ports if cable.is_down else ():
-            # One with counters has had its state added with them.
-            if holders[port.endpoint.guid] == 1 and port.state == PortState.DOWN and not port.counters:
+            if holders[port.endpoint.guid] == 1 and port.state == PortState.DOWN:
                 _add_state(metrics, port)
     for cable in dict.fromkeys((*sample.history.up.values(), *sample.history.gone)):
         if cable.downs:
@@ -128,7 +127,8 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
         metrics.add(f"{prefix}_collect_{metric}", meaning, value, guid=guid, collector=kind)
     for port in node.counted_ports if node.is_switch else [endpoint]:
         labels = {"guid": guid, "port": str(port.number)}
-        _add_state(metrics, port)
+        if port.is_linked or not node.is_switch:
+            _add_state(metrics, port)
         _add_counters(metrics, prefix, port, labels)
         stem, rated = (f"{prefix}_port", labels) if node.is_switch else (prefix, {"guid": guid})
         data_gbps, raw_gbps = _link_gbps(port.rate)
@@ -217,12 +217,12 @@ def add_hardware(metrics: Metrics, port_guid: int, name: str, found: Hardware) -
             "fan_status_info", "Whether all fans work.", 1, status="ERROR" if any(f.fault for f in found.fans) else "OK"
         )
     for number, supply in enumerate(found.power_supplies):
-        add("power_supply_watts", "A supply's power (layout unconfirmed).", supply.watts, psu=number)
+        add("power_supply_watts", "A supply's power.", supply.watts, psu=number)
         for part, works in (("", supply.ok), ("dc_power_", supply.dc_ok), ("fan_", supply.fan_ok)):
             status, known = "OK" if works else "ERROR", None if works is None else 1
             add(
                 f"power_supply_{part}status_info",
-                "A supply's state (layout unconfirmed).",
+                "A supply's state.",
                 known,
                 psu=number,
                 status=status,

@@ -17,6 +17,7 @@ from ibmad.watch.recheck import Recheck
 
 if TYPE_CHECKING:
     from ibmad.connection import Connection
+    from ibmad.wire.perf_details import PortRcvErrorDetails
 
 REFRESH = 300.0
 REFRESH_WITH_HOLES = 30.0
@@ -36,6 +37,7 @@ class Sample(NamedTuple):
     discovery_seconds: float | None
     """None: the topology was not read anew."""
     node_seconds: dict[Port, float]
+    error_details: dict[Port, PortRcvErrorDetails]
 
     def rates(self, port: Port) -> Rates | None:
         return rates_of(port, *self.pairs[port]) if port in self.pairs else None
@@ -44,8 +46,11 @@ class Sample(NamedTuple):
 class Monitor:
     """Nothing is ever cleared. With `audited`, each discovery reads all that the checks need."""
 
-    def __init__(self, ib: Connection, *, refresh: float = REFRESH, audited: bool = False) -> None:
+    def __init__(
+        self, ib: Connection, *, refresh: float = REFRESH, audited: bool = False, error_details: bool = False
+    ) -> None:
         self.ib, self.refresh, self.audited = ib, refresh, audited
+        self.error_details = error_details
         self.history, self._meter = History(), RateMeter()
         self._fabric = Fabric([], [])
         self._holes: list[Failure] = []
@@ -71,7 +76,8 @@ class Monitor:
         fabric.time = now = time.time()
         self.history.read()
         pairs = self._meter.take(fabric.counted_ports())
-        return Sample(fabric, pairs, self.history, now, clock() - started, discovery, check.seconds)
+        details = {port: record for port, record in check.error_details.items() if port.counters}
+        return Sample(fabric, pairs, self.history, now, clock() - started, discovery, check.seconds, details)
 
     def _discover(self) -> float:
         clock = self.ib.engine.transport.now
@@ -92,7 +98,7 @@ class Monitor:
         probed.update(islice(self._turns, min(PROBED, len(self._probes))))
 
         async def sweep(survey: Survey) -> Recheck:
-            check = Recheck(survey, self._fabric)
+            check = Recheck(survey, self._fabric, error_details=self.error_details)
             await check.run(probed)
             return check
 

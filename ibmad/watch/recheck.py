@@ -9,8 +9,10 @@ from ibmad.engine.tasks import together
 from ibmad.errors import MadError
 from ibmad.fabric import perf
 from ibmad.fabric.model import Fabric, Failure, Port
+from ibmad.fabric.optional_counters import read_error_details
 from ibmad.fabric.survey import Survey
 from ibmad.wire.mad import is_unicast
+from ibmad.wire.perf_details import PortRcvErrorDetails
 from ibmad.wire.rates import link_status
 from ibmad.wire.smp import PortInfo
 from ibmad.wire.smp_tables import SMInfo
@@ -23,8 +25,10 @@ _IDENTITY = PortInfo.mask_of("lid", "lmc", "master_sm_lid", "capability_mask", "
 class Recheck:
     """A counter's reply does not say whose it is. So after its counters, each endpoint is asked for its LID."""
 
-    def __init__(self, survey: Survey, fabric: Fabric) -> None:
+    def __init__(self, survey: Survey, fabric: Fabric, *, error_details: bool = False) -> None:
         self.survey, self.fabric = survey, fabric
+        self._wants_details = error_details
+        self.error_details: dict[Port, PortRcvErrorDetails] = {}
         self.stale = False
         self.seconds: dict[Port, float] = {}
         """How long each endpoint took."""
@@ -42,6 +46,8 @@ class Recheck:
         ports = perf.counted_ports(endpoint)
         before = [port.counters for port in ports]
         await perf.read_endpoint(self.survey, endpoint)
+        if self._wants_details:
+            self.error_details |= await read_error_details(self.survey, endpoint)
         for port, then in zip(ports, before, strict=True):
             if then and (now := port.counters) and now.link_downed_counter != then.link_downed_counter:
                 self.stale = True  # it may have come back at another rate, or to another node
