@@ -37,7 +37,7 @@ def test_rates_are_bytes_over_the_ports_own_time(small):
     assert port["rates"]["xmit_wait_per_second"] == pytest.approx(500, rel=1e-2)
     everything = small.json("portcounters", "--all", "--interval", "2")["ports"]
     assert sorted(round(port["rates"]["xmit_share"], 2) for port in everything) == [0] * 15 + [0.2]
-    assert all(header.method == 1 for header in small.transport.headers())
+    assert all(header.method in (1, 0x12) for header in small.transport.headers())  # Get and GetTable
 
 
 def test_a_reset_gives_no_rate(small):
