@@ -14,7 +14,7 @@ from ibmad.baseboard.vpd import Baseboard
 from ibmad.engine.request import Request, class_port_info
 from ibmad.errors import MadError, RefusedError, UnsupportedError
 from ibmad.fabric.model import Node
-from ibmad.fabric.perf import routed_address
+from ibmad.fabric.perf import general_address
 from ibmad.fabric.survey import Survey
 from ibmad.wire import registers as r
 from ibmad.wire import vpd_regions
@@ -156,7 +156,7 @@ class Stocktaking:
             self._found.power_supplies = [_supply(index, block) for index, block in enumerate(register.supplies)]
 
     async def _by_baseboard(self) -> None:
-        found, address = self._found, routed_address(self._survey, self._endpoint)
+        found, address = self._found, await general_address(self._survey, self._endpoint)
         try:
             await Request(class_port_info(BmAttribute), address)
         except RefusedError as error:

@@ -12,7 +12,7 @@ from typing import Literal, TypeVar
 from ibmad.engine.request import Operation, Request, get, getter
 from ibmad.errors import BusyError, DecodeError, MadError, NoAnswerError, NotSentError, RefusedError, UnsupportedError
 from ibmad.fabric.model import Node, Port
-from ibmad.fabric.perf import UnaddressedError, routed_address
+from ibmad.fabric.perf import UnaddressedError, general_address
 from ibmad.fabric.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import Method, MgmtClass, Smp, data_offset, is_unsupported
@@ -108,15 +108,13 @@ class Registers:
         self._lost: dict[Carrier, MadError] = {}
         """Why a carrier that the device may well have is out of our reach."""
         self._vendor_class_answers = False
-        try:
-            self._addresses["tlv"] = routed_address(survey, endpoint)
-        except UnaddressedError as error:
-            self._lost["tlv"] = error
 
     async def general_info(self) -> GeneralInfo | None:
-        """Ask it first: it says whether the device has the plain carrier."""
-        address = self._addresses.get("tlv")
-        if address is None:
+        """Ask it first: it finds the vendor class's address, and whether the device has the plain carrier."""
+        try:
+            address = self._addresses["tlv"] = await general_address(self._survey, self._endpoint)
+        except UnaddressedError as error:
+            self._lost["tlv"] = error
             return None
         try:
             info = await Request(getter(GeneralInfo, optional=True), address)
