@@ -118,11 +118,13 @@ def test_any_register_status_leads_on_to_the_next_carrier(small, status):
 
 
 def test_an_empty_bay_is_said(small, monkeypatch):
+    small.run("snapshot", "before.json", "--inventory")
     fitted = vendor._supply
     monkeypatch.setattr(vendor, "_supply", lambda x, n, good: fitted(x, n, good=good) if n else r.SupplyBlock())
     assert [supply["present"] for supply in one(small, "leaf1")["power_supplies"]] == [False, True]
     findings = small.run("--json", "audit", "--inventory").json["findings"]
     assert {finding["severity"] for finding in findings if finding["check"] == "environment"} == {"info"}
+    assert "supply 0 is gone" in small.run("diff", "before.json").out
 
 
 def sold_by_bull(switch, adapter):

@@ -117,7 +117,7 @@ def _hardware(old: Hardware, new: Hardware) -> Iterator[tuple[str, str]]:
     yield from (("hardware", words) for words in _changed(_supplies(old), _supplies(new)))
     yield from (("environment", words) for words in _changed(_health(old), _health(new)))
     if old.status == new.status == "ok":
-        was, now = ({supply.name for supply in hardware.power_supplies} for hardware in (old, new))
+        was, now = ({s.name for s in hardware.power_supplies if s.present} for hardware in (old, new))
         yield from (("hardware", f"power supply {name} is gone") for name in was - now)
         yield from (("hardware", f"power supply {name} is new") for name in now - was)
     if old.uptime_seconds is not None and new.uptime_seconds is not None and new.uptime_seconds < old.uptime_seconds:
@@ -130,7 +130,7 @@ def _supplies(hardware: Hardware) -> dict[str, str | None]:
 
 def _health(hardware: Hardware) -> dict[str, str]:
     """Readings always move, so only their verdicts are compared."""
-    health = {supply.name: "failed" if supply.failed else "ok" for supply in hardware.power_supplies}
+    health = {supply.name: "failed" if supply.failed else "ok" for supply in hardware.power_supplies if supply.present}
     health |= {fan.name: fan.fault or "ok" for fan in hardware.fans}
     health |= {sensor.name: "too hot" if sensor.too_hot else "ok" for sensor in hardware.temperatures}
     return health
