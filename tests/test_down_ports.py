@@ -69,3 +69,10 @@ def test_the_exporter_shows_them_on_ibsim(ibsim):
     assert 'infiniband_switch_port_link_downed_total{guid="0x0002c90300000010",port="2"} 20' in metrics
     # Nobody saw this link go, and an alert for each cable that was ever pulled would be a false alarm.
     assert 'infiniband_switch_port_state{guid="0x0002c90300000010",port="2"}' not in metrics
+
+
+def test_portcounters_all_shows_and_clears_them(small):
+    small["leaf1"].ports[5].counters["link_downed_counter"] = 200
+    assert "LinkDownedCounter=200 (the port is down)" in small.run("portcounters", "--all").out
+    assert small.run("portcounters", "--all", "--reset", "--yes").status == 0
+    assert down(small.ib.sweep()) == {}

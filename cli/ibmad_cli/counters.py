@@ -10,6 +10,7 @@ import click
 from ibmad import Counters, InputError, Port, Reading
 from ibmad.text import counted, guid_text
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
+from ibmad.wire.port_codes import PortState
 from ibmad_cli.options import NUMBER, SECONDS, Command, among, change_options
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.ports import heading, is_single, reader
@@ -19,7 +20,7 @@ from ibmad_cli.session import Session
 @click.command(cls=Command)
 @click.argument("target", required=False)
 @click.argument("port", type=NUMBER, required=False)
-@click.option("--all", "everything", is_flag=True, help="Every linked port of the fabric.")
+@click.option("--all", "everything", is_flag=True, help="Every linked port, and down ports with errors.")
 @click.option("--interval", type=SECONDS, metavar="S", help="Read twice, S seconds apart, and give rates.")
 @click.option("--reset", is_flag=True, help="Clear the counters, after showing them.")
 @click.option(
@@ -45,7 +46,8 @@ def portcounters(
 ) -> int:
     """Show a port's traffic and error counters.
 
-    A node without PORT gives its linked ports. A TARGET of - reads targets from standard input, one a line.
+    A node without PORT gives its linked ports, and a switch also its down ports that have counted errors. A TARGET
+    of - reads targets from standard input, one a line.
 
     \b
     Example: ibmad portcounters leaf01 3 --demo
@@ -64,7 +66,7 @@ def portcounters(
         )
     if target is None:
         fabric = session.connect().discover(counters=True)
-        reading = Reading(list(fabric.ports()), fabric.failures)
+        reading = Reading(list(fabric.counted_ports()), fabric.failures)
     else:
         reading = reader(session, target, port, counters=True)()
     if reset:
@@ -142,7 +144,10 @@ def _summary(ports: list[Port]) -> Table:
     for port in ports:
         row: list[object] = [str(port.node), port.lid, port.number]
         if counters := port.counters:
-            rows.append([*row, counters.xmit_bytes, counters.rcv_bytes, counters.port_xmit_wait, errors_text(counters)])
+            errors = errors_text(counters)
+            if port.state == PortState.DOWN:
+                errors += " (the port is down)"
+            rows.append([*row, counters.xmit_bytes, counters.rcv_bytes, counters.port_xmit_wait, errors])
         else:
             rows.append([*row, None, None, None, "UNREAD"])
     return Table(("name", "lid", "port", "xmit_bytes", "rcv_bytes", "xmit_wait", "errors"), rows)
