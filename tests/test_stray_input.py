@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ibmad import InputError
+from ibmad.formats.hextext import parse_hex
 from ibmad.formats.name_map import parse_name_map
 from ibmad.formats.plan import parse_plan
 from ibmad.formats.rules import parse_thresholds
@@ -84,6 +85,16 @@ def test_a_misspelt_first_threshold_is_no_title(line):
 def test_a_misspelt_first_name_is_no_title(line):
     with pytest.raises(InputError, match="line 1"):
         parse_name_map(f"{line}\n0x20 b")
+
+
+@pytest.mark.parametrize("start", ["O1 01 01 01", "01 0l 01 01", "01 01 0g 01", "01 01 01 0g", "01 01 01 01 0g"])
+def test_a_mistyped_first_row_of_hex_is_no_title_or_label(start):
+    with pytest.raises(InputError, match=r"line 1: .* is not hex"):
+        parse_hex(start + " 00" * 12 + "\n" + "00 11 " * 8)
+
+
+def test_a_no_break_space_in_a_name_is_a_space():
+    assert parse_name_map("0x20,rack\xa0one") == {0x20: "rack one"}
 
 
 @pytest.mark.parametrize("title", TITLES)

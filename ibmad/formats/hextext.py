@@ -11,6 +11,7 @@ from ibmad.formats.files import lines_of
 from ibmad.wire.mad import MAD_SIZE, MadHeader, MgmtClass
 
 _HEX = re.compile(r"(?:0x)?[0-9a-f]+")
+_LOOKALIKES = str.maketrans("oil", "011")
 _LONGEST_REPEAT = 1 << 16
 
 
@@ -31,6 +32,8 @@ def _lines(text: str) -> Iterator[_Line]:
         if words == ["*"]:
             yield _Line(number, [], False, "")
             continue
+        if word := _mistyped(words):
+            raise InputError(f"line {number}: {word[:20]!r} is not hex")
         start = next((i for i, word in enumerate(words) if _HEX.fullmatch(word)), len(words))
         end = next((i for i in range(start, len(words)) if not _HEX.fullmatch(words[i])), len(words))
         run = words[start:end]
@@ -42,6 +45,18 @@ def _lines(text: str) -> Iterator[_Line]:
         else:
             yield _Line(number, run, after_break or start > 0, " ".join(words[end:]))
             after_break = False
+
+
+def _mistyped(words: list[str]) -> str | None:
+    """A bad word at the start of a row of hex would pass for a label, or make the row pass for a title."""
+    if len(words) < 4 or len(set(map(len, words[1:4]))) > 1:
+        return None
+    bad = [word for word in words[:4] if not _HEX.fullmatch(word)]
+    if len(bad) != 1 or len(bad[0]) != len(words[1]) or not re.search("[0-9]", bad[0]):
+        return None
+    if bad[0] == words[0]:
+        return bad[0] if _HEX.fullmatch(bad[0].translate(_LOOKALIKES)) else None
+    return bad[0] if len(words[0]) == len(bad[0]) else None
 
 
 def _bytes(line: _Line, words: list[str]) -> bytes:

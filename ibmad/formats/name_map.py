@@ -38,7 +38,7 @@ def parse_name_map(text: str, name: object = "the name map") -> dict[int, str]:
     names: dict[int, str] = {}
     titles = []
     for number, line in enumerate(lines_of(text), 1):
-        line = line.strip().strip(",;|").strip()
+        line = line.replace("\xa0", " ").strip().strip(",;|").strip()
         if not line or line.lstrip(_QUOTES).startswith("#"):
             continue
         match = _ENTRY.fullmatch(line)
