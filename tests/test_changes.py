@@ -2,9 +2,11 @@
 
 import pytest
 
+from ibmad import InputError
 from ibmad.wire.mad import Method
 from ibmad.wire.perf import COUNTERS
-from ibmad.wire.port_codes import PhysicalState
+from ibmad.wire.port_codes import PhysicalState, PortState
+from ibmad.wire.smp import PortInfo
 from tests.support.outside import dotted, ident
 
 
@@ -57,6 +59,16 @@ def test_a_reset_that_does_not_take_is_reported(small):
     assert "not cleared, or already as high again: SymbolErrorCounter" in result.err
 
 
+def test_counters_that_are_cleared_late_are_waited_for(small):
+    def lag(_, __, reply):
+        small["host2"].ports[1].counters["symbol_error_counter"] = 5 if small.transport.now() < 2 else 0
+        return reply
+
+    small.transport.tamper = lag
+    result = small.run("portcounters", 12, "--reset", "--yes")
+    assert (result.status, "SymbolErrorCounter=5" in result.out) == (0, True)
+
+
 def test_a_misspelt_counter_clears_nothing(small):
     result = small.run("portcounters", 12, "--reset", "--counter", "SymbolEror", "--yes")
     assert (result.status, sets(small)) == (3, [])
@@ -92,3 +104,115 @@ def test_on_ibsim_only_the_physical_state_changes(ibsim):
     assert dotted(ibsim.run("smpquery", "portinfo", 2, 1).stdout) == before | {"PhysLinkState": "Disabled"}
     ibsim.json("port", "enable", 2, 1, "--yes")
     assert dotted(ibsim.run("smpquery", "portinfo", 2, 1).stdout)["PhysLinkState"] != "Disabled"
+
+
+def port_sets(world):
+    return [PortInfo.parse(mad, 64) for _, mad in world.transport.sent if mad[3] == Method.SET]
+
+
+@pytest.mark.parametrize("lag", [0, 0.3, 3])
+@pytest.mark.parametrize("where", [("leaf2", 1), ("host3", 1, "--force"), ("0,", 1, "--force")])
+def test_a_reset_is_one_set_of_polling_however_the_port_lags(small, lag, where):
+    small.network.lag = lag
+    assert small.json("port", "reset", *where, "--yes")["after"] == "Active/LinkUp"
+    states = [(info.port_state, info.port_physical_state) for info in port_sets(small)]
+    assert states == [(PortState.NO_CHANGE, PhysicalState.POLLING)]
+    assert small[where[0].replace("0,", "host1")].ports[1].counters["link_downed_counter"] == 1
+
+
+def test_a_port_that_was_reset_through_its_own_link_is_waited_for(small):
+    small.network.training = 15
+    assert small.json("port", "reset", "host3", 1, "--yes", "--force")["after"] == "Active/LinkUp"
+
+
+def test_a_reset_that_never_shows_is_a_failure(small):
+    small.network.lag = 1000
+    result = small.run("port", "reset", "leaf2", 1, "--yes")
+    assert (result.status, len(sets(small))) == (3, 1)
+    assert "still in LinkUp" in result.err
+
+
+def test_a_refused_set_is_read_back_and_no_lid_is_invented(small):
+    small["host1"].ports[1].lid = 0
+    small.network.disable(small["host1"].ports[1])
+    assert small.json("port", "enable", "0,", 1, "--yes")["after"] == "Active/LinkUp"
+    assert [info.lid for info in port_sets(small)] == [0]
+
+
+def test_a_reset_on_ibsim_leaves_the_port_as_ibportstate_does(ibsim):
+    ibsim.json("port", "reset", 2, 1, "--yes")
+    assert ibsim.run("ibportstate", 2, 2, "reset").returncode == 0
+    ours, theirs = (dotted(ibsim.run("smpquery", "portinfo", 2, port).stdout) for port in (1, 2))
+    assert ours["PhysLinkState"] == "Polling"
+    assert ours == theirs | {"Lid": "0", "SMLid": "0"}  # ibportstate makes up 0x1234 for both
+
+
+def test_the_last_link_to_a_switch_needs_force(small):
+    assert small.json("port", "disable", "spine1", 2, "--yes")["cut_off"] == []
+    refused = small.run("port", "disable", "spine2", 2, "--yes")
+    assert (refused.status, len(sets(small))) == (3, 1)
+    assert "1 switch (leaf2), 2 adapter ports (host3 mlx5_0, host4 mlx5_0). Give --force" in refused.err
+    forced = small.run("port", "disable", "spine2", 2, "--force", stdin="y\n")
+    assert (forced.status, "This cuts off 1 switch (leaf2)" in forced.out) == (0, True)
+
+
+def test_a_link_that_is_not_active_is_no_other_way(small):
+    small["spine1"].ports[2].state = small["leaf2"].ports[7].state = PortState.INITIALIZE
+    small.network.changed()
+    assert "cut off 1 switch (leaf2)" in small.run("port", "disable", "spine2", 2, "--yes").err
+
+
+def test_the_master_subnet_managers_link_needs_force(small):
+    small.network.sm = small["host3"].ports[1]
+    result = small.run("port", "disable", "leaf2", 1, "--yes")
+    assert (result.status, sets(small)) == (3, [])
+    assert "the master subnet manager on host3" in result.err
+
+
+def test_a_link_to_an_unread_node_needs_force(small):
+    small["spine2"].silent = True
+    result = small.run("port", "disable", 1, 8, "--yes")
+    assert (result.status, sets(small), "may be a switch" in result.err) == (3, [], True)
+
+
+def test_the_other_way_goes_while_the_prompt_waits(small):
+    with pytest.raises(InputError, match="cut off 1 switch"):
+        small.ib.change_port(
+            "spine1", 2, "disable", confirm=lambda _: small.network.unlink(small["spine2"].ports[2]) or True
+        )
+    assert not sets(small)
+
+
+@pytest.mark.parametrize("action", ["disable", "reset"])
+def test_a_refusal_names_the_end_to_use(small, action):
+    assert "nearer end, leaf2 port 1 (0x0002c90300000020 1)" in small.run("port", action, "host3", 1, "--yes").err
+    result = small.run("port", action, "0x0002c90300000020", 1, "--yes")
+    assert (result.status, "cuts off 1 adapter port (host3 mlx5_0)" in result.out) == (0, True)
+
+
+def test_the_last_link_to_a_switch_on_ibsim(ibsim):
+    ibsim.console(f"Unlink {ident('spine1')}[2]")
+    refused = ibsim.ibmad("port", "disable", "spine2", 2, "--yes")
+    assert (refused.returncode, "cut off 1 switch (leaf2)" in refused.stderr) == (3, True)
+
+
+@pytest.mark.parametrize(
+    "args", [("bkey", 2, "--set", "0x77"), ("vpd-write", 2, "--device", "0xa0", "--offset", 256, "--hex", "5a")]
+)
+@pytest.mark.parametrize("status", [0, 0x1C])
+def test_a_baseboard_change_that_shows_late_is_waited_for(small, args, status):
+    board, changed_at, stale = small["leaf2"].baseboard, [], {}
+    board.dialects = {"ibis"}
+
+    def lag(_, mad, reply):
+        if mad[1] != 5 or reply is None:
+            return reply
+        if mad[3] == Method.SET:
+            changed_at.append(small.transport.now())
+            return reply[:4] + status.to_bytes(2) + reply[6:]
+        if changed_at and small.transport.now() > changed_at[0] + 2:
+            return reply
+        return reply[:64] + stale.setdefault(mad[16:18], reply[64:])
+
+    small.transport.tamper = lag
+    assert (small.run("bbm", *args, "--yes").status, len(changed_at)) == (0, 1)

@@ -27,6 +27,10 @@ def is_write(mad):
     return mad[1] == 5 and int.from_bytes(mad[16:18]) == WriteVPD.ATTRIBUTE_ID
 
 
+def requests(world):
+    return [mad for _, mad in world.transport.sent if mad[1] == 5]
+
+
 def writes(world):
     return [mad for _, mad in world.transport.sent if is_write(mad)]
 
@@ -42,7 +46,7 @@ def anonymous(mad):
 )
 def test_reads_equal_ibiss(demo, name, device, offset, length):
     demo.ib.read_vpd(1, device, offset, length)
-    assert anonymous(demo.transport.sent[0][1]) == anonymous(captured(f"ibis.{name}.req"))
+    assert anonymous(requests(demo)[0]) == anonymous(captured(f"ibis.{name}.req"))
 
 
 def test_a_write_equals_ibiss(demo):
@@ -52,7 +56,7 @@ def test_a_write_equals_ibiss(demo):
 
 def test_a_send_equals_libibmads(demo):
     demo.ib.read_vpd(2, 0xA0, 0x3E, 16, dialect="iba", b_key=0x1122334455667788)
-    assert anonymous(demo.transport.sent[0][1]) == anonymous(captured("libibmad.readvpd_send.req"))
+    assert anonymous(requests(demo)[0]) == anonymous(captured("libibmad.readvpd_send.req"))
 
 
 @pytest.mark.parametrize(("node", "dialect", "most"), [(IBIS, "ibis", 96), (IBA, "iba", 39)])
@@ -61,7 +65,7 @@ def test_the_dialect_is_found_at_once_and_long_reads_are_split(demo, node, diale
     data = demo.ib.read_vpd(demo[node].ports[0].lid, 0xA0, 5, 1000)
     assert (data, data.dialect) == (memory(demo, node)[5:1005], dialect)
     assert demo.transport.now() < 0.05
-    assert max(int.from_bytes(mad[69:71]) for _, mad in demo.transport.sent[2:]) == most
+    assert max(int.from_bytes(mad[69:71]) for mad in requests(demo)[2:]) == most
 
 
 def test_a_forced_dialect_is_the_only_one(demo):
@@ -190,7 +194,7 @@ def test_a_busy_status_byte_is_waited_for_and_then_reported(demo):
     demo.transport.tamper = lambda _, __, reply: reply and reply[:67] + b"\x01\x02" + reply[69:]
     with pytest.raises(RefusedError, match="cme busy"):
         demo.ib.read_vpd(2, 0xA0, 0, 4, dialect="iba")
-    assert len(demo.transport.sent) > 4
+    assert len(requests(demo)) > 4
 
 
 @pytest.mark.parametrize(("lid", "dialect", "at", "count"), [(1, "ibis", 70, 2), (2, "iba", 67, 3)])

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ibmad import InputError
-from ibmad.text import printable
+from ibmad.text import guid_text, printable
 from ibmad.wire import vpd_regions
 from ibmad.wire.bm import BKeyInfo
 from ibmad.wire.codes import camel
@@ -114,9 +114,13 @@ def bkey(
         wanted = info.replace(**changes)
         old, new = (dict(to_lines(each, show_keys=show_keys)) for each in (info, wanted))
         labels = [BKeyInfo.FIELDS[name].label for name in changes]
-        preview = [printable(f"# BKeyInfo of {endpoint.node}"), *(f"{n}: {old[n]} -> {new[n]}" for n in labels)]
-        if changed := session.confirm(preview, "Set it?", yes=yes, dry_run=dry_run):
-            info = ib.set_b_key(endpoint, wanted)
+        title = f"# BKeyInfo of {endpoint.node} ({guid_text(endpoint.node.guid)}, LID {endpoint.lid})"
+        preview = [printable(title), *(f"{n}: {old[n]} -> {new[n]}" for n in labels)]
+        taken = ib.set_b_key(
+            endpoint, wanted, confirm=lambda _: session.confirm(preview, "Set it?", yes=yes, dry_run=dry_run)
+        )
+        if taken is not None:
+            info, changed = taken, True
     return session.report(
         json=lambda: {"fields": to_json(info, show_keys=show_keys), "changed": changed},
         text=lambda: dotted(f"BKeyInfo: {endpoint.node}", to_lines(info, show_keys=show_keys)),

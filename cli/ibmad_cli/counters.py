@@ -85,9 +85,10 @@ def _reset(session: Session, reading: Reading, names: tuple[str, ...], *, yes: b
     ]
     question = f"Clear {counted(len(chosen), 'counter')} on {counted(len(rows), 'port')}?"
     preview = Table(("name", "port", "to be cleared"), rows).lines()
-    if not rows or not session.confirm(preview, question, yes=yes, dry_run=dry_run):
-        return reading
-    return Reading(reading.ports, reading.failures + session.connect().reset_counters(reading.ports, chosen).failures)
+    done = session.connect().reset_counters(
+        reading.ports, chosen, confirm=lambda _: session.confirm(preview, question, yes=yes, dry_run=dry_run)
+    )
+    return Reading(reading.ports, reading.failures + done.failures)
 
 
 def _show(session: Session, reading: Reading, *, single: bool) -> int:

@@ -5,12 +5,17 @@ from __future__ import annotations
 import click
 
 from ibmad.fabric.port_state import Action, PortChange
-from ibmad.text import printable
+from ibmad.text import guid_text, printable
 from ibmad.wire.smp import PortInfo
 from ibmad_cli.options import NUMBER, Group, change_options
 from ibmad_cli.session import Session
 
-_OUTCOMES: dict[Action, str] = {"enable": "Polling", "disable": "Disabled", "reset": "Disabled, then Polling"}
+_OUTCOMES: dict[Action, str] = {"enable": "Polling", "disable": "Disabled", "reset": "Polling"}
+_FORCE: dict[Action, str] = {
+    "enable": "Has no effect: enabling is never refused.",
+    "disable": "Even if it cuts off this host, the master subnet manager, a switch, or our way to the port.",
+    "reset": "Even if it is this host's link, or the one that we reach the port through.",
+}
 
 
 @click.group(cls=Group)
@@ -28,9 +33,12 @@ def _state(info: PortInfo) -> str:
 
 def _change(session: Session, action: Action, target: str, number: int, force: bool, yes: bool, dry_run: bool) -> int:
     def confirm(change: PortChange) -> bool:
-        lines = [f"{change.port} (LID {change.port.lid}): {_state(change.before)} -> {_OUTCOMES[action]}"]
+        where = f"{guid_text(change.port.node.guid)}, LID {change.port.lid}"
+        lines = [f"{change.port} ({where}): {_state(change.before)} -> {_OUTCOMES[action]}"]
         if change.on_our_path and action != "enable":
             lines.append("This is the link that we reach it through.")
+        if lost := str(change.cut):
+            lines.append(f"{'Until the link is up again, this' if action == 'reset' else 'This'} cuts off {lost}.")
         question = f"{action.capitalize()} it?"
         return change.needed and session.confirm(map(printable, lines), question, yes=yes, dry_run=dry_run)
 
@@ -41,6 +49,7 @@ def _change(session: Session, action: Action, target: str, number: int, force: b
         json=lambda: {
             "ports": [change.port.to_json()],
             "changed": change.after is not None,
+            "cut_off": [end.to_json() for end in change.cut.lost],
             "before": _state(change.before),
             "after": _state(change.after or change.before),
         },
@@ -52,7 +61,7 @@ def _add(action: Action, summary: str) -> None:
     @port.command(action, help=f"{summary}\n\n\b\nExample: ibmad port {action} leaf01 3 --yes --demo")
     @click.argument("target")
     @click.argument("number", type=NUMBER, metavar="PORT")
-    @click.option("--force", is_flag=True, help="Even if it is the link that we reach the port through.")
+    @click.option("--force", is_flag=True, help=_FORCE[action])
     @change_options
     @click.pass_obj
     def command(session: Session, target: str, number: int, force: bool, yes: bool, dry_run: bool) -> int:

@@ -10,6 +10,7 @@ from typing import Self, TypeVar
 from ibmad.engine.request import Operation, Request, class_port_info
 from ibmad.engine.tasks import gather, gather_all, race, sleep
 from ibmad.errors import BusyError, DecodeError, IbmadError, InputError, MadError, RefusedError, UnsupportedError
+from ibmad.fabric.readback import read_until
 from ibmad.transport import Address
 from ibmad.wire.bm import (
     MANAGER,
@@ -196,11 +197,13 @@ class Baseboard:
             try:
                 await self._write(self.dialect, device, at, piece)
             except RefusedError as error:
-                untouched = error.status >> 8 not in _MIDWAY
-                raise WriteError(str(error), written, range(0) if untouched else sent) from error
+                taken = await gather([self._read_back(device, at, piece)]) == [piece]
+                if not taken:
+                    untouched = error.status >> 8 not in _MIDWAY
+                    raise WriteError(str(error), written, range(0) if untouched else sent) from error
             except MadError as error:
                 # Only the reply may have been lost.
-                if await gather([self.read(device, at, length)]) != [piece]:
+                if await gather([self._read_back(device, at, piece)]) != [piece]:
                     raise WriteError(str(error), written, sent) from error
         self.progress = range(offset, offset + len(data)), range(0)
         await self._verify(device, self.progress[0], data)
@@ -210,9 +213,12 @@ class Baseboard:
         method, decode = (Method.SET, bytes) if dialect is Dialect.IBIS else (Method.SEND, send_reply)
         return Request(Operation.on(WriteVPD, method, decode, repeatable=False), self.address, 0, bytes(access))
 
+    async def _read_back(self, device: int, offset: int, data: bytes) -> Vpd:
+        return await read_until(lambda: self.read(device, offset, len(data)), lambda found: found == data)
+
     async def _verify(self, device: int, offsets: range, data: bytes) -> None:
         try:
-            found = await self.read(device, offsets.start, len(data))
+            found = await self._read_back(device, offsets.start, data)
         except MadError as error:
             raise WriteError(f"the bytes could not be read back: {error}", offsets, range(0)) from error
         if wrong := [at for at, new, now in zip(offsets, data, found, strict=True) if new != now]:

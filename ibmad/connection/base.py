@@ -11,7 +11,7 @@ from ibmad.engine.runner import Engine
 from ibmad.engine.stats import Stats
 from ibmad.engine.tasks import Procedure, sleep
 from ibmad.errors import InputError
-from ibmad.fabric.locate import locate_one
+from ibmad.fabric.locate import locate_one, locate_routed
 from ibmad.fabric.model import Failure, Port, Source
 from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import TargetLike
@@ -75,3 +75,6 @@ class Base:
     def find(self, target: TargetLike) -> Port:
         """The target's port that has a LID: port 0 of a switch."""
         return self.run(lambda survey: locate_one(survey, target))
+
+    def _find_routed(self, target: TargetLike) -> Port:
+        return self.run(lambda survey: locate_routed(survey, target))

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from ibmad.connection.base import Base
-from ibmad.errors import IbmadError, NotFoundError
+from ibmad.errors import IbmadError
 from ibmad.fabric import perf
-from ibmad.fabric.locate import locate_one
+from ibmad.fabric.identity import check_lid, check_name
+from ibmad.fabric.locate import locate_routed
 from ibmad.fabric.model import Port
 from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Target, TargetLike
@@ -30,13 +31,13 @@ class BaseboardCalls(Base):
         """A LID is used as it is, so that no SMP is needed."""
         parsed = Target.parse(target) if isinstance(target, int | str) else target
         if isinstance(parsed, Target) and parsed.form == "lid":
-            return Address(parsed.number)
+            return Address(parsed.number, sl=self.run(lambda survey: survey.service_levels.to(parsed.number)))
         return self._addressed(parsed)[1]
 
     def _addressed(self, target: TargetLike) -> tuple[Port, Address]:
         async def find(survey: Survey) -> tuple[Port, Address]:
-            endpoint = await locate_one(survey, target)
-            return endpoint, perf.routed_address(survey, endpoint)
+            endpoint = await locate_routed(survey, target)
+            return endpoint, await perf.general_address(survey, endpoint)
 
         return self.run(find)
 
@@ -81,6 +82,7 @@ class BaseboardCalls(Base):
 
         check_range(device, offset, len(data))
         endpoint, address = self._addressed(target)
+        check_name(endpoint.node)
         board = Baseboard(address, dialect)
         with self.engine.keys.using(MgmtClass.BM, b_key):
             old = self.run(lambda _: board.read(device, offset, len(data)))
@@ -88,8 +90,7 @@ class BaseboardCalls(Base):
             if (confirm and not confirm(change)) or old == data:
                 return change
             # A person may take long to say yes: be sure that it is still that node, with those bytes.
-            if not address.gid and self.find(address.lid).node.guid != endpoint.node.guid:
-                raise NotFoundError("another node has this LID; nothing was written", target=str(address))
+            self.run(lambda survey: check_lid(survey, endpoint))
             if self.run(lambda _: board.read(device, offset, len(data))) != old:
                 raise WriteError("the bytes have changed since they were shown", range(0), range(0))
             path = str(save_backup(old, endpoint.node.guid, device, offset, backup))
@@ -114,11 +115,17 @@ class BaseboardCalls(Base):
         board = Baseboard(self._general_address(target))
         return self.run(lambda _: board.module_status())
 
-    def set_b_key(self, target: TargetLike, wanted: BKeyInfo) -> BKeyInfo:
-        """Send it with the connection's B_Key, and read it back with the new one."""
+    def set_b_key(
+        self, target: TargetLike, wanted: BKeyInfo, *, confirm: Callable[[Port], bool] | None = None
+    ) -> BKeyInfo | None:
+        """Send it with the connection's B_Key, and read it back with the new one. None: `confirm` said no."""
         from ibmad.baseboard.bkey import send_key, verify_key
 
-        _, address = self._addressed(target)
-        self.run(lambda _: send_key(address, wanted))
+        endpoint, address = self._addressed(target)
+        check_name(endpoint.node)
+        if confirm and not confirm(endpoint):
+            return None
+        self.run(lambda survey: check_lid(survey, endpoint))
+        trouble = self.run(lambda _: send_key(address, wanted))
         with self.engine.keys.using(MgmtClass.BM, wanted.b_key):
-            return self.run(lambda _: verify_key(address, wanted))
+            return self.run(lambda _: verify_key(address, wanted, trouble))

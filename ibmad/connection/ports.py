@@ -10,6 +10,7 @@ from ibmad.engine.tasks import together
 from ibmad.errors import InputError, MadError, NotFoundError
 from ibmad.fabric import perf
 from ibmad.fabric.counters import Counters
+from ibmad.fabric.identity import at_own_lids, by_endpoint, check_name
 from ibmad.fabric.locate import select_ports
 from ibmad.fabric.model import Failure, Port, Reading
 from ibmad.fabric.survey import Survey
@@ -33,7 +34,7 @@ class PortCalls(Base):
         async def read(survey: Survey) -> Reading:
             ports = await select_ports(survey, wanted, linked_only=counters)
             if counters:
-                await perf.read_each(survey, ports)
+                await perf.read_each(survey, await at_own_lids(survey, ports, just_located=True))
             return Reading(ports, survey.failures)
 
         return self.run(read)
@@ -55,7 +56,13 @@ class PortCalls(Base):
             raise InputError(f"{node} has several ports: give a port number, or call read_ports")
         return ports[0], failures
 
-    def reset_counters(self, ports: Iterable[Port], names: Iterable[str] = ("all",)) -> Reading:
+    def reset_counters(
+        self,
+        ports: Iterable[Port],
+        names: Iterable[str] = ("all",),
+        *,
+        confirm: Callable[[list[Port]], bool] | None = None,
+    ) -> Reading:
         """Clear counters of ports that were just read with them, and read them again.
 
         `names` are counters, or `errors`, `traffic` or `all`. Ports that could not be read are left alone.
@@ -63,9 +70,16 @@ class PortCalls(Base):
         from ibmad.fabric.reset import counters_named, reset_counters
 
         chosen, read = counters_named(names), [port for port in ports if port.counters]
+        for port in read:
+            check_name(port.node)
+        if not read or (confirm and not confirm(read)):
+            return Reading(read, [])
+
+        async def reset_endpoint(survey: Survey, group: list[Port]) -> None:
+            await together(reset_counters(survey, port, chosen) for port in await at_own_lids(survey, group))
 
         async def reset(survey: Survey) -> Reading:
-            await together(reset_counters(survey, port, chosen) for port in read)
+            await together(reset_endpoint(survey, group) for group in by_endpoint(read))
             return Reading(read, survey.failures)
 
         return self.run(reset)
@@ -79,14 +93,24 @@ class PortCalls(Base):
         force: bool = False,
         confirm: Callable[[PortChange], bool] | None = None,
     ) -> PortChange:
-        """Enable, disable or reset a port, and verify it. Without `force`, not the link that leads to it."""
+        """Enable, disable or reset a port, and verify it.
+
+        It takes `force` to take down the link that leads to the port, or to disable one that this host, the master
+        subnet manager or a switch hangs on.
+        """
         from ibmad.fabric.port_state import make_change, plan_change
 
-        found, _ = self._one_port(target, port, counters=False)
-        change = self.run(lambda survey: plan_change(survey, found, action, force=force))
+        async def plan(survey: Survey) -> PortChange:
+            found = await select_ports(survey, [(target, check_port_number(port))])
+            return await plan_change(survey, found[0] if found else _raise(survey.failures), action, force=force)
+
+        change = self.run(plan)
         if (confirm and not confirm(change)) or not change.needed:
             return change
-        return self.run(lambda _: make_change(change))
+        if confirm and action == "disable" and not force:
+            # The other way to a switch may have gone while a person thought it over.
+            change = self.run(lambda survey: plan_change(survey, change.port, action, force=False))
+        return self.run(lambda survey: make_change(survey, change))
 
 
 def _with_number(item: Wanted) -> tuple[TargetLike, int | None]:

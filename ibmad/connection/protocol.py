@@ -37,14 +37,14 @@ class ProtocolCalls(Base):
         from ibmad.wire.registry import by_name
 
         layout = by_name(mgmt_class, kind) if isinstance(kind, str) else kind
-        endpoint = self.find(target)
+        endpoint = self.find(target) if mgmt_class.is_subnet_management else self._find_routed(target)
         return self.run(lambda survey: read_attribute(survey, endpoint, mgmt_class, layout, selector))
 
     def read_register(self, target: TargetLike, register: R) -> R:
         """A Mellanox register with these index fields, such as `MTMP(sensor_index=0)`. There is no way to write."""
         from ibmad.baseboard.register_access import read_one
 
-        endpoint = self.find(target)
+        endpoint = self._find_routed(target)
         return self.run(lambda survey: read_one(survey, endpoint, register))
 
     @overload

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from ibmad.connection.base import Base
 from ibmad.engine.tasks import Procedure, together
-from ibmad.fabric.locate import locate_one
+from ibmad.fabric.identity import at_own_lids
+from ibmad.fabric.locate import locate_routed
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import TargetLike
@@ -63,7 +64,13 @@ class SubnetCalls(Base):
         nodes = [node for node in fabric.nodes if not node.is_aggregation_node or len(fabric.nodes) == 1]
         reason = "another port has the same LID, so either might answer"
         fabric.failures += [Failure("shared-lid", "inventory", "", reason, (node.endpoints[0],)) for node in shared]
-        self._add(fabric, lambda s: (take_inventory(s, node, cables=cables) for node in nodes if node not in shared))
+
+        async def take(survey: Survey, node: Node) -> None:
+            # LIDs may have moved since the fabric was discovered.
+            if await at_own_lids(survey, [max(node.endpoints, key=lambda port: port.state or 0)]):
+                await take_inventory(survey, node, cables=cables)
+
+        self._add(fabric, lambda survey: (take(survey, node) for node in nodes if node not in shared))
         fabric.read.add("inventory")
 
     def _add(self, fabric: Fabric, procedures: Callable[[Survey], Iterable[Procedure[None]]]) -> None:
@@ -142,4 +149,4 @@ class SubnetCalls(Base):
 
 
 async def _alone(survey: Survey, target: TargetLike) -> tuple[Port, list[Failure]]:
-    return await locate_one(survey, target), survey.failures
+    return await locate_routed(survey, target), survey.failures

@@ -8,9 +8,11 @@ from contextlib import suppress
 from ibmad.engine.request import get
 from ibmad.engine.tasks import gather, together
 from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError
-from ibmad.fabric.model import Failure, Node, Port
+from ibmad.fabric.identity import WrongNodeError, check_lid
+from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Directory, Target, TargetLike
+from ibmad.text import guid_text
 from ibmad.transport import Address
 from ibmad.wire.mad import PERMISSIVE_LID, is_unicast
 from ibmad.wire.port_codes import NodeType
@@ -44,17 +46,27 @@ async def locate(survey: Survey, targets: Sequence[TargetLike]) -> list[Located]
         if isinstance(target, Target) and (not result or (isinstance(result, NoAnswerError) and target.form == "lid"))
     ]
     if missing:
-        from ibmad.fabric.discovery import Depth, discover  # off the start-up path
-
-        fabric = await discover(survey, Depth())
+        fabric = await discover_once(survey)
         directory = Directory(fabric)
+        hides_names = any(failure.attribute != "MlnxExtPortInfo" for failure in fabric.failures)
         for index, target in missing:
             try:
-                results[index] = _with_gid(directory.find(target), target)
+                results[index] = found = _with_gid(directory.find(target), target)
+                if target.form == "name" and hides_names:
+                    found[0].node.unsure_name = target.name
             except NotFoundError as error:
                 cause = None if fabric.nodes else fabric.failures[0].error
                 results[index] = results[index] or cause or error
     return results
+
+
+async def discover_once(survey: Survey) -> Fabric:
+    """The topology, walked at most once in a query."""
+    from ibmad.fabric.discovery import Depth, discover  # off the start-up path
+
+    if survey.topology is None:
+        survey.topology = await discover(survey, Depth())
+    return survey.topology
 
 
 async def _ask_directly(survey: Survey, target: Target | Node | Port, use_sa: bool) -> list[Port]:
@@ -77,9 +89,19 @@ async def _ask_directly(survey: Survey, target: Target | Node | Port, use_sa: bo
 
         with suppress(MadError):
             found = [await _at_lid(survey, lid) for lid in await lids_of(survey, target)]
-            if target.form == "gid" or all(target.number in (port.guid, port.node.guid) for port in found):
-                return _with_gid(found, target) if len(found) == 1 else []
+            if len(found) == 1 and await _is_meant(survey, found[0], target):
+                return _with_gid(found, target)
     return []
+
+
+async def _is_meant(survey: Survey, port: Port, target: Target) -> bool:
+    """Whether the port that answers at the LID which the SA gave for a GUID or GID is the one that the SA meant."""
+    from ibmad.fabric.sa_view import node_records_at  # off the start-up path
+
+    if target.number % (1 << 64) in (port.guid, port.node.guid):
+        return True
+    # A GID may hold an alias GUID, which NodeInfo does not show.
+    return target.form == "gid" and (await node_records_at(survey, port.lid))[0].node_info.port_guid == port.guid
 
 
 def _with_gid(ports: list[Port], target: Target) -> list[Port]:
@@ -100,7 +122,10 @@ async def _at_lid(survey: Survey, lid: int) -> Port:
 async def _identify_again(survey: Survey, known: Port) -> Port:
     port = await (identify(survey, known.address) if known.address.route else _at_lid(survey, known.lid))
     if port.node.guid != known.node.guid:
-        raise NotFoundError(f"{port.node} is now where it was", target=str(known.node))
+        raise WrongNodeError(
+            f"node {guid_text(port.node.guid)} answers there in place of {known.node}", target=str(port.address)
+        )
+    port.node.unsure_name = known.node.unsure_name
     return port
 
 
@@ -110,6 +135,13 @@ async def locate_one(survey: Survey, target: TargetLike) -> Port:
     if isinstance(result, MadError):
         raise result
     return max(result, key=lambda port: port.state or 0)
+
+
+async def locate_routed(survey: Survey, target: TargetLike) -> Port:
+    """Like `locate_one`, for MADs that go by LID: it is made sure that the LID leads there."""
+    endpoint = await locate_one(survey, target)
+    await check_lid(survey, endpoint, just_located=True)
+    return endpoint
 
 
 async def select_ports(

@@ -34,6 +34,9 @@ _FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.
 class Node:
     """A switch, channel adapter or router. Two share a GUID only where the fabric has that fault."""
 
+    unsure_name = ""
+    """The name that it was found by, where discovery left nodes unread that may have that name too."""
+
     def __init__(
         self,
         guid: int,

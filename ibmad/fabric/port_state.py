@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from ibmad.engine.request import get, put
+from ibmad.engine.request import Operation, Request, get, parser, put
 from ibmad.errors import InputError, MadError, NoAnswerError
-from ibmad.fabric.model import Port
+from ibmad.fabric.cut import Cut, cut_at
+from ibmad.fabric.identity import check_identity, check_name
+from ibmad.fabric.locate import discover_once
+from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.readback import PATIENCE, read_until, send_once
 from ibmad.fabric.survey import Survey
+from ibmad.text import guid_text
+from ibmad.wire.mad import Method
 from ibmad.wire.port_codes import PhysicalState, PortCapability, PortState
 from ibmad.wire.smp import NodeInfo, PortInfo
-from ibmad.wire.smp_tables import LFT_BLOCK, LinearForwardingTable
 
 Action = Literal["enable", "disable", "reset"]
 
+TRAINING = 30.0
+"""Seconds to wait for a port that can answer only when its link has trained again."""
+
 _KNOWS_EXTENDED_SPEEDS = 1 << 31
-_ENABLE_TRIES = 3
+# Tried once, so that a short silence shows, and asked again however long the silence lasts.
+_POLL = Operation.on(PortInfo, Method.GET, parser(PortInfo), repeatable=False, optional=True)
 
 
 class NotChangedError(MadError):
@@ -30,12 +38,17 @@ class PortChange(NamedTuple):
     on_our_path: bool
     after: PortInfo | None = None
     """None: nothing was sent."""
+    cut: Cut = Cut()
+    """What is lost while the link is down."""
 
     @property
     def needed(self) -> bool:
         """Enabling a port that is not disabled would only make its link retrain."""
-        disabled = self.before.port_physical_state == PhysicalState.DISABLED
-        return self.action == "reset" or disabled == (self.action == "enable")
+        return self.action == "reset" or _is_disabled(self.before) == (self.action == "enable")
+
+
+def _is_disabled(info: PortInfo) -> bool:
+    return info.port_physical_state == PhysicalState.DISABLED
 
 
 async def plan_change(survey: Survey, port: Port, action: Action, *, force: bool) -> PortChange:
@@ -43,29 +56,72 @@ async def plan_change(survey: Survey, port: Port, action: Action, *, force: bool
         raise InputError(f"{action!r} is not one of enable, disable and reset")
     if port.number == 0:
         raise InputError("port 0 is the switch itself, and has no link")
-    address = port.endpoint.address
-    before = await get(PortInfo, address, port.number)
-    on_our_path = (await get(NodeInfo, address)).local_port_num == port.number
-    if port.node.is_switch and not address.route and not on_our_path:
-        # A LID-routed reply need not leave by the port that the request came in by.
-        block, index = divmod(survey.local.lid, LFT_BLOCK)
-        on_our_path = (await get(LinearForwardingTable, address, block)).ports[index] == port.number
-    if on_our_path and action != "enable" and not force:
-        raise InputError(
-            f"{port} is the link that we reach it through, so we could not enable it again. "
-            "Name the cable's nearer end, or give --force"
-        )
-    return PortChange(port, action, before, on_our_path)
+    check_name(port.node)
+    fabric = None if action == "enable" else await discover_once(survey)
+    seen = _as_discovered(fabric, port) if fabric else None
+    endpoint = port.endpoint
+    if seen and not endpoint.address.route:
+        # A directed route is answered the way that it came, and holds while the subnet manager reroutes.
+        routes = (end.address for end in seen.node.endpoints if end.guid == endpoint.address.guid)
+        endpoint.address = next(routes, endpoint.address)
+    await check_identity(survey, port.node, endpoint.address)
+    before = await get(PortInfo, endpoint.address, port.number)
+    on_our_path = (await get(NodeInfo, endpoint.address)).local_port_num == port.number
+    change = PortChange(port, action, before, on_our_path)
+    if fabric is None or not change.needed:
+        return change
+    if seen and (seen.peer or seen is fabric.origin):
+        change = change._replace(cut=cut_at(fabric, seen))
+    else:
+        change = change._replace(cut=Cut(unread=before.port_state != PortState.DOWN))
+    if not force:
+        _refuse_harm(change, seen.peer if seen else None)
+    return change
 
 
-async def _set(port: Port, state: PortState, physical: PhysicalState) -> None:
-    """Zero means "leave it" in the fields that are set to it; the rest go back as they were read just now."""
-    address, capable = port.endpoint.address, port.endpoint.info
-    if (await get(NodeInfo, address)).node_guid != port.node.guid:
-        raise NotChangedError("another node is now at this address", target=str(address))
-    info = (await get(PortInfo, address, port.number)).replace(
-        port_state=state,
-        port_physical_state=physical,
+def _as_discovered(fabric: Fabric, port: Port) -> Port | None:
+    nodes = [node for node in fabric.nodes if node.guid == port.node.guid]
+    if len(nodes) > 1:
+        nodes = [node for node in nodes if node.description == port.node.description]
+    return nodes[0].ports.get(port.number) if len(nodes) == 1 else None
+
+
+def _refuse_harm(change: PortChange, far_end: Port | None) -> None:
+    port, cut = change.port, change.cut
+    advice = "Give --force"
+    if change.on_our_path and far_end and not cut.local:
+        advice = f"Use the cable's nearer end, {far_end} ({guid_text(far_end.node.guid)} {far_end.number}),"
+        advice += " with --force" if change.action == "disable" and cut.is_grave else " or give --force"
+    if change.action == "disable" and cut.is_grave:
+        if change.on_our_path and cut.local and far_end and port.node.is_switch:
+            advice = f"Only the local end, {far_end}, could be enabled again from here: use it, with --force"
+        raise InputError(f"disabling {port} would cut off {cut}. {advice}")
+    if cut.local:
+        raise InputError(f"{port} is on this host's own link. {advice}")
+    if change.on_our_path:
+        raise InputError(f"{port} is the link that we reach it through, so we would lose hold of it. {advice}")
+
+
+async def make_change(survey: Survey, change: PortChange) -> PortChange:
+    """One Set, as ibportstate sends it: a second one might not arrive, and so leave the port disabled."""
+    port = change.port
+    await check_identity(survey, port.node, port.endpoint.address)
+    change = change._replace(before=await get(PortInfo, port.endpoint.address, port.number))
+    if not change.needed:
+        return change
+    trouble = await send_once(_request(change))
+    try:
+        return change._replace(after=await _verify(change, trouble))
+    except NoAnswerError as error:
+        error.reason = f"the change was sent to {port}, which no longer answers, so it is not verified"
+        raise
+
+
+def _request(change: PortChange) -> Request[PortInfo]:
+    """Zero means "leave it" in the fields that are set to it. The rest go back as they were read, a LID of 0 too."""
+    wanted = change.before.replace(
+        port_state=PortState.NO_CHANGE,
+        port_physical_state=PhysicalState.DISABLED if change.action == "disable" else PhysicalState.POLLING,
         link_down_default_state=0,
         link_width_enabled=0,
         link_speed_enabled=0,
@@ -73,41 +129,46 @@ async def _set(port: Port, state: PortState, physical: PhysicalState) -> None:
         link_speed_ext_enabled2=0,
         client_reregister=False,
     )
-    extended = capable is not None and PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED in capable.capability_mask
-    with suppress(NoAnswerError):  # reading shows whether it was only the reply that was lost
-        await put(info, address, port.number | _KNOWS_EXTENDED_SPEEDS * extended)
+    endpoint, modifier = change.port.endpoint, change.port.number
+    if endpoint.info and PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED in endpoint.info.capability_mask:
+        modifier |= _KNOWS_EXTENDED_SPEEDS
+    return put(wanted, endpoint.address, modifier)
 
 
-async def _bring_to(port: Port, physical: PhysicalState, tries: int = 1) -> PortInfo:
-    disable = physical == PhysicalState.DISABLED
-    for _ in range(tries):
-        await _set(port, PortState.NO_CHANGE, physical)
-        after = await _read_back(port)
-        if (after.port_physical_state == PhysicalState.DISABLED) == disable:
-            return after
-    raise NotChangedError(f"it is still in {after.port_physical_state.label}; is the M_Key right?", target=str(port))
+async def _verify(change: PortChange, trouble: MadError | None) -> PortInfo:
+    """Wait for the change to show, and then for a link to come up, if one may."""
+    port, before = change.port, change.before
+    was_up = before.port_physical_state == PhysicalState.LINK_UP
+    went_silent = False
 
-
-async def _read_back(port: Port) -> PortInfo:
-    try:
-        return await get(PortInfo, port.endpoint.address, port.number)
-    except NoAnswerError as error:
-        error.reason = f"the change was sent to {port}, which no longer answers, so it is not verified"
-        raise
-
-
-async def make_change(change: PortChange) -> PortChange:
-    port = change.port
-    if change.action == "reset" and change.on_our_path:
-        # One MAD, since a second could not get there.
-        await _set(port, PortState.DOWN, PhysicalState.POLLING)
-        return change._replace(after=await _read_back(port))
-    if change.action != "enable":
-        change = change._replace(after=await _bring_to(port, PhysicalState.DISABLED))
-    if change.action != "disable":
+    async def read() -> PortInfo:
+        nonlocal went_silent
         try:
-            change = change._replace(after=await _bring_to(port, PhysicalState.POLLING, _ENABLE_TRIES))
-        except MadError as error:
-            error.reason += f"; {port} may still be disabled"
+            return await Request(_POLL, port.endpoint.address, port.number)
+        except NoAnswerError:
+            went_silent = True
             raise
-    return change
+
+    def shows(info: PortInfo) -> bool:
+        if change.action == "disable":
+            return _is_disabled(info)
+        if _is_disabled(info):
+            return False
+        if not was_up:
+            return _is_disabled(before) or trouble is None  # a port that was polling has nothing to show
+        retrained = info.port_physical_state != PhysicalState.LINK_UP or info.port_state < before.port_state
+        return retrained or (went_silent and change.on_our_path)
+
+    behind_its_link = change.action == "reset" and change.on_our_path
+    after = await read_until(read, shows, TRAINING if behind_its_link else PATIENCE)
+    if not shows(after):
+        if isinstance(trouble, NoAnswerError):
+            cause = "the Set got no answer: is the M_Key right?"
+        elif trouble:
+            cause = f"the Set was refused: {trouble.reason}"
+        else:
+            cause = "the Set was acknowledged, so it may yet change"
+        raise NotChangedError(f"it is still in {after.port_physical_state.label}; {cause}", target=str(port))
+    if change.action == "disable" or not (was_up or _is_disabled(before)):
+        return after
+    return await read_until(read, lambda info: info.port_state == PortState.ACTIVE)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from ibmad.engine.request import put
-from ibmad.errors import InputError, MadError, NoAnswerError
+from ibmad.errors import InputError, MadError, RefusedError
 from ibmad.fabric import perf
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Port
+from ibmad.fabric.readback import read_until, send_once
 from ibmad.fabric.survey import Survey
 from ibmad.text import listed, loose, suggestion
 from ibmad.wire.perf import (
@@ -70,16 +71,25 @@ async def reset_counters(survey: Survey, port: Port, names: Collection[str]) -> 
     assert before
     try:
         address = await perf.general_address(survey, port)
-        for reset in _resets(await perf.agent_of(port.endpoint, address), port.number, names):
-            try:
-                await put(reset, address)
-            except NoAnswerError:
-                continue  # reading shows whether it was only the reply that was lost
+        resets = _resets(await perf.agent_of(port.endpoint, address), port.number, names)
+        troubles = [await send_once(put(reset, address)) for reset in resets]
+        after = await read_until(lambda: _read(survey, port), lambda now: not _not_cleared(before, now, names))
     except MadError as error:
         survey.fail(error, port)
-    await perf.read_counters(survey, [port])
-    if port.counters and (kept := _not_cleared(before, port.counters, names)):
-        survey.fail(NotClearedError(f"not cleared, or already as high again: {listed(kept)}"), port)
+        return
+    if kept := _not_cleared(before, after, names):
+        refusals = [trouble for trouble in troubles if isinstance(trouble, RefusedError)]
+        cause = f"refused ({refusals[0].reason})" if refusals else "or already as high again"
+        survey.fail(NotClearedError(f"not cleared, {cause}: {listed(kept)}"), port)
+
+
+async def _read(survey: Survey, port: Port) -> Counters:
+    attempt = survey.anew()
+    await perf.read_counters(attempt, [port])
+    if port.counters is None:
+        failure = attempt.failures[-1]
+        raise failure.error or MadError(failure.message)
+    return port.counters
 
 
 def _not_cleared(before: Counters, after: Counters, names: Collection[str]) -> list[str]:

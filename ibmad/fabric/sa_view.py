@@ -70,10 +70,14 @@ async def lids_of(survey: Survey, target: Target) -> list[int]:
     return [record.lid for record in tables[0].whole() or tables[1].whole()]
 
 
-async def identify_by_sa(survey: Survey, lid: int) -> Port:
-    address = sa_address(survey.local)
-    nodes = (await query(address, NodeRecord, {"lid": lid}, patient=False)).whole()
+async def node_records_at(survey: Survey, lid: int) -> list[NodeRecord]:
+    nodes = (await query(sa_address(survey.local), NodeRecord, {"lid": lid}, patient=False)).whole()
     if not nodes:
         raise NotFoundError("the SA knows no port with this LID", target=f"LID {lid}")
+    return nodes
+
+
+async def identify_by_sa(survey: Survey, lid: int) -> Port:
+    address, nodes = sa_address(survey.local), await node_records_at(survey, lid)
     ports = (await query(address, PortInfoRecord, {"lid": nodes[0].lid}, patient=False)).whole()
     return _endpoints(survey, nodes, ports)[nodes[0].lid]

@@ -8,7 +8,7 @@ from copy import copy
 from ibmad.engine.policy import Keys
 from ibmad.engine.request import Request, getter
 from ibmad.errors import MadError, RefusedError
-from ibmad.fabric.model import Failure, Node, Port
+from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.service_levels import ServiceLevels
 from ibmad.transport import LocalPort
 from ibmad.wire.mellanox import may_be_mellanox
@@ -29,6 +29,8 @@ class Survey:
         self.gaps: Sequence[Failure] = ()
         """What no discovery can see: the holes in the file that a simulated fabric was built from."""
         self.service_levels = ServiceLevels(local)
+        self.topology: Fabric | None = None
+        """What a discovery found, if the query has needed one to find its targets."""
         self._failures: dict[object, Failure] = {}
 
     def anew(self) -> Survey:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from ibmad.engine.request import get
 from ibmad.errors import MadError, NotFoundError, NotSentError
 from ibmad.fabric import perf
-from ibmad.fabric.discovery import Depth, discover
 from ibmad.fabric.forwarding import next_port
-from ibmad.fabric.locate import identify, locate_one
+from ibmad.fabric.identity import at_own_lids, compare
+from ibmad.fabric.locate import discover_once, identify, locate_one
 from ibmad.fabric.model import Failure, Link, Port
 from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Directory, Target, TargetLike
@@ -43,11 +44,12 @@ async def trace(survey: Survey, source: TargetLike, destination: TargetLike) -> 
     hops: list[Link] = []
     arrived = False
     try:
-        await _follow(survey, await _by_route(survey, start), lid, hops)
+        end = await _follow(survey, await _by_route(survey, start), lid, hops)
+        compare(await get(NodeInfo, end.address), goal.node, Address(lid, guid=goal.guid))
         arrived = True
     except MadError as error:
         survey.add(Failure.of(error))
-    await perf.read_each(survey, [end for hop in hops for end in hop])
+    await perf.read_each(survey, await at_own_lids(survey, [end for hop in hops for end in hop]))
     return Trace(start, goal, lid, hops, arrived, survey.failures)
 
 
@@ -55,11 +57,12 @@ async def _by_route(survey: Survey, endpoint: Port) -> Port:
     """The same endpoint, with a directed route for its address."""
     if endpoint.address.route:
         return await identify(survey, endpoint.address)
-    try:
-        return await _follow(survey.anew(), await identify(survey, LOCAL), endpoint.lid, [])
-    except MadError:
-        found = Directory(await discover(survey.anew(), Depth())).find(Target("lid", endpoint.lid))
-        return await identify(survey, found[0].address)
+    with suppress(MadError):
+        reached = await _follow(survey.anew(), await identify(survey, LOCAL), endpoint.lid, [])
+        if reached.guid == endpoint.guid:
+            return reached
+    holders = Directory(await discover_once(survey)).find(Target("guid", endpoint.guid))
+    return await identify(survey, next((port for port in holders if port.guid == endpoint.guid), holders[0]).address)
 
 
 async def _follow(survey: Survey, here: Port, lid: int, hops: list[Link]) -> Port:

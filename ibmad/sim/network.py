@@ -108,6 +108,11 @@ class Network:
         self.other_sms: dict[SimPort, int] = {}
         """Further subnet managers, with their SMState."""
         self.sa_key = 1
+        self.lag = 0.3
+        """Seconds for which a port still shows its old state after a Set."""
+        self.training = 1.0
+        """Seconds that a link polls for after a Set, before it is up."""
+        self._due: list[tuple[float, Callable[[], None]]] = []
         self.gaps: list[str] = []
         """Why it is not all of the fabric whose file it was built from."""
         self.changed()
@@ -152,6 +157,26 @@ class Network:
         port.physical_state = PhysicalState.LINK_UP if port.peer else PhysicalState.POLLING
         if port.cable and port.cable.physical_state != PhysicalState.DISABLED:
             self.link(port, port.cable, port.rate)
+
+    def set_physical_state(self, port: SimPort, wanted: PhysicalState, now: float) -> None:
+        """As a Set does it: after a while. Polling takes a link that is up down, and trains it again."""
+
+        def take_down() -> None:
+            if port.peer:
+                self.disable(port)
+            port.physical_state = wanted
+
+        def train() -> None:
+            if port.physical_state == PhysicalState.POLLING:
+                self.enable(port)
+
+        self._due += [(now + self.lag, take_down), (now + self.lag + self.training, train)]
+        self._due.sort(key=lambda event: event[0])
+
+    def advance(self, now: float) -> None:
+        """Let what is due by now happen."""
+        while self._due and self._due[0][0] <= now:
+            self._due.pop(0)[1]()
 
     def follow(self, source: SimPort, route: bytes) -> SimPort | None:
         """The port by which a directed route enters its last node."""

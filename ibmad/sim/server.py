@@ -148,8 +148,10 @@ class Server:
         lid, _, their_qp, own_qp, _, _, mad = _PACKET.unpack(packet)
         if MadHeader.parse(mad).is_response:
             return
+        now = time.monotonic() - self._started
+        self._network.advance(now)
         port = destination(self._network, client.port, lid, mad)
-        reply = port and respond(self._network, port, mad, time.monotonic() - self._started)
+        reply = port and respond(self._network, port, mad, now)
         if reply and reply[1] == MgmtClass.SUBN_ADM and len(reply) > SOUND_BYTES:
             reply = _without_rmpp(reply)
         # As ibsim does, hand a request that nothing answers straight back.

@@ -211,10 +211,12 @@ def _set_port_info(x: Exchange) -> Record | Status:
     port, wanted = _selected(x), PortInfo.parse(x.mad, DATA)
     if port is None or port.number == 0:
         return Status.INVALID_VALUE
-    if wanted.port_physical_state == PhysicalState.DISABLED or wanted.port_state == PortState.DOWN:
-        x.network.disable(port)
-    if wanted.port_physical_state == PhysicalState.POLLING:
-        x.network.enable(port)
+    if wanted.port_physical_state == PhysicalState.DISABLED:
+        x.network.set_physical_state(port, PhysicalState.DISABLED, x.now)
+    elif wanted.port_physical_state == PhysicalState.POLLING or wanted.port_state == PortState.DOWN:
+        x.network.set_physical_state(port, PhysicalState.POLLING, x.now)
+    if not x.node.is_switch and wanted.lid == 0:
+        return Status.INVALID_VALUE  # as Linux's qib driver does, which carries out the rest all the same
     return _port_info(x)
 
 

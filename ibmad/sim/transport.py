@@ -77,6 +77,7 @@ class SimTransport:
         if mad[1] & 0x7F == 1 and not self.has_smi:
             raise NotSentError(f"{self.local_port} cannot send SMPs: it is a virtual function")
         network, due, reply = self.network, self._now + FLIGHT, None
+        network.advance(self._now)
         if port := destination(network, network.origin, address.lid, mad):
             done = self._busy_until[port.node] = max(self._now, self._busy_until.get(port.node, 0)) + SERVICE
             due, reply = done + FLIGHT, respond(network, port, mad, done)

@@ -1,0 +1,66 @@
+"""What would be lost with one link."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ibmad.fabric.holes import spread
+from ibmad.fabric.model import Fabric, Port
+from ibmad.text import counted, listed
+from ibmad.wire.port_codes import PortState
+
+
+class Cut(NamedTuple):
+    lost: tuple[Port, ...] = ()
+    """The endpoints that the local port would no longer reach."""
+    local: bool = False
+    """True: it is the local port's own link."""
+    manager: Port | None = None
+    """The master subnet manager's port, if it is among the lost."""
+    unread: bool = False
+    """True: the link is up, and what lies behind it could not be read."""
+
+    @property
+    def is_grave(self) -> bool:
+        """Whether more may be lost than one host's port."""
+        return self.local or self.unread or self.manager is not None or any(end.node.is_switch for end in self.lost)
+
+    def __str__(self) -> str:
+        """What is cut off; empty if nothing is."""
+        if self.unread:
+            return "whatever is behind it, which could not be read and may be a switch"
+        if self.local:
+            return "this host from the fabric"
+        switches = sorted(end.node.label for end in self.lost if end.node.is_switch)
+        adapters = sorted(end.node.label for end in self.lost if not end.node.is_switch)
+        parts = []
+        if self.manager:
+            parts.append(f"the master subnet manager on {self.manager.node.label}")
+        if switches:
+            parts.append(f"{counted(len(switches), 'switch', 'switches')} ({listed(switches)})")
+        if adapters:
+            parts.append(f"{counted(len(adapters), 'adapter port')} ({listed(adapters)})")
+        return ", ".join(parts)
+
+
+def cut_at(fabric: Fabric, port: Port) -> Cut:
+    """The loss of the link on one of the fabric's ports, as seen from the fabric's origin."""
+    origin = fabric.origin
+    if origin is None or port.peer is None:
+        return Cut(local=port is origin, unread=port.is_linked and port is not origin)
+    # A link that carries only SMPs is no stand-in for an active one.
+    links = [link for link in fabric.links() if port.state != PortState.ACTIVE or link.state == PortState.ACTIVE]
+
+    def reached(without: Port | None) -> dict[Port, int]:
+        neighbours: dict[Port, list[Port]] = {}
+        for a, b in links:
+            if without not in (a, b):
+                neighbours.setdefault(a.endpoint, []).append(b.endpoint)
+                neighbours.setdefault(b.endpoint, []).append(a.endpoint)
+        return spread([origin], neighbours)
+
+    kept = reached(port)
+    lost = tuple(end for end in reached(None) if end not in kept)
+    manager_lid = origin.info.master_sm_lid if origin.info else 0
+    manager = next((end for end in lost if manager_lid in end.lids), None)
+    return Cut(lost, local=origin in (port, port.peer), manager=manager)

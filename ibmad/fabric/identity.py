@@ -1,0 +1,142 @@
+"""Makes sure that an address leads to the node that is meant.
+
+Only SMPs can ask a node for its GUID. Every other MAD goes by LID, which two ports may share, and which a subnet
+manager may give to another port at any time. So each change, and each read of a chosen node, comes through here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ibmad.engine.request import get
+from ibmad.engine.tasks import gather, race, sleep
+from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError
+from ibmad.fabric import perf
+from ibmad.fabric.model import Node, Port
+from ibmad.fabric.survey import Survey
+from ibmad.text import guid_text
+from ibmad.transport import LOCAL, Address
+from ibmad.wire.mad import MAX_HOPS
+from ibmad.wire.smp import NodeInfo, PortInfo
+
+HEAD_START = 0.05
+"""Seconds that a LID-routed SMP has before the forwarding tables are asked too. XDR fabrics may drop such SMPs."""
+
+
+class WrongNodeError(NotFoundError):
+    """Another port answers at the address."""
+
+    kind = "wrong-node"
+
+
+class UnsureNameError(NotFoundError):
+    """The name may have another holder, which discovery could not read."""
+
+    kind = "unsure-name"
+
+
+async def check_identity(survey: Survey, node: Node, address: Address) -> None:
+    """Raise unless the address leads to this node now, and to the port whose GUID the address holds."""
+    if address.route:
+        found = await get(NodeInfo, address)
+    else:
+        found = await race(_ask_lid(survey, address), _follow_tables(survey, address.lid))
+    compare(found, node, address)
+
+
+def compare(found: NodeInfo, node: Node, address: Address) -> None:
+    """Raise unless what was found at the address is this node."""
+    if found.node_guid != node.guid:
+        other = f"node {guid_text(found.node_guid)}"
+    elif address.guid and found.port_guid != address.guid:
+        other = f"its port {found.local_port_num}"
+    else:
+        return
+    cause = "a cable has moved" if address.route else "two ports share the LID, or it has moved"
+    raise WrongNodeError(f"{other} answers there in place of {node}: {cause}", target=str(address))
+
+
+async def check_lid(survey: Survey, port: Port, *, just_located: bool = False) -> None:
+    """`check_identity` for the LID that the port's general services are at.
+
+    `just_located` saves asking again where the port was found by asking that very LID.
+    """
+    endpoint = port.endpoint
+    if not survey.local.is_infiniband:
+        return  # RoCE has no LIDs
+    if just_located and not endpoint.address.route and endpoint.address.lid == endpoint.lid:
+        return
+    try:
+        await perf.general_address(survey, endpoint)  # the SA may be slow, so it is asked before the check
+    except perf.UnaddressedError:
+        return  # nothing can be sent to it by LID, as whatever tries will say
+    await check_identity(survey, endpoint.node, Address(endpoint.lid, guid=endpoint.guid))
+
+
+async def at_own_lids(survey: Survey, ports: Iterable[Port], *, just_located: bool = False) -> list[Port]:
+    """The ports that pass `check_lid`. The others become failures."""
+    groups = by_endpoint(ports)
+    results = await gather(check_lid(survey, group[0], just_located=just_located) for group in groups)
+    passed = []
+    for group, result in zip(groups, results, strict=True):
+        if isinstance(result, MadError):
+            survey.fail(result, *group)
+        else:
+            passed += group
+    return passed
+
+
+def by_endpoint(ports: Iterable[Port]) -> list[list[Port]]:
+    groups: dict[Port, list[Port]] = {}
+    for port in ports:
+        groups.setdefault(port.endpoint, []).append(port)
+    return list(groups.values())
+
+
+def check_name(node: Node) -> None:
+    """Before a change, refuse a node that was chosen by a name that an unread node may have too."""
+    if node.unsure_name:
+        raise UnsureNameError(
+            "part of the fabric did not answer, and a node there may have this name too, so nothing was changed. "
+            f"Give a GUID: the node that did answer is {guid_text(node.guid)}",
+            target=node.unsure_name,
+        )
+
+
+async def _ask_lid(survey: Survey, address: Address) -> NodeInfo:
+    try:
+        return await get(NodeInfo, address)
+    except NotSentError:  # a virtual function has only the SA's word
+        from ibmad.fabric.sa_view import node_records_at  # off the start-up path
+
+        return (await node_records_at(survey, address.lid))[0].node_info
+
+
+async def _follow_tables(survey: Survey, lid: int) -> NodeInfo:
+    """The node that the forwarding tables deliver the LID to, asked by directed route."""
+    await sleep(HEAD_START)
+    from ibmad.fabric.forwarding import next_port  # off the start-up path
+
+    route = LOCAL.route
+    while len(route) <= MAX_HOPS + 1:
+        address = survey.hints.applied(Address(route=route), survey.local.guid)
+        info = await get(NodeInfo, address)
+        node = Node.from_info(info)
+        if node.is_switch:
+            node.ports[0].address = address._replace(guid=info.port_guid)
+            out = await next_port(node, lid)
+        elif route == LOCAL.route and not await _holds(address, lid):
+            out = info.local_port_num
+        else:
+            out = 0
+        if out == 0:
+            return info
+        if out > node.num_ports:
+            break
+        route += bytes([out])
+    raise NoAnswerError("no answer, and the forwarding tables lead nowhere", attribute="NodeInfo", target=f"LID {lid}")
+
+
+async def _holds(adapter: Address, lid: int) -> bool:
+    info = await get(PortInfo, adapter)
+    return info.lid <= lid < info.lid + (1 << info.lmc)
