@@ -14,7 +14,7 @@ def sets(world):
     return [header for header in world.transport.headers() if header.method == Method.SET]
 
 
-@pytest.mark.parametrize(("node", "capabilities"), [("host2", (0xDA00, 0)), ("leaf1", (0x5300, 2))])
+@pytest.mark.parametrize(("node", "capabilities"), [("host2", (0xDA00, 0)), ("leaf1", (0xD300, 2))])
 @pytest.mark.parametrize("name", COUNTERS)
 def test_each_counter_is_cleared_alone(small, node, capabilities, name):
     small[node].perf_capabilities = capabilities

@@ -37,3 +37,10 @@ def test_mlx5s_port_counters_do_not_pass_as_error_details(small, mask):
     assert "ibmad_sweep_complete 1.0" in lines
     for attribute in ("PortRcvErrorDetails", "PortXmitDiscardDetails", "PortExtendedSpeedsCounters"):
         assert small.run("perf", attribute, 12).status == 3
+
+
+def test_a_counter_that_cannot_be_selected_is_reported_and_the_rest_are_cleared(small):
+    small["leaf1"].ports[1].counters = {"qp1_dropped": 9, "symbol_error_counter": 9}
+    document = small.json("portcounters", 1, 1, "--reset", "--yes", status=3)
+    assert "offers no way to clear QP1Dropped" in document["failures"][0]["message"]
+    assert document["ports"][0]["counters"]["symbol_error_counter"] == 0

@@ -16,6 +16,7 @@ from ibmad.wire.perf import (
     COUNTER_LABELS,
     COUNTERS,
     ERROR_COUNTERS,
+    EVENT_COUNTERS,
     TRAFFIC_COUNTERS,
     PortCounters,
     PortCountersExtended,
@@ -71,7 +72,15 @@ async def reset_counters(survey: Survey, port: Port, names: Collection[str]) -> 
     assert before
     try:
         address = await perf.general_address(survey, port)
-        resets = _resets(await perf.agent_of(port.endpoint, address), port.number, names)
+        agent = await perf.agent_of(port.endpoint, address)
+        resets = _resets(agent, port.number, names)
+        # An agent may show a 64-bit counter without the capability that its select bit needs.
+        fixed = [name for name in names if name in EVENT_COUNTERS and name not in agent.events]
+        if counting := [COUNTER_LABELS[name] for name in fixed if before.get(name)]:
+            survey.fail(
+                NotClearedError(f"its agent offers no way to clear {listed(counting)}", attribute="ClassPortInfo"), port
+            )
+        names = [name for name in names if name not in fixed]
         troubles = [await send_once(put(reset, address)) for reset in resets]
         after = await read_until(lambda: _read(survey, port), lambda now: not _not_cleared(before, now, names))
     except MadError as error:
