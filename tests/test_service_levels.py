@@ -1,0 +1,98 @@
+"""General MADs travel on the SL that the SA gives."""
+
+import json
+import sys
+
+import pytest
+
+from ibmad.watch.monitor import Monitor
+from ibmad.wire.mad import MgmtClass
+from tests.support.outside import Ibsim, dotted
+
+LEVELS_SENT = """
+import json, ibmad
+with ibmad.connect() as ib:
+    send, levels = ib.engine.transport.send, {}
+    def recording(address, mad, timeout):
+        if mad[1] == 4:
+            levels[address.lid] = address.sl
+        send(address, mad, timeout)
+    ib.engine.transport.send = recording
+    assert ib.discover(counters=True).complete
+    print(json.dumps([ib.local_port.lid, list(levels.items())]))
+"""
+
+
+def sent(world, mgmt_class):
+    return [to for to, mad in world.transport.sent if mad[1] == mgmt_class]
+
+
+def with_levels(world):
+    ends = [end for node in world.network.nodes for end in node.endpoints if end is not world.network.origin]
+    for end in ends:
+        end.service_level = 1 + end.lid % 7
+    return {end.lid: end.service_level for end in ends} | {world.network.origin.lid: 0}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "audit",
+        "portcounters --all",
+        "portcounters 1 3",
+        "portcounters leaf01 3 --reset --yes",
+        "perf PortRcvErrorDetails 1 3",
+        "exporter --once --rcv-err-details --inventory",
+        "inventory",
+        "inventory 4",
+        "bbm serial 4",
+        "bbm serial leaf02",
+        "bbm vpd-read 7 --device 0xA0 --offset 0 --length 4",
+    ],
+)
+def test_every_general_mad_has_its_paths_level(demo, command):
+    levels = with_levels(demo)
+    demo.run(*command.split())
+    general = [to for to, mad in demo.transport.sent if mad[1] & 0x7F not in (MgmtClass.SUBN, MgmtClass.SUBN_ADM)]
+    assert general
+    assert [to for to in general if to.sl != levels[to.lid]] == []
+
+
+def test_a_sweep_asks_for_one_table_and_a_repeated_one_for_nothing(demo):
+    monitor = Monitor(demo.ib)
+    monitor.sample()
+    assert len(sent(demo, MgmtClass.SUBN_ADM)) <= 11
+    demo.transport.sent.clear()
+    monitor.sample()
+    assert sent(demo, MgmtClass.SUBN_ADM) == []
+
+
+def test_a_silent_sa_is_asked_once_and_not_waited_for(demo):
+    demo.transport.tamper = lambda to, mad, reply: None if mad[1] == MgmtClass.SUBN_ADM else reply
+    assert demo.ib.discover(counters=True).complete
+    assert len(sent(demo, MgmtClass.SUBN_ADM)) == 1
+    assert demo.transport.now() < 0.4  # on the virtual clock
+
+
+def ring(size):
+    switches = [
+        f'Switch 4 "s{n}"\n[1] "h{n}"[1]\n[2] "s{(n + 1) % size}"[3]\n[3] "s{(n - 1) % size}"[2]\n' for n in range(size)
+    ]
+    return "\n".join([f'Ca 1 "h{n}"\n[1] "s{n}"[1]\n' for n in range(size)] + switches)
+
+
+def test_the_levels_are_those_that_saquery_gets_from_lash(tmp_path):
+    (tmp_path / "ring.net").write_text(ring(7))
+    with Ibsim(tmp_path / "ring.net", sm="none") as lab:
+        lab.start_sm("-Q", "-R", "lash")
+        seen = set()
+        for host in (f"h{n}" for n in range(7)):
+            result = lab.run(sys.executable, "-c", LEVELS_SENT, host=host, timeout=30)
+            own, levels = json.loads(result.stdout)
+            for lid, level in levels:
+                path = dotted(lab.run("saquery", "--src-to-dst", f"{own}:{lid}", host=host).stdout)
+                assert level == int(path["sl"], 16)
+                seen.add(level)
+            if len(seen) > 1:
+                break
+        assert len(seen) > 1
