@@ -61,10 +61,13 @@ def test_a_snapshot_and_its_simulation_keep_them(small):
     assert (port.counters, port.physical_state.label) == ({"link_downed_counter": 200}, "Polling")
 
 
-def test_the_exporter_shows_them_on_ibsim(ibsim):
+def test_portcounters_and_the_exporter_show_them_on_ibsim(ibsim):
     leaf = ident("leaf1")
     ibsim.console(f"PerformanceSet {leaf}[2] PortCounters.LinkDownedCounter=200", f"Unlink {leaf}[2]")
     assert "port 2: [LinkDownedCounter == 20" in ibsim.run("ibqueryerrors", "--skip-sl").stdout
+    rows = {row["port"]: row["counters"] for row in ibsim.json("portcounters", "leaf1")["ports"]}
+    assert list(rows) == [1, 2, 7, 8]
+    assert rows[2]["link_downed_counter"] >= 200
     metrics = ibsim.ibmad("exporter", "--once").stdout
     assert 'infiniband_switch_port_link_downed_total{guid="0x0002c90300000010",port="2"} 20' in metrics
     # Nobody saw this link go, and an alert for each cable that was ever pulled would be a false alarm.
@@ -76,3 +79,10 @@ def test_portcounters_all_shows_and_clears_them(small):
     assert "LinkDownedCounter=200 (the port is down)" in small.run("portcounters", "--all").out
     assert small.run("portcounters", "--all", "--reset", "--yes").status == 0
     assert down(small.ib.sweep()) == {}
+
+
+def test_a_switch_gives_its_down_ports_with_errors_and_those_named(small):
+    small["leaf1"].ports[5].counters["link_downed_counter"] = 200
+    assert [port.number for port in small.ib.read_ports([1], counters=True).ports] == [1, 2, 5, 7, 8]
+    assert [port.number for port in small.ib.read_ports([1, (1, 4)], counters=True).ports] == [1, 2, 4, 5, 7, 8]
+    assert small.ib.port_counters(1, 4).link_downed_counter == 0

@@ -27,14 +27,16 @@ class PortCalls(Base):
     def read_ports(self, targets: Iterable[Wanted], *, counters: bool = False) -> Reading:
         """PortInfo of each target or (target, port number), all asked at once.
 
-        A switch without a number gives all its ports; with `counters`, its linked ports and their counters.
+        A switch without a number gives all its ports; with `counters`, its linked ports, and its down ports that
+        have counted errors.
         """
         wanted = [_with_number(item) for item in targets]
 
         async def read(survey: Survey) -> Reading:
-            ports = await select_ports(survey, wanted, linked_only=counters)
+            ports, unlinked = await select_ports(survey, wanted)
             if counters:
-                await perf.read_each(survey, await at_own_lids(survey, ports, just_located=True))
+                await perf.read_each(survey, await at_own_lids(survey, ports, just_located=True), down=unlinked)
+                ports = [port for port in ports if port.counters or port not in unlinked]
             return Reading(ports, survey.failures)
 
         return self.run(read)
@@ -101,7 +103,7 @@ class PortCalls(Base):
         from ibmad.fabric.port_state import make_change, plan_change
 
         async def plan(survey: Survey) -> PortChange:
-            found = await select_ports(survey, [(target, check_port_number(port))])
+            found, _ = await select_ports(survey, [(target, check_port_number(port))])
             return await plan_change(survey, found[0] if found else _raise(survey.failures), action, force=force)
 
         change = self.run(plan)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from ibmad.engine.request import get
 from ibmad.engine.tasks import gather, together
@@ -144,23 +145,32 @@ async def locate_routed(survey: Survey, target: TargetLike) -> Port:
     return endpoint
 
 
-async def select_ports(
-    survey: Survey, wanted: Sequence[tuple[TargetLike, int | None]], *, linked_only: bool = False
-) -> list[Port]:
+class Selection(NamedTuple):
+    ports: list[Port]
+    unlinked: set[Port]
+    """Those of them that have no link, and came with their switch rather than by number."""
+
+
+async def select_ports(survey: Survey, wanted: Sequence[tuple[TargetLike, int | None]]) -> Selection:
     """The ports that each (target, port number) names, with their PortInfo; each once, in the order asked."""
     located = await locate(survey, [target for target, _ in wanted])
     numbers = [target.number if isinstance(target, Port) and n is None else n for target, n in wanted]
+    results = await gather(_select(survey, *pair) for pair in zip(located, numbers, strict=True))
     selected: dict[object, Port] = {}
-    for result in await gather(_select(survey, *pair, linked_only) for pair in zip(located, numbers, strict=True)):
+    asked_for = set()
+    for result, number in zip(results, numbers, strict=True):
         if isinstance(result, MadError):
             survey.add(Failure.of(result))
-        else:
-            for port in result:
-                selected.setdefault((port.node.guid, port.lid, port.number), port)
-    return list(selected.values())
+            continue
+        for found in result:
+            port = selected.setdefault((found.node.guid, found.lid, found.number), found)
+            if number is not None or not port.node.is_switch:
+                asked_for.add(port)
+    ports = list(selected.values())
+    return Selection(ports, {port for port in ports if port.info and not port.is_linked} - asked_for)
 
 
-async def _select(survey: Survey, endpoints: Located, number: int | None, linked_only: bool) -> list[Port]:
+async def _select(survey: Survey, endpoints: Located, number: int | None) -> list[Port]:
     if isinstance(endpoints, MadError):
         raise endpoints
     first = endpoints[0]
@@ -177,7 +187,7 @@ async def _select(survey: Survey, endpoints: Located, number: int | None, linked
     numbers = range(1, min(node.num_ports, MAX_PORT) + 1) if number is None else [number]
     ports = [node.port(n) for n in numbers]
     await together(survey.read_port_info(port) for port in ports if port.number and port.info is None)
-    return [port for port in ports if port.is_linked or port.info is None or number is not None or not linked_only]
+    return ports
 
 
 async def _sibling(survey: Survey, endpoint: Port, number: int) -> Port:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ibmad.engine.request import Operation, Request, class_port_info, getter
@@ -34,8 +35,8 @@ NO_LID = "no-lid"
 SHARED_LID = "shared-lid"
 _FULL = (1 << 64) - 1
 _NO_TRAFFIC = (None,) * len(TRAFFIC_COUNTERS)
-_EVENTS = slice(len(TRAFFIC_COUNTERS), len(COUNTERS))
-_ERRORS = slice(_EVENTS.start, _EVENTS.start + len(ERROR_COUNTERS))
+_events = attrgetter(*EVENT_COUNTERS)
+_errors = attrgetter(*ERROR_COUNTERS)
 _SELECT = list(map(CounterSet.packer("port_select").pack, range(256)))
 
 _GET_CAPABILITIES = class_port_info(PerfAttribute)
@@ -134,7 +135,7 @@ async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = Tr
     total = None
     if agent.sums and len(ports) > 2 and not (traffic and (agent.wide_events or not agent.extended)):
         total = await _sum_of_ports(agent, address)
-    quiet = total is not None and not any(total[_EVENTS])
+    quiet = total is not None and not any(_events(total))
     if quiet and not traffic:
         for port in ports:
             port.counters = total
@@ -152,7 +153,7 @@ async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = Tr
 
 
 def _has_errors(counters: Counters) -> bool:
-    return any(counters[_ERRORS])
+    return any(_errors(counters))
 
 
 async def _sum_of_ports(agent: Agent, address: Address) -> Counters | None:
@@ -161,7 +162,7 @@ async def _sum_of_ports(agent: Agent, address: Address) -> Counters | None:
         total = await _read_port(agent, address, _SELECT[ALL_PORTS], False, False)
     except MadError:
         return None  # each port is then asked, and reports its own failure
-    return Counters._make((*_NO_TRAFFIC, *total[_EVENTS], total.saturated, total.time))
+    return Counters._make((*_NO_TRAFFIC, *_events(total), total.saturated, total.time))
 
 
 async def _account_for_all_errors(agent: Agent, address: Address, ports: Sequence[Port]) -> bool:
@@ -235,13 +236,12 @@ async def read_endpoint(survey: Survey, endpoint: Port, *, traffic: bool = True)
         await read_counters(survey, linked, traffic=traffic, down=down)
 
 
-async def read_each(survey: Survey, ports: Iterable[Port], *, traffic: bool = True, down: Iterable[Port] = ()) -> None:
-    """Like `read_counters`, for ports of any nodes."""
+async def read_each(survey: Survey, ports: Iterable[Port], *, traffic: bool = True, down: Container[Port] = ()) -> None:
+    """Like `read_counters`, for ports of any nodes. `down` tells which of them are its `down`."""
     groups: defaultdict[Port, tuple[list[Port], list[Port]]] = defaultdict(lambda: ([], []))
     for port in ports:
-        groups[port.endpoint][0].append(port)
-    for port in down:
-        groups[port.endpoint][1].append(port)
+        own, others = groups[port.endpoint]
+        (others if port in down else own).append(port)
     await together(read_counters(survey, own, traffic=traffic, down=others) for own, others in groups.values())
 
 
