@@ -85,9 +85,11 @@ class Query(NamedTuple):
 
 def _resolve(kind: type[SaRecord], name: str) -> str:
     known = components_of(kind)
+    if name in known:
+        return name
     spellings = {loose(c.field.label): n for n, c in reversed(known.items())} | {loose(n): n for n in known}
-    if name in known or loose(name) in spellings:
-        return name if name in known else spellings[loose(name)]
+    if loose(name) in spellings:
+        return spellings[loose(name)]
     plain = [n for n in known if "." not in n or n.endswith(".0")]
     raise InputError(f"{kind.__name__} has no field {name!r}. {suggestion(name, plain)}")
 
