@@ -3,7 +3,7 @@
 import pytest
 
 from ibmad import InputError
-from ibmad.wire.mad import Method
+from ibmad.wire.mad import Method, MgmtClass
 from ibmad.wire.perf import COUNTERS
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.smp import PortInfo
@@ -130,6 +130,14 @@ def test_a_reset_that_never_shows_is_a_failure(small):
     result = small.run("port", "reset", "leaf2", 1, "--yes")
     assert (result.status, len(sets(small))) == (3, 1)
     assert "still in LinkUp" in result.err
+
+
+@pytest.mark.parametrize("action", ["disable", "reset"])
+def test_a_wrong_m_key_costs_one_violation_and_is_named(small, action):
+    leaf = small["leaf2"]
+    leaf.keys[MgmtClass.SUBN], leaf.m_key_protect_bits = 0x55, 0
+    result = small.run("port", action, "leaf2", 1, "--yes")
+    assert (result.status, leaf.m_key_violations, "is the M_Key right?" in result.err) == (3, 1, True)
 
 
 def test_a_refused_set_is_read_back_and_no_lid_is_invented(small):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from ibmad import NotFoundError
+from ibmad.fabric.identity import at_own_lids
 from ibmad.wire.bm import BKeyInfo
 from ibmad.wire.mad import Method, MgmtClass
 from ibmad.wire.registers import MTMP
@@ -151,3 +152,18 @@ def test_a_change_by_name_on_ibsim_with_a_silent_node(ibsim):
     refused = ibsim.ibmad("-t", 50, "port", "disable", "leaf2", 1, "--yes")
     assert (refused.returncode, LEAF2 in refused.stderr) == (3, True)
     assert dotted(ibsim.run("smpquery", "portinfo", 2, 1).stdout)["PhysLinkState"] == "LinkUp"
+
+
+def test_a_long_queue_of_checks_costs_one_smp_each(small):
+    ports = [small.ib.find(13) for _ in range(1000)]
+    small.transport.sent.clear()
+    assert small.ib.run(lambda survey: at_own_lids(survey, ports)) == ports
+    assert sum(header.mgmt_class != MgmtClass.SUBN_ADM for header in small.transport.headers()) == 1000
+
+
+def test_a_virtual_function_asks_the_sa(small):
+    small.transport.has_smi = False
+    ports = small.ib.read_ports([("leaf2", 1)], counters=True).ports
+    assert small.ib.reset_counters(ports).complete
+    give_lids(small, leaf2=3, spine1=2)
+    assert [failure.kind for failure in small.ib.reset_counters(ports).failures] == ["wrong-node"]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ibmad.engine.request import get
+from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, race, sleep
 from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError
 from ibmad.fabric import perf
@@ -16,11 +16,14 @@ from ibmad.fabric.model import Node, Port
 from ibmad.fabric.survey import Survey
 from ibmad.text import guid_text
 from ibmad.transport import LOCAL, Address
-from ibmad.wire.mad import MAX_HOPS
+from ibmad.wire.mad import MAX_HOPS, Method
 from ibmad.wire.smp import NodeInfo, PortInfo
 
 HEAD_START = 0.05
 """Seconds that a LID-routed SMP has before the forwarding tables are asked too. XDR fabrics may drop such SMPs."""
+_LONGEST_PAUSE = 2.0
+# The tables stand in for retries, which would all time out where such SMPs are dropped.
+_ASK_ONCE = Operation.on(NodeInfo, Method.GET, parser(NodeInfo), repeatable=False, optional=True)
 
 
 class WrongNodeError(NotFoundError):
@@ -40,7 +43,7 @@ async def check_identity(survey: Survey, node: Node, address: Address) -> None:
     if address.route:
         found = await get(NodeInfo, address)
     else:
-        found = await race(_ask_lid(survey, address), _follow_tables(survey, address.lid))
+        found = await _holder_of(survey, address)
     compare(found, node, address)
 
 
@@ -103,18 +106,35 @@ def check_name(node: Node) -> None:
         )
 
 
-async def _ask_lid(survey: Survey, address: Address) -> NodeInfo:
-    try:
-        return await get(NodeInfo, address)
-    except NotSentError:  # a virtual function has only the SA's word
-        from ibmad.fabric.sa_view import node_records_at  # off the start-up path
+async def _holder_of(survey: Survey, address: Address) -> NodeInfo:
+    """The node that a LID leads to."""
+    request, queued = Request(_ASK_ONCE, address), True
 
-        return (await node_records_at(survey, address.lid))[0].node_info
+    async def ask_lid() -> NodeInfo:
+        nonlocal queued
+        try:
+            return await request
+        except NotSentError:  # a virtual function has only the SA's word
+            from ibmad.fabric.sa_view import node_records_at  # off the start-up path
+
+            return (await node_records_at(survey, address.lid))[0].node_info
+        finally:
+            queued = False
+
+    async def ask_tables() -> NodeInfo:
+        # Time in our own queue does not count, lest a long queue make itself longer.
+        pause = HEAD_START
+        while queued and not hasattr(request, "sent_at"):
+            await sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        await sleep(HEAD_START)
+        return await _follow_tables(survey, address.lid)
+
+    return await race(ask_lid(), ask_tables())
 
 
 async def _follow_tables(survey: Survey, lid: int) -> NodeInfo:
     """The node that the forwarding tables deliver the LID to, asked by directed route."""
-    await sleep(HEAD_START)
     from ibmad.fabric.forwarding import next_port  # off the start-up path
 
     route = LOCAL.route
