@@ -212,7 +212,7 @@ def test_ibiss_regions(demo, node):
 )
 def test_region_requests_equal_ibiss(demo, region, name):
     demo.run("bbm", region, 7)
-    ours, theirs = demo.transport.sent[0][1], captured(f"ibis.{name}.req")
+    ours, theirs = next(mad for _, mad in demo.transport.sent if mad[1] == MgmtClass.BM), captured(f"ibis.{name}.req")
     assert (ours[:8], ours[16:64], ours[66:]) == (theirs[:8], theirs[16:64], theirs[66:])
 
 
