@@ -147,7 +147,8 @@ def test_an_xdr_adapter_sends_each_class_through_its_own_device(small, monkeypat
     with ibmad.connect() as ib:
         assert ib.discover(counters=True).complete
     # The last is the P_Key index.
-    assert {(name, mad[1], header[56]) for name, header, mad in fake.sent} == {("smi0", 0x81, 0), ("mlx5_0", 4, 1)}
+    sent = {(name, mad[1], header[56]) for name, header, mad in fake.sent}
+    assert sent == {("smi0", 0x81, 0), ("mlx5_0", 3, 1), ("mlx5_0", 4, 1)}
     assert not fake.ports
 
 

@@ -82,7 +82,8 @@ def use_fabric(fabric):
     for use in (format_topology, format_dot, plan_rows, format_snapshot):
         use(fabric)
     format_page(report, "")
-    run_checks(FABRIC, AuditOptions(baseline=fabric)).to_json()
+    if fabric.taken_from != "simulated":  # else it is refused as a baseline
+        run_checks(FABRIC, AuditOptions(baseline=fabric)).to_json()
     for change in diff(FABRIC, fabric) + diff(fabric, FABRIC):
         change.to_json()
     simulate(fabric)
