@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ibmad import NotFoundError
-from ibmad.fabric.identity import at_own_lids
+from ibmad.procedures.identity import at_own_lids
 from ibmad.wire.bm import BKeyInfo
 from ibmad.wire.mad import Method, MgmtClass
 from ibmad.wire.registers import MTMP

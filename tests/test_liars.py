@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from ibmad.fabric import discovery
+from ibmad.procedures import discovery
 from ibmad.sim.delivery import destination
 from ibmad.wire.mad import DIRECTION_BIT, ClassPortInfo, MadHeader, MgmtClass, Status
 from ibmad.wire.smp import NodeInfo, PortInfo

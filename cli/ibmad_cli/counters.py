@@ -75,7 +75,7 @@ def portcounters(
 
 
 def _reset(session: Session, reading: Reading, names: tuple[str, ...], *, yes: bool, dry_run: bool) -> Reading:
-    from ibmad.fabric.reset import counters_named
+    from ibmad.procedures.reset import counters_named
 
     chosen = counters_named(word for name in names for word in name.split(","))
     rows = [

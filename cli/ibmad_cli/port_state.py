@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from ibmad.fabric.port_state import Action, PortChange
+from ibmad.procedures.port_state import Action, PortChange
 from ibmad.text import guid_text, printable
 from ibmad.wire.smp import PortInfo
 from ibmad_cli.options import NUMBER, Group, change_options

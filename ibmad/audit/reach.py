@@ -6,7 +6,7 @@ from ibmad.audit.findings import Finding, NotChecked, Results, cable_of
 from ibmad.audit.management import masters
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.model import Fabric, Failure, Node
-from ibmad.fabric.perf import NO_LID, SHARED_LID
+from ibmad.procedures.perf import NO_LID, SHARED_LID
 from ibmad.text import counted
 
 

@@ -1,1 +1,1 @@
-"""Procedures for what a device says of its own hardware."""
+"""Procedures for baseboard management: VPD, its backups and the B_Key."""

@@ -14,8 +14,8 @@ from ibmad.baseboard.vpd import Baseboard
 from ibmad.engine.request import Request, class_port_info
 from ibmad.errors import MadError, RefusedError, UnsupportedError
 from ibmad.fabric.model import Node
-from ibmad.fabric.perf import general_address
-from ibmad.fabric.survey import Survey
+from ibmad.procedures.perf import general_address
+from ibmad.procedures.survey import Survey
 from ibmad.wire import registers as r
 from ibmad.wire import vpd_regions
 from ibmad.wire.bm import BmAttribute, BmStatus

@@ -12,8 +12,8 @@ from typing import Literal, TypeVar
 from ibmad.engine.request import Operation, Request, get, getter
 from ibmad.errors import BusyError, DecodeError, MadError, NoAnswerError, NotSentError, RefusedError, UnsupportedError
 from ibmad.fabric.model import Node, Port
-from ibmad.fabric.perf import UnaddressedError, general_address
-from ibmad.fabric.survey import Survey
+from ibmad.procedures.perf import UnaddressedError, general_address
+from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import Method, MgmtClass, Smp, data_offset, is_unsupported
 from ibmad.wire.mellanox import is_mellanox

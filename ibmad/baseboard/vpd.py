@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 from ibmad.engine.request import Operation, Request, class_port_info
 from ibmad.engine.tasks import gather, gather_all, race, sleep
 from ibmad.errors import BusyError, DecodeError, IbmadError, InputError, MadError, RefusedError, UnsupportedError
-from ibmad.fabric.readback import read_until
+from ibmad.procedures.readback import read_until
 from ibmad.transport import Address
 from ibmad.wire.bm import (
     MANAGER,

@@ -11,10 +11,10 @@ from ibmad.engine.runner import Engine
 from ibmad.engine.stats import Stats
 from ibmad.engine.tasks import Procedure, sleep
 from ibmad.errors import InputError
-from ibmad.fabric.locate import locate_one, locate_routed
 from ibmad.fabric.model import Failure, Port, Source
-from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import TargetLike
+from ibmad.procedures.locate import locate_one, locate_routed
+from ibmad.procedures.survey import Survey
 from ibmad.transport import LocalPort, Transport
 
 T = TypeVar("T")

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ibmad.connection.base import Base
 from ibmad.errors import IbmadError
-from ibmad.fabric import perf
-from ibmad.fabric.identity import check_lid, check_name
-from ibmad.fabric.locate import locate_routed
 from ibmad.fabric.model import Port
-from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Target, TargetLike
+from ibmad.procedures import perf
+from ibmad.procedures.identity import check_lid, check_name
+from ibmad.procedures.locate import locate_routed
+from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import MgmtClass
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, NoReturn
 from ibmad.connection.base import Base
 from ibmad.engine.tasks import together
 from ibmad.errors import InputError, MadError, NotFoundError
-from ibmad.fabric import perf
 from ibmad.fabric.counters import Counters
-from ibmad.fabric.identity import at_own_lids, by_endpoint, check_name
-from ibmad.fabric.locate import select_ports
 from ibmad.fabric.model import Failure, Port, Reading
-from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Target, TargetLike, check_port_number
+from ibmad.procedures import perf
+from ibmad.procedures.identity import at_own_lids, by_endpoint, check_name
+from ibmad.procedures.locate import select_ports
+from ibmad.procedures.survey import Survey
 from ibmad.wire.smp import PortInfo
 
 if TYPE_CHECKING:
-    from ibmad.fabric.port_state import Action, PortChange
+    from ibmad.procedures.port_state import Action, PortChange
 
 Wanted = TargetLike | tuple[TargetLike, int | None]
 
@@ -69,7 +69,7 @@ class PortCalls(Base):
 
         `names` are counters, or `errors`, `traffic` or `all`. Ports that could not be read are left alone.
         """
-        from ibmad.fabric.reset import counters_named, reset_counters
+        from ibmad.procedures.reset import counters_named, reset_counters
 
         chosen, read = counters_named(names), [port for port in ports if port.counters]
         for port in read:
@@ -100,7 +100,7 @@ class PortCalls(Base):
         It takes `force` to take down the link that leads to the port, or to disable one that this host, the master
         subnet manager or a switch hangs on.
         """
-        from ibmad.fabric.port_state import make_change, plan_change
+        from ibmad.procedures.port_state import make_change, plan_change
 
         async def plan(survey: Survey) -> PortChange:
             found, _ = await select_ports(survey, [(target, check_port_number(port))])

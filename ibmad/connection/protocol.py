@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from ibmad.connection.base import Base
 from ibmad.engine.request import Request, class_port_info
 from ibmad.errors import InputError
-from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import TargetLike
+from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
 
 if TYPE_CHECKING:
-    from ibmad.fabric.attributes import Answer
-    from ibmad.fabric.sa import Table
+    from ibmad.procedures.attributes import Answer
+    from ibmad.procedures.sa import Table
     from ibmad.wire.registers import Register
     from ibmad.wire.sa import SaRecord
 
@@ -33,7 +33,7 @@ class ProtocolCalls(Base):
         self, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | None = None
     ) -> Answer:
         """Like `get`, but by name too, and with the fields that the agent does not support."""
-        from ibmad.fabric.attributes import read_attribute
+        from ibmad.procedures.attributes import read_attribute
         from ibmad.wire.registry import by_name
 
         layout = by_name(mgmt_class, kind) if isinstance(kind, str) else kind
@@ -53,7 +53,7 @@ class ProtocolCalls(Base):
     def sa(self, kind: str, /, **filters: object) -> Table[Any]: ...
     def sa(self, kind: type[SaRecord] | str, /, **filters: object) -> Table[Any]:
         """The SA's records that have these values: `ib.sa(NodeRecord, lid=12).records`."""
-        from ibmad.fabric.sa import Table, query, sa_address
+        from ibmad.procedures.sa import Table, query, sa_address
         from ibmad.wire.registry import by_name, name_of
         from ibmad.wire.sa import SaRecord
 

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 
 from ibmad.connection.base import Base
 from ibmad.engine.tasks import Procedure, together
-from ibmad.fabric.identity import at_own_lids
-from ibmad.fabric.locate import locate_routed
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import TargetLike
+from ibmad.procedures.identity import at_own_lids
+from ibmad.procedures.locate import locate_routed
+from ibmad.procedures.survey import Survey
 
 if TYPE_CHECKING:
     from ibmad.audit import AuditOptions, Report
-    from ibmad.fabric.trace import Trace
+    from ibmad.procedures.trace import Trace
 
 
 class SubnetCalls(Base):
     def discover(self, *, counters: bool = False) -> Fabric:
         """Every node and link; with `counters`, every linked port's counters too."""
-        from ibmad.fabric import discovery, sweep
+        from ibmad.procedures import discovery, sweep
 
         if counters:
             return self._whole(sweep.with_counters)
@@ -29,7 +29,7 @@ class SubnetCalls(Base):
 
     def sweep(self, *, counters: bool = True, traffic: bool = True) -> Fabric:
         """All that an audit needs: both ends of every link, and the counters."""
-        from ibmad.fabric import sweep
+        from ibmad.procedures import sweep
 
         return self._whole(lambda survey: sweep.in_full(survey, counters=counters, traffic=traffic))
 
@@ -95,7 +95,7 @@ class SubnetCalls(Base):
         from dataclasses import replace
 
         from ibmad.audit import AuditOptions, run_checks
-        from ibmad.fabric import sweep
+        from ibmad.procedures import sweep
 
         options = options or AuditOptions()
         if interval is not None:
@@ -114,9 +114,9 @@ class SubnetCalls(Base):
     def add_routes(self, fabric: Fabric) -> None:
         """Read the forwarding tables of a fabric from `sweep`."""
         from ibmad.audit.routes import has_route_faults
-        from ibmad.fabric import forwarding
         from ibmad.fabric.diff import first_routing_change
         from ibmad.fabric.paths import Paths
+        from ibmad.procedures import forwarding
 
         self._add(fabric, lambda survey: [forwarding.read_tables(survey, fabric)])
         fabric.paths = Paths(fabric)
@@ -133,7 +133,7 @@ class SubnetCalls(Base):
 
     def trace(self, source: TargetLike, destination: TargetLike) -> Trace:
         """The links that the forwarding tables send a packet over, as far as it gets."""
-        from ibmad.fabric.trace import trace
+        from ibmad.procedures.trace import trace
 
         return self.run(lambda survey: trace(survey, source, destination))
 

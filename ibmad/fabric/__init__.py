@@ -1,1 +1,1 @@
-"""The model of a fabric, and the procedures that fill it. They do no I/O: they await requests."""
+"""The model of a fabric, and what follows from it. Nothing here sends a MAD."""

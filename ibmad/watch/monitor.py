@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from ibmad.fabric import perf
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Port
-from ibmad.fabric.survey import Survey
+from ibmad.procedures import perf
+from ibmad.procedures.survey import Survey
 from ibmad.watch.history import History
 from ibmad.watch.rates import RateMeter, Rates, rates_of
 from ibmad.watch.recheck import Recheck

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from ibmad.engine.request import Request, getter
 from ibmad.engine.tasks import together
 from ibmad.errors import MadError
-from ibmad.fabric import perf
 from ibmad.fabric.model import Fabric, Failure, Port
-from ibmad.fabric.optional_counters import read_error_details
-from ibmad.fabric.survey import Survey
+from ibmad.procedures import perf
+from ibmad.procedures.optional_counters import read_error_details
+from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.perf_details import PortRcvErrorDetails
 from ibmad.wire.rates import link_status
@@ -95,7 +95,7 @@ class Recheck:
 
     async def _ask_sa(self) -> None:
         """Without SMPs, only the SA can say who has a LID."""
-        from ibmad.fabric.sa import query, sa_address  # off the start-up path
+        from ibmad.procedures.sa import query, sa_address  # off the start-up path
         from ibmad.wire.sa import NodeRecord
 
         endpoints = list(self.fabric.endpoints())

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import ibmad
 from ibmad.demo import demo_network
-from ibmad.fabric.sa import query
+from ibmad.procedures.sa import query
 from ibmad.sim.delivery import respond
 from ibmad.transport import Address
 from ibmad.umad import library

@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 
 from ibmad.engine.request import Request, getter
 from ibmad.errors import MadError, RefusedError
-from ibmad.fabric import perf
-from ibmad.fabric.discovery import Depth, discover
 from ibmad.fabric.model import Fabric, Failure, Port
-from ibmad.fabric.survey import Survey
+from ibmad.procedures import perf
+from ibmad.procedures.discovery import Depth, discover
+from ibmad.procedures.survey import Survey
 from ibmad.wire.port_codes import PortCapability, PortState
 from ibmad.wire.smp import PortInfo
 from ibmad.wire.smp_tables import PKeyTable, SMInfo
@@ -63,7 +63,7 @@ async def _read_manager(survey: Survey, endpoint: Port) -> None:
 
 
 async def _ask_sa_for_managers(survey: Survey, fabric: Fabric) -> None:
-    from ibmad.fabric.sa import query, sa_address  # off the start-up path
+    from ibmad.procedures.sa import query, sa_address  # off the start-up path
     from ibmad.wire.sa import SMInfoRecord
 
     try:

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, race, sleep
 from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError
-from ibmad.fabric import perf
 from ibmad.fabric.model import Node, Port
-from ibmad.fabric.survey import Survey
+from ibmad.procedures import perf
+from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, Method
@@ -115,7 +115,7 @@ async def _holder_of(survey: Survey, address: Address) -> NodeInfo:
         try:
             return await request
         except NotSentError:  # a virtual function has only the SA's word
-            from ibmad.fabric.sa_view import node_records_at  # off the start-up path
+            from ibmad.procedures.sa_view import node_records_at  # off the start-up path
 
             return (await node_records_at(survey, address.lid))[0].node_info
         finally:
@@ -135,7 +135,7 @@ async def _holder_of(survey: Survey, address: Address) -> NodeInfo:
 
 async def _follow_tables(survey: Survey, lid: int) -> NodeInfo:
     """The node that the forwarding tables deliver the LID to, asked by directed route."""
-    from ibmad.fabric.forwarding import next_port  # off the start-up path
+    from ibmad.procedures.forwarding import next_port  # off the start-up path
 
     route = LOCAL.route
     while len(route) <= MAX_HOPS + 1:

@@ -13,7 +13,7 @@ from ibmad.engine.tasks import together
 from ibmad.errors import MadError, NotSentError, RefusedError
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Port
-from ibmad.fabric.survey import Survey
+from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import Method, Status, data_offset, is_unicast, is_unsupported
 from ibmad.wire.perf import (

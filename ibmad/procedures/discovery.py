@@ -9,7 +9,7 @@ from ibmad.engine.request import Request, getter
 from ibmad.engine.tasks import Group, Procedure
 from ibmad.errors import MadError, MalformedError, NotSentError
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.fabric.survey import Survey
+from ibmad.procedures.survey import Survey
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
 from ibmad.wire.port_codes import PortState
@@ -57,7 +57,7 @@ async def discover(survey: Survey, depth: Depth) -> Fabric:
 
 async def _without_smps(survey: Survey, depth: Depth, failures: list[Failure]) -> Fabric:
     """Not even the local node answers, as on a virtual function."""
-    from ibmad.fabric.sa_view import discover_by_sa  # which imports this module
+    from ibmad.procedures.sa_view import discover_by_sa  # which imports this module
 
     try:
         return await discover_by_sa(survey.anew(), depth)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from ibmad.engine.tasks import gather_all, together
 from ibmad.errors import NotFoundError
-from ibmad.fabric.discovery import Depth
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.fabric.sa import query, sa_address
-from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Target
+from ibmad.procedures.discovery import Depth
+from ibmad.procedures.sa import query, sa_address
+from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.addressing import Gid
 from ibmad.wire.sa import LinkRecord, NodeRecord, PathRecord, PortInfoRecord, SwitchInfoRecord

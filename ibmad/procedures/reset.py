@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 
 from ibmad.engine.request import put
 from ibmad.errors import InputError, MadError, RefusedError
-from ibmad.fabric import perf
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Port
-from ibmad.fabric.readback import read_until, send_once
-from ibmad.fabric.survey import Survey
+from ibmad.procedures import perf
+from ibmad.procedures.readback import read_until, send_once
+from ibmad.procedures.survey import Survey
 from ibmad.text import listed, loose, suggestion
 from ibmad.wire.perf import (
     COUNTER_LABELS,

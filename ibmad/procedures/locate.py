@@ -9,10 +9,10 @@ from typing import NamedTuple
 from ibmad.engine.request import get
 from ibmad.engine.tasks import gather, together
 from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError
-from ibmad.fabric.identity import WrongNodeError, check_lid
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Directory, Target, TargetLike
+from ibmad.procedures.identity import WrongNodeError, check_lid
+from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.transport import Address
 from ibmad.wire.mad import PERMISSIVE_LID, is_unicast
@@ -63,7 +63,7 @@ async def locate(survey: Survey, targets: Sequence[TargetLike]) -> list[Located]
 
 async def discover_once(survey: Survey) -> Fabric:
     """The topology, walked at most once in a query."""
-    from ibmad.fabric.discovery import Depth, discover  # off the start-up path
+    from ibmad.procedures.discovery import Depth, discover  # off the start-up path
 
     if survey.topology is None:
         survey.topology = await discover(survey, Depth())
@@ -86,7 +86,7 @@ async def _ask_directly(survey: Survey, target: Target | Node | Port, use_sa: bo
         port.base_lid, port.gid = PERMISSIVE_LID, target.number
         return [port]
     if target.form != "name" and use_sa:
-        from ibmad.fabric.sa_view import lids_of  # off the start-up path
+        from ibmad.procedures.sa_view import lids_of  # off the start-up path
 
         with suppress(MadError):
             found = [await _at_lid(survey, lid) for lid in await lids_of(survey, target)]
@@ -97,7 +97,7 @@ async def _ask_directly(survey: Survey, target: Target | Node | Port, use_sa: bo
 
 async def _is_meant(survey: Survey, port: Port, target: Target) -> bool:
     """Whether the port that answers at the LID which the SA gave for a GUID or GID is the one that the SA meant."""
-    from ibmad.fabric.sa_view import node_records_at  # off the start-up path
+    from ibmad.procedures.sa_view import node_records_at  # off the start-up path
 
     if target.number % (1 << 64) in (port.guid, port.node.guid):
         return True
@@ -115,7 +115,7 @@ async def _at_lid(survey: Survey, lid: int) -> Port:
     try:
         return await identify(survey, Address(lid))
     except NotSentError:
-        from ibmad.fabric.sa_view import identify_by_sa  # off the start-up path
+        from ibmad.procedures.sa_view import identify_by_sa  # off the start-up path
 
         return await identify_by_sa(survey, lid)
 

@@ -16,7 +16,7 @@ from ibmad.transport import LocalPort
 from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, is_unicast
 
 if TYPE_CHECKING:
-    from ibmad.fabric.sa import Table
+    from ibmad.procedures.sa import Table
     from ibmad.wire.sa import PathRecord
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class ServiceLevels:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _greet(self) -> None:
-        from ibmad.fabric.sa import sa_address  # off the start-up path
+        from ibmad.procedures.sa import sa_address  # off the start-up path
         from ibmad.wire.sa import SaMad
 
         operation = Operation(
@@ -94,7 +94,7 @@ class ServiceLevels:
 
     async def _read_paths(self, dlid: int = 0) -> Table[PathRecord] | None:
         """To one LID, or to all."""
-        from ibmad.fabric.sa import query, sa_address  # off the start-up path
+        from ibmad.procedures.sa import query, sa_address  # off the start-up path
         from ibmad.wire.addressing import Gid
         from ibmad.wire.sa import PathRecord
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ibmad.engine.request import Operation, Request, get
 from ibmad.errors import InputError
-from ibmad.fabric import perf
 from ibmad.fabric.model import Port
-from ibmad.fabric.optional_counters import has_only_plain_counters, unsupported
-from ibmad.fabric.survey import Survey
+from ibmad.procedures import perf
+from ibmad.procedures.optional_counters import has_only_plain_counters, unsupported
+from ibmad.procedures.survey import Survey
 from ibmad.wire import registry
 from ibmad.wire.mad import Attribute, ClassPortInfo, Method, MgmtClass, data_offset
 from ibmad.wire.perf import (

@@ -9,7 +9,7 @@ from ibmad.engine.policy import Keys
 from ibmad.engine.request import Request, getter
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.fabric.service_levels import ServiceLevels
+from ibmad.procedures.service_levels import ServiceLevels
 from ibmad.transport import LocalPort
 from ibmad.wire.mellanox import may_be_mellanox
 from ibmad.wire.rates import QDR, Rate

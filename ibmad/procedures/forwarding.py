@@ -10,8 +10,8 @@ from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, together
 from ibmad.errors import MadError
 from ibmad.fabric.model import Fabric, Node, Port
-from ibmad.fabric.sa import Table, query, sa_address
-from ibmad.fabric.survey import Survey
+from ibmad.procedures.sa import Table, query, sa_address
+from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import Method
 from ibmad.wire.sa import PathRecord
 from ibmad.wire.smp import SwitchInfo

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 from ibmad.engine.request import Operation, Request, get, parser, put
 from ibmad.errors import InputError, MadError, NoAnswerError
 from ibmad.fabric.cut import Cut, cut_at
-from ibmad.fabric.identity import check_identity, check_name
-from ibmad.fabric.locate import discover_once
 from ibmad.fabric.model import Fabric, Port
-from ibmad.fabric.readback import PATIENCE, read_until, send_once
-from ibmad.fabric.survey import Survey
+from ibmad.procedures.identity import check_identity, check_name
+from ibmad.procedures.locate import discover_once
+from ibmad.procedures.readback import PATIENCE, read_until, send_once
+from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.wire.mad import Method
 from ibmad.wire.port_codes import PhysicalState, PortCapability, PortState

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ibmad.engine.request import get
 from ibmad.errors import MadError, RefusedError
-from ibmad.fabric import perf
 from ibmad.fabric.model import Port
-from ibmad.fabric.survey import Survey
+from ibmad.procedures import perf
+from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import Status, is_unsupported
 from ibmad.wire.perf import PerfCapability
 from ibmad.wire.perf_details import PortRcvErrorDetails

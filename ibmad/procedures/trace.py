@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from ibmad.engine.request import get
 from ibmad.errors import MadError, NotFoundError, NotSentError
-from ibmad.fabric import perf
-from ibmad.fabric.forwarding import next_port
-from ibmad.fabric.identity import at_own_lids, compare
-from ibmad.fabric.locate import discover_once, identify, locate_one
 from ibmad.fabric.model import Failure, Link, Port
-from ibmad.fabric.survey import Survey
 from ibmad.fabric.targets import Directory, Target, TargetLike
+from ibmad.procedures import perf
+from ibmad.procedures.forwarding import next_port
+from ibmad.procedures.identity import at_own_lids, compare
+from ibmad.procedures.locate import discover_once, identify, locate_one
+from ibmad.procedures.survey import Survey
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS
 from ibmad.wire.port_codes import PortState

@@ -1,0 +1,1 @@
+"""Recorded MADs: captures, and hex as people paste it."""

@@ -1,0 +1,1 @@
+"""Procedures for vendor registers: their carriers, the inventory and cable modules."""
