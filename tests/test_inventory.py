@@ -3,8 +3,8 @@ import json
 import pytest
 
 from ibmad import InputError
-from ibmad.baseboard.register_access import read_request
 from ibmad.engine.request import get
+from ibmad.hardware.carriers import read_request
 from ibmad.transport import Address
 from ibmad.wire.bm import BKeyInfo
 from ibmad.wire.decode import decode

@@ -8,7 +8,7 @@ from math import log10
 import click
 
 from ibmad import Node
-from ibmad.baseboard.hardware import Cable, Fan, Hardware, PowerSupply, Temperature
+from ibmad.fabric.hardware import Cable, Fan, Hardware, PowerSupply, Temperature
 from ibmad.text import guid_text
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table, dotted

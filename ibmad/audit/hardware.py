@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_node
 from ibmad.audit.options import AuditOptions
-from ibmad.baseboard.cables import cages
-from ibmad.baseboard.hardware import Hardware, Temperature
+from ibmad.fabric.hardware import Hardware, Temperature
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.hardware.modules import cages
 from ibmad.text import counted, natural
 
 

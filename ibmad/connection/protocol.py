@@ -42,7 +42,7 @@ class ProtocolCalls(Base):
 
     def read_register(self, target: TargetLike, register: R) -> R:
         """A Mellanox register with these index fields, such as `MTMP(sensor_index=0)`. There is no way to write."""
-        from ibmad.baseboard.register_access import read_one
+        from ibmad.hardware.carriers import read_one
 
         endpoint = self._find_routed(target)
         return self.run(lambda survey: read_one(survey, endpoint, register))

@@ -58,7 +58,7 @@ class SubnetCalls(Base):
         return fabric
 
     def add_inventory(self, fabric: Fabric, *, cables: bool = False) -> None:
-        from ibmad.baseboard.inventory import take_inventory
+        from ibmad.hardware.inventory import take_inventory
 
         shared = {port.node for _, ports in fabric.shared_lids() for port in ports}
         nodes = [node for node in fabric.nodes if not node.is_aggregation_node or len(fabric.nodes) == 1]
@@ -139,7 +139,7 @@ class SubnetCalls(Base):
 
     def _add_cables(self, fabric: Fabric, report: Report) -> None:
         """Only the cables that findings are about are worth reading."""
-        from ibmad.baseboard.inventory import Stocktaking
+        from ibmad.hardware.inventory import Stocktaking
 
         wanted: dict[Node, set[int]] = {}
         for port in (port for finding in report.findings for port in finding.ports):

@@ -14,7 +14,7 @@ from ibmad.wire.rates import FDR10, LinkStatus
 from ibmad.wire.smp import PortInfo
 
 if TYPE_CHECKING:
-    from ibmad.baseboard.hardware import Hardware
+    from ibmad.fabric.hardware import Hardware
 
 _NO_ROUTE = 255
 _IDENTITY = (

@@ -17,8 +17,8 @@ from ibmad.wire.rates import NO_RATE, LinkStatus, Rate, link_status
 from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, SwitchInfo
 
 if TYPE_CHECKING:
-    from ibmad.baseboard.hardware import Hardware
     from ibmad.fabric.counters import Counters
+    from ibmad.fabric.hardware import Hardware
     from ibmad.fabric.paths import Paths
     from ibmad.wire.smp_tables import SMInfo
 

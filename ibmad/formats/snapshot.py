@@ -11,9 +11,9 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from ibmad.baseboard.hardware import Hardware
 from ibmad.errors import DecodeError, InputError
 from ibmad.fabric.counters import Counters
+from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Failure, Node, Port, Source
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.files import MOST_BYTES, FileError, FilePath, is_stream, size_text, write_atomically

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from prometheus_client.core import Metric
 
 from ibmad.audit import AuditOptions, run_checks
-from ibmad.baseboard.hardware import Hardware
 from ibmad.connection import Connection
 from ibmad.engine.stats import Stats
 from ibmad.errors import LocalPortError
+from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Failure
 from ibmad.watch import metrics as m
 from ibmad.watch.monitor import REFRESH, Monitor, Sample

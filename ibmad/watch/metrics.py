@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from ibmad.audit import Report
-from ibmad.baseboard.hardware import Hardware
 from ibmad.engine.stats import ClassStats, Stats
 from ibmad.fabric.counters import BYTES_PER_WORD
+from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Failure, Node, Port
 from ibmad.text import guid_text, printable
 from ibmad.watch.monitor import Sample

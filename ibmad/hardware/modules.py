@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from ibmad.baseboard.hardware import Cable, given
-from ibmad.baseboard.register_access import Registers
 from ibmad.errors import MadError, MalformedError
+from ibmad.fabric.hardware import Cable, given
 from ibmad.fabric.model import Node
+from ibmad.hardware.carriers import Registers
 from ibmad.wire import eeprom
 from ibmad.wire.eeprom import CmisIdentity, CmisLanes, CmisMonitors, SffIdentity, SffMonitors, Stretch
 from ibmad.wire.registers import MCIA, ModuleStatus
