@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.measure import IBMAD, Run, interrupted, timed
 from ibmad import Connection, Limits
+from ibmad.sim.building import load_network
 from ibmad.sim.transport import SimTransport
-from ibmad.simulation import load_network
 
 SILENT = 50
 JOBS = (

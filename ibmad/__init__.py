@@ -5,6 +5,7 @@ with ibmad.connect() as ib:
 """
 
 from ibmad.connection import Connection
+from ibmad.connection.opening import connect
 from ibmad.engine.policy import Limits
 from ibmad.errors import (
     DecodeError,
@@ -22,7 +23,6 @@ from ibmad.errors import (
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port, Reading
 from ibmad.fabric.targets import Target
-from ibmad.opening import connect
 from ibmad.wire.rates import Rate
 
 __version__ = "0.1.0"

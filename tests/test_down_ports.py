@@ -3,7 +3,7 @@
 import pytest
 
 from ibmad.formats.snapshot import format_snapshot, parse_snapshot
-from ibmad.simulation import simulate
+from ibmad.sim.building import simulate
 from ibmad.watch.monitor import Monitor
 from ibmad.wire.perf import ALL_PORTS
 from tests.support.outside import ident

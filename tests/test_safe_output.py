@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from ibmad.connection.opening import KEY_CLASSES
 from ibmad.formats.dump import parse_dump
-from ibmad.opening import KEY_CLASSES
 from tests.support.outside import Ibsim
 from tests.support.world import World, cables
 

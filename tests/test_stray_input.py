@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ibmad import InputError
-from ibmad.formats.hextext import parse_hex
+from ibmad.formats.captures.hextext import parse_hex
 from ibmad.formats.name_map import parse_name_map
 from ibmad.formats.plan import parse_plan
 from ibmad.formats.rules import parse_thresholds

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
+from ibmad.formats.captures.mads import MOST_CAPTURE, decode_file
 from ibmad.formats.files import read_bytes
-from ibmad.formats.mads import MOST_CAPTURE, decode_file
 from ibmad_cli.options import FILE, Command
 from ibmad_cli.output import Table, dotted, read_input
 from ibmad_cli.session import Session

@@ -11,10 +11,10 @@ import click
 
 import ibmad
 from ibmad import Connection, Fabric, Failure, IbmadError, InputError, MadError, Target
+from ibmad.connection.opening import files_read, load_names
 from ibmad.fabric.model import Source
 from ibmad.fabric.targets import Form
 from ibmad.formats.files import STDOUT, check_outputs, descriptor_of
-from ibmad.opening import files_read, load_names
 from ibmad.text import counted, printable
 from ibmad_cli.output import Table, note, status_line, write, write_aside
 from ibmad_cli.stray_keys import without_stray_keys

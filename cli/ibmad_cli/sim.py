@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import click
 
+from ibmad.sim.building import load_network
 from ibmad.sim.server import Server
-from ibmad.simulation import load_network
 from ibmad.text import counted, printable
 from ibmad_cli.options import FILE, Group
 from ibmad_cli.output import note, write

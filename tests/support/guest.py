@@ -10,9 +10,9 @@ import traceback
 from pathlib import Path
 
 import ibmad
-from ibmad.demo import demo_network
 from ibmad.procedures.sa import query
 from ibmad.sim.delivery import respond
+from ibmad.sim.demo import demo_network
 from ibmad.transport import Address
 from ibmad.umad import library
 from ibmad.wire.addressing import Gid

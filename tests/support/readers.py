@@ -10,17 +10,18 @@ from typing import NamedTuple
 from ibmad import IbmadError, Rate, Target
 from ibmad.audit import AuditOptions, run_checks
 from ibmad.fabric.diff import diff
-from ibmad.formats import config, pcap
+from ibmad.formats import config
+from ibmad.formats.captures import pcap
+from ibmad.formats.captures.hextext import parse_hex
 from ibmad.formats.dot import format_dot
 from ibmad.formats.dump import parse_dump
-from ibmad.formats.hextext import parse_hex
 from ibmad.formats.ibnetdiscover import format_topology
 from ibmad.formats.name_map import parse_name_map
 from ibmad.formats.plan import parse_plan, plan_rows
 from ibmad.formats.rules import parse_acceptances, parse_thresholds
 from ibmad.formats.snapshot import format_snapshot, parse_snapshot
 from ibmad.report.page import format_page
-from ibmad.simulation import simulate
+from ibmad.sim.building import simulate
 from ibmad.wire import registry
 from ibmad.wire.decode import decode, without_keys
 from ibmad.wire.mad import MadHeader, Method, MgmtClass

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from unittest import mock
 
 from ibmad import Connection
-from ibmad.demo import demo_network
 from ibmad.formats.dump import parse_dump
+from ibmad.sim.building import simulate
+from ibmad.sim.demo import demo_network
 from ibmad.sim.transport import SimTransport
-from ibmad.simulation import simulate
 from ibmad.wire.mad import MadHeader
 from ibmad_cli.main import run
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ibmad.errors import DecodeError, InputError
 from ibmad.fabric.model import Failure
-from ibmad.formats import files, pcap
-from ibmad.formats.hextext import parse_hex
+from ibmad.formats import files
+from ibmad.formats.captures import pcap
+from ibmad.formats.captures.hextext import parse_hex
 from ibmad.wire.decode import Mad, decode
 
 MOST_CAPTURE = 256 * files.MIB

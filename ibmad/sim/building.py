@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ibmad.demo import demo_network
 from ibmad.errors import InputError
 from ibmad.fabric.holes import spread
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.files import FilePath
+from ibmad.sim.demo import demo_network
 from ibmad.sim.hardware import SimBaseboard, SimChassis
 from ibmad.sim.network import Network, SimNode, SimPort
 from ibmad.text import listed

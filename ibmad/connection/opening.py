@@ -81,15 +81,15 @@ def connect(
 
             transport = UmadTransport(*settings.local_port(ca, port), p_key=p_key, gid_index=gid_index)
         else:
+            from ibmad.sim.building import load_network
             from ibmad.sim.transport import SimTransport
-            from ibmad.simulation import load_network
 
             network = load_network(sim)
             transport = SimTransport(network)
             gaps = [Failure("incomplete-file", "", str(sim), reason) for reason in network.gaps]
         cleanup.callback(transport.close)
         if capture is not None:
-            from ibmad.formats.pcap import Capture
+            from ibmad.formats.captures.pcap import Capture
 
             file = cleanup.enter_context(atomic_file(capture, private=show_keys))
             transport = Capture(transport, file, show_keys=show_keys)
