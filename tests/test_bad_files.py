@@ -9,7 +9,7 @@ import pytest
 from ibmad import InputError
 from ibmad.fabric.diff import diff
 from ibmad.formats import fabric_file
-from ibmad.formats.dump import parse_dump
+from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.name_map import parse_name_map
 from ibmad.formats.rules import parse_thresholds
 from tests.support.outside import FIXTURES

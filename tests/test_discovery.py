@@ -1,8 +1,8 @@
 import pytest
 
 from benchmarks.fattree import fattree
-from ibmad.formats.dump import parse_dump
-from ibmad.formats.ibnetdiscover import format_topology
+from ibmad.formats.ibnetdiscover.reader import parse_dump
+from ibmad.formats.ibnetdiscover.writer import format_topology
 from ibmad.wire.mad import Status
 from ibmad.wire.smp import MlnxExtPortInfo, NodeInfo
 from tests.support.world import World, cables

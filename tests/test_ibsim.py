@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.fattree import fattree
-from ibmad.formats.dump import parse_dump
+from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.wire.perf import COUNTER_LABELS, EVENT_COUNTERS
 from tests.support.outside import SMALL, Ibsim, dotted, ident, shared, with_rate
 from tests.support.world import cables

@@ -1,7 +1,7 @@
 """Dumps that are cut, contradictory or hand-written get a verdict that says so."""
 
 import ibmad
-from ibmad.formats.ibnetdiscover import format_topology
+from ibmad.formats.ibnetdiscover.writer import format_topology
 from tests.support.outside import FIXTURES, SMALL
 from tests.support.world import World, command
 

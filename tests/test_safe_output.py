@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ibmad.connection.opening import KEY_CLASSES
-from ibmad.formats.dump import parse_dump
+from ibmad.formats.ibnetdiscover.reader import parse_dump
 from tests.support.outside import Ibsim
 from tests.support.world import World, cables
 

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.lab import shim
 from benchmarks.measure import IBMAD
 from benchmarks.served import Served
-from ibmad.formats.dump import parse_dump
+from ibmad.formats.ibnetdiscover.reader import parse_dump
 from tests.support.outside import SMALL, dotted, need, require
 from tests.support.world import cables, command
 

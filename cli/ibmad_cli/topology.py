@@ -8,7 +8,7 @@ import click
 
 from ibmad import Fabric, Link, Node
 from ibmad.formats.dot import format_dot
-from ibmad.formats.ibnetdiscover import INCOMPLETE, format_topology
+from ibmad.formats.ibnetdiscover.writer import INCOMPLETE, format_topology
 from ibmad.text import guid_text
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table

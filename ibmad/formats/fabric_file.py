@@ -9,8 +9,8 @@ import zlib
 
 from ibmad.errors import InputError
 from ibmad.fabric.model import Fabric
-from ibmad.formats.dump import parse_dump
 from ibmad.formats.files import MIB, MOST_BYTES, FilePath, decode, read_bytes, size_text
+from ibmad.formats.ibnetdiscover.reader import parse_dump
 
 MOST_RATIO = 500
 """How many times its own size a gzip file may unpack to. Only padding packs so well."""

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from ibmad.errors import InputError
 from ibmad.fabric.model import Fabric, Link, Node
 from ibmad.fabric.plan import Cable, End, Plan, cables_of
-from ibmad.formats.dump import is_dump
 from ibmad.formats.fabric_file import is_snapshot, parse_fabric, read_unpacked
 from ibmad.formats.files import FilePath, lines_of
-from ibmad.formats.ibnetdiscover import INCOMPLETE
+from ibmad.formats.ibnetdiscover.reader import is_dump
+from ibmad.formats.ibnetdiscover.writer import INCOMPLETE
 from ibmad.formats.spreadsheet import survives
 from ibmad.text import guid_text, loose, natural
 from ibmad.wire.smp import MAX_PORT

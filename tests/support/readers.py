@@ -14,8 +14,8 @@ from ibmad.formats import config
 from ibmad.formats.captures import pcap
 from ibmad.formats.captures.hextext import parse_hex
 from ibmad.formats.dot import format_dot
-from ibmad.formats.dump import parse_dump
-from ibmad.formats.ibnetdiscover import format_topology
+from ibmad.formats.ibnetdiscover.reader import parse_dump
+from ibmad.formats.ibnetdiscover.writer import format_topology
 from ibmad.formats.name_map import parse_name_map
 from ibmad.formats.plan import parse_plan, plan_rows
 from ibmad.formats.rules import parse_acceptances, parse_thresholds

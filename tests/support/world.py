@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from ibmad import Connection
-from ibmad.formats.dump import parse_dump
+from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.sim.building import simulate
 from ibmad.sim.demo import demo_network
 from ibmad.sim.transport import SimTransport

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ibmad.errors import InputError
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.formats.files import lines_of
-from ibmad.formats.ibnetdiscover import INCOMPLETE
+from ibmad.formats.ibnetdiscover.writer import INCOMPLETE
 from ibmad.text import counted, listed
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.rates import NO_RATE, Rate, speed_named

@@ -1,0 +1,1 @@
+"""The topology format of ibnetdiscover, which this project calls a dump."""
