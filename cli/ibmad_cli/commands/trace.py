@@ -8,7 +8,7 @@ import click
 
 from ibmad import Port
 from ibmad.text import counted, printable
-from ibmad_cli.counters import entry, errors_text
+from ibmad_cli.commands.counters import entry, errors_text
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table
 from ibmad_cli.session import Session

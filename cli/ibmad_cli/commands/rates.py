@@ -10,7 +10,7 @@ from ibmad.text import guid_text, scaled
 from ibmad.watch.monitor import Monitor
 from ibmad.watch.rates import RateMeter, Rates, rates_of
 from ibmad.wire.perf import COUNTER_LABELS
-from ibmad_cli.counters import entry
+from ibmad_cli.commands.counters import entry
 from ibmad_cli.output import Table
 from ibmad_cli.session import Session
 

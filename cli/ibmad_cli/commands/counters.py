@@ -11,9 +11,9 @@ from ibmad import Counters, InputError, Port, Reading
 from ibmad.text import counted, guid_text
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
 from ibmad.wire.port_codes import PortState
+from ibmad_cli.commands.ports import heading, is_single, reader
 from ibmad_cli.options import NUMBER, SECONDS, Command, among, change_options
 from ibmad_cli.output import Table, dotted
-from ibmad_cli.ports import heading, is_single, reader
 from ibmad_cli.session import Session
 
 
@@ -57,7 +57,7 @@ def portcounters(
     if (names or yes or dry_run) and not reset:
         raise InputError("--counter, --yes and --dry-run go with --reset")
     if interval is not None:
-        from ibmad_cli.rates import show_rates, whole_fabric
+        from ibmad_cli.commands.rates import show_rates, whole_fabric
 
         if reset:
             raise InputError("give --interval or --reset, not both: rates need no reset")

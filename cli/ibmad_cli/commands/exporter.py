@@ -10,7 +10,7 @@ import click
 
 from ibmad import Connection, IbmadError, InputError
 from ibmad.formats.files import write_atomically
-from ibmad_cli.audit import audit_options, standard_options
+from ibmad_cli.commands.audit import audit_options, standard_options
 from ibmad_cli.options import OUTPUT, SECONDS, Command, Parsed
 from ibmad_cli.output import note, write
 from ibmad_cli.pace import beats, stop_on_sigterm

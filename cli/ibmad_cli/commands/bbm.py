@@ -13,10 +13,10 @@ from ibmad.wire.bm import BKeyInfo
 from ibmad.wire.codes import camel
 from ibmad.wire.display import to_json, to_lines
 from ibmad.wire.mad import MgmtClass
+from ibmad_cli.commands.vpd import dialect_option, vpd_read, vpd_write
 from ibmad_cli.options import KEY, NUMBER, Group, change_options
 from ibmad_cli.output import dotted
 from ibmad_cli.session import Session
-from ibmad_cli.vpd import dialect_option, vpd_read, vpd_write
 
 
 @click.group(cls=Group, commands=[vpd_read, vpd_write])
@@ -65,7 +65,7 @@ def class_port_info(session: Session, target: str) -> int:
     \b
     Example: ibmad bbm classportinfo storage-sw1 --demo
     """
-    from ibmad_cli.attributes import show_attribute
+    from ibmad_cli.commands.attributes import show_attribute
 
     return show_attribute(session, MgmtClass.BM, "ClassPortInfo", target, None)
 
