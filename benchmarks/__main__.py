@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks import inventory, scale, startup, sweeps
 from benchmarks.fattree import fattree
-from benchmarks.lab import Lab
 from benchmarks.measure import compile_sources
+from tests.support.lab import Lab
 
 PARTS = ("sweeps", "scale", "simulated")
 FIRST_SWITCH = 2001

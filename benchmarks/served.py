@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from benchmarks.lab import Lab, shim
 from benchmarks.measure import IBMAD
+from tests.support.lab import Lab, shim
 
 
 class Served(Lab):

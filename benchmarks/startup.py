@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from benchmarks.lab import Lab
 from benchmarks.measure import IBMAD, median, timed
+from tests.support.lab import Lab
 
 RUNS = 31
 

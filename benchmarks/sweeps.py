@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import statistics
 
-from benchmarks.lab import Lab
 from benchmarks.measure import IBMAD, interrupted, median, timed
+from tests.support.lab import Lab
 
 PAIRS = (
     ("portcounters --all --json", "ibqueryerrors --skip-sl --counters"),

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.lab import shim
 from benchmarks.measure import IBMAD
 from benchmarks.served import Served
 from ibmad.formats.ibnetdiscover.reader import parse_dump
+from tests.support.lab import shim
 from tests.support.outside import SMALL, dotted, need, require
 from tests.support.world import cables, command
 

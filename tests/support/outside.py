@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.lab import Lab, shim
 from benchmarks.measure import IBMAD
+from tests.support.lab import Lab, shim
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "fixtures"

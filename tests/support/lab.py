@@ -1,6 +1,6 @@
 """Run a command on a fabric made of Debian's ibsim and OpenSM, through the real libibumad.
 
-    python -m benchmarks.lab fixtures/small.net -- perfquery 1 1
+    python -m tests.support.lab fixtures/small.net -- perfquery 1 1
 
 Needs: apt-get install ibsim-utils opensm infiniband-diags gcc
 """
