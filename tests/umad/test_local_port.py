@@ -25,7 +25,7 @@ ACTIVE, INIT, DOWN = "4: ACTIVE", "2: INIT", "1: DOWN"
 def preload(tmp_path_factory):
     need("gcc", "perfquery")
     output = tmp_path_factory.mktemp("preload") / "fake_host.so"
-    source = Path(__file__).parent / "support/fake_host.c"
+    source = Path(__file__).parents[1] / "support/fake_host.c"
     subprocess.run(["gcc", "-w", "-shared", "-fPIC", "-o", output, source], check=True)
     return output
 
