@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ibmad.audit.earlier import losses
 from ibmad.audit.findings import Finding, NotChecked, Place, Results, on_cable
 from ibmad.audit.options import AuditOptions
-from ibmad.fabric.holes import Holes, spread
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.fabric.plan import End, Plan, Resolver, cables_of
+from ibmad.fabric.unread import Holes, spread
 from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PhysicalState
 

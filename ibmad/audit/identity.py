@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of
 from ibmad.audit.options import AuditOptions
-from ibmad.fabric.holes import Holes
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.unread import Holes
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.port_codes import PortState

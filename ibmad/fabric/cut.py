@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ibmad.fabric.holes import spread
 from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.unread import spread
 from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PortState
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ibmad.fabric.differences import node_differences, port_differences
-from ibmad.fabric.holes import Holes, spread
 from ibmad.fabric.model import Fabric, Link, Port
+from ibmad.fabric.unread import Holes, spread
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
 

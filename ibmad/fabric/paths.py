@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ibmad.fabric.holes import Holes
 from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.unread import Holes
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp_tables import NO_ROUTE
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import pairwise
 from statistics import fmean
 
-from ibmad.fabric.holes import spread
 from ibmad.fabric.model import Fabric, Node
+from ibmad.fabric.unread import spread
 from ibmad.text import natural
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ibmad.errors import InputError
-from ibmad.fabric.holes import spread
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.unread import spread
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.files import FilePath
 from ibmad.sim.demo import demo_network
