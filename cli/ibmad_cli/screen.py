@@ -18,7 +18,7 @@ from rich.text import Text
 
 from ibmad.fabric.plan import End
 from ibmad.text import counted, duration, printable, scaled
-from ibmad.watch.cables import ORDERS, CableRates, cables_of, ranked
+from ibmad.watch.cables import ORDERS, CableRates, cable_rates, ranked
 from ibmad.watch.monitor import Sample
 from ibmad.wire.perf import COUNTER_LABELS
 from ibmad_cli.session import Session
@@ -53,7 +53,7 @@ class Screen:
             self._console.print(self._render())
 
     def show(self, sample: Sample) -> None:
-        self._sample, self._cables = sample, cables_of(sample)
+        self._sample, self._cables = sample, cable_rates(sample)
         self._draw()
 
     def wait(self, seconds: float) -> None:

@@ -9,8 +9,8 @@ from ibmad.audit.earlier import losses
 from ibmad.audit.findings import Finding, NotChecked, Place, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.model import Fabric, Link, Port
-from ibmad.fabric.plan import End, Plan, Resolver, cables_of
-from ibmad.fabric.unread import Holes, spread
+from ibmad.fabric.plan import End, Plan, Resolver, planned_cables
+from ibmad.fabric.unread import Unread, spread
 from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PhysicalState
 
@@ -49,7 +49,7 @@ def cabling(fabric: Fabric, options: AuditOptions) -> Results:
 
 
 def _against_plan(fabric: Fabric, options: AuditOptions) -> Results:
-    plan = options.plan or (Plan(cables_of(options.baseline)) if options.baseline else None)
+    plan = options.plan or (Plan(planned_cables(options.baseline)) if options.baseline else None)
     if plan is None:
         yield from (NotChecked(check, "it needs --plan") for check in _CHECKS)
         return
@@ -65,7 +65,7 @@ def _against_plan(fabric: Fabric, options: AuditOptions) -> Results:
 
 class _Comparison:
     def __init__(self, fabric: Fabric, plan: Plan) -> None:
-        self.fabric, self.holes = fabric, Holes(fabric)
+        self.fabric, self.unread_parts = fabric, Unread(fabric)
         self.planned: set[Port] = set()
         self.faults: list[_Fault] = []
         self.unclear: list[End] = []
@@ -107,15 +107,15 @@ class _Comparison:
 
     def _hidden(self) -> dict[_Fault, None]:
         """The faults that may be none: at a port that was not read, or among devices behind one."""
-        holes = self.holes
+        unread_parts = self.unread_parts
 
         def is_blind(port: Port) -> bool:
-            return holes.hides(port) or (port.peer is not None and port.peer.node in holes.unnamed)
+            return unread_parts.hides(port) or (port.peer is not None and port.peer.node in unread_parts.unnamed)
 
         seeds, neighbours = [], dict[object, list[object]]()
         for fault in self.faults:
             devices = [end.device for end in fault.absent]
-            if holes.anywhere or any(map(is_blind, fault.present)):
+            if unread_parts.anywhere or any(map(is_blind, fault.present)):
                 seeds += devices
             for device in devices:
                 neighbours.setdefault(device, []).extend(devices)
@@ -132,7 +132,7 @@ class _Comparison:
                 yield on_cable("plan-extra", "warning", link.a, "the plan lacks this cable", "Add it, or pull it.")
 
     def _may_be_planned(self, link: Link) -> bool:
-        return any(end.node in self.holes.unnamed for end in link)
+        return any(end.node in self.unread_parts.unnamed for end in link)
 
 
 def _miswired(faults: list[_Fault]) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from ibmad.audit.findings import Finding, Place, Results, Severity, cable_of
 from ibmad.audit.options import AuditOptions
 from ibmad.errors import InputError
-from ibmad.fabric.diff import sights
+from ibmad.fabric.diff import index_both
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.text import counted, listed
 
@@ -39,7 +39,7 @@ def incomplete_baseline(fabric: Fabric, options: AuditOptions) -> Results:
 
 def losses(first: Fabric, fabric: Fabric, told: set[Place]) -> Iterator[Finding]:
     """Switches and links that the first sweep held. What is only unread, or at `told` ports, has its finding."""
-    before, after = sights(first, fabric)
+    before, after = index_both(first, fabric)
     unread = after.hidden(before)
 
     def now(port: Port) -> Port | None:
@@ -66,7 +66,7 @@ def losses(first: Fabric, fabric: Fabric, told: set[Place]) -> Iterator[Finding]
     lost: dict[tuple[Port, ...], None] = {}
     for port in first.ports():
         here = now(port)
-        if here and not here.is_linked and not after.holes.hides(here):
+        if here and not here.is_linked and not after.unread_parts.hides(here):
             lost[cable_of(port)] = None
     for ends in lost:
         if explained.isdisjoint(end.node for end in ends) and not is_told(list(ends)):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.model import Fabric, Node, Port
-from ibmad.fabric.unread import Holes
+from ibmad.fabric.unread import Unread
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.port_codes import PortState
@@ -79,7 +79,7 @@ def _should_have_lid(endpoint: Port) -> bool:
 
 
 def names(fabric: Fabric, options: AuditOptions) -> Results:
-    port_list, unnamed = "port-list" in fabric.read, Holes(fabric).unnamed
+    port_list, unnamed = "port-list" in fabric.read, Unread(fabric).unnamed
     if port_list:
         yield NotChecked("duplicate-name", "adapters: a port list does not show which ports are on one adapter")
     holders: dict[str, dict[int, Node]] = {}

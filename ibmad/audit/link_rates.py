@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, on_cable
 from ibmad.audit.links import RESEAT
 from ibmad.audit.options import AuditOptions
-from ibmad.fabric.diff import sights
+from ibmad.fabric.diff import index_both
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.text import listed
 from ibmad.wire.rates import FDR10, HDR, QDR, XDR, LinkStatus, Rate
@@ -89,7 +89,7 @@ def _faster_before(fabric: Fabric, options: AuditOptions) -> dict[Link, tuple[Ra
     for old, when in ((options.first_sample, "in the first sample"), (options.baseline, "in the baseline")):
         if old is None:
             continue
-        before, after = sights(old, fabric)
+        before, after = index_both(old, fabric)
         for link in fabric.links():
             was = before.port(after.key(link.a))
             if was and was.peer and before.key(was.peer) == after.key(link.b):

@@ -97,7 +97,7 @@ def _imbalance(paths: Paths) -> Results:
 
 def _credit_loop(fabric: Fabric, paths: Paths) -> Results:
     levels = fabric.service_levels
-    cycle = paths.credit_loop(levels[0] if levels else 0) if len(paths.tangle) else []
+    cycle = paths.credit_loop(levels[0] if levels else 0) if len(paths.cyclic_turns) else []
     if not cycle:
         return
     if len(levels) > 1:

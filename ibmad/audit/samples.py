@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ibmad.audit.findings import NotChecked, Results, cable_of, on_cable
 from ibmad.fabric.counters import Counters
-from ibmad.fabric.diff import sights
+from ibmad.fabric.diff import index_both
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, duration
 from ibmad.wire.perf import ERROR_COUNTERS
@@ -23,7 +23,7 @@ class Sample(NamedTuple):
 
 class Samples:
     def __init__(self, old: Fabric, fabric: Fabric, ports: list[Port], *, is_baseline: bool) -> None:
-        self._before, self._after = sights(old, fabric)
+        self._before, self._after = index_both(old, fabric)
         self._is_baseline = is_baseline
         self._lacking: list[Port] = []
         self.by_port: dict[Port, Sample] = {}
@@ -57,7 +57,7 @@ class Samples:
             was = self._before.port(key)
             if was is None:
                 return key[0] not in unreached
-            return not was.is_linked and not self._before.holes.hides(was)
+            return not was.is_linked and not self._before.unread_parts.hides(was)
 
         for ends in dict.fromkeys(map(cable_of, self._lacking)):
             if all(map(was_down, ends)):

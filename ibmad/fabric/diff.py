@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ibmad.fabric.differences import node_differences, port_differences
 from ibmad.fabric.model import Fabric, Link, Port
-from ibmad.fabric.unread import Holes, spread
+from ibmad.fabric.unread import Unread, spread
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
 
@@ -62,11 +62,11 @@ class Change(NamedTuple):
         return {"kind": self.kind, "message": self.message, "ports": [port.to_json() for port in self.ports]}
 
 
-class Sight:
+class FabricIndex:
     """A fabric, indexed so that another sight of it can be laid over it."""
 
     def __init__(self, fabric: Fabric, *, by_port_guid: bool = False) -> None:
-        self.fabric, self.holes = fabric, Holes(fabric)
+        self.fabric, self.unread_parts = fabric, Unread(fabric)
         self.ids: dict[Port, _Id] = {}
         """By endpoint."""
         self.nodes: dict[_Id, list[Port]] = {}
@@ -90,17 +90,17 @@ class Sight:
             return None
         return ends[0].node.ports.get(key[1]) or Port(ends[0].node, key[1])
 
-    def hidden(self, other: Sight) -> set[_Id]:
+    def hidden(self, other: FabricIndex) -> set[_Id]:
         """The other sight's nodes that this one lacks, but may have failed to reach."""
         absent = other.nodes.keys() - self.nodes.keys()
-        if self.holes.anywhere:
+        if self.unread_parts.anywhere:
             return absent
         seeds, neighbours = [], dict[_Id, list[_Id]]()
         for name in absent:
             for peer in filter(None, (port.peer for port in other.nodes[name][0].node.linked_ports)):
                 if (here := self.port(other.key(peer))) is None:
                     neighbours.setdefault(name, []).append(other.key(peer)[0])
-                elif self.holes.hides(here):
+                elif self.unread_parts.hides(here):
                     seeds.append(name)
         return set(spread(seeds, neighbours))
 
@@ -109,14 +109,14 @@ def _neighbours(ends: list[Port]) -> list[tuple[int, int]]:
     return [(port.peer.node.guid, port.peer.number) for port in ends[0].node.linked_ports if port.peer]
 
 
-def sights(old: Fabric, new: Fabric) -> tuple[Sight, Sight]:
+def index_both(old: Fabric, new: Fabric) -> tuple[FabricIndex, FabricIndex]:
     by_port_guid = "port-list" in old.read | new.read  # `ibnetdiscover -p` gives no node GUIDs
-    return Sight(old, by_port_guid=by_port_guid), Sight(new, by_port_guid=by_port_guid)
+    return FabricIndex(old, by_port_guid=by_port_guid), FabricIndex(new, by_port_guid=by_port_guid)
 
 
 def diff(old: Fabric, new: Fabric) -> list[Change]:
     """Only what both sights hold is compared. Traffic and PortXmitWait always grow, and are no change."""
-    before, after = sights(old, new)
+    before, after = index_both(old, new)
     changes = [
         *_lost_nodes(before, after, ("node-removed", "is gone"), ("node-unreachable", "cannot be reached now")),
         *_lost_nodes(after, before, ("node-added", "is new"), ("node-seen", "could not be reached before")),
@@ -141,7 +141,9 @@ def first_routing_change(old: Fabric, new: Fabric) -> Change | None:
     return next((change for change in diff(old, new) if change.kind in kinds), None)
 
 
-def _lost_nodes(here: Sight, there: Sight, gone: tuple[str, str], unread: tuple[str, str]) -> Iterator[Change]:
+def _lost_nodes(
+    here: FabricIndex, there: FabricIndex, gone: tuple[str, str], unread: tuple[str, str]
+) -> Iterator[Change]:
     hidden = there.hidden(here)
     for name in here.nodes.keys() - there.nodes.keys():
         node = here.nodes[name][0].node
@@ -152,13 +154,13 @@ def _lost_nodes(here: Sight, there: Sight, gone: tuple[str, str], unread: tuple[
         yield Change(kind, f"{node} ({guid_text(node.guid)}) {words}{cables}", (*(linked or node.endpoints), *peers))
 
 
-def _kept_nodes(before: Sight, after: Sight) -> Iterator[Change]:
+def _kept_nodes(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     for name in before.nodes.keys() & after.nodes.keys():
         ends = after.nodes[name]
         old, new = before.nodes[name][0].node, ends[0].node
         # ibnetdiscover prints a name map's name in place of the node's own, and at most 63 bytes.
         names = [{node.name[:63].strip(), node.description[:63].strip()} for node in (old, new)]
-        if not names[0] & names[1] and old not in before.holes.unnamed and new not in after.holes.unnamed:
+        if not names[0] & names[1] and old not in before.unread_parts.unnamed and new not in after.unread_parts.unnamed:
             yield Change("name", f"{old} ({guid_text(new.guid)}) is now called {new}", (ends[0],))
         for port in ends:
             was = old.ports.get(port.number)
@@ -166,7 +168,7 @@ def _kept_nodes(before: Sight, after: Sight) -> Iterator[Change]:
                 yield Change("lid", f"{port if port.number else new}: LID {_lids(was)} is now {_lids(port)}", (port,))
 
 
-def _contents(before: Sight, after: Sight) -> Iterator[Change]:
+def _contents(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     pairs = {after.nodes[name][0].node: ends[0].node for name, ends in before.nodes.items() if name in after.nodes}
     for new, old in pairs.items():
         for kind, words, ports in node_differences(old, new):
@@ -177,7 +179,7 @@ def _contents(before: Sight, after: Sight) -> Iterator[Change]:
                     yield Change(kind, f"{port}: {words}", (port,))
 
 
-def _lid_is_known(port: Port, sight: Sight) -> bool:
+def _lid_is_known(port: Port, sight: FabricIndex) -> bool:
     return port.info is not None or bool(port.lids) or sight.fabric.complete
 
 
@@ -186,7 +188,7 @@ def _lids(port: Port) -> str:
     return f"{lids[0]} to {lids[-1]}" if len(lids) > 1 else str(lids[0]) if lids else "unassigned"
 
 
-def _old_cables(before: Sight, after: Sight) -> Iterator[Change]:
+def _old_cables(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     for link in before.fabric.links():
         a, b = after.port(before.key(link.a)), after.port(before.key(link.b))
         if a is None or b is None:
@@ -196,7 +198,7 @@ def _old_cables(before: Sight, after: Sight) -> Iterator[Change]:
         elif now := list(dict.fromkeys(Link.at(end) for end in (a, b) if end.peer)):
             ports = tuple(dict.fromkeys((a, b, *(end for cable in now for end in cable))))
             yield Change("cable-moved", f"{link} is now {' and '.join(map(str, now))}", ports)
-        elif after.holes.hides(a) and after.holes.hides(b):
+        elif after.unread_parts.hides(a) and after.unread_parts.hides(b):
             yield Change("cable-unreachable", f"{link} cannot be read now", (a, b))
         else:
             yield Change("cable-removed", f"{link} is gone", (a, b))
@@ -210,18 +212,18 @@ def _same_cable(old: Link, new: Link) -> Iterator[Change]:
             yield Change(kind, f"{new}: {was} is now {now}", tuple(new))
 
 
-def _new_cables(before: Sight, after: Sight) -> Iterator[Change]:
+def _new_cables(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     for link in after.fabric.links():
         a, b = before.port(after.key(link.a)), before.port(after.key(link.b))
         if a is None or b is None or any(end.peer and before.key(end.peer)[0] in after.nodes for end in (a, b)):
             continue  # told as a new node, or as a moved cable
-        if before.holes.hides(a) and before.holes.hides(b):
+        if before.unread_parts.hides(a) and before.unread_parts.hides(b):
             yield Change("cable-seen", f"{link} could not be read before", tuple(link))
         else:
             yield Change("cable-added", f"{link} is new", tuple(link))
 
 
-def _managers(before: Sight, after: Sight) -> Iterator[Change]:
+def _managers(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     if "managers" not in before.fabric.read & after.fabric.read:
         return
     old, new = ({s.key(port): port for port in s.fabric.endpoints() if port.sm_info} for s in (before, after))
@@ -237,7 +239,7 @@ def _role(port: Port | None) -> str:
     return f"{info.sm_state.label} (priority {info.priority})" if info else "not answering"
 
 
-def _counters(before: Sight, after: Sight) -> Iterator[Change]:
+def _counters(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     for port in after.fabric.ports():
         was = before.port(after.key(port))
         if not (port.counters and was and was.counters) or port.counters[8:20] == was.counters[8:20]:

@@ -52,7 +52,7 @@ class PowerSupply:
 
 
 @dataclass(frozen=True)
-class Cable:
+class CableModule:
     module: int
     ports: tuple[int, ...]
     mapping_sure: bool
@@ -87,7 +87,7 @@ class Hardware:
     temperatures: list[Temperature] = field(default_factory=list)
     fans: list[Fan] = field(default_factory=list)
     power_supplies: list[PowerSupply] = field(default_factory=list)
-    cables: list[Cable] = field(default_factory=list)
+    cables: list[CableModule] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     """What was asked for and not given, such as `supplies`, `fans` or `everything`."""
 

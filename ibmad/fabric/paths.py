@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ibmad.fabric.model import Fabric, Port
-from ibmad.fabric.unread import Holes
+from ibmad.fabric.unread import Unread
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp_tables import NO_ROUTE
 
@@ -42,11 +42,11 @@ class _Slice(NamedTuple):
 class Paths:
     def __init__(self, fabric: Fabric) -> None:
         self.switches = switches = fabric.switches
-        index, holes = {switch: at for at, switch in enumerate(switches)}, Holes(fabric)
+        index, unread_parts = {switch: at for at, switch in enumerate(switches)}, Unread(fabric)
         self._leads_to = np.full(256 * len(switches), _DEAD, np.int32)
         for switch, at in index.items():
             for number, port in switch.ports.items():
-                if number and holes.hides(port):
+                if number and unread_parts.hides(port):
                     self._leads_to[256 * at + number] = _UNKNOWN
                 elif port.peer and port.peer.node in index and _carries(port):
                     read = port.peer.node.forwarding is not None
@@ -69,7 +69,7 @@ class Paths:
         for part in self._slices():
             self._find_dead_ends(part)
             turns.append(np.unique(_pairs(*self._steps(part, self._find_loops(part), 2))))
-        self.tangle = _cyclic(np.unique(np.concatenate(turns)))
+        self.cyclic_turns = _cyclic(np.unique(np.concatenate(turns)))
         """The turns that are in or between cycles, if all paths shared one virtual lane."""
 
     def port(self, channel: int) -> Port:
@@ -149,14 +149,14 @@ class Paths:
 
     def turns_in_doubt(self) -> set[tuple[Port, Port]]:
         """The input and output ports whose SL-to-VL tables decide whether the tangle is a credit loop."""
-        pairs = [divmod(turn, 1 << 32) for turn in self.tangle.tolist()]
+        pairs = [divmod(turn, 1 << 32) for turn in self.cyclic_turns.tolist()]
         ports = {(entry, self.port(b)) for a, b in pairs if (entry := self.port(a).peer)}
         return ports | {(self._host_port[a >> 8], self.port(a)) for a, _ in pairs if a >> 8 in self._host_port}
 
     def credit_loop(self, service_level: int) -> list[Port]:
         """One cycle, as the ports that its channels leave by. A table that was not read counts as VL 0."""
         lanes = {table[service_level] for switch in self.switches for table in switch.lanes.values()}
-        edges, shift = (self.tangle, 0) if len(lanes) < 2 else (_cyclic(self._laned_turns(service_level)), 4)
+        edges, shift = (self.cyclic_turns, 0) if len(lanes) < 2 else (_cyclic(self._laned_turns(service_level)), 4)
         graph: dict[int, list[int]] = {}
         for edge in edges.tolist():
             graph.setdefault(edge & 0xFFFFFFFF, []).append(edge >> 32)
@@ -179,7 +179,7 @@ class Paths:
             first = np.stack(self._steps(part, cells[self._sources[cells // part.width] > 0], 2), axis=1)
             later = np.stack(self._steps(part, cells, 3), axis=1)
             first, later = (
-                np.unique(s[np.isin(_pairs(s[:, -2], s[:, -1]), self.tangle)], axis=0) for s in (first, later)
+                np.unique(s[np.isin(_pairs(s[:, -2], s[:, -1]), self.cyclic_turns)], axis=0) for s in (first, later)
             )
             steps |= {(self._host_port[a >> 8], a, b) for a, b in first.tolist()}
             steps |= {(self.port(before).peer, a, b) for before, a, b in later.tolist()}

@@ -35,23 +35,23 @@ class End(NamedTuple):
         return self.label if self.number is None else f"{self.label} port {self.number}"
 
 
-class Cable(NamedTuple):
+class PlannedCable(NamedTuple):
     a: End
     b: End
 
 
 class Plan(NamedTuple):
-    cables: Sequence[Cable]
+    cables: Sequence[PlannedCable]
     gaps: Sequence[str] = ()
     """Why it may lack cables."""
-    disputed: Sequence[tuple[Cable, str]] = ()
+    disputed: Sequence[tuple[PlannedCable, str]] = ()
     """Cables that want the same port as another, with where that shows. They are not among `cables`."""
 
 
-def cables_of(fabric: Fabric) -> list[Cable]:
+def planned_cables(fabric: Fabric) -> list[PlannedCable]:
     """The fabric's links, those inside directors too, as a plan for a later day."""
     return [
-        Cable(*(End(end.node.name.strip(), end.number, end.node.guid) for end in link))
+        PlannedCable(*(End(end.node.name.strip(), end.number, end.node.guid) for end in link))
         for link in fabric.links()
         if not link.b.node.is_aggregation_node
     ]
@@ -68,7 +68,7 @@ def _chip(text: str) -> str:
 class Resolver:
     """A GUID counts first. A name serves where there is none, or where its device has been replaced."""
 
-    def __init__(self, fabric: Fabric, plan: Iterable[Cable]) -> None:
+    def __init__(self, fabric: Fabric, plan: Iterable[PlannedCable]) -> None:
         self._claimed = {end.guid for cable in plan for end in cable}
         self._index: dict[object, list[Node]] = {}
         for node in fabric.nodes:

@@ -10,7 +10,7 @@ from ibmad.fabric.model import Fabric, Port
 K = TypeVar("K", bound=Hashable)
 
 
-class Holes:
+class Unread:
     def __init__(self, fabric: Fabric) -> None:
         self.anywhere = any(not f.ports and f.attribute != "SMInfoRecord" for f in fabric.failures)
         """True: some hole has no place, as in a file that is cut short."""

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from ibmad.errors import InputError
 from ibmad.fabric.model import Fabric, Link, Node
-from ibmad.fabric.plan import Cable, End, Plan, cables_of
+from ibmad.fabric.plan import End, Plan, PlannedCable, planned_cables
 from ibmad.formats.fabric_file import is_snapshot, parse_fabric, read_unpacked
 from ibmad.formats.files import FilePath, lines_of
 from ibmad.formats.ibnetdiscover.reader import is_dump
@@ -42,7 +42,7 @@ _BLADE = re.compile(r"blade ?(\d{1,3})[ _]*port ?(\d)/(\d{1,3})", re.IGNORECASE 
 _ADAPTER = re.compile(r"(mlx\d_\d+|hca-\d+|ib[a-z0-9]+)(?:/p?(\d{1,3}))?", re.IGNORECASE | re.ASCII)
 _TOPO_LINK = re.compile(r"(\S+)\s+-\S*>\s+(\S+)\s+(\S+)\s+(\S+)")
 
-_Entry = tuple[int, Cable]
+_Entry = tuple[int, PlannedCable]
 
 
 def read_plans(paths: Iterable[FilePath]) -> Plan:
@@ -59,7 +59,7 @@ def _plan(files: Iterable[tuple[str, object]]) -> Plan:
     for text, name in files:
         if is_snapshot(text) or is_dump(text):
             fabric = parse_fabric(text, name)
-            found = [(0, cable) for cable in cables_of(fabric)]
+            found = [(0, cable) for cable in planned_cables(fabric)]
             holes = [f for f in fabric.failures if f.kind == "incomplete-file" or f.beyond or not f.ports]
             gaps += [f"{name} lacks part of its fabric ({hole.message})" for hole in holes[:1]]
         else:
@@ -73,7 +73,7 @@ def _plan(files: Iterable[tuple[str, object]]) -> Plan:
 
 def _merged(entries: Iterable[tuple[object, _Entry]]) -> Plan:
     """NDT and .topo files give a cable from both ends."""
-    cables: dict[object, Cable] = {}
+    cables: dict[object, PlannedCable] = {}
     taken: dict[object, tuple[object, str]] = {}
     disputed: dict[object, str] = {}
     for name, (line, cable) in entries:
@@ -152,7 +152,7 @@ def _cable(row: list[str], titles: list[str | None]) -> Cable | None:
     first_cell = next(filter(None, cells.values()), "#")
     if first_cell.startswith("#") or row[0].startswith("# ") or _column(cells.get("a_port", "")) == "a_port":
         return None
-    return Cable(_end(cells, "a"), _end(cells, "b"))
+    return PlannedCable(_end(cells, "a"), _end(cells, "b"))
 
 
 def _is_cable(line: str, separator: str, titles: list[str | None]) -> bool:
@@ -205,7 +205,7 @@ def _topo(lines: list[str], name: object) -> Iterator[_Entry]:
         line = re.sub(r"\sCFG\s?:.*", "", line.partition("#")[0], flags=re.IGNORECASE).strip()
         try:
             if system and (match := _TOPO_LINK.fullmatch(line)):
-                yield number, Cable(_topo_place(system, match[1]), _topo_place(match[3], match[4]))
+                yield number, PlannedCable(_topo_place(system, match[1]), _topo_place(match[3], match[4]))
             elif ">" not in line and len(words := line.split()) == 2:
                 system = words[1]
             elif line and (system or ">" in line):

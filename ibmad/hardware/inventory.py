@@ -10,7 +10,7 @@ from typing import TypeVar
 from ibmad.baseboard.vpd import Baseboard
 from ibmad.engine.request import Request, class_port_info
 from ibmad.errors import MadError, RefusedError, UnsupportedError
-from ibmad.fabric.hardware import Cable, Fan, Hardware, PowerSupply, Temperature, given
+from ibmad.fabric.hardware import CableModule, Fan, Hardware, PowerSupply, Temperature, given
 from ibmad.fabric.model import Node
 from ibmad.hardware.carriers import ROOM, NoCarrierError, Registers, has_registers
 from ibmad.hardware.modules import ModuleError, cages, read_cable
@@ -206,7 +206,7 @@ class Stocktaking:
         wanted = [c for c in cages(self._node, found.module_count) if ports is None or set(c.ports) & set(ports)]
         found.cables = [await self._cable(cage) for cage in wanted]
 
-    async def _cable(self, cage: Cable) -> Cable:
+    async def _cable(self, cage: CableModule) -> CableModule:
         try:
             return await read_cable(self._registers, cage)
         except UnsupportedError:

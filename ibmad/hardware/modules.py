@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypeVar
 
 from ibmad.errors import MadError, MalformedError
-from ibmad.fabric.hardware import Cable, given
+from ibmad.fabric.hardware import CableModule, given
 from ibmad.fabric.model import Node
 from ibmad.hardware.carriers import Registers
 from ibmad.wire import eeprom
@@ -21,7 +21,7 @@ class ModuleError(MadError):
     kind = "module"
 
 
-def cages(node: Node, module_count: int | None) -> list[Cable]:
+def cages(node: Node, module_count: int | None) -> list[CableModule]:
     """Each module with its ports, still unread. No register that we know says which port is on which module."""
     # An odd port at the end is SHARP's, inside the switch.
     ports = node.num_ports if module_count == node.num_ports or not node.is_switch else node.num_ports // 2 * 2
@@ -29,7 +29,7 @@ def cages(node: Node, module_count: int | None) -> list[Cable]:
     share = ports // count if count and ports % count == 0 else 1
     sure = node.is_switch and module_count == ports
     return [
-        Cable(module, tuple(range(module * share + 1, min((module + 1) * share, ports) + 1)), sure, "unread")
+        CableModule(module, tuple(range(module * share + 1, min((module + 1) * share, ports) + 1)), sure, "unread")
         for module in range(count)
     ]
 
@@ -55,7 +55,7 @@ async def _bytes(registers: Registers, module: int, page: int, start: int, lengt
     return data
 
 
-async def read_cable(registers: Registers, cage: Cable) -> Cable:
+async def read_cable(registers: Registers, cage: CableModule) -> CableModule:
     """Raises ModuleError, with MCIA's status, for a cage that has nothing to read."""
 
     async def read(kind: type[S]) -> S:
@@ -80,8 +80,8 @@ async def read_cable(registers: Registers, cage: Cable) -> Cable:
                 power = await read(CmisLanes)
                 rx, tx = power.rx_power[:lanes], power.tx_power[:lanes]
     else:
-        return Cable(cage.module, cage.ports, cage.mapping_sure, f"unknown module type {head.identifier:#04x}")
-    return Cable(
+        return CableModule(cage.module, cage.ports, cage.mapping_sure, f"unknown module type {head.identifier:#04x}")
+    return CableModule(
         cage.module,
         cage.ports,
         cage.mapping_sure,

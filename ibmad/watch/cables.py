@@ -53,7 +53,7 @@ ORDERS: dict[str, Callable[[CableRates], tuple[float, ...]]] = {
 }
 
 
-def cables_of(sample: Sample) -> list[CableRates]:
+def cable_rates(sample: Sample) -> list[CableRates]:
     """SHARP's links, which are no cables, are left out."""
     history = sample.history
     up = [_cable(sample, link, cable) for link, cable in history.up.items() if not link.b.node.is_aggregation_node]

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.measure import IBMAD
 from ibmad import Rate
-from ibmad.watch.cables import cables_of
+from ibmad.watch.cables import cable_rates
 from ibmad.watch.monitor import Monitor
 from tests.support.outside import SMALL, Ibsim, ident, need, until
 
@@ -20,7 +20,7 @@ HDR = Rate.parse("4xHDR")
 
 def cable(sample, name, number):
     return next(
-        c for c in cables_of(sample) if (name, number) in [(e.name.split()[0], e.number) for e in c.history.ends]
+        c for c in cable_rates(sample) if (name, number) in [(e.name.split()[0], e.number) for e in c.history.ends]
     )
 
 
@@ -103,7 +103,7 @@ def test_link_history(small, name, number):
         small.network.unlink(near)
         small.network.link(near, far, HDR)
     assert cable(later(monitor), name, number).history.downs == 4
-    assert sum(each.history.downs for each in cables_of(later(monitor))) == 4
+    assert sum(each.history.downs for each in cable_rates(later(monitor))) == 4
 
 
 def test_a_cable_that_is_pulled_on_ibsim_where_no_counter_shows_it():

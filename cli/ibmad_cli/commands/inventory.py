@@ -8,7 +8,7 @@ from math import log10
 import click
 
 from ibmad import Node
-from ibmad.fabric.hardware import Cable, Fan, Hardware, PowerSupply, Temperature
+from ibmad.fabric.hardware import CableModule, Fan, Hardware, PowerSupply, Temperature
 from ibmad.text import guid_text
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table, dotted
@@ -112,7 +112,7 @@ def _dbm(milliwatts: tuple[float, ...] | None) -> str | None:
     return "/".join(f"{10 * log10(power):.1f}" if power else "dark" for power in milliwatts) if milliwatts else None
 
 
-def _cable_row(node: Node, cable: Cable) -> list[object]:
+def _cable_row(node: Node, cable: CableModule) -> list[object]:
     ports = ",".join(map(str, cable.ports)) + "?" * (not cable.mapping_sure)
     label = (cable.vendor, cable.part_number, cable.serial_number, cable.length_m, cable.celsius)
     return [str(node), ports, cable.module, cable.status, *label, _dbm(cable.rx_power_mw), _dbm(cable.tx_power_mw)]

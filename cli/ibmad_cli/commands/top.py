@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 
 from ibmad import InputError
-from ibmad.watch.cables import ORDERS, cables_of, ranked
+from ibmad.watch.cables import ORDERS, cable_rates, ranked
 from ibmad.watch.monitor import Monitor
 from ibmad_cli.options import SECONDS, Command
 from ibmad_cli.pace import beats, stop_on_sigterm
@@ -53,7 +53,7 @@ def top(
             sample = monitor.sample()
             status = 0 if sample.fabric.complete else UNKNOWN
             if beat:
-                cables = [cable.to_json() for cable in ranked(cables_of(sample), order, words)[:limit]]
+                cables = [cable.to_json() for cable in ranked(cable_rates(sample), order, words)[:limit]]
                 line = {"time": sample.time, "sweep_seconds": sample.seconds, "cables": cables}
                 if not session.print_json(line, sample.fabric.failures, one_line=True):
                     break

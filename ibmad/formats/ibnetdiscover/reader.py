@@ -47,7 +47,7 @@ def is_dump(text: str) -> bool:
 
 
 def parse_dump(text: str, name: object = "the dump") -> Fabric:
-    """Holes in the file become the fabric's failures."""
+    """Unread in the file become the fabric's failures."""
     reader = _Reader(name)
     for reader.line, line in enumerate(lines_of(text), 1):
         if len(line) > LONGEST_LINE:
