@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of, on_cable
 from ibmad.audit.options import CONGESTED, LIFETIME_LIMITS, AuditOptions
 from ibmad.audit.samples import Sample, Samples
+from ibmad.fabric import facets
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import listed
@@ -72,7 +73,7 @@ _Then = dict[Port, Sample]
 
 
 def counters(fabric: Fabric, options: AuditOptions) -> Results:
-    if "counters" not in fabric.read:
+    if facets.COUNTERS not in fabric.read:
         for check in ("port-errors", "counter-saturated", "congestion"):
             yield NotChecked(check, "the file holds no counters")
         return

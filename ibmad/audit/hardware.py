@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_node
 from ibmad.audit.options import AuditOptions
+from ibmad.fabric import facets
 from ibmad.fabric.hardware import Hardware, Temperature
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.hardware.modules import cages
@@ -14,7 +15,7 @@ from ibmad.text import counted, natural
 
 
 def hardware(fabric: Fabric, options: AuditOptions) -> Results:
-    if "inventory" not in fabric.read:
+    if facets.INVENTORY not in fabric.read:
         for check in ("firmware", "environment"):
             yield NotChecked(
                 check, "the file holds no inventory" if fabric.source == "file" else "it needs --inventory"

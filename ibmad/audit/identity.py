@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of
 from ibmad.audit.options import AuditOptions
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.unread import Unread
 from ibmad.text import counted, guid_text, listed
@@ -54,7 +55,7 @@ def lids(fabric: Fabric, options: AuditOptions) -> Results:
             what = f"{'both' if len(ports) == 2 else 'all'} answer to LID {lid}{ranges}"
             advice = "Look for a second subnet manager, then have the master assign the LIDs again."
             yield _among("duplicate-lid", "error", ports, what, advice, "a LID is not unique")
-    live = "ports" in fabric.read
+    live = facets.PORTS in fabric.read
     unstated = {port for port in fabric.endpoints() if not port.lid_is_stated and not port.base_lid}
     if unstated:
         reason = f"the file states no LID for {counted(len(unstated), 'port')}"
@@ -79,7 +80,7 @@ def _should_have_lid(endpoint: Port) -> bool:
 
 
 def names(fabric: Fabric, options: AuditOptions) -> Results:
-    port_list, unnamed = "port-list" in fabric.read, Unread(fabric).unnamed
+    port_list, unnamed = fabric.is_port_list, Unread(fabric).unnamed
     if port_list:
         yield NotChecked("duplicate-name", "adapters: a port list does not show which ports are on one adapter")
     holders: dict[str, dict[int, Node]] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
 from ibmad.audit.management import never_managed
 from ibmad.audit.options import AuditOptions
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PhysicalState, PortState
@@ -16,7 +17,7 @@ RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
 
 
 def link_state(fabric: Fabric, options: AuditOptions) -> Results:
-    if "ports" not in fabric.read:
+    if facets.PORTS not in fabric.read:
         yield NotChecked("link-state", "the file holds no port states")
         return
     seen, unmanaged = set(), never_managed(fabric) and "subnet-manager" not in options.skip
@@ -53,7 +54,7 @@ def _disabled(ports: list[Port]) -> Finding:
 
 
 def mtu(fabric: Fabric, options: AuditOptions) -> Results:
-    if "ports" not in fabric.read:
+    if facets.PORTS not in fabric.read:
         yield NotChecked("mtu", "the file holds no MTUs")
         return
     sizes: dict[tuple[int, int], list[Link]] = {}

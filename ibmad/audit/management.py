@@ -6,6 +6,7 @@ from collections import Counter
 
 from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
 from ibmad.audit.options import AuditOptions
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, listed
 from ibmad.wire.mad import is_unicast
@@ -23,14 +24,14 @@ def masters(fabric: Fabric) -> list[Port]:
 def never_managed(fabric: Fabric) -> bool:
     """With no master and no Active link, the links' states and the missing LIDs all have one cause."""
     return (
-        "managers" in fabric.read
+        facets.MANAGERS in fabric.read
         and all(port.state != PortState.ACTIVE for port in fabric.ports())
         and not masters(fabric)
     )
 
 
 def subnet_manager(fabric: Fabric, options: AuditOptions) -> Results:
-    if "managers" not in fabric.read:
+    if facets.MANAGERS not in fabric.read:
         yield NotChecked("subnet-manager", "the file holds no subnet managers")
     elif not fabric.links():
         yield NotChecked("subnet-manager", "no link was read")
@@ -47,7 +48,7 @@ def subnet_manager(fabric: Fabric, options: AuditOptions) -> Results:
 def _no_master(fabric: Fabric) -> Finding:
     lid = fabric.origin.info.master_sm_lid if fabric.origin and fabric.origin.info else 0
     last = [port for port in fabric.endpoints() if lid in port.lids]
-    if "sa" in fabric.read or (
+    if fabric.from_sa or (
         is_unicast(lid) and not last and any(f.beyond or f.attribute == "PortInfo" for f in fabric.failures)
     ):
         what = f"no master was found, but LID {lid}, where it last was, could not be read"
@@ -65,7 +66,7 @@ def _no_master(fabric: Fabric) -> Finding:
 
 
 def partition(fabric: Fabric, options: AuditOptions) -> Results:
-    if "partitions" not in fabric.read:
+    if facets.PARTITIONS not in fabric.read:
         yield NotChecked("partition", "the file holds no P_Keys" if fabric.source == "file" else "P_Keys were not read")
         return
     tables = {port: port.p_keys for port in fabric.endpoints() if port.p_keys is not None}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of
 from ibmad.audit.management import masters
 from ibmad.audit.options import AuditOptions
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Failure, Node
 from ibmad.procedures.perf import NO_LID, SHARED_LID
 from ibmad.text import counted
@@ -12,12 +13,12 @@ from ibmad.text import counted
 
 def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
     by_node: dict[Node, list[Failure]] = {}
-    if "sa" in fabric.read:
+    if fabric.from_sa:
         yield NotChecked("unreachable", "this port cannot send SMPs, so nodes and links are as the SA last saw them")
     explained, has_master = 0, bool(masters(fabric))
     for failure in fabric.failures:
         # Where the cause has a finding of its own, that one is enough.
-        if failure.kind in (NO_LID, SHARED_LID) and "ports" in fabric.read:
+        if failure.kind in (NO_LID, SHARED_LID) and facets.PORTS in fabric.read:
             explained += len(failure.ports)
         elif failure.attribute == "SMInfo" and not has_master:
             continue

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_cable
 from ibmad.audit.options import AuditOptions
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, listed
 from ibmad.wire.smp import MELLANOX
@@ -24,7 +25,7 @@ _REROUTE = "Have the subnet manager route the fabric again, and read its log."
 
 
 def routes(fabric: Fabric, options: AuditOptions) -> Results:
-    if "routes" not in fabric.read:
+    if facets.ROUTES not in fabric.read:
         reason = "the file holds no forwarding tables" if fabric.source == "file" else "it needs --routes"
         yield from (NotChecked(check, reason) for check in _CHECKS)
         return

@@ -8,6 +8,7 @@ from ibmad.audit import cabling, counters, earlier, hardware, identity, link_rat
 from ibmad.audit.accepted import set_apart
 from ibmad.audit.findings import CHECKS, SEVERITIES, Finding, NotChecked, Report, Results
 from ibmad.audit.options import AuditOptions
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric
 from ibmad.text import listed
 
@@ -44,7 +45,7 @@ def run_checks(fabric: Fabric, options: AuditOptions | None = None) -> Report:
             if isinstance(result, NotChecked):
                 report.not_checked.append(result)
             else:
-                findings.append(hardware.with_serial_number(result) if "inventory" in fabric.read else result)
+                findings.append(hardware.with_serial_number(result) if facets.INVENTORY in fabric.read else result)
     report.not_checked += [NotChecked(check, "it was skipped") for check in CHECKS if check in options.skip]
     findings, accepted, unused = set_apart(findings, options.accept)
     report.findings, report.accepted = grouped(findings), grouped(accepted)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ibmad.connection.base import Base
 from ibmad.engine.tasks import Procedure, together
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.targets import TargetLike
 from ibmad.procedures.identity import at_own_lids
@@ -36,9 +37,9 @@ class SubnetCalls(Base):
     def sweep_like(self, old: Fabric) -> Fabric:
         """A sweep to compare with `old`: with routes, inventory and cables if that holds them."""
         fabric = self.sweep(traffic=False)
-        if "routes" in old.read:
+        if facets.ROUTES in old.read:
             self.add_routes(fabric)
-        if "inventory" in old.read:
+        if facets.INVENTORY in old.read:
             self.add_inventory(fabric, cables=any(node.hardware and node.hardware.cables for node in old.nodes))
         return fabric
 
@@ -71,7 +72,7 @@ class SubnetCalls(Base):
                 await take_inventory(survey, node, cables=cables)
 
         self._add(fabric, lambda survey: (take(survey, node) for node in nodes if node not in shared))
-        fabric.read.add("inventory")
+        fabric.read.add(facets.INVENTORY)
 
     def _add(self, fabric: Fabric, procedures: Callable[[Survey], Iterable[Procedure[None]]]) -> None:
         async def run(survey: Survey) -> None:
@@ -122,7 +123,7 @@ class SubnetCalls(Base):
         fabric.paths = Paths(fabric)
         if turns := fabric.paths.turns_in_doubt():
             self._add(fabric, lambda survey: [forwarding.read_lanes(survey, fabric, turns)])
-        fabric.read.add("routes")
+        fabric.read.add(facets.ROUTES)
         if has_route_faults(fabric) and (change := first_routing_change(fabric, self.discover())):
             # Tables of a later topology than the sweep's show faults that were never there.
             reason = f"the fabric changed while the tables were read: {change.message}"

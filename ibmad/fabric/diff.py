@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ibmad.fabric import facets
 from ibmad.fabric.differences import node_differences, port_differences
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.fabric.unread import Unread, spread
@@ -39,15 +40,6 @@ KINDS = (
     "counters",
     "counters-reset",
 )
-
-_PARTS = {
-    "ports": "port settings",
-    "managers": "subnet managers",
-    "partitions": "P_Keys",
-    "counters": "counters",
-    "routes": "forwarding tables",
-    "inventory": "the inventory",
-}
 
 _Id = tuple[int, int]
 """A GUID, and which of its holders."""
@@ -110,7 +102,7 @@ def _neighbours(ends: list[Port]) -> list[tuple[int, int]]:
 
 
 def index_both(old: Fabric, new: Fabric) -> tuple[FabricIndex, FabricIndex]:
-    by_port_guid = "port-list" in old.read | new.read  # `ibnetdiscover -p` gives no node GUIDs
+    by_port_guid = old.is_port_list or new.is_port_list  # `ibnetdiscover -p` gives no node GUIDs
     return FabricIndex(old, by_port_guid=by_port_guid), FabricIndex(new, by_port_guid=by_port_guid)
 
 
@@ -132,7 +124,7 @@ def diff(old: Fabric, new: Fabric) -> list[Change]:
 
 def not_compared(old: Fabric, new: Fabric) -> list[str]:
     """The parts that only one of the two holds."""
-    return [words for part, words in _PARTS.items() if part in old.read ^ new.read]
+    return [facet.words for facet in facets.FACETS.values() if facet in old.read ^ new.read]
 
 
 def first_routing_change(old: Fabric, new: Fabric) -> Change | None:
@@ -224,7 +216,7 @@ def _new_cables(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
 
 
 def _managers(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
-    if "managers" not in before.fabric.read & after.fabric.read:
+    if facets.MANAGERS not in before.fabric.read & after.fabric.read:
         return
     old, new = ({s.key(port): port for port in s.fabric.endpoints() if port.sm_info} for s in (before, after))
     for key in old.keys() | new.keys():

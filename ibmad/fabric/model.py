@@ -6,9 +6,11 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from operator import attrgetter
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ibmad.errors import MadError
+from ibmad.fabric.facets import Facet
 from ibmad.text import guid_text, listed
 from ibmad.transport import Address
 from ibmad.wire.mad import is_unicast
@@ -33,6 +35,8 @@ _FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.
 
 class Node:
     """A switch, channel adapter or router. Two share a GUID only where the fabric has that fault."""
+
+    records: Mapping[Facet[Any], Any] = MappingProxyType({})
 
     unsure_name = ""
     """The name that it was found by, where discovery left nodes unread that may have that name too."""
@@ -178,6 +182,7 @@ class Port:
     counters: Counters | None = None
     p_keys: tuple[int, ...] | None = None
     sm_info: SMInfo | None = None
+    records: Mapping[Facet[Any], Any] = MappingProxyType({})
 
     def __init__(self, node: Node, number: int) -> None:
         self.node, self.number = node, number
@@ -348,8 +353,13 @@ class Fabric:
         self.failures, self.source = failures, source
         self.origin = origin
         """The port that it was seen from."""
-        self.read: set[str] = set()
-        """What was asked for beyond the topology, such as "counters"."""
+        self.read: set[Facet[Any]] = set()
+        """What was asked for beyond the topology."""
+        self.records: Mapping[Facet[Any], Any] = {}
+        self.from_sa = False
+        """The local port cannot send SMPs, so nodes and links are as the SA last saw them."""
+        self.is_port_list = False
+        """It comes from `ibnetdiscover -p`, which gives no node GUIDs: each adapter port stands as a node."""
         self.time = None if source == "file" else time.time()
         """When the sweep ended, in seconds since 1970."""
         self.taken_from = source

@@ -146,7 +146,7 @@ def _rows(lines: list[str], first: int, separator: str, titles: list[str | None]
         raise InputError(f"{name}, line {line}: {error}") from None
 
 
-def _cable(row: list[str], titles: list[str | None]) -> Cable | None:
+def _cable(row: list[str], titles: list[str | None]) -> PlannedCable | None:
     """None for a blank row, a note or a repeated header."""
     cells = {title: cell.replace("\xa0", " ").strip() for title, cell in zip(titles, row, strict=False) if title}
     first_cell = next(filter(None, cells.values()), "#")

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from ibmad.errors import DecodeError, InputError
 from ibmad.fabric.counters import Counters
+from ibmad.fabric.facets import FACETS
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Failure, Node, Port, Source
 from ibmad.formats.fabric_file import read_fabric
@@ -134,7 +135,7 @@ def format_snapshot(fabric: Fabric) -> bytes:
         VERSION,
         taken=None if fabric.time is None else datetime.fromtimestamp(fabric.time, UTC),
         source=fabric.taken_from,
-        read=sorted(fabric.read),
+        read=sorted(_read(fabric)),
         origin=(index[fabric.origin.node], fabric.origin.number) if fabric.origin else None,
         counter_names=COUNTERS,
         service_levels=fabric.service_levels,
@@ -145,6 +146,15 @@ def format_snapshot(fabric: Fabric) -> bytes:
         nodes=[_saved_node(node, index) for node in fabric.nodes],
     )
     return msgspec.json.encode(snapshot) + b"\n"
+
+
+def _read(fabric: Fabric) -> list[str]:
+    names = [facet.name for facet in fabric.read]
+    if fabric.from_sa:
+        names.append("sa")
+    if fabric.is_port_list:
+        names.append("port-list")
+    return names
 
 
 def _hex(record: Record | None) -> str | None:
@@ -233,7 +243,9 @@ def _fabric(saved: _Snapshot) -> Fabric:
     if not nodes:
         raise DecodeError("it holds no node")
     fabric = Fabric(nodes, failures, port_at(saved.origin).endpoint if saved.origin else None, "file")
-    fabric.read, fabric.taken_from, fabric.service_levels = set(saved.read), saved.source, saved.service_levels
+    fabric.read = {FACETS[name] for name in saved.read if name in FACETS}
+    fabric.from_sa, fabric.is_port_list = "sa" in saved.read, "port-list" in saved.read
+    fabric.taken_from, fabric.service_levels = saved.source, saved.service_levels
     fabric.time = saved.taken.timestamp() if saved.taken else None
     return fabric
 

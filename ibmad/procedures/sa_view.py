@@ -46,7 +46,7 @@ async def discover_by_sa(survey: Survey, depth: Depth) -> Fabric:
             endpoints[switch.lid].node.switch_info = switch.switch_info
     origin = next((port for port in endpoints.values() if port.guid == survey.local.guid), None)
     fabric = Fabric(list(dict.fromkeys(port.node for port in endpoints.values())), [], origin)
-    fabric.read.add("sa")
+    fabric.from_sa = True
     if not survey.failures:
         for port in fabric.ports():
             if port.peer is None or port.info is None:

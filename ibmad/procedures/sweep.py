@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from ibmad.engine.request import Request, getter
 from ibmad.errors import MadError, RefusedError
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.procedures import perf
 from ibmad.procedures.discovery import Depth, discover
@@ -25,7 +26,7 @@ _ENFORCES = PortInfo.mask_of("partition_enforcement_inbound", "partition_enforce
 async def with_counters(survey: Survey, *, traffic: bool = True) -> Fabric:
     fabric = await discover(survey, Depth(visit=partial(perf.read_endpoint, traffic=traffic)))
     fabric.failures += perf.disown_shared(fabric)
-    fabric.read |= {"counters"}
+    fabric.read |= {facets.COUNTERS}
     return fabric
 
 
@@ -44,12 +45,12 @@ async def in_full(survey: Survey, *, counters: bool = True, traffic: bool = True
     fabric = await discover(survey, Depth(both_ends=True, switch_info=True, visit=visit))
     if counters:
         fabric.failures += perf.disown_shared(fabric)
-        fabric.read.add("counters")
-    if "sa" in fabric.read:
+        fabric.read.add(facets.COUNTERS)
+    if fabric.from_sa:
         await _ask_sa_for_managers(survey, fabric)
     elif partitions:
-        fabric.read.add("partitions")
-    fabric.read |= {"ports", "managers"}
+        fabric.read.add(facets.PARTITIONS)
+    fabric.read |= {facets.PORTS, facets.MANAGERS}
     return fabric
 
 

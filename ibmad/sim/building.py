@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ibmad.errors import InputError
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.unread import spread
 from ibmad.formats.fabric_file import read_fabric
@@ -40,7 +41,7 @@ def simulate(fabric: Fabric) -> Network:
     for port in fabric.counted_ports():
         _copy_state(port, twin(port))
     _assign_lids(network, {lid for port in fabric.endpoints() for lid in port.lids})
-    if "managers" in fabric.read:
+    if facets.MANAGERS in fabric.read:
         states = {twin(port): port.sm_info.sm_state for port in fabric.endpoints() if port.sm_info}
         network.sm = next((port for port, state in states.items() if state == SMState.MASTER), None)
         network.other_sms = {port: state for port, state in states.items() if port is not network.sm}

@@ -11,6 +11,7 @@ from ibmad.audit import AuditOptions, run_checks
 from ibmad.connection import Connection
 from ibmad.engine.stats import Stats
 from ibmad.errors import LocalPortError
+from ibmad.fabric import facets
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Failure
 from ibmad.watch import metrics as m
@@ -108,7 +109,7 @@ class Exporter:
             node.hardware = self._stock.get(node.guid)
             if node.hardware:
                 m.add_hardware(metrics, node.ports[0].guid, node.name, node.hardware)
-        fabric.read.add("inventory")
+        fabric.read.add(facets.INVENTORY)
         fabric.failures += self._stock_failures
         failed = [[failure] for failure in self._stock_failures]
         m.add_collector(metrics, "ibswinfo", failed, self._stock_seconds, self._stock_taken)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from ibmad.fabric import facets
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.procedures import perf
@@ -83,7 +84,7 @@ class Monitor:
         clock = self.ib.engine.transport.now
         started = clock()
         self._fabric = fabric = self.ib.sweep(counters=False) if self.audited else self.ib.discover()
-        fabric.read.add("counters")
+        fabric.read.add(facets.COUNTERS)
         self._holes, self._shared = fabric.failures, bool(fabric.shared_lids())
         self._probes = [port for node in fabric.switches for port in node.ports.values() if port.number and port.state]
         self._turns = cycle(self._probes)

@@ -36,7 +36,7 @@ class Recheck:
     async def run(self, probed: Iterable[Port]) -> None:
         """The states of the `probed` ports are looked at too."""
         jobs = map(self._endpoint, self.fabric.endpoints())
-        if "sa" in self.fabric.read:
+        if self.fabric.from_sa:
             await together(jobs)
             await self._ask_sa()
         else:

@@ -252,7 +252,7 @@ class _Reader:
         first = next((port for node in nodes for port in node.endpoints), None)
         fabric = Fabric(nodes, self._failures, origin or first, "file")
         if self._listed:
-            fabric.read.add("port-list")
+            fabric.is_port_list = True
         return fabric
 
     def _report_cut(self, absent: list[str], described: set[str]) -> None:

@@ -1,0 +1,57 @@
+"""Facets: the kinds of data that a sweep can read, beyond which nodes and links there are.
+
+A facet is declared here, with the record that it fills, and read by a procedure that `ibmad.connection.readers` ties
+to it. Its option on `audit` and `snapshot`, its key in snapshots, and "not checked" for the checks that need it all
+follow from the declaration.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Generic, Protocol, TypeVar
+
+T = TypeVar("T")
+
+FACETS: dict[str, Facet[Any]] = {}
+"""Every facet by name, in the order that a sweep reads them."""
+
+
+class Holder(Protocol):
+    """A fabric, a node or a port."""
+
+    records: Mapping[Facet[Any], Any]
+
+
+class Facet(Generic[T]):
+    def __init__(self, name: str, words: str, *, record: type[T] | None = None, option: str = "") -> None:
+        self.name = name
+        """Its key in snapshots, and the name of its option."""
+        self.words = words
+        """What it is, as in "the file holds no forwarding tables"."""
+        self.record = record
+        """What `of` gives: a layout or a dataclass. None where the model has attributes of its own for the data."""
+        self.option = option
+        """The help of the option that asks for it. Empty for a facet that every audit reads."""
+        FACETS[name] = self
+
+    def of(self, holder: Holder) -> T | None:
+        return holder.records.get(self)
+
+    def put(self, holder: Holder, record: T) -> None:
+        holder.records = {**holder.records, self: record}
+
+    def __repr__(self) -> str:
+        return f"<facet {self.name}>"
+
+
+def optional() -> Iterator[Facet[Any]]:
+    """The facets that are read only when asked for."""
+    return (facet for facet in FACETS.values() if facet.option)
+
+
+PORTS: Facet[None] = Facet("ports", "port states")
+MANAGERS: Facet[None] = Facet("managers", "subnet managers")
+PARTITIONS: Facet[None] = Facet("partitions", "P_Keys")
+COUNTERS: Facet[None] = Facet("counters", "counters")
+ROUTES: Facet[None] = Facet("routes", "forwarding tables", option="Also the forwarding tables.")
+INVENTORY: Facet[None] = Facet("inventory", "inventory", option="Also serial numbers, firmware, sensors and cables.")
