@@ -68,7 +68,7 @@ def test_what_only_one_side_holds_is_named(saved):
     saved.json("snapshot", "new.json")
     result = command("diff", "old.json", "new.json")
     assert result.status == 0
-    assert "not compared, since only one side holds it: forwarding tables, the inventory" in result.out
+    assert "not compared, since only one side holds it: forwarding tables, inventory" in result.out
 
 
 def test_a_partition_that_opensm_adds(tmp_path):
