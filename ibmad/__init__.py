@@ -2,53 +2,140 @@
 
 with ibmad.connect() as ib:
     print(ib.port_counters(12, 1).symbol_error_counter)
+
+A name's module is imported when the name is first used, so that a single query starts quickly. Each name therefore
+stands twice: in `_HOMES`, and as an import for type checkers. A test holds the two together.
 """
 
-from ibmad.connection import Connection
-from ibmad.connection.opening import connect
-from ibmad.engine.policy import Limits
-from ibmad.errors import (
-    DecodeError,
-    IbmadError,
-    InputError,
-    LocalPortError,
-    MadError,
-    MalformedError,
-    NoAnswerError,
-    NotFoundError,
-    NotSentError,
-    RefusedError,
-    UnsupportedError,
-)
-from ibmad.fabric.counters import Counters
-from ibmad.fabric.model import Fabric, Failure, Link, Node, Port, Reading
-from ibmad.fabric.targets import Target
-from ibmad.wire.rates import Rate
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Connection",
-    "Counters",
-    "DecodeError",
-    "Fabric",
-    "Failure",
-    "IbmadError",
-    "InputError",
-    "Limits",
-    "Link",
-    "LocalPortError",
-    "MadError",
-    "MalformedError",
-    "NoAnswerError",
-    "Node",
-    "NotFoundError",
-    "NotSentError",
-    "Port",
-    "Rate",
-    "Reading",
-    "RefusedError",
-    "Target",
-    "UnsupportedError",
-    "connect",
-]
+_HOMES = {
+    "ibmad.audit": "AuditOptions Finding NotChecked Report Severity run_checks",
+    "ibmad.baseboard.change": "VpdChange",
+    "ibmad.baseboard.vpd": "Vpd",
+    "ibmad.connection": "Connection",
+    "ibmad.connection.opening": "connect",
+    "ibmad.engine.policy": "Limits",
+    "ibmad.errors": (
+        "BrokenRouteError BusyError CutTableError DecodeError FileError IbmadError InputError LocalPortError "
+        "MadError MalformedError ModuleError NoAnswerError NoCarrierError NotChangedError NotClearedError "
+        "NotFoundError NotSentError RefusedError UnaddressedError UnsupportedError UnsureNameError WriteError "
+        "WrongNodeError "
+    ),
+    "ibmad.fabric": "facets",
+    "ibmad.fabric.counters": "Counters",
+    "ibmad.fabric.diff": "Change diff not_compared",
+    "ibmad.fabric.facets": "Facet",
+    "ibmad.fabric.hardware": "Hardware",
+    "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
+    "ibmad.fabric.plan": "Plan",
+    "ibmad.fabric.targets": "Target",
+    "ibmad.formats.captures.mads": "decode_file",
+    "ibmad.formats.dot": "format_dot",
+    "ibmad.formats.fabric_file": "read_fabric",
+    "ibmad.formats.ibnetdiscover.writer": "format_topology",
+    "ibmad.formats.name_map": "read_name_map",
+    "ibmad.formats.plan": "read_plans",
+    "ibmad.formats.rules": "read_acceptances read_thresholds",
+    "ibmad.formats.snapshot": "write_snapshot",
+    "ibmad.procedures.port_state": "PortChange",
+    "ibmad.procedures.trace": "Trace",
+    "ibmad.report.page": "format_page",
+    "ibmad.text": "printable",
+    "ibmad.watch.cables": "cable_rates",
+    "ibmad.watch.monitor": "Monitor Sample",
+    "ibmad.watch.rates": "Rates",
+    "ibmad.wire.port_codes": "PhysicalState PortState",
+    "ibmad.wire.rates": "Rate",
+    "ibmad.wire.smp": "NodeInfo PortInfo SwitchInfo",
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
+
+if TYPE_CHECKING:
+    from ibmad.audit import AuditOptions as AuditOptions
+    from ibmad.audit import Finding as Finding
+    from ibmad.audit import NotChecked as NotChecked
+    from ibmad.audit import Report as Report
+    from ibmad.audit import Severity as Severity
+    from ibmad.audit import run_checks as run_checks
+    from ibmad.baseboard.change import VpdChange as VpdChange
+    from ibmad.baseboard.vpd import Vpd as Vpd
+    from ibmad.connection import Connection as Connection
+    from ibmad.connection.opening import connect as connect
+    from ibmad.engine.policy import Limits as Limits
+    from ibmad.errors import BrokenRouteError as BrokenRouteError
+    from ibmad.errors import BusyError as BusyError
+    from ibmad.errors import CutTableError as CutTableError
+    from ibmad.errors import DecodeError as DecodeError
+    from ibmad.errors import FileError as FileError
+    from ibmad.errors import IbmadError as IbmadError
+    from ibmad.errors import InputError as InputError
+    from ibmad.errors import LocalPortError as LocalPortError
+    from ibmad.errors import MadError as MadError
+    from ibmad.errors import MalformedError as MalformedError
+    from ibmad.errors import ModuleError as ModuleError
+    from ibmad.errors import NoAnswerError as NoAnswerError
+    from ibmad.errors import NoCarrierError as NoCarrierError
+    from ibmad.errors import NotChangedError as NotChangedError
+    from ibmad.errors import NotClearedError as NotClearedError
+    from ibmad.errors import NotFoundError as NotFoundError
+    from ibmad.errors import NotSentError as NotSentError
+    from ibmad.errors import RefusedError as RefusedError
+    from ibmad.errors import UnaddressedError as UnaddressedError
+    from ibmad.errors import UnsupportedError as UnsupportedError
+    from ibmad.errors import UnsureNameError as UnsureNameError
+    from ibmad.errors import WriteError as WriteError
+    from ibmad.errors import WrongNodeError as WrongNodeError
+    from ibmad.fabric import facets as facets
+    from ibmad.fabric.counters import Counters as Counters
+    from ibmad.fabric.diff import Change as Change
+    from ibmad.fabric.diff import diff as diff
+    from ibmad.fabric.diff import not_compared as not_compared
+    from ibmad.fabric.facets import Facet as Facet
+    from ibmad.fabric.hardware import Hardware as Hardware
+    from ibmad.fabric.model import Fabric as Fabric
+    from ibmad.fabric.model import Failure as Failure
+    from ibmad.fabric.model import Link as Link
+    from ibmad.fabric.model import Node as Node
+    from ibmad.fabric.model import Port as Port
+    from ibmad.fabric.model import Reading as Reading
+    from ibmad.fabric.plan import Plan as Plan
+    from ibmad.fabric.targets import Target as Target
+    from ibmad.formats.captures.mads import decode_file as decode_file
+    from ibmad.formats.dot import format_dot as format_dot
+    from ibmad.formats.fabric_file import read_fabric as read_fabric
+    from ibmad.formats.ibnetdiscover.writer import format_topology as format_topology
+    from ibmad.formats.name_map import read_name_map as read_name_map
+    from ibmad.formats.plan import read_plans as read_plans
+    from ibmad.formats.rules import read_acceptances as read_acceptances
+    from ibmad.formats.rules import read_thresholds as read_thresholds
+    from ibmad.formats.snapshot import write_snapshot as write_snapshot
+    from ibmad.procedures.port_state import PortChange as PortChange
+    from ibmad.procedures.trace import Trace as Trace
+    from ibmad.report.page import format_page as format_page
+    from ibmad.text import printable as printable
+    from ibmad.watch.cables import cable_rates as cable_rates
+    from ibmad.watch.monitor import Monitor as Monitor
+    from ibmad.watch.monitor import Sample as Sample
+    from ibmad.watch.rates import Rates as Rates
+    from ibmad.wire.port_codes import PhysicalState as PhysicalState
+    from ibmad.wire.port_codes import PortState as PortState
+    from ibmad.wire.rates import Rate as Rate
+    from ibmad.wire.smp import NodeInfo as NodeInfo
+    from ibmad.wire.smp import PortInfo as PortInfo
+    from ibmad.wire.smp import SwitchInfo as SwitchInfo
+else:
+    # Hidden from type checkers, which would otherwise accept any misspelt name.
+    __all__ = sorted(_HOME_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'ibmad' has no attribute {name!r}")
+        # `fromlist` also finds a name that is a module itself.
+        value = globals()[name] = getattr(__import__(_HOME_OF[name], fromlist=[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -74,3 +74,92 @@ class NotFoundError(MadError):
     """No node answers to the target."""
 
     kind = "not-found"
+
+
+class NotChangedError(MadError):
+    """A change was sent, and reading back does not show it."""
+
+    kind = "not-changed"
+
+
+class NotClearedError(MadError):
+    """A counter was reset, and still holds its count."""
+
+    kind = "not-cleared"
+
+
+class BrokenRouteError(MadError):
+    """The forwarding tables do not lead to the destination."""
+
+    kind = "broken-route"
+
+
+class CutTableError(MadError):
+    """Only the beginning of an SA table arrived."""
+
+    kind = "cut-table"
+
+
+class WrongNodeError(NotFoundError):
+    """Another port answers at the address."""
+
+    kind = "wrong-node"
+
+
+class UnsureNameError(NotFoundError):
+    """The name may have another holder, which discovery could not read."""
+
+    kind = "unsure-name"
+
+
+class UnaddressedError(NotSentError):
+    """The port has no LID to send to."""
+
+    kind = "no-lid"
+
+
+class NoCarrierError(RefusedError):
+    """The device may have the register, but has no way to send it."""
+
+
+class ModuleError(MadError):
+    """A cable's module cannot be read."""
+
+    kind = "module"
+
+
+class FileError(IbmadError):
+    """A file that could not be written."""
+
+    kind = "file"
+
+
+class WriteError(IbmadError):
+    """A write that stopped part of the way, or did not read back."""
+
+    kind = "write-failed"
+
+    def __init__(self, reason: str, written: range, unknown: range) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.written = written
+        """The offsets that the agent took."""
+        self.unknown = unknown
+        """The offsets that may hold anything."""
+        self.backup = ""
+
+    def __str__(self) -> str:
+        parts = [self.reason]
+        if self.written:
+            parts.append(f"{_span(self.written)} were written")
+        if self.unknown:
+            parts.append(f"{_span(self.unknown)} may have changed")
+        if not self.written and not self.unknown:
+            parts.append("no bytes were written")
+        if self.backup:
+            parts.append(f"the old bytes are in {self.backup}")
+        return "; ".join(parts)
+
+
+def _span(offsets: range) -> str:
+    return f"bytes {offsets.start:#x} to {offsets.stop - 1:#x}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ibmad.engine.request import Operation, Request, parser, put
-from ibmad.errors import MadError, NoAnswerError, RefusedError
+from ibmad.errors import MadError, NoAnswerError, NotChangedError, RefusedError
 from ibmad.procedures.readback import read_until, send_once
 from ibmad.transport import Address
 from ibmad.wire.bm import BKeyInfo
@@ -11,10 +11,6 @@ from ibmad.wire.mad import Method
 
 # An agent may drop the new key until the change takes effect, so it is asked again however long it is silent.
 _POLL = Operation.on(BKeyInfo, Method.GET, parser(BKeyInfo), repeatable=False, optional=True)
-
-
-class KeyNotSetError(MadError):
-    kind = "not-changed"
 
 
 async def send_key(address: Address, wanted: BKeyInfo) -> MadError | None:
@@ -34,5 +30,5 @@ async def verify_key(address: Address, wanted: BKeyInfo, trouble: MadError | Non
         raise
     if not taken(found):
         cause = trouble.reason if isinstance(trouble, RefusedError) else "a wrong B_Key looks like this"
-        raise KeyNotSetError(f"it did not take the change; {cause}", attribute="BKeyInfo", target=str(address))
+        raise NotChangedError(f"it did not take the change; {cause}", attribute="BKeyInfo", target=str(address))
     return found

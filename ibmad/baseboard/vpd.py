@@ -9,7 +9,15 @@ from typing import Self, TypeVar
 
 from ibmad.engine.request import Operation, Request, class_port_info
 from ibmad.engine.tasks import gather, gather_all, race, sleep
-from ibmad.errors import BusyError, DecodeError, IbmadError, InputError, MadError, RefusedError, UnsupportedError
+from ibmad.errors import (
+    BusyError,
+    DecodeError,
+    InputError,
+    MadError,
+    RefusedError,
+    UnsupportedError,
+    WriteError,
+)
 from ibmad.procedures.readback import read_until
 from ibmad.transport import Address
 from ibmad.wire.bm import (
@@ -52,33 +60,6 @@ class Vpd(bytes):
         self = cls(data)
         self.dialect = dialect
         return self
-
-
-class WriteError(IbmadError):
-    """A write that stopped part of the way, or did not read back."""
-
-    kind = "write-failed"
-
-    def __init__(self, reason: str, written: range, unknown: range) -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.written = written
-        """The offsets that the agent took."""
-        self.unknown = unknown
-        """The offsets that may hold anything."""
-        self.backup = ""
-
-    def __str__(self) -> str:
-        parts = [self.reason, f"{span(self.written)} were written" if self.written else ""]
-        parts.append(f"{span(self.unknown)} may have changed" if self.unknown else "")
-        if not self.written and not self.unknown:
-            parts.append("no bytes were written")
-        parts.append(f"the old bytes are in {self.backup}" if self.backup else "")
-        return "; ".join(filter(None, parts))
-
-
-def span(offsets: range) -> str:
-    return f"bytes {offsets.start:#x} to {offsets.stop - 1:#x}"
 
 
 def check_range(device: int, offset: int, length: int) -> None:

@@ -77,7 +77,8 @@ class BaseboardCalls(Base):
         was written and where the backup is.
         """
         from ibmad.baseboard.change import VpdChange
-        from ibmad.baseboard.vpd import Baseboard, WriteError, check_range
+        from ibmad.baseboard.vpd import Baseboard, check_range
+        from ibmad.errors import WriteError
         from ibmad.formats.backup import save_backup
 
         check_range(device, offset, len(data))

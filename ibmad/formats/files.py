@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from ibmad.errors import IbmadError, InputError
+from ibmad.errors import FileError, InputError
 
 FilePath = str | os.PathLike[str]
 
@@ -20,12 +20,6 @@ MOST_BYTES = 1024 * MIB
 """Over twice a full subnet's snapshot with its forwarding tables."""
 STDOUT, STDERR = 1, 2
 _MOST_LINKS = 40
-
-
-class FileError(IbmadError):
-    """A file that could not be written."""
-
-    kind = "file"
 
 
 def read_bytes(path: FilePath, limit: int = MOST_BYTES) -> bytes:

@@ -10,9 +10,19 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from ibmad.engine.request import Operation, Request, get, getter
-from ibmad.errors import BusyError, DecodeError, MadError, NoAnswerError, NotSentError, RefusedError, UnsupportedError
+from ibmad.errors import (
+    BusyError,
+    DecodeError,
+    MadError,
+    NoAnswerError,
+    NoCarrierError,
+    NotSentError,
+    RefusedError,
+    UnaddressedError,
+    UnsupportedError,
+)
 from ibmad.fabric.model import Node, Port
-from ibmad.procedures.perf import UnaddressedError, general_address
+from ibmad.procedures.perf import general_address
 from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import Method, MgmtClass, Smp, data_offset, is_unsupported
@@ -37,10 +47,6 @@ _TLV_NO_CARRIER = (
 )
 _KEY_HIDDEN = 1
 """The protection level at which a Get with the wrong M_Key is answered, with zero for the key."""
-
-
-class NoCarrierError(RefusedError):
-    """The device may have the register, but has no way to send it."""
 
 
 def has_registers(node: Node) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from ibmad.errors import MadError, MalformedError
+from ibmad.errors import MalformedError, ModuleError
 from ibmad.fabric.hardware import CableModule, given
 from ibmad.fabric.model import Node
 from ibmad.hardware.carriers import Registers
@@ -15,10 +15,6 @@ from ibmad.wire.registers import MCIA, ModuleStatus
 S = TypeVar("S", bound=Stretch)
 
 _DATA = MCIA.FIELDS["data"].offset // 8
-
-
-class ModuleError(MadError):
-    kind = "module"
 
 
 def cages(node: Node, module_count: int | None) -> list[CableModule]:

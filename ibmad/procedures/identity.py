@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, race, sleep
-from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError
+from ibmad.errors import MadError, NoAnswerError, NotSentError, UnsureNameError, WrongNodeError
 from ibmad.fabric.model import Node, Port
 from ibmad.procedures import perf
 from ibmad.procedures.survey import Survey
@@ -24,18 +24,6 @@ HEAD_START = 0.05
 _LONGEST_PAUSE = 2.0
 # The tables stand in for retries, which would all time out where such SMPs are dropped.
 _ASK_ONCE = Operation.on(NodeInfo, Method.GET, parser(NodeInfo), repeatable=False, optional=True)
-
-
-class WrongNodeError(NotFoundError):
-    """Another port answers at the address."""
-
-    kind = "wrong-node"
-
-
-class UnsureNameError(NotFoundError):
-    """The name may have another holder, which discovery could not read."""
-
-    kind = "unsure-name"
 
 
 async def check_identity(survey: Survey, node: Node, address: Address) -> None:

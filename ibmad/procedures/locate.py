@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from ibmad.engine.request import get
 from ibmad.engine.tasks import gather, together
-from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError
+from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError, WrongNodeError
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.targets import Directory, Target, TargetLike
-from ibmad.procedures.identity import WrongNodeError, check_lid
+from ibmad.procedures.identity import check_lid
 from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.transport import Address

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ibmad.engine.request import Operation, Request, class_port_info, getter
 from ibmad.engine.tasks import together
-from ibmad.errors import MadError, NotSentError, RefusedError
+from ibmad.errors import MadError, RefusedError, UnaddressedError
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.procedures.survey import Survey
@@ -41,10 +41,6 @@ _SELECT = list(map(CounterSet.packer("port_select").pack, range(256)))
 
 _GET_CAPABILITIES = class_port_info(PerfAttribute)
 _GET_BASIC = getter(PortCounters)
-
-
-class UnaddressedError(NotSentError):
-    kind = NO_LID
 
 
 def _extended_reader(names: tuple[str, ...]) -> Operation[tuple[Any, ...]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from ibmad.engine.request import Operation, Request, get, parser, put
-from ibmad.errors import InputError, MadError, NoAnswerError
+from ibmad.errors import InputError, MadError, NoAnswerError, NotChangedError
 from ibmad.fabric.cut import Cut, cut_at
 from ibmad.fabric.model import Fabric, Port
 from ibmad.procedures.identity import check_identity, check_name
@@ -25,10 +25,6 @@ TRAINING = 30.0
 _KNOWS_EXTENDED_SPEEDS = 1 << 31
 # Tried once, so that a short silence shows, and asked again however long the silence lasts.
 _POLL = Operation.on(PortInfo, Method.GET, parser(PortInfo), repeatable=False, optional=True)
-
-
-class NotChangedError(MadError):
-    kind = "not-changed"
 
 
 class PortChange(NamedTuple):

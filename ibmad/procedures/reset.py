@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from ibmad.engine.request import put
-from ibmad.errors import InputError, MadError, RefusedError
+from ibmad.errors import InputError, MadError, NotClearedError, RefusedError
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Port
 from ibmad.procedures import perf
@@ -26,10 +26,6 @@ _GROUPS = {"all": COUNTERS, "errors": ERROR_COUNTERS, "traffic": TRAFFIC_COUNTER
 _FAST = (*TRAFFIC_COUNTERS, "port_xmit_wait")
 _REGROWTH = 1 << 24
 """What a busy port adds to those between the reset and the next read. A count below it proves nothing."""
-
-
-class NotClearedError(MadError):
-    kind = "not-cleared"
 
 
 def counters_named(names: Iterable[str]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ibmad.engine.request import Operation, Request, class_port_info
-from ibmad.errors import DecodeError, MadError, NoAnswerError, NotSentError, RefusedError
+from ibmad.errors import CutTableError, DecodeError, MadError, NoAnswerError, NotSentError, RefusedError
 from ibmad.fabric.model import Failure
 from ibmad.transport import Address, LocalPort
 from ibmad.wire.mad import Method, is_unicast
@@ -19,10 +19,6 @@ S = TypeVar("S", bound=SaRecord)
 NO_RECORDS = 0x0300
 TABLE_PATIENCE = 20
 """The kernel does not restart a request's timer as RMPP segments arrive, and a subnet's table takes seconds."""
-
-
-class CutTableError(MadError):
-    kind = "cut-table"
 
 
 class Table(NamedTuple, Generic[S]):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ibmad.engine.request import get
-from ibmad.errors import MadError, NotFoundError, NotSentError
+from ibmad.errors import BrokenRouteError, MadError, NotFoundError, NotSentError
 from ibmad.fabric.model import Failure, Link, Port
 from ibmad.fabric.targets import Directory, Target, TargetLike
 from ibmad.procedures import perf
@@ -19,10 +19,6 @@ from ibmad.wire.mad import MAX_HOPS
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp import NodeInfo
 from ibmad.wire.smp_tables import NO_ROUTE
-
-
-class BrokenRouteError(MadError):
-    kind = "broken-route"
 
 
 class Trace(NamedTuple):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ibmad import InputError, NoAnswerError, RefusedError, UnsupportedError
-from ibmad.baseboard.vpd import WriteError
+from ibmad.errors import WriteError
 from ibmad.wire.bm import WriteVPD
 from tests.support.outside import captured
 

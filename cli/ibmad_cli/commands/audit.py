@@ -11,7 +11,8 @@ import click
 from ibmad import Failure, InputError, Rate
 from ibmad.audit import AuditOptions, Report, run_checks
 from ibmad.audit.findings import CHECKS
-from ibmad.formats.files import FileError, if_readable, write_atomically
+from ibmad.errors import FileError
+from ibmad.formats.files import if_readable, write_atomically
 from ibmad.formats.rules import USUAL_THRESHOLDS, read_acceptances, read_thresholds
 from ibmad.text import printable
 from ibmad.wire.rates import NO_RATE

@@ -10,8 +10,7 @@ from typing import BinaryIO
 
 import dpkt
 
-from ibmad.errors import DecodeError, InputError
-from ibmad.formats.files import FileError
+from ibmad.errors import DecodeError, FileError, InputError
 from ibmad.transport import Address, LocalPort, Transport, Undelivered
 from ibmad.wire.decode import without_keys
 from ibmad.wire.mad import PERMISSIVE_LID, MadHeader
