@@ -4,8 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.audit import cabling, counters, earlier, hardware, identity, link_rates, links, management, reach, routes
 from ibmad.audit.accepted import set_apart
+from ibmad.audit.checks import (
+    cabling,
+    counters,
+    earlier,
+    hardware,
+    identity,
+    link_rates,
+    links,
+    management,
+    reach,
+    routes,
+)
 from ibmad.audit.findings import CHECKS, SEVERITIES, Finding, NotChecked, Report, Results
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets

@@ -114,7 +114,7 @@ class SubnetCalls(Base):
 
     def add_routes(self, fabric: Fabric) -> None:
         """Read the forwarding tables of a fabric from `sweep`."""
-        from ibmad.audit.routes import has_route_faults
+        from ibmad.audit.checks.routes import has_route_faults
         from ibmad.fabric.diff import first_routing_change
         from ibmad.fabric.paths import Paths
         from ibmad.procedures import forwarding

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ibmad.audit.earlier import losses
+from ibmad.audit.checks.earlier import losses
 from ibmad.audit.findings import Finding, NotChecked, Place, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.model import Fabric, Link, Port

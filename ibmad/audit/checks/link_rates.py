@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+from ibmad.audit.checks.links import RESEAT
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, on_cable
-from ibmad.audit.links import RESEAT
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric.diff import index_both
 from ibmad.fabric.model import Fabric, Link, Node, Port

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ibmad.audit.checks.management import masters
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of
-from ibmad.audit.management import masters
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Failure, Node

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ibmad.audit.checks.management import never_managed
 from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
-from ibmad.audit.management import never_managed
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Link, Port

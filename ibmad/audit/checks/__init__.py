@@ -1,0 +1,1 @@
+"""The checks, a family a file. Every function here that `@check` declares is part of each audit."""
