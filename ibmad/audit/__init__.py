@@ -1,7 +1,25 @@
-"""Checks: plain functions from a fabric to findings, one module per family. Nothing here does I/O."""
+"""From a fabric to findings. Nothing here does I/O."""
 
-from ibmad.audit.findings import CHECKS, Finding, NotChecked, Report, Severity
+from ibmad.audit.declaration import Check, built_in, check, names_of
+from ibmad.audit.findings import Finding, NotChecked, Report, Severity
 from ibmad.audit.options import AuditOptions
-from ibmad.audit.run import run_checks
+from ibmad.audit.run import Audit, needed_facets, run_checks
+from ibmad.audit.shared_work import shared
 
-__all__ = ["CHECKS", "AuditOptions", "Finding", "NotChecked", "Report", "Severity", "run_checks"]
+CHECKS = names_of(built_in())
+"""The names of ibmad's own checks, in the order of a report."""
+
+__all__ = [
+    "CHECKS",
+    "Audit",
+    "AuditOptions",
+    "Check",
+    "Finding",
+    "NotChecked",
+    "Report",
+    "Severity",
+    "check",
+    "needed_facets",
+    "run_checks",
+    "shared",
+]

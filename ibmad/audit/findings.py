@@ -17,31 +17,7 @@ Place = Port | End
 Severity = Literal["error", "unknown", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
 
-CHECKS = (
-    "subnet-manager",
-    "unreachable",
-    "link-state",
-    "link-width",
-    "link-speed",
-    "mtu",
-    "port-errors",
-    "counter-saturated",
-    "congestion",
-    "duplicate-guid",
-    "duplicate-lid",
-    "duplicate-name",
-    "lid-unassigned",
-    "partition",
-    "plan-missing",
-    "plan-miswired",
-    "plan-extra",
-    "route-dead-end",
-    "route-loop",
-    "route-imbalance",
-    "credit-loop",
-    "firmware",
-    "environment",
-)
+_PLURALS = {"error": "errors", "unknown": "unknown", "warning": "warnings", "info": "info"}
 
 
 @dataclass(frozen=True)
@@ -64,17 +40,21 @@ class Finding:
 
     @property
     def message(self) -> str:
-        return f"{self.where + ': ' if self.where else ''}{self.what}. {self.advice}".strip()
+        heading = f"{self.where}: " if self.where else ""
+        return f"{heading}{self.what}. {self.advice}".strip()
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        document: dict[str, Any] = {
             "check": self.check,
             "severity": self.severity,
             "message": self.message,
             "ports": [port.to_json() for port in self.ports],
             "cable_serial_number": self.cable_serial_number,
             "count": len(self.members) or 1,
-        } | ({"members": [member.message for member in self.members]} if self.members else {})
+        }
+        if self.members:
+            document["members"] = [member.message for member in self.members]
+        return document
 
 
 def cable_of(port: Port) -> tuple[Port, ...]:
@@ -135,14 +115,16 @@ class Report:
     @property
     def summary(self) -> str:
         fabric = self.fabric
-        found = [counted(n, s, s + "s" * (s in ("error", "warning"))) for s, n in self.counts.items() if n]
-        found += [f"{self.accepted_count:,} accepted"] if self.accepted else []
+        found = [counted(count, severity, _PLURALS[severity]) for severity, count in self.counts.items() if count]
+        if self.accepted:
+            found.append(f"{self.accepted_count:,} accepted")
         size = (
             counted(len(fabric.switches), "switch", "switches"),
             counted(len(fabric.hosts), "adapter"),
             counted(len(fabric.links()), "link"),
         )
-        return f"{', '.join(found) or 'nothing found'} in {', '.join(size)}{'' if self.complete else '; INCOMPLETE'}"
+        summary = f"{', '.join(found) or 'nothing found'} in {', '.join(size)}"
+        return summary if self.complete else f"{summary}; INCOMPLETE"
 
     @property
     def accepted_count(self) -> int:

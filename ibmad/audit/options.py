@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ibmad.audit.findings import CHECKS
+from ibmad.audit.declaration import CheckFunction, names_of, with_built_in
 from ibmad.errors import InputError
 from ibmad.fabric.model import Fabric
 from ibmad.fabric.plan import Plan
@@ -52,11 +52,18 @@ class AuditOptions:
     """A sweep just before, on the same connection."""
     skip: Collection[str] = ()
     accept: Sequence[Acceptance] = ()
+    checks: Sequence[CheckFunction] = ()
+    """A script's own, which run beside ibmad's. `skip` and `accept` may name them."""
 
     def __post_init__(self) -> None:
-        for where, check in (*(("", name) for name in self.skip), *((a.where + ": ", a.check) for a in self.accept)):
-            if check not in CHECKS:
-                raise InputError(f"{where}there is no check {check[:40]!r}. {suggestion(check, list(CHECKS))}")
+        if not isinstance(self.checks, Sequence):
+            raise InputError("give the checks as a list, as in checks=[loopback]")
+        known = list(names_of(with_built_in(self.checks)))
+        named = [("", name) for name in self.skip]
+        named += [(f"{entry.where}: ", entry.check) for entry in self.accept]
+        for where, check in named:
+            if check not in known:
+                raise InputError(f"{where}there is no check {check[:40]!r}. {suggestion(check, known)}")
         for name in (*self.thresholds, *self.growth_thresholds):
             if name not in EVENT_COUNTERS:
                 raise InputError(f"there is no error counter {name!r}. {suggestion(name, list(EVENT_COUNTERS))}")

@@ -1,75 +1,148 @@
-"""Runs every check, and orders and groups what they find."""
+"""Runs the checks, and orders and groups what they find."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from ibmad.audit.accepted import set_apart
-from ibmad.audit.checks import (
-    cabling,
-    counters,
-    earlier,
-    hardware,
-    identity,
-    link_rates,
-    links,
-    management,
-    reach,
-    routes,
-)
-from ibmad.audit.findings import CHECKS, SEVERITIES, Finding, NotChecked, Report, Results
+from ibmad.audit.baseline import refuse_unfit_baseline
+from ibmad.audit.declaration import Check, names_of, with_built_in
+from ibmad.audit.findings import SEVERITIES, Finding, NotChecked, Report, cable_of
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.serial_numbers import with_serial_number
+from ibmad.audit.shared_work import Memory, paths_of, remembering
+from ibmad.errors import InputError
 from ibmad.fabric import facets
-from ibmad.fabric.model import Fabric
+from ibmad.fabric.facets import Facet
+from ibmad.fabric.model import Fabric, Port
 from ibmad.text import listed
+
+if TYPE_CHECKING:
+    from ibmad.fabric.paths import Paths
 
 GROUP_FROM = 9
 """So many alike findings become one."""
 
-FAMILIES: tuple[Callable[[Fabric, AuditOptions], Results], ...] = (
-    reach.unreachable,
-    links.link_state,
-    link_rates.link_rates,
-    links.mtu,
-    counters.counters,
-    identity.guids,
-    identity.lids,
-    identity.names,
-    management.subnet_manager,
-    management.partition,
-    cabling.cabling,
-    earlier.incomplete_baseline,
-    routes.routes,
-    hardware.hardware,
-)
-
 
 def run_checks(fabric: Fabric, options: AuditOptions | None = None) -> Report:
-    options = options or AuditOptions()
-    if options.baseline:
-        earlier.refuse_unfit_baseline(fabric, options.baseline)
-    report, findings = Report(fabric), []
-    for family in FAMILIES:
-        for result in family(fabric, options):
-            if result.check in options.skip:
-                continue
-            if isinstance(result, NotChecked):
-                report.not_checked.append(result)
-            else:
-                findings.append(hardware.with_serial_number(result) if facets.INVENTORY in fabric.read else result)
-    report.not_checked += [NotChecked(check, "it was skipped") for check in CHECKS if check in options.skip]
-    findings, accepted, unused = set_apart(findings, options.accept)
-    report.findings, report.accepted = grouped(findings), grouped(accepted)
-    report.unused_acceptances = [entry.where for entry in unused]
-    return report
+    return Audit(fabric, options).report()
 
 
-def grouped(findings: list[Finding]) -> list[Finding]:
-    """Worst first, with each crowd of alike findings as one."""
+def needed_facets(options: AuditOptions) -> set[Facet[Any]]:
+    """What the checks that are not skipped need."""
+    return {facet for check in _unskipped(options) for facet in check.needs}
+
+
+def _unskipped(options: AuditOptions) -> list[Check]:
+    return [check for check in with_built_in(options.checks) if not set(check.names).issubset(options.skip)]
+
+
+class Audit:
+    """The checks of one fabric. Each runs once, when it is first asked about, so findings can guide further reads."""
+
+    def __init__(self, fabric: Fabric, options: AuditOptions | None = None) -> None:
+        self.fabric, self.options = fabric, options or AuditOptions()
+        if self.options.baseline:
+            refuse_unfit_baseline(fabric, self.options.baseline)
+        self._checks = _unskipped(self.options)
+        self._results: dict[Check, list[Finding | NotChecked]] = {}
+        self._memory: Memory = {}
+
+    @property
+    def paths(self) -> Paths:
+        """Those that the checks follow."""
+        with remembering(self._memory):
+            return paths_of(self.fabric)
+
+    def finds_fault(self, facet: Facet[Any]) -> bool:
+        """Whether a check that needs the facet has a finding."""
+        return bool(self._findings(check for check in self._checks if facet in check.needs))
+
+    def forget(self, facet: Facet[Any]) -> None:
+        """The facet's data has been withdrawn, and so is what followed from it."""
+        self._results = {check: results for check, results in self._results.items() if facet not in check.needs}
+        self._memory.clear()
+
+    def ports_in_question(self) -> list[Port]:
+        """The ports of the findings that are not accepted, and of the cables that lead to what was not read."""
+        findings = self._findings(check for check in self._checks if not check.runs_last)
+        standing, _, _ = set_apart(findings, self.options.accept)
+        ports = [port for finding in standing for port in finding.ports if isinstance(port, Port)]
+        for failure in self.fabric.failures:
+            if good := failure.last_good_port:
+                ports += cable_of(good)
+        return list(dict.fromkeys(ports))
+
+    def report(self) -> Report:
+        findings = self._findings(self._checks)
+        if facets.INVENTORY in self.fabric.read:
+            findings = [with_serial_number(finding) for finding in findings]
+        standing, accepted, unused = set_apart(findings, self.options.accept)
+
+        results = [result for check in self._checks for result in self._results_of(check)]
+        declared = names_of(with_built_in(self.options.checks))
+        names = list(dict.fromkeys([*declared, *(result.check for result in results)]))
+        gaps = dict.fromkeys(result for result in results if isinstance(result, NotChecked))
+        not_checked = sorted(gaps, key=lambda gap: names.index(gap.check))
+        not_checked += [NotChecked(name, "it was skipped") for name in declared if name in self.options.skip]
+        return Report(
+            self.fabric,
+            findings=_grouped(standing, names),
+            not_checked=not_checked,
+            accepted=_grouped(accepted, names),
+            unused_acceptances=[entry.where for entry in unused],
+        )
+
+    def _findings(self, checks: Iterable[Check]) -> list[Finding]:
+        return [result for check in checks for result in self._results_of(check) if isinstance(result, Finding)]
+
+    def _results_of(self, check: Check) -> list[Finding | NotChecked]:
+        skip = self.options.skip
+        for facet in check.needs:
+            if facet not in self.fabric.read:
+                return [NotChecked(name, _why_unread(facet, self.fabric)) for name in check.names if name not in skip]
+        if check not in self._results:
+            with remembering(self._memory):
+                results = list(check(self.fabric, self.options) or ())
+            _refuse_malformed(check, results)
+            self._results[check] = [result for result in results if result.check not in skip]
+        return self._results[check]
+
+
+def _why_unread(facet: Facet[Any], fabric: Fabric) -> str:
+    if fabric.source == "file":
+        return f"the file holds no {facet.words}"
+    if facet.option:
+        return f"it needs --{facet.name}"
+    return f"{facet.words} were not read"
+
+
+def _refuse_malformed(check: Check, results: Iterable[object]) -> None:
+    for result in results:
+        if not isinstance(result, Finding | NotChecked):
+            raise InputError(f"the check {check.names[0]} gave {result!r}, which is no Finding or NotChecked")
+        if isinstance(result, Finding) and result.severity not in SEVERITIES:
+            known = ", ".join(SEVERITIES)
+            raise InputError(f"the check {check.names[0]} gave the severity {result.severity!r}: use one of {known}")
+
+
+def _grouped(findings: list[Finding], names: list[str]) -> list[Finding]:
+    """Worst first, then in the order of the checks' names, with each crowd of alike findings as one."""
+
+    def place(finding: Finding) -> tuple[int, int, str]:
+        return SEVERITIES.index(finding.severity), names.index(finding.check), finding.where
+
     crowds: dict[object, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), CHECKS.index(f.check), f.where)):
+    for finding in sorted(findings, key=place):
         crowds.setdefault((finding.check, finding.severity, finding.alike or id(finding)), []).append(finding)
-    return [f for crowd in crowds.values() for f in (crowd if len(crowd) < GROUP_FROM else [_group(crowd)])]
+    grouped = []
+    for crowd in crowds.values():
+        if len(crowd) < GROUP_FROM:
+            grouped += crowd
+        else:
+            grouped.append(_group(crowd))
+    return grouped
 
 
 def _group(crowd: list[Finding]) -> Finding:

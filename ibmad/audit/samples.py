@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ibmad.audit.findings import NotChecked, Results, cable_of, on_cable
+from ibmad.audit.shared_work import indexes
 from ibmad.fabric.counters import Counters
-from ibmad.fabric.diff import index_both
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, duration
 from ibmad.wire.perf import ERROR_COUNTERS
@@ -23,7 +23,7 @@ class Sample(NamedTuple):
 
 class Samples:
     def __init__(self, old: Fabric, fabric: Fabric, ports: list[Port], *, is_baseline: bool) -> None:
-        self._before, self._after = index_both(old, fabric)
+        self._before, self._after = indexes(old, fabric)
         self._is_baseline = is_baseline
         self._lacking: list[Port] = []
         self.by_port: dict[Port, Sample] = {}

@@ -114,7 +114,7 @@ class SubnetCalls(Base):
 
     def add_routes(self, fabric: Fabric) -> None:
         """Read the forwarding tables of a fabric from `sweep`."""
-        from ibmad.audit.checks.routes import has_route_faults
+        from ibmad.audit import Audit
         from ibmad.fabric.diff import first_routing_change
         from ibmad.fabric.paths import Paths
         from ibmad.procedures import forwarding
@@ -124,7 +124,7 @@ class SubnetCalls(Base):
         if turns := fabric.paths.turns_in_doubt():
             self._add(fabric, lambda survey: [forwarding.read_lanes(survey, fabric, turns)])
         fabric.read.add(facets.ROUTES)
-        if has_route_faults(fabric) and (change := first_routing_change(fabric, self.discover())):
+        if Audit(fabric).finds_fault(facets.ROUTES) and (change := first_routing_change(fabric, self.discover())):
             # Tables of a later topology than the sweep's show faults that were never there.
             reason = f"the fabric changed while the tables were read: {change.message}"
             fabric.failures.append(Failure("changed", "LinearForwardingTable", "", reason))

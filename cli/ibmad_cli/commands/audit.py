@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from ibmad import Failure, InputError, Rate
-from ibmad.audit import AuditOptions, Report, run_checks
-from ibmad.audit.findings import CHECKS
+from ibmad.audit import CHECKS, AuditOptions, Report, run_checks
 from ibmad.errors import FileError
 from ibmad.formats.files import if_readable, write_atomically
 from ibmad.formats.rules import USUAL_THRESHOLDS, read_acceptances, read_thresholds

@@ -11,13 +11,16 @@ from enum import Enum
 from operator import attrgetter
 from typing import NamedTuple
 
+from ibmad.audit.checks.reach import is_explained
+from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of, on_cable
 from ibmad.audit.options import CONGESTED, LIFETIME_LIMITS, AuditOptions
 from ibmad.audit.samples import Sample, Samples
+from ibmad.audit.shared_work import shared
 from ibmad.fabric import facets
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Port
-from ibmad.text import listed
+from ibmad.text import counted, listed
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS, EVENT_COUNTERS
 
 _WAIT = "port_xmit_wait"
@@ -72,27 +75,41 @@ _Now = dict[Port, Counters]
 _Then = dict[Port, Sample]
 
 
-def counters(fabric: Fabric, options: AuditOptions) -> Results:
-    if facets.COUNTERS not in fabric.read:
-        for check in ("port-errors", "counter-saturated", "congestion"):
-            yield NotChecked(check, "the file holds no counters")
-        return
-    ports = [port for node in fabric.nodes for port in node.ports.values() if port.counters and port.number]
-    earlier: list[_Then] = []
-    for old, is_baseline in ((options.first_sample, False), (options.baseline, True)):
-        if old is not None:
-            samples = Samples(old, fabric, ports, is_baseline=is_baseline)
-            earlier.append(samples.by_port)
-            yield from samples.uncompared()
-    if not any(sample.seconds > 0 for then in earlier for sample in then.values()):
-        yield NotChecked("congestion", "it needs --interval or an earlier snapshot as --baseline")
+class _Readings(NamedTuple):
+    samples: list[Samples]
+    noisy: dict[tuple[Port, ...], _Now]
+    """The cables, and the ports that are down, that have counted an event now or earlier."""
 
-    limits = {**LIFETIME_LIMITS, **options.thresholds}
+    @property
+    def earlier(self) -> list[_Then]:
+        return [samples.by_port for samples in self.samples]
+
+
+@shared
+def _readings(fabric: Fabric, options: AuditOptions) -> _Readings:
+    ports = [port for node in fabric.nodes for port in node.ports.values() if port.counters and port.number]
+    samples = []
+    if options.first_sample is not None:
+        samples.append(Samples(options.first_sample, fabric, ports, is_baseline=False))
+    if options.baseline is not None:
+        samples.append(Samples(options.baseline, fabric, ports, is_baseline=True))
     noisy = [port for port in ports if port.counters and any(_events(port.counters))]
-    noisy += [port for then in earlier for port, sample in then.items() if any(_events(sample.counters))]
+    for then in samples:
+        noisy += [port for port, sample in then.by_port.items() if any(_events(sample.counters))]
+    cables = dict.fromkeys(map(cable_of, noisy))
+    return _Readings(samples, {ends: {port: port.counters for port in ends if port.counters} for ends in cables})
+
+
+@check("port-errors", needs=[facets.COUNTERS], order=70)
+def port_errors(fabric: Fabric, options: AuditOptions) -> Results:
+    if unasked := sum(len(failure.ports) for failure in fabric.failures if is_explained(fabric, failure)):
+        yield NotChecked("port-errors", f"{counted(unasked, 'port')} without a usable LID or an active link")
+    readings = _readings(fabric, options)
+    for samples in readings.samples:
+        yield from samples.uncompared()
+    earlier, limits = readings.earlier, {**LIFETIME_LIMITS, **options.thresholds}
     from_upstream: list[_Note] = []
-    for ends in dict.fromkeys(map(cable_of, noisy)):
-        now = {port: port.counters for port in ends if port.counters}
+    for ends, now in readings.noisy.items():
         notes = []
         for note in _notes(now, earlier, limits, options.growth_thresholds):
             if note.counter == _REMOTE and note.verdict.severity != "info":
@@ -101,10 +118,24 @@ def counters(fabric: Fabric, options: AuditOptions) -> Results:
                 notes.append(note)
         if notes:
             yield _errors(ends[0], notes)
-        yield from _saturated(now)
-        if ends[0].is_linked:
-            yield from _congestion(now, earlier, limits, options.growth_thresholds)
     yield from _upstream(from_upstream)
+
+
+@check("counter-saturated", needs=[facets.COUNTERS], order=80)
+def counter_saturated(fabric: Fabric, options: AuditOptions) -> Results:
+    for now in _readings(fabric, options).noisy.values():
+        yield from _saturated(now)
+
+
+@check("congestion", needs=[facets.COUNTERS], order=90)
+def congestion(fabric: Fabric, options: AuditOptions) -> Results:
+    readings = _readings(fabric, options)
+    earlier = readings.earlier
+    if not any(sample.seconds > 0 for then in earlier for sample in then.values()):
+        yield NotChecked("congestion", "it needs --interval or an earlier snapshot as --baseline")
+    for ends, now in readings.noisy.items():
+        if ends[0].is_linked:
+            yield from _congestion(now, earlier, options.thresholds, options.growth_thresholds)
 
 
 def _judged(port: Port) -> tuple[str, ...]:

@@ -1,45 +1,42 @@
-"""Whether a baseline can be trusted, and what was lost between the two sweeps of an interval."""
+"""What a baseline lacks, and what was lost between the two sweeps of an interval."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
+from ibmad.audit.comparison import comparison
+from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, Place, Results, Severity, cable_of
 from ibmad.audit.options import AuditOptions
-from ibmad.errors import InputError
-from ibmad.fabric.diff import index_both
+from ibmad.audit.shared_work import indexes
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.text import counted, listed
 
 
-def refuse_unfit_baseline(fabric: Fabric, baseline: Fabric) -> None:
-    if baseline.taken_from == "simulated" and fabric.taken_from != "simulated":
-        raise InputError("the baseline is of a simulated fabric, and this one is not: give a snapshot of this fabric")
-    if baseline.time and fabric.time and baseline.time > fabric.time:
-        raise InputError(
-            f"the baseline ({_date(baseline.time)}) is later than the fabric ({_date(fabric.time)}): "
-            "give the earlier snapshot as the baseline, or check the clocks"
-        )
-
-
-def _date(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
-
-
+@check("plan-missing", "port-errors")
 def incomplete_baseline(fabric: Fabric, options: AuditOptions) -> Results:
     if options.baseline is None or options.baseline.complete:
         return
     serves_as_plan = options.plan is None and "plan-missing" not in options.skip
-    check = "plan-missing" if serves_as_plan else "port-errors"
+    name = "plan-missing" if serves_as_plan else "port-errors"
     reasons = listed([failure.message for failure in options.baseline.failures], 2)
     what = f"the baseline is incomplete, so what it lacks was not compared: {reasons}"
-    yield Finding(check, "unknown", what, "", "Take a new snapshot when the whole fabric answers.")
+    yield Finding(name, "unknown", what, "", "Take a new snapshot when the whole fabric answers.")
 
 
-def losses(first: Fabric, fabric: Fabric, told: set[Place]) -> Iterator[Finding]:
+@check("link-state")
+def losses(fabric: Fabric, options: AuditOptions) -> Results:
+    if options.first_sample is None:
+        return
+    told: set[Place] = set()
+    if "plan-missing" not in options.skip and (compared := comparison(fabric, options)):
+        told = {end for fault in compared.missing for end in fault}
+    yield from _losses(options.first_sample, fabric, told)
+
+
+def _losses(first: Fabric, fabric: Fabric, told: set[Place]) -> Iterator[Finding]:
     """Switches and links that the first sweep held. What is only unread, or at `told` ports, has its finding."""
-    before, after = index_both(first, fabric)
+    before, after = indexes(first, fabric)
     unread = after.hidden(before)
 
     def now(port: Port) -> Port | None:

@@ -1,32 +1,37 @@
-"""firmware and environment, and cables' serial numbers on other findings."""
+"""firmware and environment."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
 
+from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.hardware import Hardware, Temperature
-from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.model import Fabric, Node
 from ibmad.hardware.modules import cages
 from ibmad.text import counted, natural
 
 
-def hardware(fabric: Fabric, options: AuditOptions) -> Results:
-    if facets.INVENTORY not in fabric.read:
-        for check in ("firmware", "environment"):
-            yield NotChecked(
-                check, "the file holds no inventory" if fabric.source == "file" else "it needs --inventory"
-            )
-        return
-    known = {node: node.hardware for node in fabric.nodes if node.hardware}
+def _known(fabric: Fabric) -> dict[Node, Hardware]:
+    return {node: node.hardware for node in fabric.nodes if node.hardware}
+
+
+@check("firmware", needs=[facets.INVENTORY], order=220)
+def firmware(fabric: Fabric, options: AuditOptions) -> Results:
+    known = _known(fabric)
     yield from _firmware(known)
-    for node, found in known.items():
-        yield from _environment(node, found)
     if lacking := sum(found.firmware is None for found in known.values()):
         yield NotChecked("firmware", f"no version from {counted(lacking, 'node')}")
+
+
+@check("environment", needs=[facets.INVENTORY], order=230)
+def environment(fabric: Fabric, options: AuditOptions) -> Results:
+    known = _known(fabric)
+    for node, found in known.items():
+        yield from _environment(node, found)
     if lacking := sum(found.via != "registers" for found in known.values()):
         yield NotChecked("environment", f"no readings in known units from {counted(lacking, 'node')}")
     for part in ("temperatures", "fans", "supplies"):
@@ -77,22 +82,3 @@ def _too_hot(node: Node, found: Hardware, reading: Temperature) -> Finding:
     ends = cable_of(node.port(cage.ports[0]))
     where = ("" if cage.mapping_sure else "probably ") + " <-> ".join(map(str, ends))
     return replace(finding, where=where, ports=tuple(ends), advice="Check the airflow, or replace the cable.")
-
-
-def with_serial_number(finding: Finding) -> Finding:
-    """A finding about one cable gains the number that is printed on it."""
-    ends = cable_of(finding.ports[0]) if finding.ports and isinstance(finding.ports[0], Port) else ()
-    if tuple(ends) != finding.ports:
-        return finding
-    cables = [
-        cable
-        for port in ends
-        for cable in (port.node.hardware.cables if port.node.hardware else ())
-        if port.number in cable.ports and cable.serial_number
-    ]
-    if not cables:
-        return finding
-    cable = max(cables, key=lambda cable: cable.mapping_sure)
-    doubt = "" if cable.mapping_sure else "probably "
-    where = f"{finding.where} (cable {doubt}{cable.serial_number})"
-    return replace(finding, where=where, cable_serial_number=cable.serial_number)

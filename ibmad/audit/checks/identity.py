@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 
+from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.shared_work import shared, unread_parts
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Node, Port
-from ibmad.fabric.unread import Unread
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.port_codes import PortState
@@ -19,17 +20,24 @@ def _hangs_on(endpoint: Port) -> list[Port]:
     return [port.peer for port in linked if port.peer and port.peer.node.is_switch]
 
 
-def _among(check: str, severity: Severity, holders: Iterable[Port], what: str, advice: str, alike: str) -> Finding:
+def _among(name: str, severity: Severity, holders: Iterable[Port], what: str, advice: str, alike: str) -> Finding:
     """Names may be the very thing that is in doubt, so each holder is given with the switch port that it hangs on."""
     places, ports = [], []
     for port in holders:
         peers = _hangs_on(port)
         places.append(f"{port.node} on {listed(list(map(str, peers)), 2)}" if peers else port.node.label)
-        ports += [port, *peers] if check == "duplicate-guid" or not port.node.is_switch else [port]
+        ports.append(port)
+        if name == "duplicate-guid" or not port.node.is_switch:
+            ports += peers
     where = " and ".join(places) if len(places) == 2 else listed(places, 3)
-    return Finding(check, severity, what, where, advice, tuple(dict.fromkeys(ports)), alike)
+    return Finding(name, severity, what, where, advice, tuple(dict.fromkeys(ports)), alike)
 
 
+def _both_or_all(ports: Sized) -> str:
+    return "both" if len(ports) == 2 else "all"
+
+
+@check("duplicate-guid", order=100)
 def guids(fabric: Fabric, options: AuditOptions) -> Results:
     holders: dict[int, dict[Port, None]] = {}
     for node in fabric.nodes:
@@ -43,44 +51,57 @@ def guids(fabric: Fabric, options: AuditOptions) -> Results:
     for guid, ports in sorted(item for item in holders.items() if len(item[1]) > 1 or not item[0]):
         if (nodes := frozenset(port.node for port in ports)) not in told:
             told.add(nodes)
-            what = f"{'both' if len(ports) == 2 else 'all'} have GUID {guid_text(guid)}" if guid else "the GUID is 0"
+            what = f"{_both_or_all(ports)} have GUID {guid_text(guid)}" if guid else "the GUID is 0"
             advice = "Unplug all but one, and burn a GUID of its own into each."
             yield _among("duplicate-guid", "error", ports, what, advice, "a GUID is not unique")
 
 
+@check("duplicate-lid", order=110)
 def lids(fabric: Fabric, options: AuditOptions) -> Results:
     for lid, ports in fabric.shared_lids():
         if len({port.guid for port in ports}) > 1:  # one GUID gets one LID, and that is told as a duplicate GUID
             ranges = " (LMC gives each port a range)" if any(port.lmc for port in ports) else ""
-            what = f"{'both' if len(ports) == 2 else 'all'} answer to LID {lid}{ranges}"
+            what = f"{_both_or_all(ports)} answer to LID {lid}{ranges}"
             advice = "Look for a second subnet manager, then have the master assign the LIDs again."
             yield _among("duplicate-lid", "error", ports, what, advice, "a LID is not unique")
-    live = facets.PORTS in fabric.read
-    unstated = {port for port in fabric.endpoints() if not port.lid_is_stated and not port.base_lid}
-    if unstated:
-        reason = f"the file states no LID for {counted(len(unstated), 'port')}"
-        yield from (NotChecked(check, reason) for check in ("duplicate-lid", "lid-unassigned"))
+    yield from _not_stated("duplicate-lid", fabric)
+
+
+@check("lid-unassigned", order=130)
+def lid_unassigned(fabric: Fabric, options: AuditOptions) -> Results:
+    yield from _not_stated("lid-unassigned", fabric)
+    unstated = _without_stated_lid(fabric)
     for port in fabric.endpoints():
-        if is_unicast(port.base_lid) or port in unstated:
+        if is_unicast(port.base_lid) or port in unstated or not _should_have_lid(fabric, port):
             continue
-        if _should_have_lid(port) if live else fabric.complete or port.base_lid:
-            ends = (port,) if port.node.is_switch else cable_of(port)
-            where = port.node.label if port.node.is_switch else " <-> ".join(map(str, ends))
-            what, advice = (
-                f"{port.node} has no LID ({port.base_lid})",
-                "See in the subnet manager's log why it gave none.",
-            )
-            yield Finding("lid-unassigned", "error", what, where, advice, tuple(ends), "a port has no LID")
+        ends = (port,) if port.node.is_switch else cable_of(port)
+        where = port.node.label if port.node.is_switch else " <-> ".join(map(str, ends))
+        what = f"{port.node} has no LID ({port.base_lid})"
+        advice = "See in the subnet manager's log why it gave none."
+        yield Finding("lid-unassigned", "error", what, where, advice, tuple(ends), "a port has no LID")
 
 
-def _should_have_lid(endpoint: Port) -> bool:
+@shared
+def _without_stated_lid(fabric: Fabric) -> set[Port]:
+    return {port for port in fabric.endpoints() if not port.lid_is_stated and not port.base_lid}
+
+
+def _not_stated(name: str, fabric: Fabric) -> Results:
+    if unstated := _without_stated_lid(fabric):
+        yield NotChecked(name, f"the file states no LID for {counted(len(unstated), 'port')}")
+
+
+def _should_have_lid(fabric: Fabric, endpoint: Port) -> bool:
     """Where no link is Active, that is the finding."""
+    if facets.PORTS not in fabric.read:
+        return fabric.complete or endpoint.base_lid != 0
     linked = endpoint.node.linked_ports if endpoint.node.is_switch else [endpoint]
     return endpoint.info is not None and any(port.state == PortState.ACTIVE for port in linked)
 
 
+@check("duplicate-name", order=120)
 def names(fabric: Fabric, options: AuditOptions) -> Results:
-    port_list, unnamed = fabric.is_port_list, Unread(fabric).unnamed
+    port_list, unnamed = fabric.is_port_list, unread_parts(fabric).unnamed
     if port_list:
         yield NotChecked("duplicate-name", "adapters: a port list does not show which ports are on one adapter")
     holders: dict[str, dict[int, Node]] = {}

@@ -14,9 +14,10 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from ibmad.audit.checks.links import RESEAT
+from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, Severity, on_cable
 from ibmad.audit.options import AuditOptions
-from ibmad.fabric.diff import index_both
+from ibmad.audit.shared_work import indexes, shared
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.text import listed
 from ibmad.wire.rates import FDR10, HDR, QDR, XDR, LinkStatus, Rate
@@ -31,14 +32,21 @@ _HALF_WIDTH = "That is right for a split port or a half-width adapter, such as H
 
 class _Aspect(NamedTuple):
     check: str
-    place: int
-    """Its place in a Rate."""
+    of: Callable[[Rate], Any]
     enabled: Callable[[LinkStatus], frozenset[Any]]
     spell: Callable[[Any], str]
 
 
-_WIDTH = _Aspect("link-width", 0, lambda status: status.widths_enabled, lambda lanes: f"{lanes}x")
-_SPEED = _Aspect("link-speed", 1, lambda status: status.speeds_enabled, str)
+_WIDTH = _Aspect("link-width", lambda rate: rate.width, lambda status: status.widths_enabled, lambda lanes: f"{lanes}x")
+_SPEED = _Aspect("link-speed", lambda rate: rate.speed, lambda status: status.speeds_enabled, str)
+
+
+class _Sort(NamedTuple):
+    """What links must share to be judged together."""
+
+    rate: Rate
+    near: LinkStatus | None
+    far: LinkStatus | None
 
 
 class _Verdict(NamedTuple):
@@ -49,28 +57,42 @@ class _Verdict(NamedTuple):
     """True: the links with this verdict are one finding."""
 
 
-def link_rates(fabric: Fabric, options: AuditOptions) -> Results:
+@check("link-width", order=40)
+def link_width(fabric: Fabric, options: AuditOptions) -> Results:
+    return _judged(_WIDTH, fabric, options)
+
+
+@check("link-speed", order=50)
+def link_speed(fabric: Fabric, options: AuditOptions) -> Results:
+    return _judged(_SPEED, fabric, options)
+
+
+@shared
+def _sorted_links(fabric: Fabric) -> list[dict[_Sort, list[Link]]]:
     """Links are sorted by models, rate and settings first, since a fabric has thousands of links and few sorts."""
-    by_models: dict[object, dict[tuple[Any, ...], list[Link]]] = {}
+    by_models: dict[object, dict[_Sort, list[Link]]] = {}
     models = {node: (node.type, node.vendor_id, node.device_id) for node in fabric.nodes}
     for link in fabric.links():
         a, b = link
         # SHARP's link is inside the switch: there is no cable to pull.
         if b.node.is_switch or not b.node.is_aggregation_node:
             sorts = by_models.setdefault(frozenset((models[a.node], models[b.node])), {})
-            sorts.setdefault((link.rate, a.status, b.status), []).append(link)
+            sorts.setdefault(_Sort(link.rate, a.status, b.status), []).append(link)
+    return list(by_models.values())
+
+
+def _judged(aspect: _Aspect, fabric: Fabric, options: AuditOptions) -> Results:
     earlier = _faster_before(fabric, options)
-    for aspect in (_WIDTH, _SPEED):
-        unknown, verdicts = 0, dict[_Verdict, list[Link]]()
-        for sorts in by_models.values():
-            judge = _Judge(aspect, sorts, options.expect[aspect.place], earlier)
-            unknown += judge.unknown
-            for link, verdict in judge.verdicts():
-                verdicts.setdefault(verdict, []).append(link)
-        for verdict, links in verdicts.items():
-            yield from _findings(aspect.check, verdict, links)
-        if unknown:
-            yield NotChecked(aspect.check, f"it is unknown for {unknown:,} of the links")
+    unknown, verdicts = 0, dict[_Verdict, list[Link]]()
+    for sorts in _sorted_links(fabric):
+        judge = _Judge(aspect, sorts, aspect.of(options.expect), earlier)
+        unknown += judge.unknown
+        for link, verdict in judge.verdicts():
+            verdicts.setdefault(verdict, []).append(link)
+    for verdict, links in verdicts.items():
+        yield from _findings(aspect.check, verdict, links)
+    if unknown:
+        yield NotChecked(aspect.check, f"it is unknown for {unknown:,} of the links")
 
 
 def _findings(check: str, verdict: _Verdict, links: list[Link]) -> list[Finding]:
@@ -83,13 +105,14 @@ def _findings(check: str, verdict: _Verdict, links: list[Link]) -> list[Finding]
     return [Finding(check, severity, what, where, advice, ports, members=tuple(each))]
 
 
+@shared
 def _faster_before(fabric: Fabric, options: AuditOptions) -> dict[Link, tuple[Rate, str]]:
     """The links that once carried more, with that rate and when it was."""
     earlier = {}
     for old, when in ((options.first_sample, "in the first sample"), (options.baseline, "in the baseline")):
         if old is None:
             continue
-        before, after = index_both(old, fabric)
+        before, after = indexes(old, fabric)
         for link in fabric.links():
             was = before.port(after.key(link.a))
             if was and was.peer and before.key(was.peer) == after.key(link.b):
@@ -114,15 +137,15 @@ class _Judge:
     def __init__(
         self,
         aspect: _Aspect,
-        sorts: dict[tuple[Any, ...], list[Link]],
+        sorts: dict[_Sort, list[Link]],
         expected: Any,
         earlier: dict[Link, tuple[Rate, str]],
     ) -> None:
         self.aspect, self.expected, self.earlier = aspect, expected, earlier
-        self.sorts = {sort: links for sort, links in sorts.items() if _known(sort[0][aspect.place])}
+        self.sorts = {sort: links for sort, links in sorts.items() if _known(aspect.of(sort.rate))}
         self.tally: Counter[Any] = Counter()
         for (rate, _, _), links in self.sorts.items():
-            self.tally[rate[aspect.place]] += len(links)
+            self.tally[aspect.of(rate)] += len(links)
         self.unknown = sum(map(len, sorts.values())) - self.tally.total()
 
     @cached_property
@@ -131,12 +154,12 @@ class _Judge:
         tallies: dict[tuple[str, ...], Counter[Any]] = {}
         for (rate, _, _), links in self.sorts.items():
             for name, count in Counter(name for link in links for name in _classes(link)).items():
-                tallies.setdefault(name, Counter())[rate[self.aspect.place]] += count
+                tallies.setdefault(name, Counter())[self.aspect.of(rate)] += count
         return tallies
 
     def verdicts(self) -> Iterator[tuple[Link, _Verdict]]:
         for (rate, near, far), links in self.sorts.items():
-            value = rate[self.aspect.place]
+            value = self.aspect.of(rate)
             best = _best(self.aspect, near, far) if near and far else None
             is_behind = value < max(self.tally) or (best is not None and value < best)
             if not (is_behind or self.earlier or self.expected):
@@ -155,7 +178,7 @@ class _Judge:
     def _against_record(self, link: Link, value: Any, best: Any) -> _Verdict | None:
         if link in self.earlier:
             rate, when = self.earlier[link]
-            was = rate[self.aspect.place]
+            was = self.aspect.of(rate)
             if _known(was) and value < was:
                 return self._fault("error", value, best, f"it ran at {self.aspect.spell(was)} {when}")
         if self.expected is not None and value < self.expected:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ibmad.audit.checks.management import never_managed
-from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
+from ibmad.audit.declaration import check
+from ibmad.audit.findings import Finding, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Link, Port
@@ -16,11 +17,10 @@ _MTU_BITS = PortInfo.mask_of("neighbor_mtu")
 RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
 
 
+@check("link-state", needs=[facets.PORTS], order=30)
 def link_state(fabric: Fabric, options: AuditOptions) -> Results:
-    if facets.PORTS not in fabric.read:
-        yield NotChecked("link-state", "the file holds no port states")
-        return
-    seen, unmanaged = set(), never_managed(fabric) and "subnet-manager" not in options.skip
+    unmanaged = "subnet-manager" not in options.skip and never_managed(fabric)
+    seen = set()
     disabled = []
     for node in fabric.nodes:
         for port in node.ports.values():
@@ -53,10 +53,8 @@ def _disabled(ports: list[Port]) -> Finding:
     return Finding("link-state", "info", what, listed(list(map(str, ports)), 3), advice, tuple(ports))
 
 
+@check("mtu", needs=[facets.PORTS], order=60)
 def mtu(fabric: Fabric, options: AuditOptions) -> Results:
-    if facets.PORTS not in fabric.read:
-        yield NotChecked("mtu", "the file holds no MTUs")
-        return
     sizes: dict[tuple[int, int], list[Link]] = {}
     for link in fabric.links():
         a, b = link
@@ -65,7 +63,9 @@ def mtu(fabric: Fabric, options: AuditOptions) -> Results:
     usual = max(sizes, key=lambda pair: (len(sizes[pair]), pair), default=(0, 0))[0]
     for (near, far), links in sizes.items():
         near_size, far_size, usual_size = (PortInfo.from_bits(bits).neighbor_mtu.label for bits in (near, far, usual))
-        for link in links if near != far or near < usual else ():
+        if near == far and near >= usual:
+            continue
+        for link in links:
             if near != far:
                 what = f"the MTU is {near_size} at {link.a} and {far_size} at {link.b}"
                 advice = "Reset the port, so that the subnet manager sets both ends again."

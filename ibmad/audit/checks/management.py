@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.shared_work import shared
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, listed
@@ -17,6 +19,7 @@ _FULL_MEMBER, _DEFAULT = 0x8000, 0x7FFF
 _PARTITIONS = "Check the subnet manager's partitions.conf."
 
 
+@shared
 def masters(fabric: Fabric) -> list[Port]:
     return [port for port in fabric.endpoints() if port.sm_info and port.sm_info.sm_state == SMState.MASTER]
 
@@ -30,10 +33,9 @@ def never_managed(fabric: Fabric) -> bool:
     )
 
 
+@check("subnet-manager", needs=[facets.MANAGERS], order=10)
 def subnet_manager(fabric: Fabric, options: AuditOptions) -> Results:
-    if facets.MANAGERS not in fabric.read:
-        yield NotChecked("subnet-manager", "the file holds no subnet managers")
-    elif not fabric.links():
+    if not fabric.links():
         yield NotChecked("subnet-manager", "no link was read")
     elif len(found := masters(fabric)) > 1:
         where = " and ".join(f"{port.node} (LID {port.lid})" for port in found)
@@ -65,10 +67,8 @@ def _no_master(fabric: Fabric) -> Finding:
     return Finding("subnet-manager", "error", what, "", "Start OpenSM, or a switch's own manager.", ports)
 
 
+@check("partition", needs=[facets.PARTITIONS], order=140)
 def partition(fabric: Fabric, options: AuditOptions) -> Results:
-    if facets.PARTITIONS not in fabric.read:
-        yield NotChecked("partition", "the file holds no P_Keys" if fabric.source == "file" else "P_Keys were not read")
-        return
     tables = {port: port.p_keys for port in fabric.endpoints() if port.p_keys is not None}
     members = Counter(key for keys in tables.values() for key in set(keys))
     for port, keys in tables.items():

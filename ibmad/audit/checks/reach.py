@@ -1,26 +1,29 @@
-"""unreachable: the holes in what was read."""
+"""unreachable: the parts of the fabric that could not be read."""
 
 from __future__ import annotations
 
 from ibmad.audit.checks.management import masters
+from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Failure, Node
 from ibmad.procedures.perf import NO_LID, SHARED_LID
-from ibmad.text import counted
 
 
+def is_explained(fabric: Fabric, failure: Failure) -> bool:
+    """Whether its cause has a finding of its own, which is enough."""
+    return failure.kind in (NO_LID, SHARED_LID) and facets.PORTS in fabric.read
+
+
+@check("unreachable", order=20, runs_last=True)
 def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
     by_node: dict[Node, list[Failure]] = {}
     if fabric.from_sa:
         yield NotChecked("unreachable", "this port cannot send SMPs, so nodes and links are as the SA last saw them")
-    explained, has_master = 0, bool(masters(fabric))
+    has_master = bool(masters(fabric))
     for failure in fabric.failures:
-        # Where the cause has a finding of its own, that one is enough.
-        if failure.kind in (NO_LID, SHARED_LID) and facets.PORTS in fabric.read:
-            explained += len(failure.ports)
-        elif failure.attribute == "SMInfo" and not has_master:
+        if is_explained(fabric, failure) or (failure.attribute == "SMInfo" and not has_master):
             continue
         elif failure.beyond:
             port = failure.ports[0]
@@ -36,8 +39,6 @@ def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
             by_node.setdefault(failure.ports[0].node, []).append(failure)
         else:
             yield Finding("unreachable", "unknown", failure.message, "", "", alike="part of the fabric was not read")
-    if explained:
-        yield NotChecked("port-errors", f"{counted(explained, 'port')} without a usable LID or an active link")
     for node, failures in by_node.items():
         attributes = " and ".join(dict.fromkeys(failure.attribute or "its counters" for failure in failures))
         good = failures[0].last_good_port

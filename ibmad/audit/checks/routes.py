@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_cable
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.shared_work import paths_of
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, listed
@@ -21,35 +23,51 @@ LEAST_EXCESS = 4
 """A link is overloaded with OVERLOAD times its share of destinations, and this many more than its share."""
 
 _CHECKS = ("route-dead-end", "route-loop", "route-imbalance", "credit-loop")
+_MOST_SHOWN = 12
 _REROUTE = "Have the subnet manager route the fabric again, and read its log."
 
 
-def routes(fabric: Fabric, options: AuditOptions) -> Results:
-    if facets.ROUTES not in fabric.read:
-        reason = "the file holds no forwarding tables" if fabric.source == "file" else "it needs --routes"
-        yield from (NotChecked(check, reason) for check in _CHECKS)
-        return
-    from ibmad.fabric.paths import Paths  # numpy stays off the start-up path
+@check("route-dead-end", needs=[facets.ROUTES], order=180)
+def route_dead_end(fabric: Fabric, options: AuditOptions) -> Results:
+    paths = paths_of(fabric)
+    if paths.goals:
+        yield from _dead_ends(paths)
 
-    paths = fabric.paths or Paths(fabric)
-    if not paths.goals:
-        yield from (NotChecked(check, "no host on a switch has a LID and an active link") for check in _CHECKS)
+
+@check("route-loop", needs=[facets.ROUTES], order=190)
+def route_loop(fabric: Fabric, options: AuditOptions) -> Results:
+    paths = paths_of(fabric)
+    if paths.goals:
+        for circle, goals in paths.loops.items():
+            outs = [paths.port(channel) for channel in circle]
+            yield _around("route-loop", outs, f"packets for {_named(paths, goals)} circle here")
+
+
+@check("route-imbalance", needs=[facets.ROUTES], order=200)
+def route_imbalance(fabric: Fabric, options: AuditOptions) -> Results:
+    paths = paths_of(fabric)
+    if paths.goals:
+        yield from _imbalance(paths)
+
+
+@check("credit-loop", needs=[facets.ROUTES], order=210)
+def credit_loop(fabric: Fabric, options: AuditOptions) -> Results:
+    paths = paths_of(fabric)
+    if paths.goals:
+        yield from _credit_loop(fabric, paths)
+
+
+@check(*_CHECKS, needs=[facets.ROUTES])
+def paths_not_followed(fabric: Fabric, options: AuditOptions) -> Results:
+    if not paths_of(fabric).goals:
+        yield from (NotChecked(name, "no host on a switch has a LID and an active link") for name in _CHECKS)
         return
-    yield from _dead_ends(paths)
-    for circle, goals in paths.loops.items():
-        yield _around("route-loop", [paths.port(c) for c in circle], f"packets for {_named(paths, goals)} circle here")
-    yield from _imbalance(paths)
-    yield from _credit_loop(fabric, paths)
     if unread := sum(switch.forwarding is None for switch in fabric.switches):
         reason = f"paths through {counted(unread, 'switch', 'switches')} whose table was not read"
-        yield from (NotChecked(check, reason) for check in _CHECKS)
+        yield from (NotChecked(name, reason) for name in _CHECKS)
     if any(switch.vendor_id == MELLANOX for switch in fabric.switches):
         reason = "adaptive routing, if it is on, and multicast: only the static unicast tables are read"
-        yield from (NotChecked(check, reason) for check in _CHECKS)
-
-
-def has_route_faults(fabric: Fabric) -> bool:
-    return any(isinstance(result, Finding) for result in routes(fabric, AuditOptions()))
+        yield from (NotChecked(name, reason) for name in _CHECKS)
 
 
 def _named(paths: Paths, goals: list[int]) -> str:
@@ -74,22 +92,25 @@ def _why_lost(out: Port) -> str:
         return "the table has no entry"
     if out.number == 0:
         return "the switch takes them for its own"
-    return (
-        f"the port leads to {out.peer.node.label}"
-        if out.peer and not out.peer.node.is_switch
-        else "the port is not active"
-    )
+    if out.peer and not out.peer.node.is_switch:
+        return f"the port leads to {out.peer.node.label}"
+    return "the port is not active"
 
 
 def _around(check: str, outs: list[Port], what: str) -> Finding:
     ports = tuple(dict.fromkeys(port for out in outs for port in cable_of(out)))
-    where = " -> ".join([*map(str, outs[:12]), *["..."] * (len(outs) > 12), outs[0].node.label])
+    steps = [str(out) for out in outs[:_MOST_SHOWN]]
+    if len(outs) > _MOST_SHOWN:
+        steps.append("...")
+    where = " -> ".join([*steps, outs[0].node.label])
     return Finding(check, "error", what, where, _REROUTE, ports, "packets circle here")
 
 
 def _imbalance(paths: Paths) -> Results:
     actual, fair = paths.loads()
-    for channel in ((actual >= OVERLOAD * fair) & (actual >= fair + LEAST_EXCESS)).nonzero()[0].tolist():
+    is_overloaded = (actual >= OVERLOAD * fair) & (actual >= fair + LEAST_EXCESS)
+    (overloaded,) = is_overloaded.nonzero()
+    for channel in overloaded.tolist():
         out = paths.port(channel)
         what = f"{out} carries {actual[channel]:,.0f} destinations, where its share is {fair[channel]:,.0f}"
         advice = "Check that the routing engine suits the topology, and have the fabric routed again."
@@ -98,7 +119,9 @@ def _imbalance(paths: Paths) -> Results:
 
 def _credit_loop(fabric: Fabric, paths: Paths) -> Results:
     levels = fabric.service_levels
-    cycle = paths.credit_loop(levels[0] if levels else 0) if len(paths.cyclic_turns) else []
+    if not len(paths.cyclic_turns):
+        return
+    cycle = paths.credit_loop(levels[0] if levels else 0)
     if not cycle:
         return
     if len(levels) > 1:

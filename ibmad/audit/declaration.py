@@ -1,0 +1,89 @@
+"""How a check is declared, and how the declared ones are found."""
+
+from __future__ import annotations
+
+import math
+import pkgutil
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from operator import attrgetter
+from typing import Any
+
+from ibmad.audit.findings import Finding, NotChecked
+from ibmad.errors import InputError
+from ibmad.fabric.facets import Facet
+from ibmad.fabric.model import Fabric
+
+CheckFunction = Callable[[Fabric, Any], Iterable[Finding | NotChecked]]
+"""It takes the fabric and the AuditOptions."""
+
+
+@dataclass(frozen=True)
+class Check:
+    function: CheckFunction
+    names: tuple[str, ...]
+    needs: tuple[Facet[Any], ...] = ()
+    order: float = math.inf
+    runs_last: bool = False
+
+    def __call__(self, fabric: Fabric, options: Any) -> Iterable[Finding | NotChecked]:
+        return self.function(fabric, options)
+
+
+def check(
+    *names: str, needs: Iterable[Facet[Any]] = (), order: float = math.inf, runs_last: bool = False
+) -> Callable[[CheckFunction], Check]:
+    """Declares a check. It runs unless all its `names` are skipped or the fabric lacks a facet that it `needs`.
+
+    Findings of one severity are listed by `order`, and those without one come last. A check that `runs_last` waits
+    until the audit has read all that it will, which includes the cables that other findings are about.
+    """
+    facets = tuple(needs)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError('a check needs a name, as in @check("loopback")')
+    for name in names:
+        # --skip and --accept fold the case, and split at commas and spaces.
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
+            raise InputError(f"{name!r} cannot name a check: use small letters, digits and hyphens")
+    if not all(isinstance(facet, Facet) for facet in facets):
+        raise InputError(f"the check {names[0]} must give its needs as facets, such as ibmad.fabric.facets.COUNTERS")
+    return lambda function: Check(function, names, facets, order, runs_last)
+
+
+@cache
+def built_in() -> tuple[Check, ...]:
+    """All that the files of `ibmad.audit.checks` declare."""
+    checks = import_module("ibmad.audit.checks")
+    modules = [import_module(f"{checks.__name__}.{file.name}") for file in pkgutil.iter_modules(checks.__path__)]
+    return _in_order(value for module in modules for value in vars(module).values() if isinstance(value, Check))
+
+
+def with_built_in(own: Iterable[CheckFunction]) -> tuple[Check, ...]:
+    """A script's checks among ibmad's."""
+    declared = [_declared(function) for function in own]
+    taken = names_of(built_in())
+    for name in names_of(declared):
+        if name in taken:
+            raise InputError(f"ibmad has a check {name} already: give yours another name")
+    return _in_order([*built_in(), *declared])
+
+
+def names_of(declared: Iterable[Check]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for each in declared for name in each.names))
+
+
+def _declared(function: CheckFunction) -> Check:
+    """A plain function needs no facet, and gives the check its name: `long_cable` is `long-cable`."""
+    if isinstance(function, Check):
+        return function
+    name = getattr(function, "__name__", "")
+    if not callable(function) or not name.isidentifier():
+        raise InputError(f'a check is a function with a name, or one that @check("name") declares, not {function!r}')
+    return check(name.strip("_").replace("_", "-").lower())(function)
+
+
+def _in_order(declared: Iterable[Check]) -> tuple[Check, ...]:
+    return tuple(sorted(dict.fromkeys(declared), key=attrgetter("order")))
