@@ -10,10 +10,11 @@ from typing import TypeVar
 from ibmad.baseboard.vpd import Baseboard
 from ibmad.engine.request import Request, class_port_info
 from ibmad.errors import MadError, ModuleError, NoCarrierError, RefusedError, UnsupportedError
+from ibmad.fabric.cages import cages
 from ibmad.fabric.hardware import CableModule, Fan, Hardware, PowerSupply, Temperature, given
 from ibmad.fabric.model import Node
 from ibmad.hardware.carriers import ROOM, Registers, has_registers
-from ibmad.hardware.modules import cages, read_cable
+from ibmad.hardware.modules import read_cable
 from ibmad.procedures.perf import general_address
 from ibmad.procedures.survey import Survey
 from ibmad.wire import registers as r

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from ibmad.errors import MalformedError, ModuleError
 from ibmad.fabric.hardware import CableModule, given
-from ibmad.fabric.model import Node
 from ibmad.hardware.carriers import Registers
 from ibmad.wire import eeprom
 from ibmad.wire.eeprom import CmisIdentity, CmisLanes, CmisMonitors, SffIdentity, SffMonitors, Stretch
@@ -15,19 +14,6 @@ from ibmad.wire.registers import MCIA, ModuleStatus
 S = TypeVar("S", bound=Stretch)
 
 _DATA = MCIA.FIELDS["data"].offset // 8
-
-
-def cages(node: Node, module_count: int | None) -> list[CableModule]:
-    """Each module with its ports, still unread. No register that we know says which port is on which module."""
-    # An odd port at the end is SHARP's, inside the switch.
-    ports = node.num_ports if module_count == node.num_ports or not node.is_switch else node.num_ports // 2 * 2
-    count = module_count or ports
-    share = ports // count if count and ports % count == 0 else 1
-    sure = node.is_switch and module_count == ports
-    return [
-        CableModule(module, tuple(range(module * share + 1, min((module + 1) * share, ports) + 1)), sure, "unread")
-        for module in range(count)
-    ]
 
 
 async def _bytes(registers: Registers, module: int, page: int, start: int, length: int) -> bytes:

@@ -9,9 +9,9 @@ from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
+from ibmad.fabric.cages import cages
 from ibmad.fabric.hardware import Hardware, Temperature
 from ibmad.fabric.model import Fabric, Node
-from ibmad.hardware.modules import cages
 from ibmad.text import counted, natural
 
 
