@@ -1,20 +1,38 @@
-"""Follows every host-to-host path through the forwarding tables, for all sources of a destination at once.
+"""Follows every host-to-host path through the forwarding tables, to find dead ends, loops and credit loops.
 
-A channel is one direction of a link, numbered by the switch and port that it leaves: 256 * switch + port.
-A turn is a path's step from one channel to the next. A cycle of turns is a credit loop.
+The method. A switch forwards by destination alone, so all packets for one LID that reach one switch go on alike.
+There is thus no need to follow each pair of hosts: it is enough to know, for each switch and destination, which switch
+comes next. That makes a grid with a row for each switch and a column for each destination, in which each cell points
+to another cell of its column or says how the path ends. numpy works on the grid a batch of columns at a time:
+
+1. Start from the cells of the switches that have hosts, and follow the pointers to mark every cell that is used.
+2. A used cell whose port leads to neither a switch nor the destination is a dead end.
+3. Let each cell point twice as far ahead, again and again. One that still points to a cell after more steps than
+   there are switches runs into a forwarding loop.
+4. Of the other cells, collect each pair of links that a path takes in a row. A packet holds a buffer of the first while
+   it waits for one of the second, so a cycle of such pairs is a credit loop, which can deadlock. Pairs that nothing
+   leads to or on from are dropped until none is left to drop; a sound fabric then has none at all.
+5. Only if some are left do virtual lanes matter: step 4 is repeated among them, with each link split into lanes.
+
+The words, and how each is kept as one integer:
+
+- A goal is a destination: one LID of a host's port. It is numbered by its place in `Paths.goals`.
+- A channel is one direction of a link, named by the switch and port that it leaves: 256 * switch + port.
+- A cell is a switch and a goal of a batch: switch * the batch's width + the goal's column.
+- A turn is a path's step from one channel to the next: first << 32 | second.
+- A lane is one virtual lane of a channel: 16 * channel + VL.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.unread import Unread
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp_tables import NO_ROUTE
@@ -22,205 +40,330 @@ from ibmad.wire.smp_tables import NO_ROUTE
 Array = NDArray[Any]
 
 _CELLS = 1_000_000
-"""Table entries worked on at once."""
-_DEAD, _UNKNOWN, _ARRIVES = -1, -2, -3
-_DROPPED = 15
+"""The size of a batch, which bounds the memory that is used."""
+_PORTS = 256
+"""Channels to a switch: one for each value that a forwarding table can hold."""
+_VLS = 16
+_DROPPING_VL = 15
+"""A switch discards a packet whose service level maps to it."""
+_TURN_SHIFT = 32
+_SECOND_MASK = (1 << _TURN_SHIFT) - 1
+
+# How a path ends. These stand in place of the next switch or cell, whose numbers are never negative.
+_DEAD = -1
+"""The packet is lost: there is no route, the link is not active, or it leads to the wrong host."""
+_UNKNOWN = -2
+"""The next node or its table was not read, so nothing can be said."""
+_ARRIVES = -3
+"""The link leads to the goal."""
 
 
-class _Slice(NamedTuple):
-    """Flat arrays over (switch, destination), for some of the destinations."""
+class _Batch(NamedTuple):
+    """Some columns of the grid, flattened row by row."""
 
-    first: int
+    first_goal: int
     width: int
+    """The number of goals."""
     channel: Array
+    """By cell, the channel that a packet leaves by."""
     onward: Array
-    """The cell that a packet goes to next, or how its path ends."""
+    """By cell, the cell that a packet goes to next, or how its path ends."""
     used: Array
     """The cells that some host's packets pass."""
 
 
 class Paths:
     def __init__(self, fabric: Fabric) -> None:
-        self.switches = switches = fabric.switches
-        index, unread_parts = {switch: at for at, switch in enumerate(switches)}, Unread(fabric)
-        self._leads_to = np.full(256 * len(switches), _DEAD, np.int32)
-        for switch, at in index.items():
-            for number, port in switch.ports.items():
-                if number and unread_parts.hides(port):
-                    self._leads_to[256 * at + number] = _UNKNOWN
-                elif port.peer and port.peer.node in index and _carries(port):
-                    read = port.peer.node.forwarding is not None
-                    self._leads_to[256 * at + number] = index[port.peer.node] if read else _UNKNOWN
+        self.switches = fabric.switches
+        rows = {switch: row for row, switch in enumerate(self.switches)}
+        self._leads_to = _next_switches(fabric, rows)
+        """By channel, the switch at its far end, or _DEAD or _UNKNOWN."""
 
-        shared = {port for _, ports in fabric.shared_lids() for port in ports}
-        hosts = [port for port in fabric.endpoints() if port.node.is_host and port.lids and _carries(port)]
-        last = {port: port.peer for port in hosts if port.peer and port.peer.node in index and port not in shared}
-        self.goals = [(lid, port) for port in last for lid in port.lids]
-        self._last = np.array([256 * index[last[p].node] + last[p].number for _, p in self.goals], np.int32)
-        self._host_port = {index[port.node]: port for port in last.values() if port.node.forwarding is not None}
-        self._sources = np.bincount([index[port.node] for port in last.values()], minlength=len(switches))
-        self._sources[[switch.forwarding is None for switch in switches]] = 0
+        attached = _attached_hosts(fabric, rows)
+        self.goals = [(lid, host) for host in attached for lid in host.lids]
+        self._lids = np.array([lid for lid, _ in self.goals], np.int32)
+        last_ports = (attached[host] for _, host in self.goals)
+        self._last_channel = np.array([_PORTS * rows[port.node] + port.number for port in last_ports], np.int32)
+        """By goal, the channel that delivers to it."""
+
+        entries = [port for port in attached.values() if port.node.forwarding is not None]
+        self._host_port = {rows[port.node]: port for port in entries}
+        """By switch, one of the ports by which hosts' packets enter."""
+        self._host_count = np.bincount([rows[port.node] for port in entries], minlength=len(rows))
+        """By switch, the hosts whose paths start there; none if its table was not read."""
 
         self.dead_ends: dict[int, list[int]] = {}
         """By channel, the goals that are lost there."""
         self.loops: dict[tuple[int, ...], list[int]] = {}
         """By a circle of channels, the goals that go round it."""
         turns = [np.zeros(0, np.int64)]
-        for part in self._slices():
-            self._find_dead_ends(part)
-            turns.append(np.unique(_pairs(*self._steps(part, self._find_loops(part), 2))))
+        for batch in self._batches():
+            self._note_dead_ends(batch)
+            ending, on_circles = self._split_off_loops(batch)
+            self._note_loops(batch, on_circles)
+            # A forwarding loop is not to be told again as a credit loop.
+            first, second = _channels_in_a_row(batch, ending, 2)
+            turns.append(np.unique(_turns(first, second)))
         self.cyclic_turns = _cyclic(np.unique(np.concatenate(turns)))
         """The turns that are in or between cycles, if all paths shared one virtual lane."""
 
     def port(self, channel: int) -> Port:
-        switch, number = self.switches[channel >> 8], channel & 255
+        """The port that a channel leaves by."""
+        row, number = divmod(channel, _PORTS)
+        switch = self.switches[row]
         return switch.ports.get(number) or Port(switch, number)
 
-    def _entries(self, goals: slice | Array) -> Array:
-        """Each switch's port for these goals."""
-        lids = self._lids[goals]
-        out = np.full((len(self.switches), len(lids)), NO_ROUTE, np.uint8)
-        for row, switch in zip(out, self.switches, strict=True):
+    def _out_ports(self, lids: Array) -> Array:
+        """A row for each switch, with its table's port for each of these LIDs."""
+        ports = np.full((len(self.switches), len(lids)), NO_ROUTE, np.uint8)
+        for row, switch in zip(ports, self.switches, strict=True):
             if switch.forwarding:
                 table = np.frombuffer(switch.forwarding, np.uint8)
                 row[:] = np.where(lids < len(table), table.take(lids, mode="clip"), NO_ROUTE)
-        return out
+        return ports
 
-    @cached_property
-    def _lids(self) -> Array:
-        return np.array([lid for lid, _ in self.goals], np.int32)
+    def _as_channels(self, out_ports: Array) -> Array:
+        rows = np.arange(len(self.switches), dtype=np.int32)
+        return np.asarray(out_ports + _PORTS * rows[:, np.newaxis])
 
-    def _slices(self) -> Iterator[_Slice]:
-        count = len(self.switches)
-        for first in range(0, len(self.goals), step := max(1, _CELLS // max(count, 1))):
-            last = self._last[first : first + step]
-            width, columns = len(last), np.arange(len(last), dtype=np.int32)
-            channel = self._entries(slice(first, first + step)) + 256 * np.arange(count, dtype=np.int32)[:, None]
-            switch = self._leads_to[channel]
-            onward = np.where(channel == last, _ARRIVES, np.where(switch < 0, switch, switch * width + columns)).ravel()
-            sources = np.repeat(self._sources[:, None], width, axis=1)
-            sources[last >> 8, columns] -= 1  # a host sends nothing to itself
-            used = sources.ravel() > 0
-            frontier = np.flatnonzero(used)
-            while len(frontier):
-                frontier = onward[frontier]
-                frontier = frontier[frontier >= 0]
-                frontier = np.unique(frontier[~used[frontier]])
-                used[frontier] = True
-            yield _Slice(first, width, channel.ravel(), onward, np.flatnonzero(used))
+    def _batches(self) -> Iterator[_Batch]:
+        width = max(1, _CELLS // max(len(self.switches), 1))
+        for first_goal in range(0, len(self.goals), width):
+            yield self._batch(slice(first_goal, first_goal + width))
 
-    def _find_dead_ends(self, part: _Slice) -> None:
-        cells = part.used[part.onward[part.used] == _DEAD]
-        for channel, goal in zip(part.channel[cells].tolist(), (cells % part.width).tolist(), strict=True):
-            self.dead_ends.setdefault(channel, []).append(part.first + goal)
+    def _batch(self, goals: slice) -> _Batch:
+        last_channel = self._last_channel[goals]
+        width = len(last_channel)
+        columns = np.arange(width, dtype=np.int32)
 
-    def _circling(self, part: _Slice) -> tuple[Array, Array]:
-        """The cells whose paths never end, and for each a cell on the circle that it runs into."""
-        ahead, cells = part.onward.copy(), part.used
+        channel = self._as_channels(self._out_ports(self._lids[goals]))
+        next_switch = self._leads_to[channel]
+        onward = np.where(next_switch < 0, next_switch, next_switch * width + columns)
+        onward[channel == last_channel] = _ARRIVES
+        onward = onward.ravel()
+
+        senders = np.repeat(self._host_count[:, np.newaxis], width, axis=1)
+        senders[last_channel // _PORTS, columns] -= 1  # a host sends nothing to itself
+        used = _reached(senders.ravel() > 0, onward)
+        return _Batch(goals.start, width, channel.ravel(), onward, used)
+
+    def _note_dead_ends(self, batch: _Batch) -> None:
+        cells = batch.used[batch.onward[batch.used] == _DEAD]
+        goals = batch.first_goal + cells % batch.width
+        for channel, goal in zip(batch.channel[cells].tolist(), goals.tolist(), strict=True):
+            self.dead_ends.setdefault(channel, []).append(goal)
+
+    def _split_off_loops(self, batch: _Batch) -> tuple[Array, Array]:
+        """The used cells whose paths end, and cells on the circles that the others run into."""
+        ahead = batch.onward.copy()
+        endless = batch.used
         for _ in range(len(self.switches).bit_length() + 1):  # each round doubles the distance looked ahead
-            cells = cells[ahead[cells] >= 0]
-            ahead[cells] = ahead[ahead[cells]]
-        cells = cells[ahead[cells] >= 0]
-        return cells, ahead[cells]
+            endless = endless[ahead[endless] >= 0]
+            ahead[endless] = ahead[ahead[endless]]
+        endless = endless[ahead[endless] >= 0]
+        ending = batch.used
+        if len(endless):
+            ending = np.setdiff1d(batch.used, endless, assume_unique=True)
+        return ending, np.unique(ahead[endless])
 
-    def _find_loops(self, part: _Slice) -> Array:
-        """Returns the other cells: a forwarding loop is not to be told again as a credit loop."""
-        cells, on_circle = self._circling(part)
+    def _note_loops(self, batch: _Batch, on_circles: Array) -> None:
         seen: set[int] = set()
-        for cell in np.unique(on_circle).tolist():
+        for cell in on_circles.tolist():
+            if cell in seen:
+                continue
+            goal = batch.first_goal + cell % batch.width
             circle = []
             while cell not in seen:
                 seen.add(cell)
-                circle.append(int(part.channel[cell]))
-                cell = int(part.onward[cell])
-            if circle:
-                start = circle.index(min(circle))
-                self.loops.setdefault((*circle[start:], *circle[:start]), []).append(part.first + cell % part.width)
-        return np.setdiff1d(part.used, cells, assume_unique=True) if len(cells) else part.used
-
-    @staticmethod
-    def _steps(part: _Slice, cells: Array, count: int) -> list[Array]:
-        """From each cell, so many channels in a row between switches; cells with shorter paths are left out."""
-        trail = [cells]
-        for _ in range(count):
-            ahead = part.onward[trail[-1]]
-            trail = [step[ahead >= 0] for step in (*trail, ahead)]
-        return [part.channel[step] for step in trail[:count]]
+                circle.append(int(batch.channel[cell]))
+                cell = int(batch.onward[cell])
+            # Begun at its lowest channel, a circle is the same wherever it was entered.
+            start = circle.index(min(circle))
+            self.loops.setdefault((*circle[start:], *circle[:start]), []).append(goal)
 
     def turns_in_doubt(self) -> set[tuple[Port, Port]]:
-        """The input and output ports whose SL-to-VL tables decide whether the tangle is a credit loop."""
-        pairs = [divmod(turn, 1 << 32) for turn in self.cyclic_turns.tolist()]
-        ports = {(entry, self.port(b)) for a, b in pairs if (entry := self.port(a).peer)}
-        return ports | {(self._host_port[a >> 8], self.port(a)) for a, _ in pairs if a >> 8 in self._host_port}
+        """The input and output ports whose SL-to-VL tables decide whether the cyclic turns make a credit loop."""
+        ports = set()
+        for turn in self.cyclic_turns.tolist():
+            first, second = _split_turn(turn)
+            if entry := self.port(first).peer:
+                ports.add((entry, self.port(second)))
+            if host_port := self._host_port.get(first // _PORTS):
+                ports.add((host_port, self.port(first)))
+        return ports
 
     def credit_loop(self, service_level: int) -> list[Port]:
         """One cycle, as the ports that its channels leave by. A table that was not read counts as VL 0."""
-        lanes = {table[service_level] for switch in self.switches for table in switch.lanes.values()}
-        edges, shift = (self.cyclic_turns, 0) if len(lanes) < 2 else (_cyclic(self._laned_turns(service_level)), 4)
-        graph: dict[int, list[int]] = {}
-        for edge in edges.tolist():
-            graph.setdefault(edge & 0xFFFFFFFF, []).append(edge >> 32)
-        try:
-            TopologicalSorter(graph).prepare()
-        except CycleError as error:
-            return [self.port(node >> shift) for node in error.args[1][:-1]]
-        return []
+        vls = {table[service_level] for switch in self.switches for table in switch.lanes.values()}
+        if len(vls) < 2:
+            channels = _one_cycle(self.cyclic_turns)
+        else:
+            lanes = _one_cycle(_cyclic(self._turns_between_lanes(service_level)))
+            channels = [lane // _VLS for lane in lanes]
+        return [self.port(channel) for channel in channels]
 
-    def _laned_turns(self, service_level: int) -> Array:
-        """The tangle's turns between (channel, lane) pairs. A channel's lane hangs on the port before it."""
+    def _turns_between_lanes(self, service_level: int) -> Array:
+        """The cyclic turns, from lane to lane in place of from channel to channel."""
+        turns = set()
+        for entry, first, second in self._entered_turns():
+            first_vl = self._vl(entry, first, service_level)
+            second_vl = self._vl(self.port(first).peer, second, service_level)
+            if _DROPPING_VL not in (first_vl, second_vl):
+                first_lane = _VLS * first + first_vl
+                second_lane = _VLS * second + second_vl
+                turns.add(first_lane << _TURN_SHIFT | second_lane)
+        return np.array(sorted(turns), np.int64)
 
-        def laned(entry: Port | None, channel: int) -> int:
-            table = self.switches[channel >> 8].lanes.get((entry.number if entry else 0, channel & 255))
-            return channel << 4 | (table[service_level] if table else 0)
+    def _vl(self, entry: Port | None, channel: int, service_level: int) -> int:
+        """A packet's VL on a channel depends on the port by which it entered the switch."""
+        row, out_port = divmod(channel, _PORTS)
+        in_port = entry.number if entry else 0
+        table = self.switches[row].lanes.get((in_port, out_port))
+        return table[service_level] if table else 0
 
-        steps: set[tuple[Port | None, int, int]] = set()
-        for part in self._slices():
-            cells = np.setdiff1d(part.used, self._circling(part)[0], assume_unique=True)
-            first = np.stack(self._steps(part, cells[self._sources[cells // part.width] > 0], 2), axis=1)
-            later = np.stack(self._steps(part, cells, 3), axis=1)
-            first, later = (
-                np.unique(s[np.isin(_pairs(s[:, -2], s[:, -1]), self.cyclic_turns)], axis=0) for s in (first, later)
-            )
-            steps |= {(self._host_port[a >> 8], a, b) for a, b in first.tolist()}
-            steps |= {(self.port(before).peer, a, b) for before, a, b in later.tolist()}
-        edges = {(laned(entry, a), laned(self.port(a).peer, b)) for entry, a, b in steps}
-        return np.array([a << 32 | b for a, b in edges if _DROPPED not in (a & 15, b & 15)], np.int64)
+    def _entered_turns(self) -> set[tuple[Port | None, int, int]]:
+        """Each cyclic turn's two channels, after each port by which paths enter the switch of the first."""
+        entered: set[tuple[Port | None, int, int]] = set()
+        for batch in self._batches():
+            cells, _ = self._split_off_loops(batch)
+            beside_hosts = cells[self._host_count[cells // batch.width] > 0]
+            for first, second in self._ending_in_cyclic_turns(_channels_in_a_row(batch, beside_hosts, 2)):
+                entered.add((self._host_port[first // _PORTS], first, second))
+            for before, first, second in self._ending_in_cyclic_turns(_channels_in_a_row(batch, cells, 3)):
+                entered.add((self.port(before).peer, first, second))
+        return entered
+
+    def _ending_in_cyclic_turns(self, channels: list[Array]) -> list[list[int]]:
+        """Of these rows of channels, once each, those whose last two make a cyclic turn."""
+        *_, first, second = channels
+        is_cyclic = np.isin(_turns(first, second), self.cyclic_turns)
+        return list(np.unique(np.stack(channels, axis=1)[is_cyclic], axis=0).tolist())
 
     def loads(self) -> tuple[Array, Array]:
-        """By channel, among goals that it is one of several shortest ways to: how many it has, and its share."""
+        """By channel, the goals that it carries, and those that it would carry if they were spread evenly.
+
+        A goal counts only where the channel is one of several shortest ways to it.
+        """
+        switch_count = len(self.switches)
+        channel_count = _PORTS * switch_count
         channels = np.flatnonzero(self._leads_to >= 0)
-        near, far, count = channels >> 8, self._leads_to[channels], len(self.switches)
-        actual, fair = np.zeros(256 * count), np.zeros(256 * count)
-        entries = self._entries(slice(None))
-        for leaf in np.unique(self._last >> 8).tolist():
-            hops = np.full(count, -1)
-            hops[leaf], distance = 0, 0
-            while len(reached := near[(hops[far] == distance) & (hops[near] < 0)]):
-                distance += 1
-                hops[reached] = distance
+        near = channels // _PORTS
+        far = self._leads_to[channels]
+        out_ports = self._out_ports(self._lids)
+        leaf_of_goal = self._last_channel // _PORTS
+
+        actual = np.zeros(channel_count)
+        fair = np.zeros(channel_count)
+        for leaf in np.unique(leaf_of_goal).tolist():
+            hops = _hops_to(leaf, near, far, switch_count)
             ways = channels[(hops[far] == hops[near] - 1) & (hops[near] > 0)]
-            choices = np.bincount(ways >> 8, minlength=count)
-            ways = ways[choices[ways >> 8] > 1]
-            chosen = entries[:, self._last >> 8 == leaf] + 256 * np.arange(count)[:, None]
-            taken = np.bincount(chosen.ravel(), minlength=256 * count)[ways]
-            actual[ways] += taken
-            fair[ways] += np.bincount(ways >> 8, taken, count)[ways >> 8] / choices[ways >> 8]
+            ways_by_switch = np.bincount(ways // _PORTS, minlength=switch_count)
+            ways = ways[ways_by_switch[ways // _PORTS] > 1]
+            switch_of_way = ways // _PORTS
+
+            chosen = self._as_channels(out_ports[:, leaf_of_goal == leaf])
+            goals_by_way = np.bincount(chosen.ravel(), minlength=channel_count)[ways]
+            goals_by_switch = np.bincount(switch_of_way, weights=goals_by_way, minlength=switch_count)
+            actual[ways] += goals_by_way
+            fair[ways] += goals_by_switch[switch_of_way] / ways_by_switch[switch_of_way]
         return actual, fair
 
 
-def _carries(port: Port) -> bool:
+def _carries_data(port: Port) -> bool:
+    """A state that a file does not give counts as active."""
     return all(end is None or end.state in (None, PortState.ACTIVE) for end in (port, port.peer))
 
 
-def _pairs(first: Array, second: Array) -> Array:
-    return np.asarray(first.astype(np.int64) << 32 | second)
+def _next_switches(fabric: Fabric, rows: dict[Node, int]) -> Array:
+    unread = Unread(fabric)
+    leads_to = np.full(_PORTS * len(rows), _DEAD, np.int32)
+    for switch, row in rows.items():
+        for number, port in switch.ports.items():
+            channel = _PORTS * row + number
+            if number and unread.hides(port):
+                leads_to[channel] = _UNKNOWN
+            elif port.peer and port.peer.node in rows and _carries_data(port):
+                far = port.peer.node
+                leads_to[channel] = _UNKNOWN if far.forwarding is None else rows[far]
+    return leads_to
 
 
-def _cyclic(edges: Array) -> Array:
-    """What is left after dropping, again and again, each edge that nothing leads to or on from."""
+def _attached_hosts(fabric: Fabric, rows: dict[Node, int]) -> dict[Port, Port]:
+    """The hosts' active ports that have LIDs of their own, each with the switch port that it is cabled to."""
+    sharing_a_lid = {port for _, ports in fabric.shared_lids() for port in ports}
+    attached = {}
+    for port in fabric.endpoints():
+        if not port.node.is_host or not port.lids or port in sharing_a_lid:
+            continue
+        if port.peer and port.peer.node in rows and _carries_data(port):
+            attached[port] = port.peer
+    return attached
+
+
+def _reached(is_start: Array, onward: Array) -> Array:
+    """The cells on the paths from those that are marked as starts."""
+    is_reached = is_start.copy()
+    frontier = np.flatnonzero(is_start)
+    while len(frontier):
+        frontier = onward[frontier]
+        frontier = frontier[frontier >= 0]
+        frontier = np.unique(frontier[~is_reached[frontier]])
+        is_reached[frontier] = True
+    return np.flatnonzero(is_reached)
+
+
+def _channels_in_a_row(batch: _Batch, cells: Array, count: int) -> list[Array]:
+    """The first, second, ... channel of the path from each cell, if it takes so many between switches."""
+    steps: list[Array] = []
+    for _ in range(count):
+        ahead = batch.onward[cells]
+        goes_on = ahead >= 0
+        steps = [step[goes_on] for step in (*steps, cells)]
+        cells = ahead[goes_on]
+    return [batch.channel[step] for step in steps]
+
+
+def _hops_to(goal: int, near: Array, far: Array, switch_count: int) -> Array:
+    """Each switch's distance to one switch, over channels from `near` to `far`; -1 where there is no way."""
+    hops = np.full(switch_count, -1)
+    hops[goal] = 0
+    distance = 0
     while True:
-        starts, ends = edges >> 32, edges & 0xFFFFFFFF
-        kept = np.isin(starts, ends) & np.isin(ends, starts)
+        reached = near[(hops[far] == distance) & (hops[near] < 0)]
+        if not len(reached):
+            return hops
+        distance += 1
+        hops[reached] = distance
+
+
+def _turns(first: Array, second: Array) -> Array:
+    return np.asarray(first.astype(np.int64) << _TURN_SHIFT | second)
+
+
+def _split_turn(turn: int) -> tuple[int, int]:
+    return turn >> _TURN_SHIFT, turn & _SECOND_MASK
+
+
+def _cyclic(turns: Array) -> Array:
+    """What is left after dropping, again and again, each turn that nothing leads to or on from."""
+    while True:
+        firsts = turns >> _TURN_SHIFT
+        seconds = turns & _SECOND_MASK
+        kept = np.isin(firsts, seconds) & np.isin(seconds, firsts)
         if kept.all():
-            return edges
-        edges = edges[kept]
+            return turns
+        turns = turns[kept]
+
+
+def _one_cycle(turns: Array) -> list[int]:
+    """The channels or lanes of a cycle in their order; empty if there is none."""
+    predecessors: dict[int, list[int]] = {}
+    for turn in turns.tolist():
+        first, second = _split_turn(turn)
+        predecessors.setdefault(second, []).append(first)
+    try:
+        TopologicalSorter(predecessors).prepare()
+    except CycleError as error:
+        _message, cycle = error.args
+        return list(cycle[:-1])  # graphlib repeats the first at the end
+    return []
