@@ -31,12 +31,21 @@ def printable(text: str) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {plural or noun + 's'}"
 
 
 def duration(seconds: float) -> str:
-    unit, size = next((u for u in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 2 * u[1]), ("s", 1))
-    return f"{seconds / size:.1f}".removesuffix(".0") + f" {unit}"
+    """In the greatest unit of which there are at least two."""
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{_tenths(seconds / size)} {unit}"
+    return f"{_tenths(seconds)} s"
+
+
+def _tenths(value: float) -> str:
+    return f"{value:.1f}".removesuffix(".0")
 
 
 def scaled(value: float | None) -> str:
@@ -45,7 +54,8 @@ def scaled(value: float | None) -> str:
         return "-"
     for prefix in ("", "k", "M", "G", "T", "P"):
         if value < 999.5:
-            return (f"{value:.0f}" if value >= 99.95 or not value else f"{value:.1f}") + prefix
+            decimals = 0 if value >= 99.95 or value == 0 else 1
+            return f"{value:.{decimals}f}{prefix}"
         value /= 1000
     return f"{value:.0f}E"
 
@@ -75,6 +85,7 @@ def suggestion(name: str, choices: list[str]) -> str:
 
 def key_number(text: str, name: str = "it") -> int:
     """Its message never repeats the text, which may be a key with one wrong character."""
-    if is_number(text := text.strip()) and number(text) < 1 << 64:
+    text = text.strip()
+    if is_number(text) and number(text) < 1 << 64:
         return number(text)
     raise InputError(f"{name} is not a key: write a number of up to 64 bits, in decimal or in hex after 0x")

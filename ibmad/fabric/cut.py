@@ -47,9 +47,13 @@ def cut_at(fabric: Fabric, port: Port) -> Cut:
     """The loss of the link on one of the fabric's ports, as seen from the fabric's origin."""
     origin = fabric.origin
     if origin is None or port.peer is None:
-        return Cut(local=port is origin, unread=port.is_linked and port is not origin)
-    # A link that carries only SMPs is no stand-in for an active one.
-    links = [link for link in fabric.links() if port.state != PortState.ACTIVE or link.state == PortState.ACTIVE]
+        if port is origin:
+            return Cut(local=True)
+        return Cut(unread=port.is_linked)
+    links = fabric.links()
+    if port.state == PortState.ACTIVE:
+        # A link that carries only SMPs is no stand-in for an active one.
+        links = [link for link in links if link.state == PortState.ACTIVE]
 
     def reached(without: Port | None) -> dict[Port, int]:
         neighbours: dict[Port, list[Port]] = {}

@@ -12,11 +12,11 @@ from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import FDR10, LinkStatus
 from ibmad.wire.smp import PortInfo
+from ibmad.wire.smp_tables import NO_ROUTE
 
 if TYPE_CHECKING:
     from ibmad.fabric.hardware import Hardware
 
-_NO_ROUTE = 255
 _IDENTITY = (
     ("firmware", "firmware", "firmware"),
     ("firmware", "psid", "PSID"),
@@ -42,14 +42,14 @@ def port_differences(old: Port, new: Port) -> Iterator[tuple[str, str]]:
     if new.number and old.info and new.info:
         yield from _settings(old.info.bits & _SETTING_BITS, new.info.bits & _SETTING_BITS)
         if old.status and new.status and old.status != new.status:
-            yield from (("port-setting", words) for words in _changed(_enabled(old.status), _enabled(new.status)))
+            yield from _changed("port-setting", _enabled(old.status), _enabled(new.status))
 
 
-def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
+def _changed(kind: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[tuple[str, str]]:
     for name, was in old.items():
         now = new.get(name)
         if was and now and was != now:
-            yield f"{name} was {was} and is now {now}"
+            yield kind, f"{name} was {was} and is now {now}"
 
 
 def _p_key_change(old: tuple[int, ...], new: tuple[int, ...]) -> str:
@@ -69,14 +69,15 @@ def _p_key_change(old: tuple[int, ...], new: tuple[int, ...]) -> str:
 def _settings(old_bits: int, new_bits: int) -> tuple[tuple[str, str], ...]:
     old, new = PortInfo.from_bits(old_bits), PortInfo.from_bits(new_bits)
     found = []
-    was_disabled, is_disabled = (info.port_physical_state == PhysicalState.DISABLED for info in (old, new))
+    was_disabled = old.port_physical_state == PhysicalState.DISABLED
+    is_disabled = new.port_physical_state == PhysicalState.DISABLED
     if was_disabled != is_disabled:
         found.append(("port-setting", "it is now disabled" if is_disabled else "it is no longer disabled"))
     # The subnet manager sets the rest only on a link that it brings up.
     if old.port_state == new.port_state == PortState.ACTIVE:
         if old.neighbor_mtu != new.neighbor_mtu:
             found.append(("mtu", f"the MTU was {old.neighbor_mtu.label} and is now {new.neighbor_mtu.label}"))
-        found += [("port-setting", words) for words in _changed(_managed(old), _managed(new))]
+        found += _changed("port-setting", _managed(old), _managed(new))
     return tuple(found)
 
 
@@ -100,28 +101,37 @@ def _enabled(status: LinkStatus) -> dict[str, str]:
 def node_differences(old: Node, new: Node) -> Iterator[tuple[str, str, tuple[Port, ...]]]:
     """The kind of each, its words, and the ports if it is about some of them."""
     if old.forwarding is not None and new.forwarding is not None and old.forwarding != new.forwarding:
-        entries = enumerate(zip_longest(old.forwarding, new.forwarding, fillvalue=_NO_ROUTE))
-        if lids := [str(lid) for lid, (was, now) in entries if lid and was != now]:
+        entries = enumerate(zip_longest(old.forwarding, new.forwarding, fillvalue=NO_ROUTE))
+        lids = [str(lid) for lid, (was, now) in entries if lid and was != now]
+        if lids:
             yield "routes", f"the route has changed for {counted(len(lids), 'LID')} ({listed(lids, 3)})", ()
-    if turns := sum(new.lanes.get(turn, lanes) != lanes for turn, lanes in old.lanes.items()):
-        yield "routes", f"{counted(turns, 'SL-to-VL table')} changed", ()
+    tables = [ports for ports, vls in old.lanes.items() if ports in new.lanes and new.lanes[ports] != vls]
+    if tables:
+        yield "routes", f"{counted(len(tables), 'SL-to-VL table')} changed", ()
     if old.hardware and new.hardware:
-        yield from ((kind, words, ()) for kind, words in _hardware(old.hardware, new.hardware))
+        for kind, words in _hardware(old.hardware, new.hardware):
+            yield kind, words, ()
         yield from _cables(old.hardware, new.hardware, new)
 
 
 def _hardware(old: Hardware, new: Hardware) -> Iterator[tuple[str, str]]:
     if old.via == new.via:  # registers and a baseboard's VPD spell one device differently
         for kind, field, name in _IDENTITY:
-            yield from ((kind, words) for words in _changed({name: getattr(old, field)}, {name: getattr(new, field)}))
-    yield from (("hardware", words) for words in _changed(_supplies(old), _supplies(new)))
-    yield from (("environment", words) for words in _changed(_health(old), _health(new)))
+            yield from _changed(kind, {name: getattr(old, field)}, {name: getattr(new, field)})
+    yield from _changed("hardware", _supplies(old), _supplies(new))
+    yield from _changed("environment", _health(old), _health(new))
     if old.status == new.status == "ok":
-        was, now = ({s.name for s in hardware.power_supplies if s.present} for hardware in (old, new))
-        yield from (("hardware", f"power supply {name} is gone") for name in was - now)
-        yield from (("hardware", f"power supply {name} is new") for name in now - was)
+        was, now = _present_supplies(old), _present_supplies(new)
+        for name in was - now:
+            yield "hardware", f"power supply {name} is gone"
+        for name in now - was:
+            yield "hardware", f"power supply {name} is new"
     if old.uptime_seconds is not None and new.uptime_seconds is not None and new.uptime_seconds < old.uptime_seconds:
         yield "restarted", f"its uptime fell from {old.uptime_seconds:,} s to {new.uptime_seconds:,} s"
+
+
+def _present_supplies(hardware: Hardware) -> set[str]:
+    return {supply.name for supply in hardware.power_supplies if supply.present}
 
 
 def _supplies(hardware: Hardware) -> dict[str, str | None]:
@@ -142,11 +152,9 @@ def _cables(old: Hardware, new: Hardware, node: Node) -> Iterator[tuple[str, str
         was = before.get(cable.module)
         if was and was.serial_number and cable.serial_number and was.serial_number != cable.serial_number:
             ports = tuple(node.ports[number] for number in cable.ports if number in node.ports)
-            place = f"port {listed(list(map(str, cable.ports)))}"
-            if not (cable.ports and cable.mapping_sure):
+            if cable.ports and cable.mapping_sure:
+                place = f"port {listed(list(map(str, cable.ports)))}"
+            else:
                 place = f"module {cable.module}"
-            yield (
-                "cable-replaced",
-                f"the cable in {place} was {was.serial_number} and is now {cable.serial_number}",
-                ports,
-            )
+            words = f"the cable in {place} was {was.serial_number} and is now {cable.serial_number}"
+            yield "cable-replaced", words, ports

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.switch_names import parse_switch_name
 from ibmad.text import guid_text
 
 
@@ -62,6 +63,7 @@ def _tidy(name: str) -> str:
 
 
 def _chip(text: str) -> str:
+    """Without leading zeros, so that L01/U1 is L1/U1."""
     return re.sub(r"(?<=[LSU])0+(?=\d)", "", text)
 
 
@@ -74,7 +76,8 @@ class Resolver:
         for node in fabric.nodes:
             keys: set[object] = {node.guid, *(port.guid for port in node.endpoints)}
             keys |= {("whole", _tidy(name)) for name in (node.name, node.description)}
-            own = node.description[4:].rpartition(":")[0] if node.description.startswith("MF0;") else node.short_name
+            switch_name = parse_switch_name(node.description)
+            own = switch_name.box if switch_name else node.short_name  # a name map may have given it another
             keys |= {("short", _tidy(name), _chip(node.chip)) for name in (own, node.short_name)}
             for key in keys:
                 self._index.setdefault(key, []).append(node)
@@ -91,7 +94,10 @@ class Resolver:
         index, name = self._index, _tidy(end.name)
         if end.guid is not None and end.guid in index:
             return index[end.guid]
-        named = (not end.chip and index.get(("whole", name))) or index.get(("short", name, _chip(end.chip)), [])
+        if not end.chip and ("whole", name) in index:
+            named = index["whole", name]
+        else:
+            named = index.get(("short", name, _chip(end.chip)), [])
         if end.guid is None:
             return named
         return [node for node in named if node.guid not in self._claimed and not node.has_factory_name]

@@ -14,6 +14,9 @@ from ibmad.wire.smp import MAX_PORT
 Form = Literal["lid", "guid", "gid", "route", "name"]
 
 _BARE_GUID = re.compile(r"(?:[SHR]-)?([0-9a-f]{16})|([0-9a-f]{4}(?::[0-9a-f]{4}){3})", re.IGNORECASE)
+_GREATEST_16_BITS = 0xFFFF
+_INTERFACE_ID = (1 << 64) - 1
+"""The lower half of a GID, which is its port's GUID."""
 
 
 class Target(NamedTuple):
@@ -26,7 +29,8 @@ class Target(NamedTuple):
     def parse(cls, value: int | str, form: Form | None = None) -> Target:
         """`form` settles what a number or a lone 0 is; it is rarely needed."""
         if isinstance(value, int):
-            return _numbered(value, form or ("guid" if value > 0xFFFF else "lid"))
+            likely: Form = "guid" if value > _GREATEST_16_BITS else "lid"
+            return _numbered(value, form or likely)
         text = value.strip()
         if not text:
             raise InputError("the target is empty: give a LID, a GUID, a route such as 0,1 or a node's name")
@@ -37,9 +41,7 @@ class Target(NamedTuple):
         if match := _BARE_GUID.fullmatch(text):
             return _numbered(int((match[1] or match[2]).replace(":", ""), 16), "guid")
         if is_number(text):
-            value, is_hex = number(text), text[:2].lower() == "0x"
-            is_guid = value >> 32 or (is_hex and (value > 0xFFFF or len(text) == 18))
-            return _numbered(value, form or ("guid" if is_guid else "lid"))
+            return _numbered(number(text), form or _form_of_number(text))
         if form == "guid":
             raise InputError(f"{text!r} is not a GUID: write it as 0x0002c90300a00010")
         return _gid(text) or cls("name", name=text)
@@ -51,10 +53,26 @@ class Target(NamedTuple):
             from ipaddress import IPv6Address  # off the start-up path
 
             return f"GID {IPv6Address(self.number)}"
-        return {"lid": f"LID {self.number}", "guid": f"GUID {guid_text(self.number)}"}.get(self.form, self.name)
+        if self.form == "lid":
+            return f"LID {self.number}"
+        if self.form == "guid":
+            return f"GUID {guid_text(self.number)}"
+        return self.name
 
 
 TargetLike = int | str | Target | Node | Port
+
+
+def _form_of_number(text: str) -> Form:
+    """A decimal number a little too great for a LID is more likely a mistyped LID than a GUID."""
+    value = number(text)
+    if value >= 1 << 32:
+        return "guid"
+    is_hex = text.lower().startswith("0x")
+    has_a_guids_length = len(text) == len(guid_text(0))
+    if is_hex and (value > _GREATEST_16_BITS or has_a_guids_length):
+        return "guid"
+    return "lid"
 
 
 def _numbered(value: int, form: Form) -> Target:
@@ -68,8 +86,9 @@ def _numbered(value: int, form: Form) -> Target:
 
 def _routed(text: str) -> Target:
     words = text.removesuffix(",").split(",")
-    hops = [int(word) if re.fullmatch(r" *[0-9]{1,3} *", word) else -1 for word in words]
-    if hops[0] != 0 or not all(0 < hop <= MAX_PORT for hop in hops[1:]):
+    hops = [int(word) for word in words if re.fullmatch(r" *[0-9]{1,3} *", word)]
+    all_numbers = len(hops) == len(words)
+    if not all_numbers or hops[0] != 0 or not all(0 < hop <= MAX_PORT for hop in hops[1:]):
         raise InputError(f"{text!r} is not a directed route: write 0, then ports from 1 to {MAX_PORT}, as in 0,1,3")
     if len(hops) > MAX_HOPS + 1:
         raise InputError(f"a directed route has at most {MAX_HOPS} hops")
@@ -114,7 +133,7 @@ class Directory:
         keys: dict[str, list[tuple[str, int | str]]] = {
             "lid": [("lid", target.number)],
             "guid": [("node", target.number), ("port", target.number)],
-            "gid": [("port", target.number & (1 << 64) - 1)],
+            "gid": [("port", target.number & _INTERFACE_ID)],
             "name": [
                 ("exact", target.name),
                 ("loose", target.name.casefold()),
@@ -126,7 +145,8 @@ class Directory:
             where = "the fabric" if self._complete else "the part of the fabric that answered"
             what = "name" if target.form == "name" else target.form.upper()
             raise NotFoundError(f"no node in {where} has this {what}", target=str(target))
-        if len(nodes := {port.node: port for port in found}) > 1:
+        nodes = {port.node: port for port in found}
+        if len(nodes) > 1:
             holders = [f"{node} ({guid_text(node.guid)}, LID {port.lid})" for node, port in nodes.items()]
             raise NotFoundError(f"{len(nodes)} nodes match: {listed(holders, 10)}", target=str(target))
         return found
