@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ibmad.errors import MadError
 from ibmad.fabric.facets import Facet
+from ibmad.fabric.switch_names import parse_switch_name
 from ibmad.text import guid_text, listed
 from ibmad.transport import Address
 from ibmad.wire.mad import is_unicast
@@ -91,15 +92,15 @@ class Node:
     def short_name(self) -> str:
         """The host's name in `host mlx5_0`, or the switch's in `MF0;switch:MQM8700/U1`."""
         name = self.name.strip()
-        if name.startswith("MF0;"):
-            return name[4:].rpartition(":")[0] or name[4:]
+        if switch_name := parse_switch_name(name):
+            return switch_name.box
         return name if self.is_switch else name.partition(" ")[0]
 
     @property
     def chip(self) -> str:
         """Its place in a director switch: `L16/U2` in `MF0;switch:MCS8500/L16/U2`."""
-        match = re.fullmatch(r"MF0;.*:[^/]*/([LS]\d+/U\d+)", self.description.strip())
-        return match[1] if match else ""
+        switch_name = parse_switch_name(self.description)
+        return switch_name.chip if switch_name else ""
 
     @property
     def has_factory_name(self) -> bool:
@@ -266,8 +267,9 @@ class Link(NamedTuple):
             return a.is_aggregation_node or b.is_aggregation_node
         if a.guid == b.guid:
             return False
-        if a.chip and b.chip:
-            return a.description.rpartition(":")[0] == b.description.rpartition(":")[0]
+        name_a, name_b = parse_switch_name(a.description), parse_switch_name(b.description)
+        if name_a and name_b and name_a.chip and name_b.chip:
+            return name_a.box == name_b.box
         return a.system_guid == b.system_guid != 0
 
     def __str__(self) -> str:
