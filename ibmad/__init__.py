@@ -16,7 +16,8 @@ _HOMES = {
     "ibmad.baseboard.change": "VpdChange",
     "ibmad.baseboard.vpd": "Vpd",
     "ibmad.connection": "Connection",
-    "ibmad.connection.opening": "connect",
+    "ibmad.connection.devices": "Device Devices list_devices",
+    "ibmad.connection.opening": "connect load_names",
     "ibmad.engine.policy": "Limits",
     "ibmad.errors": (
         "BrokenRouteError BusyError CutTableError DecodeError FileError IbmadError InputError LocalPortError "
@@ -33,6 +34,7 @@ _HOMES = {
     "ibmad.fabric.plan": "Plan",
     "ibmad.fabric.targets": "Target",
     "ibmad.formats.captures.mads": "decode_file",
+    "ibmad.formats.captures.pcap": "CaptureFile",
     "ibmad.formats.dot": "format_dot",
     "ibmad.formats.fabric_file": "read_fabric",
     "ibmad.formats.ibnetdiscover.writer": "format_topology",
@@ -45,6 +47,7 @@ _HOMES = {
     "ibmad.report.page": "format_page",
     "ibmad.text": "printable",
     "ibmad.watch.cables": "cable_rates",
+    "ibmad.watch.interval": "RateReading read_rates",
     "ibmad.watch.monitor": "Monitor Sample",
     "ibmad.watch.rates": "Rates",
     "ibmad.wire.port_codes": "PhysicalState PortState",
@@ -63,7 +66,11 @@ if TYPE_CHECKING:
     from ibmad.baseboard.change import VpdChange as VpdChange
     from ibmad.baseboard.vpd import Vpd as Vpd
     from ibmad.connection import Connection as Connection
+    from ibmad.connection.devices import Device as Device
+    from ibmad.connection.devices import Devices as Devices
+    from ibmad.connection.devices import list_devices as list_devices
     from ibmad.connection.opening import connect as connect
+    from ibmad.connection.opening import load_names as load_names
     from ibmad.engine.policy import Limits as Limits
     from ibmad.errors import BrokenRouteError as BrokenRouteError
     from ibmad.errors import BusyError as BusyError
@@ -104,6 +111,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.plan import Plan as Plan
     from ibmad.fabric.targets import Target as Target
     from ibmad.formats.captures.mads import decode_file as decode_file
+    from ibmad.formats.captures.pcap import CaptureFile as CaptureFile
     from ibmad.formats.dot import format_dot as format_dot
     from ibmad.formats.fabric_file import read_fabric as read_fabric
     from ibmad.formats.ibnetdiscover.writer import format_topology as format_topology
@@ -117,6 +125,8 @@ if TYPE_CHECKING:
     from ibmad.report.page import format_page as format_page
     from ibmad.text import printable as printable
     from ibmad.watch.cables import cable_rates as cable_rates
+    from ibmad.watch.interval import RateReading as RateReading
+    from ibmad.watch.interval import read_rates as read_rates
     from ibmad.watch.monitor import Monitor as Monitor
     from ibmad.watch.monitor import Sample as Sample
     from ibmad.watch.rates import Rates as Rates

@@ -27,10 +27,8 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]
 
 
 def _seconds(text: str) -> float:
-    if (
-        not re.fullmatch(r"[0-9]{0,6}\.?[0-9]{1,6}", text := text.strip().removesuffix("s"))
-        or not 0.1 <= float(text) <= 86400
-    ):
+    text = text.strip().removesuffix("s")
+    if not re.fullmatch(r"[0-9]{0,6}\.?[0-9]{1,6}", text) or not 0.1 <= float(text) <= 86400:
         raise InputError("give a number of seconds from 0.1 to 86400")
     return float(text)
 

@@ -13,7 +13,6 @@ import ibmad
 from ibmad import Connection, Fabric, Failure, IbmadError, InputError, MadError, Target
 from ibmad.connection.opening import files_read, load_names
 from ibmad.fabric.model import Source
-from ibmad.fabric.targets import Form
 from ibmad.formats.files import STDOUT, check_outputs, descriptor_of
 from ibmad.text import counted, printable
 from ibmad_cli.output import Table, note, status_line, write, write_aside
@@ -50,6 +49,7 @@ class Session:
     def __init__(self) -> None:
         self.settings = Settings()
         self.connection: Connection | None = None
+        self._capture: ibmad.CaptureFile | None = None
         self.watcher = Watcher()
         self._via = self._origin = ""
         self.from_file = False
@@ -89,6 +89,14 @@ class Session:
             self.watcher.watch(self.connection, progress=progress)
         return self.connection
 
+    def reconnect(self, *, progress: bool) -> Connection:
+        """A new connection each time. They all add to one capture."""
+        given = self.settings.connection
+        if isinstance(given.get("capture"), str):
+            self._capture = given["capture"] = ibmad.CaptureFile(given["capture"], show_keys=self.settings.show_keys)
+        self.connection = None
+        return self.connect(progress=progress)
+
     def _check_form(self) -> None:
         if self.settings.json and self.settings.csv:
             raise InputError("choose --json or --csv, not both")
@@ -110,7 +118,9 @@ class Session:
             raise InputError("choose one of --from, --sim and --demo")
         self.from_file = True
         fabric = self.load(self.settings.saved)
-        self._origin = f"from {self.settings.saved}{', a simulated fabric' * (fabric.taken_from == 'simulated')}"
+        self._origin = f"from {self.settings.saved}"
+        if fabric.taken_from == "simulated":
+            self._origin += ", a simulated fabric"
         return fabric
 
     def topology(self) -> Fabric:
@@ -122,14 +132,20 @@ class Session:
             if self.settings.stats and not self.settings.json:
                 write_aside("\n".join([*stats_lines(self.connection.stats), ""]))
             self.connection.close()
+        if self._capture:
+            self._capture.close()
 
     def target(self, text: str) -> Target:
-        form: Form | None = "guid" if self.settings.guid else "route" if self.settings.direct else None
-        return Target.parse(text, form)
+        if self.settings.guid:
+            return Target.parse(text, "guid")
+        if self.settings.direct:
+            return Target.parse(text, "route")
+        return Target.parse(text)
 
     def confirm(self, preview: Iterable[str], question: str, *, yes: bool, dry_run: bool) -> bool:
         """Show a change. Returns False for a dry run, and raises if the answer is not yes."""
-        shown = (write_aside if self.settings.json or self.settings.csv else write)("\n".join([*preview, ""]))
+        show = write_aside if self.settings.json or self.settings.csv else write
+        shown = show("\n".join([*preview, ""]))
         if dry_run or yes:
             return not dry_run
         try:
@@ -165,9 +181,17 @@ class Session:
             if self.provenance:
                 note(self.provenance)
         else:
-            lines = list(text() if text else table().lines() if table else ())
-            write("\n".join([*lines, *([f"# {self.provenance}"] if self.provenance else []), ""]))
-        return self.tell(failures) if list_failures else UNKNOWN if failures else 0
+            lines: list[str] = []
+            if text:
+                lines += text()
+            elif table:
+                lines += table().lines()
+            if self.provenance:
+                lines.append(f"# {self.provenance}")
+            write("\n".join([*lines, ""]))
+        if list_failures:
+            self.tell(failures)
+        return UNKNOWN if failures else 0
 
     def tell(self, failures: Sequence[Failure]) -> int:
         for failure in failures[:FAILURES_SHOWN]:

@@ -78,7 +78,8 @@ def send_reply(mad: bytes) -> bytes:
     if not 0 < reply.parm_count <= received:
         raise DecodeError("it is shorter than its own count of parameters")
     if reply.status != BmStatus.OK:
-        raise (BusyError if reply.status.is_busy else RefusedError)(reply.status.words, status=reply.status << 8)
+        refusal = BusyError if reply.status.is_busy else RefusedError
+        raise refusal(reply.status.words, status=reply.status << 8)
     return reply.data[: reply.parm_count - 1]
 
 

@@ -13,7 +13,7 @@ from ibmad.engine.tasks import Procedure, sleep
 from ibmad.errors import InputError
 from ibmad.fabric.model import Failure, Port, Source
 from ibmad.fabric.targets import TargetLike
-from ibmad.procedures.locate import locate_one, locate_routed
+from ibmad.procedures.locate import locate_one
 from ibmad.procedures.survey import Survey
 from ibmad.transport import LocalPort, Transport
 
@@ -33,7 +33,7 @@ class Base:
         self.engine, self.names, self.source = Engine(transport, limits, keys), names or {}, source
         self.ask_fdr10 = True
         self.gaps: list[Failure] = []
-        """The holes in the file that a simulated fabric was built from."""
+        """What is missing from the file that a simulated fabric was built from."""
         self.cleanup = ExitStack()
         self.cleanup.callback(transport.close)
         self._closed = False
@@ -75,6 +75,3 @@ class Base:
     def find(self, target: TargetLike) -> Port:
         """The target's port that has a LID: port 0 of a switch."""
         return self.run(lambda survey: locate_one(survey, target))
-
-    def _find_routed(self, target: TargetLike) -> Port:
-        return self.run(lambda survey: locate_routed(survey, target))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from ibmad.connection import Connection
@@ -12,11 +12,12 @@ from ibmad.engine.policy import Hints, Keys, Limits
 from ibmad.errors import InputError
 from ibmad.fabric.model import Failure
 from ibmad.formats.config import USUAL_CACHE, USUAL_CONFIG, Config, load_config, read_keys, read_numbers
-from ibmad.formats.files import FilePath, atomic_file, check_outputs, if_readable
+from ibmad.formats.files import FilePath, check_outputs, if_readable
 from ibmad.text import key_number
 from ibmad.wire.mad import MgmtClass
 
 if TYPE_CHECKING:
+    from ibmad.formats.captures.pcap import CaptureFile
     from ibmad.transport import Transport
 
 USUAL_NAME_MAP = "/etc/rdma/ib-node-name-map"
@@ -49,19 +50,21 @@ def connect(
     key_dir: FilePath | None = None,
     config: FilePath | None = None,
     node_name_map: FilePath | None = None,
-    capture: FilePath | None = None,
+    capture: FilePath | CaptureFile | None = None,
     show_keys: bool = False,
 ) -> Connection:
     """Open the best local port, or the one that `ca` and `port` name.
 
     `demo` and `sim` give a simulated fabric instead: the built-in one, or one built from a file. What is not
     given comes from IBMAD_M_KEY and its like, OpenSM's key files, ibdiag.conf and the usual name map.
+    A CaptureFile, in place of a path, goes on after this connection; whoever made it closes it.
     """
     if demo and sim is not None:
         raise InputError("choose the demo cluster or a file to simulate, not both")
     real = not demo and sim is None
     if capture is not None:
-        check_outputs([capture], files_read(sim, config, node_name_map, key_dir))
+        path = capture if isinstance(capture, str | os.PathLike) else capture.path
+        check_outputs([path], files_read(sim, config, node_name_map, key_dir))
     settings = load_config(config, usual=real)
     limits = limits or Limits(timeout_ms=settings.timeout or Limits().timeout_ms)
     overrides = {"timeout_ms": timeout_ms, "retries": retries}
@@ -69,7 +72,7 @@ def connect(
     if key_dir is not None and not any(os.path.exists(os.path.join(key_dir, name)) for name in _KEY_FILES.values()):
         raise InputError(f"{key_dir} holds none of OpenSM's {', '.join(_KEY_FILES.values())}")
     given = {"m_key": m_key, "sa_key": sa_key, "pm_key": pm_key, "b_key": b_key, "vs_key": vs_key}
-    cache = key_dir or (os.environ.get("OSM_CACHE_DIR", USUAL_CACHE) if real else None)
+    cache = _key_folder(key_dir) if real else key_dir
     keys = _keys(given, settings, cache, insist=key_dir is not None)
     names = load_names(node_name_map)
 
@@ -89,10 +92,11 @@ def connect(
             gaps = [Failure("incomplete-file", "", str(sim), reason) for reason in network.gaps]
         cleanup.callback(transport.close)
         if capture is not None:
-            from ibmad.formats.captures.pcap import Capture
+            from ibmad.formats.captures.pcap import CaptureFile
 
-            file = cleanup.enter_context(atomic_file(capture, private=show_keys))
-            transport = Capture(transport, file, show_keys=show_keys)
+            if not isinstance(capture, CaptureFile):
+                capture = cleanup.enter_context(closing(CaptureFile(capture, show_keys=show_keys)))
+            transport = capture.recording(transport)
         connection = Connection(transport, limits, keys, names, source="fabric" if real else "simulated")
         connection.ask_fdr10, connection.gaps = settings.mlx_epi, gaps
         connection.cleanup = cleanup.pop_all()
@@ -106,18 +110,21 @@ def files_read(
     key_dir: FilePath | None = None,
 ) -> list[FilePath]:
     """Those that `connect` may read with these arguments."""
-    cache = key_dir or os.environ.get("OSM_CACHE_DIR", USUAL_CACHE)
-    cached = [os.path.join(cache, name) for name in (*_KEY_FILES.values(), "neighbors", "guid2lid")]
+    cached = [os.path.join(_key_folder(key_dir), name) for name in (*_KEY_FILES.values(), "neighbors", "guid2lid")]
     return [path for path in (sim, config or USUAL_CONFIG, node_name_map or USUAL_NAME_MAP, *cached) if path]
 
 
-def load_names(path: FilePath | None) -> dict[int, str]:
+def load_names(path: FilePath | None = None) -> dict[int, str]:
     """The name map at `path`, or else the one in the usual place."""
     if (path := path or if_readable(USUAL_NAME_MAP)) is None:
         return {}
     from ibmad.formats.name_map import read_name_map
 
     return read_name_map(path)
+
+
+def _key_folder(given: FilePath | None) -> FilePath:
+    return given or os.environ.get("OSM_CACHE_DIR", USUAL_CACHE)
 
 
 def _rows(file: FilePath, count: int) -> Iterable[list[int]]:
@@ -133,9 +140,12 @@ def _keys(given: dict[str, int | None], settings: Config, cache: FilePath | None
             key = key_number(os.environ[variable], variable)
         if key is None and cache and name in _KEY_FILES:
             file = os.path.join(cache, _KEY_FILES[name])
-            if (os.path.exists(file) if insist else if_readable(file)) and (by_port := read_keys(file)):
+            wanted = os.path.exists(file) if insist else if_readable(file)
+            if wanted and (by_port := read_keys(file)):
                 keys.set_by_port(mgmt_class, by_port)
-        if key := getattr(settings, name, None) if key is None else key:
+        if key is None:
+            key = getattr(settings, name, None)
+        if key:
             keys.set(mgmt_class, key)
     if cache and keys.vary_by_port:
         neighbors, lids = _rows(os.path.join(cache, "neighbors"), 4), _rows(os.path.join(cache, "guid2lid"), 3)

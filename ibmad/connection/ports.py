@@ -23,96 +23,85 @@ if TYPE_CHECKING:
 Wanted = TargetLike | tuple[TargetLike, int | None]
 
 
-class PortCalls(Base):
-    def read_ports(self, targets: Iterable[Wanted], *, counters: bool = False) -> Reading:
-        """PortInfo of each target or (target, port number), all asked at once.
+def read_ports(ib: Base, targets: Iterable[Wanted], *, counters: bool = False) -> Reading:
+    wanted = [_with_number(item) for item in targets]
 
-        A switch without a number gives all its ports; with `counters`, its linked ports, and its down ports that
-        have counted errors.
-        """
-        wanted = [_with_number(item) for item in targets]
+    async def read(survey: Survey) -> Reading:
+        ports, unlinked = await select_ports(survey, wanted)
+        if counters:
+            await perf.read_each(survey, await at_own_lids(survey, ports, just_located=True), down=unlinked)
+            ports = [port for port in ports if port.counters or port not in unlinked]
+        return Reading(ports, survey.failures)
 
-        async def read(survey: Survey) -> Reading:
-            ports, unlinked = await select_ports(survey, wanted)
-            if counters:
-                await perf.read_each(survey, await at_own_lids(survey, ports, just_located=True), down=unlinked)
-                ports = [port for port in ports if port.counters or port not in unlinked]
-            return Reading(ports, survey.failures)
+    return ib.run(read)
 
-        return self.run(read)
 
-    def port_info(self, target: TargetLike, port: int | None = None) -> PortInfo:
-        found, failures = self._one_port(target, port, counters=False)
-        return found.info or _raise(failures)
+def port_info(ib: Base, target: TargetLike, port: int | None = None) -> PortInfo:
+    found, failures = _one_port(ib, target, port, counters=False)
+    return found.info or _raise(failures)
 
-    def port_counters(self, target: TargetLike, port: int | None = None) -> Counters:
-        found, failures = self._one_port(target, port, counters=True)
-        return found.counters or _raise(failures)
 
-    def _one_port(self, target: TargetLike, number: int | None, *, counters: bool) -> tuple[Port, list[Failure]]:
-        ports, failures = self.read_ports([(target, number)], counters=counters)
-        if not ports:
-            _raise(failures)
-        node = ports[0].node
-        if number is None and not isinstance(target, Port) and (len(ports) > 1 or node.is_switch):
-            raise InputError(f"{node} has several ports: give a port number, or call read_ports")
-        return ports[0], failures
+def port_counters(ib: Base, target: TargetLike, port: int | None = None) -> Counters:
+    found, failures = _one_port(ib, target, port, counters=True)
+    return found.counters or _raise(failures)
 
-    def reset_counters(
-        self,
-        ports: Iterable[Port],
-        names: Iterable[str] = ("all",),
-        *,
-        confirm: Callable[[list[Port]], bool] | None = None,
-    ) -> Reading:
-        """Clear counters of ports that were just read with them, and read them again.
 
-        `names` are counters, or `errors`, `traffic` or `all`. Ports that could not be read are left alone.
-        """
-        from ibmad.procedures.reset import counters_named, reset_counters
+def _one_port(ib: Base, target: TargetLike, number: int | None, *, counters: bool) -> tuple[Port, list[Failure]]:
+    ports, failures = read_ports(ib, [(target, number)], counters=counters)
+    if not ports:
+        _raise(failures)
+    node = ports[0].node
+    if number is None and not isinstance(target, Port) and (len(ports) > 1 or node.is_switch):
+        raise InputError(f"{node} has several ports: give a port number, or call read_ports")
+    return ports[0], failures
 
-        chosen, read = counters_named(names), [port for port in ports if port.counters]
-        for port in read:
-            check_name(port.node)
-        if not read or (confirm and not confirm(read)):
-            return Reading(read, [])
 
-        async def reset_endpoint(survey: Survey, group: list[Port]) -> None:
-            await together(reset_counters(survey, port, chosen) for port in await at_own_lids(survey, group))
+def reset_counters(
+    ib: Base, ports: Iterable[Port], names: Iterable[str], confirm: Callable[[list[Port]], bool] | None
+) -> Reading:
+    from ibmad.procedures.reset import counters_named, reset_counters
 
-        async def reset(survey: Survey) -> Reading:
-            await together(reset_endpoint(survey, group) for group in by_endpoint(read))
-            return Reading(read, survey.failures)
+    chosen = counters_named(names)
+    read = [port for port in ports if port.counters]
+    for port in read:
+        check_name(port.node)
+    if not read or (confirm and not confirm(read)):
+        return Reading(read, [])
 
-        return self.run(reset)
+    async def reset_endpoint(survey: Survey, group: list[Port]) -> None:
+        await together(reset_counters(survey, port, chosen) for port in await at_own_lids(survey, group))
 
-    def change_port(
-        self,
-        target: TargetLike,
-        port: int,
-        action: Action,
-        *,
-        force: bool = False,
-        confirm: Callable[[PortChange], bool] | None = None,
-    ) -> PortChange:
-        """Enable, disable or reset a port, and verify it.
+    async def reset(survey: Survey) -> Reading:
+        await together(reset_endpoint(survey, group) for group in by_endpoint(read))
+        return Reading(read, survey.failures)
 
-        It takes `force` to take down the link that leads to the port, or to disable one that this host, the master
-        subnet manager or a switch hangs on.
-        """
-        from ibmad.procedures.port_state import make_change, plan_change
+    return ib.run(reset)
 
-        async def plan(survey: Survey) -> PortChange:
-            found, _ = await select_ports(survey, [(target, check_port_number(port))])
-            return await plan_change(survey, found[0] if found else _raise(survey.failures), action, force=force)
 
-        change = self.run(plan)
-        if (confirm and not confirm(change)) or not change.needed:
-            return change
-        if confirm and action == "disable" and not force:
-            # The other way to a switch may have gone while a person thought it over.
-            change = self.run(lambda survey: plan_change(survey, change.port, action, force=False))
-        return self.run(lambda survey: make_change(survey, change))
+def change_port(
+    ib: Base,
+    target: TargetLike,
+    port: int,
+    action: Action,
+    *,
+    force: bool,
+    confirm: Callable[[PortChange], bool] | None,
+) -> PortChange:
+    from ibmad.procedures.port_state import make_change, plan_change
+
+    async def plan(survey: Survey) -> PortChange:
+        found, _ = await select_ports(survey, [(target, check_port_number(port))])
+        if not found:
+            _raise(survey.failures)
+        return await plan_change(survey, found[0], action, force=force)
+
+    change = ib.run(plan)
+    if (confirm and not confirm(change)) or not change.needed:
+        return change
+    if confirm and action == "disable" and not force:
+        # The other way to a switch may have gone while a person thought it over.
+        change = ib.run(lambda survey: plan_change(survey, change.port, action, force=False))
+    return ib.run(lambda survey: make_change(survey, change))
 
 
 def _with_number(item: Wanted) -> tuple[TargetLike, int | None]:
@@ -122,4 +111,6 @@ def _with_number(item: Wanted) -> tuple[TargetLike, int | None]:
 
 
 def _raise(failures: list[Failure]) -> NoReturn:
-    raise ((failures[-1].error or MadError(failures[-1].message)) if failures else NotFoundError("it has no link"))
+    if not failures:
+        raise NotFoundError("it has no link")
+    raise failures[-1].error or MadError(failures[-1].message)

@@ -2,69 +2,61 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from ibmad.connection.base import Base
 from ibmad.engine.request import Request, class_port_info
 from ibmad.errors import InputError
+from ibmad.fabric.model import Port
 from ibmad.fabric.targets import TargetLike
+from ibmad.procedures import attributes
+from ibmad.procedures.locate import locate_routed
+from ibmad.procedures.sa import Table, query, sa_address
 from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
+from ibmad.wire.registers import Register
+from ibmad.wire.registry import by_name, name_of
+from ibmad.wire.sa import SaRecord
 
-if TYPE_CHECKING:
-    from ibmad.procedures.attributes import Answer
-    from ibmad.procedures.sa import Table
-    from ibmad.wire.registers import Register
-    from ibmad.wire.sa import SaRecord
-
-R = TypeVar("R", bound="Register")
+R = TypeVar("R", bound=Register)
 A = TypeVar("A", bound=Attribute)
-S = TypeVar("S", bound="SaRecord")
 
 
-class ProtocolCalls(Base):
-    def get(self, kind: type[A], target: TargetLike, selector: int | None = None) -> A:
-        """One attribute. `selector` is its modifier, or for a counter attribute the port."""
-        if not hasattr(kind, "MGMT_CLASS"):
-            raise InputError(f"{kind.__name__} belongs to several classes: call read_attribute")
-        return self.read_attribute(kind.MGMT_CLASS, kind, target, selector).record  # type: ignore[return-value]
+def get(ib: Base, kind: type[A], target: TargetLike, selector: int | None) -> A:
+    if not hasattr(kind, "MGMT_CLASS"):
+        raise InputError(f"{kind.__name__} belongs to several classes: call read_attribute")
+    return read_attribute(ib, kind.MGMT_CLASS, kind, target, selector).record  # type: ignore[return-value]
 
-    def read_attribute(
-        self, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | None = None
-    ) -> Answer:
-        """Like `get`, but by name too, and with the fields that the agent does not support."""
-        from ibmad.procedures.attributes import read_attribute
-        from ibmad.wire.registry import by_name
 
-        layout = by_name(mgmt_class, kind) if isinstance(kind, str) else kind
-        endpoint = self.find(target) if mgmt_class.is_subnet_management else self._find_routed(target)
-        return self.run(lambda survey: read_attribute(survey, endpoint, mgmt_class, layout, selector))
+def read_attribute(
+    ib: Base, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | None
+) -> attributes.Answer:
+    layout = by_name(mgmt_class, kind) if isinstance(kind, str) else kind
+    endpoint = ib.find(target) if mgmt_class.is_subnet_management else _find_routed(ib, target)
+    return ib.run(lambda survey: attributes.read_attribute(survey, endpoint, mgmt_class, layout, selector))
 
-    def read_register(self, target: TargetLike, register: R) -> R:
-        """A Mellanox register with these index fields, such as `MTMP(sensor_index=0)`. There is no way to write."""
-        from ibmad.hardware.carriers import read_one
 
-        endpoint = self._find_routed(target)
-        return self.run(lambda survey: read_one(survey, endpoint, register))
+def read_register(ib: Base, target: TargetLike, register: R) -> R:
+    from ibmad.hardware.carriers import read_one  # off the start-up path
 
-    @overload
-    def sa(self, kind: type[S], /, **filters: object) -> Table[S]: ...
-    @overload
-    def sa(self, kind: str, /, **filters: object) -> Table[Any]: ...
-    def sa(self, kind: type[SaRecord] | str, /, **filters: object) -> Table[Any]:
-        """The SA's records that have these values: `ib.sa(NodeRecord, lid=12).records`."""
-        from ibmad.procedures.sa import Table, query, sa_address
-        from ibmad.wire.registry import by_name, name_of
-        from ibmad.wire.sa import SaRecord
+    endpoint = _find_routed(ib, target)
+    return ib.run(lambda survey: read_one(survey, endpoint, register))
 
-        layout = by_name(MgmtClass.SUBN_ADM, kind) if isinstance(kind, str) else kind
 
-        async def ask(survey: Survey) -> Table[Any]:
-            if issubclass(layout, SaRecord):
-                return await query(sa_address(survey.local), layout, filters)
-            if layout is not ClassPortInfo or filters:
-                raise InputError(f"the SA keeps no table of {name_of(layout)}")
-            records: list[Any] = [await Request(class_port_info(SaRecord), sa_address(survey.local))]
-            return Table(records, [])
+def ask_sa(ib: Base, kind: type[SaRecord] | str, filters: Mapping[str, object]) -> Table[Any]:
+    layout = by_name(MgmtClass.SUBN_ADM, kind) if isinstance(kind, str) else kind
 
-        return self.run(ask)
+    async def ask(survey: Survey) -> Table[Any]:
+        if issubclass(layout, SaRecord):
+            return await query(sa_address(survey.local), layout, filters)
+        if layout is not ClassPortInfo or filters:
+            raise InputError(f"the SA keeps no table of {name_of(layout)}")
+        records: list[Any] = [await Request(class_port_info(SaRecord), sa_address(survey.local))]
+        return Table(records, [])
+
+    return ib.run(ask)
+
+
+def _find_routed(ib: Base, target: TargetLike) -> Port:
+    return ib.run(lambda survey: locate_routed(survey, target))

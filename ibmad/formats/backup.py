@@ -6,12 +6,19 @@ import re
 import time
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from ibmad.errors import InputError
 from ibmad.formats.files import FilePath, write_atomically
 from ibmad.text import guid_text
 
 _NAME = re.compile(r"vpd-([0-9a-f]{16})-([0-9a-f]{2})-([0-9a-f]{4})-[0-9TZ.]+\.bin")
+
+
+class Origin(NamedTuple):
+    guid: int
+    device: int
+    offset: int
 
 
 def save_backup(data: bytes, guid: int, device: int, offset: int, where: FilePath | None = None) -> Path:
@@ -25,12 +32,17 @@ def save_backup(data: bytes, guid: int, device: int, offset: int, where: FilePat
     return path
 
 
+def origin_of(path: FilePath) -> Origin | None:
+    """None for a file whose name is not one that `save_backup` makes."""
+    match = _NAME.fullmatch(Path(path).name)
+    return Origin(*(int(part, 16) for part in match.groups())) if match else None
+
+
 def check_origin(path: FilePath, guid: int, device: int, offset: int) -> None:
     """Refuse to put a backup anywhere but where it was taken."""
-    if match := _NAME.fullmatch(Path(path).name):
-        origin = tuple(int(part, 16) for part in match.groups())
-        if origin != (guid, device, offset):
-            raise InputError(
-                f"{path} is a backup of node {guid_text(origin[0])}, device {origin[1]:#x}, offset {origin[2]:#x}. "
-                "To write it somewhere else, copy it to another name"
-            )
+    origin = origin_of(path)
+    if origin and origin != (guid, device, offset):
+        raise InputError(
+            f"{path} is a backup of node {guid_text(origin.guid)}, device {origin.device:#x}, "
+            f"offset {origin.offset:#x}. To write it somewhere else, copy it to another name"
+        )

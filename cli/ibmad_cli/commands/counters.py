@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import click
 
@@ -11,7 +10,7 @@ from ibmad import Counters, InputError, Port, Reading
 from ibmad.text import counted, guid_text
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
 from ibmad.wire.port_codes import PortState
-from ibmad_cli.commands.ports import heading, is_single, reader
+from ibmad_cli.commands.ports import counters_entry, heading, is_single, read_targets
 from ibmad_cli.options import NUMBER, SECONDS, Command, among, change_options
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
@@ -57,18 +56,16 @@ def portcounters(
     if (names or yes or dry_run) and not reset:
         raise InputError("--counter, --yes and --dry-run go with --reset")
     if interval is not None:
-        from ibmad_cli.commands.rates import show_rates, whole_fabric
+        from ibmad_cli.commands.rates import show_rates
 
         if reset:
             raise InputError("give --interval or --reset, not both: rates need no reset")
-        return show_rates(
-            session, whole_fabric(session) if target is None else reader(session, target, port, counters=True), interval
-        )
+        return show_rates(session, target, port, interval)
     if target is None:
         fabric = session.connect().discover(counters=True)
         reading = Reading(list(fabric.counted_ports()), fabric.failures)
     else:
-        reading = reader(session, target, port, counters=True)()
+        reading = read_targets(session, target, port, counters=True)
     if reset:
         reading = _reset(session, reading, names or ("all",), yes=yes, dry_run=dry_run)
     return _show(session, reading, single=is_single(target or "-", port, reading.ports))
@@ -101,25 +98,18 @@ def _show(session: Session, reading: Reading, *, single: bool) -> int:
 
     return session.report(
         reading.failures,
-        json=lambda: {"ports": list(map(entry, ports))},
+        json=lambda: {"ports": list(map(counters_entry, ports))},
         text=text,
         table=lambda: _full(ports),
     )
 
 
-def entry(port: Port) -> dict[str, Any]:
-    row, counters = port.to_json(), port.counters
-    row["lid"] = port.lid
-    row["status"] = "ok" if counters else "unread"
-    row["counters"] = counters.values() if counters else None
-    row["saturated"] = counters.saturated if counters else ()
-    row["xmit_bytes"] = counters.xmit_bytes if counters else None
-    row["rcv_bytes"] = counters.rcv_bytes if counters else None
-    return row
+def _marked(value: int | None, *, saturated: bool) -> str:
+    return f"{value} (saturated)" if saturated else str(value)
 
 
 def _value(counters: Counters, name: str) -> str:
-    return f"{counters.get(name)}{' (saturated)' * (name in counters.saturated)}"
+    return _marked(counters.get(name), saturated=name in counters.saturated)
 
 
 def _pairs(counters: Counters) -> Iterator[tuple[str, object]]:
@@ -130,7 +120,7 @@ def _pairs(counters: Counters) -> Iterator[tuple[str, object]]:
         ("XmitBytes", "port_xmit_data", counters.xmit_bytes),
         ("RcvBytes", "port_rcv_data", counters.rcv_bytes),
     ):
-        yield label, f"{value}{' (saturated)' * (name in counters.saturated)}"
+        yield label, _marked(value, saturated=name in counters.saturated)
 
 
 def errors_text(counters: Counters) -> str:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 import click
 
-from ibmad import Connection, IbmadError, InputError
+from ibmad import IbmadError, InputError
 from ibmad.formats.files import write_atomically
 from ibmad_cli.commands.audit import audit_options, standard_options
 from ibmad_cli.options import OUTPUT, SECONDS, Command, Parsed
@@ -62,10 +63,7 @@ def exporter(
     if (listen and once) or (output and not once):
         raise InputError("give --listen, or else --once and perhaps --output")
 
-    def connect() -> Connection:
-        session.connection = None
-        return session.connect(progress=once)
-
+    connect = partial(session.reconnect, progress=once)
     options, registry = audit_options(session, **standards), CollectorRegistry()
     with closing(
         Exporter(connect, options, refresh=refresh, inventory=inventory, error_details=rcv_err_details)
@@ -86,12 +84,19 @@ def exporter(
             server, _ = start_http_server(port, host, registry)
         except OSError as error:
             raise IbmadError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-        note(f"serving on {host}:{server.server_port}{', from a simulated fabric' * (session.source == 'simulated')}")
+        origin = ", from a simulated fabric" if session.source == "simulated" else ""
+        note(f"serving on {host}:{server.server_port}{origin}")
         stop_on_sigterm()
         told: list[str] = []
         with closing(server.socket), suppress(KeyboardInterrupt):
             for _ in beats(session, interval, None):
                 failures = source.sweep()
-                if told != (told := [failure.message for failure in failures]):
-                    session.tell(failures) if failures else note("the sweep is whole again")
+                messages = [failure.message for failure in failures]
+                if messages == told:
+                    continue
+                told = messages
+                if failures:
+                    session.tell(failures)
+                else:
+                    note("the sweep is whole again")
     return 0

@@ -38,7 +38,8 @@ def _change(session: Session, action: Action, target: str, number: int, force: b
         if change.on_our_path and action != "enable":
             lines.append("This is the link that we reach it through.")
         if lost := str(change.cut):
-            lines.append(f"{'Until the link is up again, this' if action == 'reset' else 'This'} cuts off {lost}.")
+            subject = "Until the link is up again, this" if action == "reset" else "This"
+            lines.append(f"{subject} cuts off {lost}.")
         question = f"{action.capitalize()} it?"
         return change.needed and session.confirm(map(printable, lines), question, yes=yes, dry_run=dry_run)
 

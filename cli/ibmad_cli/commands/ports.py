@@ -1,8 +1,8 @@
-"""portinfo, and the reading of TARGET and PORT that it shares with portcounters."""
+"""portinfo, and what it shares with portcounters: reading TARGET and PORT, and showing a port."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -49,15 +49,21 @@ def _line(session: Session, line: str, port: int | None) -> tuple[Target, int | 
     return session.target(line), port
 
 
-def reader(session: Session, target: str, port: int | None, *, counters: bool = False) -> Callable[[], Reading]:
-    """Reads the targets each time that it is called; standard input is taken once."""
-    wanted, failures = read_wanted(session, target, port)
+def read_targets(session: Session, target: str, port: int | None, *, counters: bool = False) -> Reading:
+    wanted, bad_lines = read_wanted(session, target, port)
+    reading = session.connect().read_ports(wanted, counters=counters)
+    return Reading(reading.ports, bad_lines + reading.failures)
 
-    def read() -> Reading:
-        reading = session.connect().read_ports(wanted, counters=counters)
-        return Reading(reading.ports, failures + reading.failures)
 
-    return read
+def counters_entry(port: Port) -> dict[str, Any]:
+    row, counters = port.to_json(), port.counters
+    row["lid"] = port.lid
+    row["status"] = "ok" if counters else "unread"
+    row["counters"] = counters.values() if counters else None
+    row["saturated"] = counters.saturated if counters else ()
+    row["xmit_bytes"] = counters.xmit_bytes if counters else None
+    row["rcv_bytes"] = counters.rcv_bytes if counters else None
+    return row
 
 
 def is_single(target: str, port: int | None, ports: list[Port]) -> bool:
@@ -82,7 +88,7 @@ def portinfo(session: Session, target: str, port: int | None) -> int:
     """
     from ibmad.wire.display import to_json, to_lines
 
-    ports, failures = reader(session, target, port)()
+    ports, failures = read_targets(session, target, port)
     show_keys = session.settings.show_keys
 
     def entry(port: Port) -> dict[str, Any]:

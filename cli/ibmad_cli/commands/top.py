@@ -38,7 +38,9 @@ def top(
     """
     if session.settings.csv:
         raise InputError("top prints JSON lines; for a table, use portcounters --all --interval S --csv")
-    monitor, most, status = Monitor(session.connect(progress=False), refresh=refresh), count and count + 1, 0
+    monitor = Monitor(session.connect(progress=False), refresh=refresh)
+    most = None if count is None else count + 1  # the first sweep gives no rates
+    status = 0
     stop_on_sigterm()
     with suppress(KeyboardInterrupt):
         if sys.stdout.isatty() and not session.settings.json:

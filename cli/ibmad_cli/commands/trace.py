@@ -8,7 +8,8 @@ import click
 
 from ibmad import Port
 from ibmad.text import counted, printable
-from ibmad_cli.commands.counters import entry, errors_text
+from ibmad_cli.commands.counters import errors_text
+from ibmad_cli.commands.ports import counters_entry
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table
 from ibmad_cli.session import Session
@@ -37,7 +38,8 @@ def trace(session: Session, source: str, destination: str) -> int:
         return Table(("hop", "from", "out", "to", "in", "rate", "errors_at_out", "errors_at_in"), rows)
 
     def text() -> Iterator[str]:
-        outcome = f"{'' if found.arrived else 'BROKEN after '}{counted(len(found.hops), 'hop')}"
+        hops = counted(len(found.hops), "hop")
+        outcome = hops if found.arrived else f"BROKEN after {hops}"
         yield printable(f"# {found.source.node} to {found.destination.node} (LID {found.lid}): {outcome}")
         yield from table().lines() if found.hops else ()
 
@@ -47,7 +49,12 @@ def trace(session: Session, source: str, destination: str) -> int:
             "lid": found.lid,
             "arrived": found.arrived,
             "hops": [
-                {"from": entry(hop.a), "to": entry(hop.b), "width": width, "speed": speed.name if speed else None}
+                {
+                    "from": counters_entry(hop.a),
+                    "to": counters_entry(hop.b),
+                    "width": width,
+                    "speed": speed.name if speed else None,
+                }
                 for hop in found.hops
                 for width, speed in [hop.rate]
             ],

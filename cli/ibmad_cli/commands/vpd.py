@@ -9,10 +9,9 @@ import click
 
 from ibmad import InputError
 from ibmad.baseboard.change import VpdChange
-from ibmad.formats.backup import check_origin
-from ibmad.formats.files import read_bytes, write_atomically
+from ibmad.formats.files import write_atomically
 from ibmad.text import counted, guid_text, printable
-from ibmad.wire.bm import VPD_SPACE, Dialect
+from ibmad.wire.bm import Dialect
 from ibmad_cli.options import FILE, NUMBER, OUTPUT, Command, Parsed, change_options
 from ibmad_cli.output import hexdump
 from ibmad_cli.session import Session
@@ -100,24 +99,24 @@ def vpd_write(
         raise InputError("give the new bytes with --hex or with --file, but not both")
 
     def confirm(change: VpdChange) -> bool:
-        if file:
-            check_origin(file, change.endpoint.node.guid, device, offset)
         settled = dry_run or change.old == change.new
         return session.confirm(_preview(change), "Write them?", yes=yes, dry_run=settled)
 
-    node, new = session.target(target), read_bytes(file, VPD_SPACE) if file else data or b""
+    node, new = session.target(target), file or data or b""
     change = session.connect().write_vpd(node, device, offset, new, backup=backup, confirm=confirm, dialect=dialect)
     if change.written:
-        outcome = f"Wrote {counted(len(new), 'byte')} and read them back. The old bytes are in {change.backup}"
+        outcome = f"Wrote {counted(len(change.new), 'byte')} and read them back. The old bytes are in {change.backup}"
+    elif change.old == change.new:
+        outcome = "Nothing was written: the bytes are there already."
     else:
-        outcome = "Nothing was written: " + ("the bytes are there already." if change.old == new else "a dry run.")
+        outcome = "Nothing was written: a dry run."
     return session.report(
         json=lambda: {
             "guid": guid_text(change.endpoint.node.guid),
             "device": device,
             "offset": offset,
             "old": change.old.hex(),
-            "new": new.hex(),
+            "new": change.new.hex(),
             "dialect": change.dialect,
             "written": change.written,
             "backup": change.backup,

@@ -6,11 +6,12 @@ import io
 import struct
 import time
 from collections.abc import Iterator
-from typing import BinaryIO
+from contextlib import ExitStack
 
 import dpkt
 
 from ibmad.errors import DecodeError, FileError, InputError
+from ibmad.formats.files import FilePath, atomic_file
 from ibmad.transport import Address, LocalPort, Transport, Undelivered
 from ibmad.wire.decode import without_keys
 from ibmad.wire.mad import PERMISSIVE_LID, MadHeader
@@ -99,12 +100,29 @@ def _from_ethernet(frame: bytes) -> bytes | None:
 _UNWRAP = {ERF: _from_erf, INFINIBAND: unwrap, ETHERNET: _from_ethernet}
 
 
+class CaptureFile:
+    """One capture, which may outlast several connections. It is begun by the first, and is in place once closed."""
+
+    def __init__(self, path: FilePath, *, show_keys: bool = False) -> None:
+        self.path, self._show_keys = path, show_keys
+        self._writer: dpkt.pcap.Writer | None = None
+        self._cleanup = ExitStack()
+
+    def recording(self, transport: Transport) -> Capture:
+        if self._writer is None:
+            file = self._cleanup.enter_context(atomic_file(self.path, private=self._show_keys))
+            self._writer = dpkt.pcap.Writer(file, snaplen=0xFFFF, linktype=ERF)
+        return Capture(transport, self._writer, show_keys=self._show_keys)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
 class Capture:
     """A transport that records what passes through another."""
 
-    def __init__(self, inner: Transport, file: BinaryIO, *, show_keys: bool = False) -> None:
-        self._inner, self._show_keys = inner, show_keys
-        self._writer = dpkt.pcap.Writer(file, snaplen=0xFFFF, linktype=ERF)
+    def __init__(self, inner: Transport, writer: dpkt.pcap.Writer, *, show_keys: bool = False) -> None:
+        self._inner, self._writer, self._show_keys = inner, writer, show_keys
         self._epoch = time.time() - inner.now()
         self._peers: dict[bytes, Address] = {}
         self._lid = inner.local_port.lid

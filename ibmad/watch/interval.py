@@ -1,0 +1,49 @@
+"""Rates over one interval: two readings of the counters, and nothing cleared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from ibmad.connection import Connection
+from ibmad.connection.ports import Wanted
+from ibmad.fabric.model import Failure, Port, Reading
+from ibmad.watch.monitor import Monitor
+from ibmad.watch.rates import RateMeter, Rates, rates_of
+
+
+class RateReading(NamedTuple):
+    rates: dict[Port, Rates | None]
+    """The ports hold their second reading. None: the port was not read both times, or is in `reset`."""
+    failures: list[Failure]
+    reset: set[Port]
+    """Ports on which a counter was cleared in between."""
+
+
+def read_rates(ib: Connection, seconds: float, targets: Iterable[Wanted] | None = None) -> RateReading:
+    """The rates of the targets, given as to `read_ports`; or else of the whole fabric."""
+    read = _reader(ib, targets)
+    meter = RateMeter()
+    ports, failures = read()
+    pairs = meter.take(ports)
+    if ports:
+        ib.pause(seconds)
+        ports, failures = read()
+        pairs = meter.take(ports)
+    missed = [port for port in ports if port.counters and port not in pairs]
+    failures = failures + [Failure("missed-sample", "", "", "the first sample is missing", (port,)) for port in missed]
+    rates = {port: rates_of(port, *pairs[port]) if port in pairs else None for port in ports}
+    return RateReading(rates, failures, {port for port in pairs if rates[port] is None})
+
+
+def _reader(ib: Connection, targets: Iterable[Wanted] | None) -> Callable[[], Reading]:
+    if targets is not None:
+        return partial(ib.read_ports, list(targets), counters=True)
+    monitor = Monitor(ib)
+
+    def read_all() -> Reading:
+        fabric = monitor.sample().fabric
+        return Reading(list(fabric.counted_ports()), fabric.failures)
+
+    return read_all

@@ -1,0 +1,87 @@
+"""A script gets the rules that the commands follow."""
+
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import ibmad
+from ibmad_cli.commands import exporter
+
+
+def memory(world, node):
+    return bytes(world[node].baseboard.devices[0xA0])
+
+
+def test_a_backup_is_restored_to_its_own_place(demo):
+    before = memory(demo, "leaf01")
+    backup = demo.ib.write_vpd("leaf01", 0xA0, 0x100, b"new").backup
+    assert memory(demo, "leaf01") != before
+    assert demo.ib.restore_vpd("leaf01", backup).written
+    assert memory(demo, "leaf01") == before
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda ib, backup: ib.restore_vpd("leaf02", backup),
+        lambda ib, backup: ib.write_vpd("leaf02", 0xA0, 0x100, Path(backup)),
+        lambda ib, backup: ib.write_vpd("leaf01", 0xA0, 0x101, backup),
+        lambda ib, backup: ib.write_vpd("leaf01", 0xA8, 0x100, backup),
+    ],
+)
+def test_a_backup_is_written_nowhere_else(demo, write):
+    demo.ib.write_vpd("leaf01", 0xA0, 0x100, b"old")
+    backup = demo.ib.write_vpd("leaf01", 0xA0, 0x100, b"new").backup
+    before = memory(demo, "leaf01"), memory(demo, "leaf02")
+    with pytest.raises(ibmad.InputError, match="is a backup of node"):
+        write(demo.ib, backup)
+    assert (memory(demo, "leaf01"), memory(demo, "leaf02")) == before
+
+
+def test_a_renamed_backup_needs_its_place_spelt_out(demo):
+    demo.ib.write_vpd("leaf01", 0xA0, 0x100, b"new", backup="old.bin")
+    with pytest.raises(ibmad.InputError, match="does not say where"):
+        demo.ib.restore_vpd("leaf01", "old.bin")
+    assert demo.ib.write_vpd("leaf01", 0xA0, 0x100, "old.bin").old == b"new"
+
+
+def test_rates_of_chosen_ports_and_of_all(demo):
+    chosen = ibmad.read_rates(demo.ib, 2, iter([("leaf01", 3)]))
+    ((port, rates),) = chosen.rates.items()
+    assert (port.number, rates.seconds, chosen.failures) == (3, pytest.approx(2, abs=0.1), [])
+    assert len(ibmad.read_rates(demo.ib, 2).rates) == len(demo.json("portcounters", "--all")["ports"])
+
+
+def test_devices_names_the_port_that_is_used(demo):
+    (device,) = ibmad.list_devices(simulated=demo.ib.local_port).devices
+    assert device.ports == [(demo.ib.local_port, True, "chosen")]
+
+
+def captured(path):
+    mads, failures = ibmad.decode_file(Path(path).read_bytes())
+    assert not failures
+    return len(mads)
+
+
+def test_one_capture_outlasts_its_connections():
+    sent = 0
+    with closing(ibmad.CaptureFile("all.pcap")) as capture:
+        for _ in range(2):
+            with ibmad.connect(demo=True, capture=capture) as ib:
+                ib.port_info(1, 1)
+                sent += ib.stats.sent
+    assert captured("all.pcap") == 2 * sent > 0
+
+
+def test_the_exporter_keeps_its_capture_when_it_reopens_the_port(small, monkeypatch):
+    def beats(*_):
+        for small.transport.gone in (False, True, False):
+            yield
+
+    monkeypatch.setattr(exporter, "beats", beats)
+    monkeypatch.setattr(exporter, "stop_on_sigterm", lambda: None)
+    small.run("exporter", "--once", "--capture", "one.pcap")
+    result = small.run("exporter", "--listen", "127.0.0.1:0", "--capture", "all.pcap")
+    assert "whole again" in result.err
+    assert captured("all.pcap") >= 2 * captured("one.pcap") > 0
