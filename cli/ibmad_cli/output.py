@@ -46,7 +46,8 @@ def _put(stream: TextIO, text: str) -> OSError | None:
 def write(text: str) -> bool:
     """Print to standard output. Returns False if the reader has gone."""
     status_line.clear()
-    if (error := _put(sys.stdout, text)) and not isinstance(error, BrokenPipeError):
+    error = _put(sys.stdout, text)
+    if error and not isinstance(error, BrokenPipeError):
         raise IbmadError(f"cannot write the output: {error.strerror}")
     return error is None
 
@@ -58,7 +59,8 @@ def write_aside(text: str) -> bool:
 
 
 def read_input(limit: int) -> bytes:
-    if len(data := read_at_most(sys.stdin.buffer, limit + 1)) > limit:
+    data = read_at_most(sys.stdin.buffer, limit + 1)
+    if len(data) > limit:
         raise InputError(f"standard input is over the limit of {size_text(limit)}")
     return data
 
@@ -71,7 +73,8 @@ def dotted(heading: str, pairs: Iterable[tuple[str, object]]) -> Iterator[str]:
     """`Name:....value`, as smpquery and perfquery print."""
     yield printable(f"# {heading}")
     for label, value in pairs:
-        yield printable(f"{label + ':':.<{max(LABEL_WIDTH, len(label) + 2)}}{value}")
+        padded = f"{label}:.".ljust(LABEL_WIDTH, ".")
+        yield printable(f"{padded}{value}")
 
 
 class Table(NamedTuple):

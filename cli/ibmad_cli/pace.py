@@ -1,4 +1,4 @@
-"""The beat of commands that sample again and again."""
+"""Times the samples of commands that repeat. A beat is the moment at which one sample starts."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ def beats(
     """Yields every `interval` seconds. After a sweep that takes longer, the fabric gets a rest all the same."""
     # The entry point tunes the collector for one sweep, and would let old topologies pile up.
     gc.set_threshold(100_000, 2, 2)
-    for beat in count() if most is None else range(most):
+    numbers = count() if most is None else range(most)
+    for beat in numbers:
         started = time.monotonic()
         yield beat
         if beat + 1 != most:

@@ -9,7 +9,7 @@ import termios
 import time
 import tty
 from contextlib import ExitStack
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -17,6 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ibmad.fabric.plan import End
+from ibmad.fabric.switch_names import parse_switch_name
 from ibmad.text import counted, duration, printable, scaled
 from ibmad.watch.cables import ORDERS, CableRates, cable_rates, ranked
 from ibmad.watch.monitor import Sample
@@ -25,12 +26,44 @@ from ibmad_cli.session import Session
 
 WIDE = 130
 _KEYS = {order[0]: order for order in ORDERS}
+_ESCAPE = "\x1b"
+_SEQUENCE_STARTS = ("\x1b[", "\x1bO")
+"""An arrow or function key sends one of these and more, which is no press of Escape."""
+_ENTER = ("\r", "\n")
+_BACKSPACE = ("\x7f", "\b")
+_ROOM_FOR_NOTES = 30
+_BAR_WIDTH = 10
+
+
+class _Column(NamedTuple):
+    title: str
+    width: int
+    justify: Literal["left", "right"] = "right"
+    order: str = ""
+    """The order that sorts by it."""
+
+
+_TRAFFIC = (_Column("A>B B/s", 7), _Column("B>A B/s", 7), _Column("Use", 4, order="traffic"))
+_TROUBLE = (_Column("Wait/s", 6, order="wait"), _Column("Err/s", 5, order="errors"), _Column("Downs", 5, order="downs"))
+_NARROW_COLUMNS = (*_TRAFFIC, *_TROUBLE)
+_WIDE_COLUMNS = (
+    _Column("Rate", 7, "left"),
+    *_TRAFFIC,
+    _Column("", _BAR_WIDTH, "left"),
+    *_TROUBLE,
+    _Column("Down for", 8),
+)
 
 
 class Screen:
     def __init__(self, session: Session, order: str, words: str, limit: int | None, *, stays: bool) -> None:
-        self._session, self._order, self._words, self._limit, self._stays = session, order, words, limit, stays
-        self._console, self._typing = Console(highlight=False), False
+        self._session = session
+        self._order = order
+        self._words = words
+        self._limit = limit
+        self._stays = stays
+        self._typing = False
+        self._console = Console(highlight=False)
         self._live = Live(console=self._console, screen=True, auto_refresh=False)
         self._sample: Sample | None = None
         self._cables: list[CableRates] = []
@@ -64,25 +97,37 @@ class Screen:
                 self._draw()
 
     def _poll(self, seconds: float) -> None:
-        if select.select(self._keyboard, [], [], seconds)[0]:
-            keys = os.read(self._keyboard[0], 256).decode(errors="ignore")
-            if not keys:
-                raise KeyboardInterrupt  # the terminal has gone
-            for key in "" if keys.startswith(("\x1b[", "\x1bO")) else keys:  # an arrow key is no Escape
+        ready, _, _ = select.select(self._keyboard, [], [], seconds)
+        if not ready:
+            return
+        keys = os.read(ready[0], 256).decode(errors="ignore")
+        if not keys:
+            raise KeyboardInterrupt  # the terminal has gone
+        if not keys.startswith(_SEQUENCE_STARTS):
+            for key in keys:
                 self._press(key)
-            self._draw()
+        self._draw()
 
     def _press(self, key: str) -> None:
-        if key == "\x1b":
-            self._typing, self._words = False, ""
-        elif not self._typing:
-            if key == "q":
-                raise KeyboardInterrupt
-            self._order, self._typing = _KEYS.get(key, self._order), key == "/"
-        elif key in "\r\n":
+        if key == _ESCAPE:
             self._typing = False
-        else:
-            self._words = self._words[:-1] if key in "\x7f\b" else self._words + key * key.isprintable()
+            self._words = ""
+        elif self._typing:
+            self._edit_filter(key)
+        elif key == "q":
+            raise KeyboardInterrupt
+        elif key == "/":
+            self._typing = True
+        elif key in _KEYS:
+            self._order = _KEYS[key]
+
+    def _edit_filter(self, key: str) -> None:
+        if key in _ENTER:
+            self._typing = False
+        elif key in _BACKSPACE:
+            self._words = self._words[:-1]
+        elif key.isprintable():
+            self._words += key
 
     def _draw(self) -> None:
         self._size = self._console.size
@@ -91,14 +136,20 @@ class Screen:
     def _render(self) -> Group:
         cables = ranked(self._cables, self._order, self._words)
         top = self._heading(len(cables))
-        rows = cables[: self._limit][: max(self._size.height - len(top) - 2, 1)]
+        most_rows = max(self._size.height - len(top) - 2, 1)  # less the titles and the footer
+        if self._limit is not None:
+            most_rows = min(most_rows, self._limit)
+        rows = cables[:most_rows]
         return Group(*top, self._table(rows), self._footer())
 
     def _heading(self, shown: int) -> list[Text]:
         if self._sample is None:
             return [_line(f"Reading the fabric ({self._session.provenance}) ...")]
-        sample, down = self._sample, sum(cable.history.is_down for cable in self._cables)
-        count = f"{shown:,} of " * (shown != len(self._cables)) + counted(len(self._cables), "cable")
+        sample = self._sample
+        down = sum(cable.history.is_down for cable in self._cables)
+        count = counted(len(self._cables), "cable")
+        if shown != len(self._cables):
+            count = f"{shown:,} of {count}"
         clock = time.strftime("%H:%M:%S", time.localtime(sample.time))
         lines = [_line(f"{clock}  {count}, {down} down, in {sample.seconds:.2f} s; {self._session.provenance}")]
         if failures := sample.fabric.failures:
@@ -115,22 +166,30 @@ class Screen:
 
     def _table(self, cables: list[CableRates]) -> Table:
         wide = self._size.width >= WIDE
-        columns = [("A>B B/s", 7), ("B>A B/s", 7), ("Use", 4), ("Wait/s", 6), ("Err/s", 5), ("Downs", 5)]
         if wide:
-            columns = [("Rate", 7), *columns[:3], ("", 10), *columns[3:], ("Down for", 8)]
-        room = self._size.width - sum(width + 1 + wide for _, width in columns) - 2
+            columns: tuple[_Column, ...] = _WIDE_COLUMNS
+            gap, room_for_notes = 2, _ROOM_FOR_NOTES
+        else:
+            columns = _NARROW_COLUMNS
+            gap, room_for_notes = 1, 0
+        room = self._size.width - sum(column.width + gap for column in columns) - 2
         longest = max((len(_end(end, 999)) for cable in cables for end in cable.history.ends), default=0)
-        names = max(min((room - 30 * wide) // 2, max(longest, 12)), 8)
-        sorted_by = {"traffic": "Use", "wait": "Wait/s", "errors": "Err/s", "downs": "Downs"}[self._order]
-        table = Table(box=None, padding=(0, 1 + wide, 0, 0), pad_edge=False, header_style="bold")
-        for title, width in (("A", names), ("B", names), *columns):
-            style, side = "reverse" * (title == sorted_by), title in ("A", "B", "Rate", "")
-            table.add_column(Text(title, style), width=width, no_wrap=True, justify="left" if side else "right")
+        name_width = min((room - room_for_notes) // 2, max(longest, 12))
+        name_width = max(name_width, 8)
+        table = Table(box=None, padding=(0, gap, 0, 0), pad_edge=False, header_style="bold")
+        for column in (_Column("A", name_width, "left"), _Column("B", name_width, "left"), *columns):
+            title = _marked(column.title, "reverse", when=column.order == self._order)
+            table.add_column(title, width=column.width, no_wrap=True, justify=column.justify)
         if wide:
-            table.add_column("Notes", no_wrap=True, max_width=max(room - 2 * names - 4, 5))
+            table.add_column("Notes", no_wrap=True, max_width=max(room - 2 * name_width - 4, 5))
         for cable in cables:
-            table.add_row(*(Text(_end(end, names)) for end in cable.history.ends), *_cells(cable, wide))
+            names = [Text(_end(end, name_width)) for end in cable.history.ends]
+            table.add_row(*names, *_cells(cable, wide))
         return table
+
+
+def _marked(text: str, style: str, *, when: object) -> Text:
+    return Text(text, style) if when else Text(text)
 
 
 def _line(text: str, style: str = "") -> Text:
@@ -140,30 +199,35 @@ def _line(text: str, style: str = "") -> Text:
 def _end(end: End, width: int) -> str:
     """The port's number is never cut off."""
     name, port = printable(end.name), f":{end.number}"
-    if name.startswith("MF0;"):
-        model = name.rpartition(":")[2]
-        name = name[4 : -len(model) - 1] + ("/" + model.partition("/")[2] if model.count("/") > 1 else "")
+    if switch_name := parse_switch_name(name):
+        name = switch_name.box
+        if switch_name.chip:
+            name += f"/{switch_name.chip}"
     room = width - len(port)
-    return (name if len(name) <= room else name[: room - 1] + "…") + port
+    if len(name) > room:
+        name = name[: room - 1] + "…"
+    return name + port
 
 
 def _cells(cable: CableRates, wide: bool) -> list[Text]:
-    history, share, is_up = cable.history, cable.share, cable.state == "Active"
+    history = cable.history
+    share = cable.share or 0
+    use = "-" if cable.share is None else f"{share:.0%}"
     errors = "full" if cable.errors is None and cable.saturated else scaled(cable.errors)
     traffic = [
-        Text(scaled(cable.a_to_b)) if is_up else Text(cable.state[:7], "bold red"),
+        Text(scaled(cable.a_to_b)) if cable.is_active else Text(cable.state[:7], "bold red"),
         Text(scaled(cable.b_to_a)),
-        Text("-" if share is None else f"{share:.0%}", "yellow" * ((share or 0) >= 0.9)),
+        _marked(use, "yellow", when=share >= 0.9),
     ]
     trouble = [
-        Text(scaled(cable.xmit_wait), "yellow" * bool(cable.xmit_wait)),
-        Text(errors, "bold red" * bool(cable.new_errors or cable.saturated)),
-        Text(str(history.downs), "bold red" * bool(history.downs)),
+        _marked(scaled(cable.xmit_wait), "yellow", when=cable.xmit_wait),
+        _marked(errors, "bold red", when=cable.new_errors or cable.saturated),
+        _marked(str(history.downs), "bold red", when=history.downs),
     ]
     if not wide:
         return traffic + trouble
     notes = [f"{COUNTER_LABELS[name]} +{grown:,}" for name, grown in (cable.new_errors or {}).items()]
     notes += [f"{COUNTER_LABELS[name]} is full" for name in cable.saturated]
-    bar = Text(("█" * round((share or 0) * 10)).ljust(10, "·"), "cyan")
+    bar = Text(("█" * round(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "·"), "cyan")
     down_for = Text(duration(history.down_seconds) if history.down_seconds else "-")
     return [Text(cable.rate or "-"), *traffic, bar, *trouble, down_for, Text(", ".join(notes))]

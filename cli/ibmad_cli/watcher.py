@@ -32,7 +32,8 @@ class Watcher:
             connection.engine.on_tick = self._draw
 
     def _draw(self) -> None:
-        if self.connection and (now := time.monotonic()) >= self._due:
+        now = time.monotonic()
+        if self.connection and now >= self._due:
             self._due = now + REDRAW_SECONDS
             sent, flying = self.connection.stats.sent, len(self.connection.engine.in_flight())
             status_line.show(f"ibmad: {now - self._started:.0f} s, {sent:,} MADs sent, {flying} in flight")
@@ -42,14 +43,18 @@ class Watcher:
         signal.signal(signal.SIGUSR1, lambda *_: self._dump())
 
     def _dump(self) -> None:
-        lines = ["", "ibmad: no port is open"]
-        if self.connection:
-            flying = sorted(self.connection.engine.in_flight(), key=lambda request: -request.age)
-            rows = [[_target(r.target), r.attribute, round(r.age * 1000), r.attempt] for r in flying]
-            lines[1:] = [*stats_lines(self.connection.stats), f"{counted(len(rows), 'request')} in flight"]
-            lines += Table(("target", "attribute", "age_ms", "attempt"), rows).lines() if rows else ()
+        lines = _state_lines(self.connection) if self.connection else ["ibmad: no port is open"]
         with suppress(OSError):  # not through sys.stderr, which the signal may have interrupted
-            os.write(2, "\n".join([*lines, ""]).encode())
+            os.write(2, "\n".join(["", *lines, ""]).encode())
+
+
+def _state_lines(connection: Connection) -> Iterator[str]:
+    flying = sorted(connection.engine.in_flight(), key=lambda request: -request.age)
+    yield from stats_lines(connection.stats)
+    yield f"{counted(len(flying), 'request')} in flight"
+    if flying:
+        rows = [[_target(r.target), r.attribute, round(r.age * 1000), r.attempt] for r in flying]
+        yield from Table(("target", "attribute", "age_ms", "attempt"), rows).lines()
 
 
 def _target(address: Address) -> str:

@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ibmad.fabric.model import Link
+from ibmad.text import guid_text
 from ibmad.watch.history import CableHistory
 from ibmad.watch.monitor import Sample
 from ibmad.watch.rates import Rates
+from ibmad.wire.port_codes import PortState
+
+_NO_RATES = Rates(0, None, None, None, None, None, None, {})
 
 
 class CableRates(NamedTuple):
@@ -26,8 +30,12 @@ class CableRates(NamedTuple):
     new_errors: dict[str, int] | None = None
     saturated: tuple[str, ...] = ()
 
+    @property
+    def is_active(self) -> bool:
+        return self.state == PortState.ACTIVE.label
+
     def to_json(self) -> dict[str, Any]:
-        a, b = (end.to_json() | {"guid": f"0x{end.guid:016x}"} for end in self.history.ends)
+        a, b = (end.to_json() | {"guid": guid_text(end.guid or 0)} for end in self.history.ends)
         return {
             "a": a,
             "b": b,
@@ -45,10 +53,15 @@ class CableRates(NamedTuple):
         }
 
 
+def _by_errors(cable: CableRates) -> tuple[float, ...]:
+    new_errors = sum(cable.new_errors.values()) if cable.new_errors else 0
+    return new_errors, len(cable.saturated), not cable.is_active, cable.share or 0
+
+
 ORDERS: dict[str, Callable[[CableRates], tuple[float, ...]]] = {
     "traffic": lambda cable: (cable.share or 0, max(cable.a_to_b or 0, cable.b_to_a or 0)),
     "wait": lambda cable: (cable.xmit_wait or 0, cable.share or 0),
-    "errors": lambda c: (sum((c.new_errors or {}).values()), len(c.saturated), c.state != "Active", c.share or 0),
+    "errors": _by_errors,
     "downs": lambda cable: (cable.history.is_down, cable.history.downs, cable.history.down_seconds, cable.share or 0),
 }
 
@@ -57,14 +70,33 @@ def cable_rates(sample: Sample) -> list[CableRates]:
     """SHARP's links, which are no cables, are left out."""
     history = sample.history
     up = [_cable(sample, link, cable) for link, cable in history.up.items() if not link.b.node.is_aggregation_node]
-    return up + [CableRates(cable, "Down" if cable.is_down else "unread") for cable in history.gone]
+    gone = [CableRates(cable, "Down" if cable.is_down else "unread") for cable in history.gone]
+    return up + gone
 
 
 def ranked(cables: Iterable[CableRates], order: str, words: str = "") -> list[CableRates]:
     """Those whose ends' names hold all the words, the most notable first."""
     if wanted := words.casefold().split():
-        cables = (c for c in cables if all(w in " ".join(map(str, c.history.ends)).casefold() for w in wanted))
+        cables = (cable for cable in cables if _holds_all(cable, wanted))
     return sorted(cables, key=ORDERS[order], reverse=True)
+
+
+def _holds_all(cable: CableRates, words: list[str]) -> bool:
+    names = " ".join(map(str, cable.history.ends)).casefold()
+    return all(word in names for word in words)
+
+
+def _state(link: Link) -> str:
+    state = link.state
+    if not state:
+        return "unread"
+    if state == PortState.ACTIVE and not (link.a.counters and link.b.counters):
+        return "unread"
+    return state.label
+
+
+def _greatest(*values: float | None) -> float | None:
+    return max((value for value in values if value is not None), default=None)
 
 
 def _first(*values: float | None) -> float | None:
@@ -73,23 +105,18 @@ def _first(*values: float | None) -> float | None:
 
 def _cable(sample: Sample, link: Link, history: CableHistory) -> CableRates:
     """What one end sends the other receives, so either gives the traffic. Errors need both."""
-    a, b = (sample.rates(end) or _NONE for end in link)
-    shares = [s for s in (_first(a.xmit_share, b.rcv_share), _first(a.rcv_share, b.xmit_share)) if s is not None]
-    waits = [wait for wait in (a.xmit_wait, b.xmit_wait) if wait is not None]
+    a = sample.rates(link.a) or _NO_RATES
+    b = sample.rates(link.b) or _NO_RATES
     new_errors = {name: a.new_errors.get(name, 0) + b.new_errors.get(name, 0) for name in a.new_errors | b.new_errors}
-    state = link.state.label if link.state else "unread"
     return CableRates(
         history,
-        state if state != "Active" or all(end.counters for end in link) else "unread",
-        str(link.rate),
-        _first(a.xmit_bytes, b.rcv_bytes),
-        _first(a.rcv_bytes, b.xmit_bytes),
-        max(shares, default=None),
-        max(waits, default=None),
-        None if a.errors is None or b.errors is None else a.errors + b.errors,
-        new_errors,
-        tuple(name for end in link if end.counters for name in end.counters.saturated),
+        state=_state(link),
+        rate=str(link.rate),
+        a_to_b=_first(a.xmit_bytes, b.rcv_bytes),
+        b_to_a=_first(a.rcv_bytes, b.xmit_bytes),
+        share=_greatest(_first(a.xmit_share, b.rcv_share), _first(a.rcv_share, b.xmit_share)),
+        xmit_wait=_greatest(a.xmit_wait, b.xmit_wait),
+        errors=None if a.errors is None or b.errors is None else a.errors + b.errors,
+        new_errors=new_errors,
+        saturated=tuple(name for end in link if end.counters for name in end.counters.saturated),
     )
-
-
-_NONE = Rates(0, None, None, None, None, None, None, {})

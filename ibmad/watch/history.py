@@ -27,18 +27,25 @@ class CableHistory:
 
     def fell(self) -> None:
         if not self.is_down:
-            self.is_down, self.downs, self._counted = True, self.downs + 1, self._counted + 1
+            self.is_down = True
+            self.downs += 1
+            self._counted += 1
 
     def read(self, link: Link) -> None:
-        a, b = link.a.counters, link.b.counters
-        now = (a and a.link_downed_counter, b and b.link_downed_counter)
-        if (now == self._downed and not self._counted) or now == (None, None):
+        now = _link_downed(link.a), _link_downed(link.b)
+        if now == (None, None):
+            return
+        if now == self._downed and not self._counted:
             return
         pairs = list(zip(self._downed, now, strict=True))
         grown = max((new - old for old, new in pairs if old is not None and new is not None), default=0)
         self.downs += max(grown - self._counted, 0)
         # An end that was not read starts afresh, or it would later tell of the same falls again.
         self._downed, self._counted = now, 0
+
+
+def _link_downed(port: Port) -> int | None:
+    return port.counters.link_downed_counter if port.counters else None
 
 
 def _ends(link: Link) -> tuple[End, End]:
@@ -66,20 +73,27 @@ class History:
 
     def lay_over(self, fabric: Fabric) -> None:
         """A cable is down if an end says so, unknown if neither was read, and forgotten once a port has another."""
-        earlier, self._cables, self.up, self.gone = self._cables, {}, {}, {}
-        for link in (Link.at(link.a) for link in fabric.links()):
+        earlier = self._cables
+        self._cables, self.up, self.gone = {}, {}, {}
+        for found in fabric.links():
+            link = Link.at(found.a)  # with its ends in the same order in every sample
             key = _key(link.a), _key(link.b)
-            self.up[link] = self._cables[key] = cable = earlier.pop(key, None) or CableHistory(link)
-            cable.ends, cable.is_down = _ends(link), False
+            cable = earlier.pop(key, None) or CableHistory(link)
+            cable.ends = _ends(link)
+            cable.is_down = False
+            self.up[link] = cable
+            self._cables[key] = cable
         nodes = {node.guid: node for node in fabric.nodes}
         for key, cable in earlier.items():
             ports = [nodes[guid].ports[number] for guid, number in key if guid in nodes and number in nodes[guid].ports]
-            if not any(port.peer for port in ports):
-                self._cables[key], self.gone[cable] = cable, ports
-                if any(port.state == PortState.DOWN for port in ports):
-                    cable.fell()
-                else:
-                    cable.is_down = False
+            if any(port.peer for port in ports):
+                continue
+            self._cables[key] = cable
+            self.gone[cable] = ports
+            if any(port.state == PortState.DOWN for port in ports):
+                cable.fell()
+            else:
+                cable.is_down = False
 
     def read(self) -> None:
         for link, cable in self.up.items():

@@ -14,7 +14,7 @@ from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Failure, Node, Port
 from ibmad.text import guid_text, printable
 from ibmad.watch.monitor import Sample
-from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, TRAFFIC_COUNTERS
+from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, TRAFFIC_COUNTERS, CounterSet
 from ibmad.wire.perf_details import PortRcvErrorDetails
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.rates import FDR, HDR, NDR, Rate
@@ -47,6 +47,7 @@ _COUNTER_METRICS = {
     "port_xmit_wait": "transmit_wait",
     "qp1_dropped": "qp1_dropped",
 }
+_WORD_COUNTERS = ("port_xmit_data", "port_rcv_data")
 
 
 class Metrics:
@@ -86,7 +87,9 @@ def add_fabric(metrics: Metrics, sample: Sample) -> None:
         if holders[endpoint.guid] == 1:
             _add_endpoint(metrics, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
     for cable, ports in sample.history.gone.items():
-        for port in ports if cable.is_down else ():
+        if not cable.is_down:
+            continue
+        for port in ports:
             if holders[port.endpoint.guid] == 1 and port.state == PortState.DOWN:
                 _add_state(metrics, port)
     for cable in dict.fromkeys((*sample.history.up.values(), *sample.history.gone)):
@@ -125,17 +128,16 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
         ("duration_seconds", "How long the node's counters took.", seconds),
     ):
         metrics.add(f"{prefix}_collect_{metric}", meaning, value, guid=guid, collector=kind)
-    for port in node.counted_ports if node.is_switch else [endpoint]:
+    ports = node.counted_ports if node.is_switch else [endpoint]
+    for port in ports:
         labels = {"guid": guid, "port": str(port.number)}
         if port.is_linked or not node.is_switch:
             _add_state(metrics, port)
         _add_counters(metrics, prefix, port, labels)
-        stem, rated = (f"{prefix}_port", labels) if node.is_switch else (prefix, {"guid": guid})
-        data_gbps, raw_gbps = _link_gbps(port.rate)
-        for metric, meaning, gbps in (("rate", "data", data_gbps), ("raw_rate", "raw", raw_gbps)):
-            metrics.add(
-                f"{stem}_{metric}_bytes_per_second", f"The link's {meaning} rate.", gbps and gbps * 1e9 / 8, **rated
-            )
+        if node.is_switch:
+            _add_rates(metrics, f"{prefix}_port", port.rate, labels)
+        else:
+            _add_rates(metrics, prefix, port.rate, {"guid": guid})
         metrics.add("ibmad_link_width_lanes", "The link's width.", port.rate.width, **labels)
         if peer := port.peer:
             metrics.add(
@@ -150,6 +152,13 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
                 uplink_port=peer.number,
                 uplink_lid=peer.lid,
             )
+
+
+def _add_rates(metrics: Metrics, stem: str, rate: Rate, labels: dict[str, str]) -> None:
+    data_gbps, raw_gbps = _link_gbps(rate)
+    for metric, meaning, gbps in (("rate", "data", data_gbps), ("raw_rate", "raw", raw_gbps)):
+        if gbps is not None:
+            metrics.add(f"{stem}_{metric}_bytes_per_second", f"The link's {meaning} rate.", gbps * 1e9 / 8, **labels)
 
 
 def _link_gbps(rate: Rate) -> tuple[float | None, float | None]:
@@ -167,7 +176,8 @@ def _firmware_version(version: str) -> str:
 
 
 def _add_state(metrics: Metrics, port: Port) -> None:
-    name, meaning = f"infiniband_{_collector(port.node)}_port_state", "1 if Active; 0 if not, and it has or had a link."
+    name = f"infiniband_{_collector(port.node)}_port_state"
+    meaning = "1 if Active; 0 if not, and it has or had a link."
     active = None if port.state is None else int(port.state == PortState.ACTIVE)
     metrics.add(name, meaning, active, guid=guid_text(port.endpoint.guid), port=port.number)
 
@@ -178,23 +188,28 @@ def _add_counters(metrics: Metrics, prefix: str, port: Port, labels: dict[str, s
         return
     for name in counters.saturated:
         metrics.add("ibmad_port_saturated", "A counter that has stopped.", 1, **labels, counter=COUNTER_LABELS[name])
-    for name, value in zip(COUNTERS, counters, strict=False):
-        # A traffic counter that has stopped would show the busiest port as idle.
-        if isinstance(value, int) and not (name in counters.saturated and name in TRAFFIC_COUNTERS):
-            metric, scale = f"{prefix}_port_{_COUNTER_METRICS[name]}_total", BYTES_PER_WORD if "_data" in name else 1
-            family = metrics.families.get(metric) or metrics.family(metric, f"From {COUNTER_LABELS[name]}.")
-            family.add_sample(metric, labels, value * scale)
+    for name in COUNTERS:
+        value = getattr(counters, name)
+        if value is None:
+            continue
+        if name in counters.saturated and name in TRAFFIC_COUNTERS:
+            continue  # it would show the busiest port as idle
+        if name in _WORD_COUNTERS:
+            value *= BYTES_PER_WORD
+        metric = f"{prefix}_port_{_COUNTER_METRICS[name]}_total"
+        family = metrics.families.get(metric) or metrics.family(metric, f"From {COUNTER_LABELS[name]}.")
+        family.add_sample(metric, labels, value)
 
 
 def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetails]) -> None:
     holders = Counter(endpoint.guid for endpoint in {port.endpoint for port in details})
+    fields = [field for field in PortRcvErrorDetails.named_fields() if field.name not in CounterSet.FIELDS]
     for port, record in details.items():
         if holders[port.endpoint.guid] > 1:
             continue  # they would share their series
-        for field in PortRcvErrorDetails.named_fields()[2:]:
-            name = (
-                f"infiniband_{_collector(port.node)}_{field.name.replace('dlid', 'dli')}_total"  # as treydock spells it
-            )
+        for field in fields:
+            counter = field.name.replace("dlid", "dli")  # as treydock spells it
+            name = f"infiniband_{_collector(port.node)}_{counter}_total"
             value = getattr(record, field.name)
             metrics.add(name, f"From {field.label}.", value, guid=guid_text(port.endpoint.guid), port=port.number)
 
@@ -213,20 +228,14 @@ def add_hardware(metrics: Metrics, port_guid: int, name: str, found: Hardware) -
     for number, fan in enumerate(found.fans, 1):
         add("fan_rpm", "A fan's speed.", fan.rpm, fan=number)
     if any(fan.rpm is not None for fan in found.fans):
-        add(
-            "fan_status_info", "Whether all fans work.", 1, status="ERROR" if any(f.fault for f in found.fans) else "OK"
-        )
+        status = "ERROR" if any(fan.fault for fan in found.fans) else "OK"
+        add("fan_status_info", "Whether all fans work.", 1, status=status)
     for number, supply in enumerate(found.power_supplies):
         add("power_supply_watts", "A supply's power.", supply.watts, psu=number)
         for part, works in (("", supply.ok), ("dc_power_", supply.dc_ok), ("fan_", supply.fan_ok)):
-            status, known = "OK" if works else "ERROR", None if works is None else 1
-            add(
-                f"power_supply_{part}status_info",
-                "A supply's state.",
-                known,
-                psu=number,
-                status=status,
-            )
+            if works is not None:
+                status = "OK" if works else "ERROR"
+                add(f"power_supply_{part}status_info", "A supply's state.", 1, psu=number, status=status)
 
 
 def add_audit(metrics: Metrics, report: Report) -> None:
@@ -234,7 +243,8 @@ def add_audit(metrics: Metrics, report: Report) -> None:
     singles = [member for finding in report.findings for member in finding.members or [finding]]
     for (check, severity), count in Counter((finding.check, finding.severity) for finding in singles).items():
         metrics.add("ibmad_audit_findings", "How many findings a check has.", count, check=check, severity=severity)
-    for check, severity, where in list(dict.fromkeys((f.check, f.severity, f.where) for f in singles))[:MOST_FINDINGS]:
+    distinct = list(dict.fromkeys((finding.check, finding.severity, finding.where) for finding in singles))
+    for check, severity, where in distinct[:MOST_FINDINGS]:
         metrics.add("ibmad_audit_finding_info", "The worst findings.", 1, check=check, severity=severity, where=where)
 
 

@@ -31,8 +31,16 @@ class Rates(NamedTuple):
     """By how much each has grown, of those that have."""
 
     def to_json(self) -> dict[str, Any]:
-        per_second = ("xmit_bytes", "rcv_bytes", "xmit_wait", "errors")
-        return {name + "_per_second" * (name in per_second): value for name, value in self._asdict().items()}
+        return {
+            "seconds": self.seconds,
+            "xmit_bytes_per_second": self.xmit_bytes,
+            "rcv_bytes_per_second": self.rcv_bytes,
+            "xmit_share": self.xmit_share,
+            "rcv_share": self.rcv_share,
+            "xmit_wait_per_second": self.xmit_wait,
+            "errors_per_second": self.errors,
+            "new_errors": self.new_errors,
+        }
 
 
 def rates_of(port: Port, then: Counters, now: Counters) -> Rates | None:
@@ -40,15 +48,24 @@ def rates_of(port: Port, then: Counters, now: Counters) -> Rates | None:
     seconds = now.time - then.time
     if seconds <= 0 or now.fell_since(then):
         return None
-    most = (port.rate.data_gbps or 0) * 1e9 / 8
+    capacity = (port.rate.data_gbps or 0) * 1e9 / 8
 
     def flow(name: str) -> float | None:
         if (words := now.growth(then, name)) is None:
             return None
         rate = words * BYTES_PER_WORD / seconds
-        return rate if not most else min(rate, most) if rate <= most * JITTER else None
+        if not capacity:
+            return rate
+        if rate > capacity * JITTER:
+            return None  # no link is so fast: the counter is wrong
+        return min(rate, capacity)
 
-    sent, received, waited = flow("port_xmit_data"), flow("port_rcv_data"), now.growth(then, "port_xmit_wait")
+    def share(rate: float | None) -> float | None:
+        return rate / capacity if capacity and rate is not None else None
+
+    sent = flow("port_xmit_data")
+    received = flow("port_rcv_data")
+    waited = now.growth(then, "port_xmit_wait")
     errors: dict[str, int] = {}
     if now[8:20] != then[8:20]:
         errors = {name: grown for name in ERROR_COUNTERS if (grown := now.growth(then, name))}
@@ -57,8 +74,8 @@ def rates_of(port: Port, then: Counters, now: Counters) -> Rates | None:
         seconds,
         sent,
         received,
-        sent / most if most and sent is not None else None,
-        received / most if most and received is not None else None,
+        share(sent),
+        share(received),
         None if waited is None else waited / seconds,
         None if stopped else sum(errors.values()) / seconds,
         errors,
@@ -73,7 +90,8 @@ class RateMeter:
 
     def take(self, ports: Iterable[Port]) -> dict[Port, tuple[Counters, Counters]]:
         """The ports that were read both times, with both readings."""
-        pairs, last = {}, self._last
+        pairs = {}
+        last = self._last
         self._last = {}
         for port in ports:
             if now := port.counters:
@@ -83,6 +101,7 @@ class RateMeter:
                     self._last[key] = Counters()
                     continue
                 self._last[key] = now
-                if (then := last.get(key)) and then.time:
+                then = last.get(key)
+                if then and then.time:
                     pairs[port] = then, now
         return pairs
