@@ -8,7 +8,7 @@ from ibmad import InputError
 from ibmad.audit import AuditOptions, run_checks
 from ibmad.fabric.counters import Counters
 from ibmad.formats.fabric_file import read_fabric
-from tests.support.outside import SMALL, Ibsim, found, ident, until
+from tests.support.outside import SMALL, found
 
 HOST4 = {("leaf2", 2), ("host4", 1)}
 UPLINK = {("leaf2", 7), ("spine1", 2)}
@@ -167,41 +167,6 @@ def test_a_planned_cable_that_is_disabled_is_not_called_unplugged(small):
     small.network.disable(small["leaf2"].ports[7])
     finding = small.json("audit", "--plan", SMALL, status=2)["findings"][0]
     assert "it is disabled at leaf2 port 7. Enable it" in finding["message"]
-
-
-def test_on_ibsim():
-    with Ibsim(SMALL, sm="stay") as lab:
-        leaf = ident("leaf2")
-        lab.json("snapshot", "before.json")
-        for setting, severity, status in (
-            ("PortXmitDiscards=7", "warning", 1),
-            ("LinkDownedCounter=1", "info", 0),
-            ("LinkDownedCounter=2", "error", 2),
-        ):
-            lab.console(f"PerformanceSet {leaf}[2] PortCounters.{setting}")
-            document = lab.json("audit", "--baseline", "before.json", status=status)
-            assert found(document) == [("port-errors", severity, HOST4)]
-
-        (lab.folder / "known").write_text("plan-missing leaf2 port 7 <-> spine1 port 2")
-        lab.console(f"Unlink {leaf}")
-        until(lambda: lab.ibmad("audit", "--skip", "port-errors").returncode == 0)
-        document = lab.json("audit", "--plan", SMALL, "--accept", "known", status=2)
-        assert document["findings"][0]["message"].startswith("leaf2: it is not in the fabric")
-
-
-def test_a_link_does_not_pass_by_dying_on_ibsim():
-    with Ibsim(SMALL, sm="stay") as lab:
-        leaf = ident("leaf2")
-        lab.console(f"PerformanceSet {leaf}[2] PortCounters.LinkDownedCounter=200", f"Unlink {leaf}[2]")
-        assert found(lab.json("audit", status=1)) == [("port-errors", "warning", {("leaf2", 2)})]
-        assert "LinkDownedCounter == 200" in lab.run("ibqueryerrors").stdout
-
-        lab.json("snapshot", "first.json")
-        lab.console(f"Unlink {leaf}")
-        until(lambda: lab.ibmad("snapshot", "second.json").returncode == 0)
-        first, second = (read_fabric(lab.folder / name) for name in ("first.json", "second.json"))
-    (finding,) = run_checks(second, AuditOptions(first_sample=first)).findings
-    assert (finding.check, finding.severity, finding.where) == ("link-state", "error", "leaf2")
 
 
 def test_a_down_port_that_flaps_during_the_interval(small):

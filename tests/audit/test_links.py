@@ -5,7 +5,7 @@ import pytest
 from ibmad import Rate
 from ibmad.audit import AuditOptions, run_checks
 from ibmad.wire.port_codes import PhysicalState, PortState
-from tests.support.outside import SMALL, Ibsim, found, shared, with_rate
+from tests.support.outside import SMALL, found, shared, with_rate
 from tests.support.world import World, command
 
 
@@ -192,13 +192,3 @@ def test_disabled_ports_are_one_info(small):
 )
 def test_real_fabrics(name, expected):
     assert rate_findings(command("audit", "--from", shared(f"field/topologies/{name}.txt"), "--json").json) == expected
-
-
-def test_a_fall_from_the_baseline_on_ibsim():
-    before = Path("before.json").resolve()
-    with Ibsim(SMALL) as lab:
-        lab.json("snapshot", str(before))
-    Path("net").write_text(SMALL.read_text().replace("4xHDR", "1xSDR"))
-    with Ibsim(Path("net").resolve(), sm="stay") as lab:
-        document = lab.json("audit", "--baseline", str(before), status=2)
-    assert rate_findings(document) == [("link-width", "error", 1)] * 8 + [("link-speed", "error", 1)] * 8

@@ -1,4 +1,4 @@
-"""Ctrl-C, a reader that leaves, a kill and a full disk."""
+"""A reader that leaves, a full disk, and Ctrl-C during start-up."""
 
 import os
 import pty
@@ -12,7 +12,6 @@ import pytest
 
 from benchmarks.fattree import fattree
 from benchmarks.measure import IBMAD
-from tests.support.outside import SMALL, Ibsim, ident, need
 
 GOOD = b"the last good file"
 WRITERS = (
@@ -22,17 +21,6 @@ WRITERS = (
     "links --capture out",
     "bbm vpd-read leaf01 --device 0xa0 --offset 0 --length 600 --output out",
 )
-
-
-def test_ctrl_c_does_not_wait_for_a_request_in_flight():
-    with Ibsim(SMALL, sm="stay") as lab:
-        manager = lab.start_sm(host=ident("host4").strip('"'), until="Entering STANDBY state")
-        manager.send_signal(signal.SIGSTOP)  # so that no answer comes, for ten minutes
-        stuck = lab.start("stuck", [IBMAD, "smp", "SMInfo", "14", "-t", "600000"])
-        lab.await_text("stuck.log", "attached", stuck)
-        stuck.send_signal(signal.SIGINT)
-        assert stuck.wait(60) == 3
-        assert (lab.folder / "stuck.log").read_text().endswith("ibmad: interrupted\n")
 
 
 def test_a_long_sweep_shows_progress_and_ctrl_c_keeps_the_old_snapshot():
@@ -97,16 +85,6 @@ def test_a_disk_that_fills_leaves_the_good_file(command):
     assert "File too large" in result.stderr
     assert "Traceback" not in result.stderr
     assert [(file.name, file.read_bytes()) for file in Path().iterdir()] == [("out", GOOD)]
-
-
-@pytest.mark.parametrize("command", WRITERS)
-def test_a_kill_leaves_the_good_file(command):
-    need("strace")
-    Path("out").write_bytes(GOOD)
-    kill_at_fsync = ["strace", "-o", os.devnull, "-e", "trace=fsync", "-e", "inject=fsync:signal=KILL"]
-    words = [*kill_at_fsync, sys.executable, "-m", "ibmad_cli", "--demo", *command.split()]
-    assert subprocess.run(words, capture_output=True).returncode == -signal.SIGKILL
-    assert Path("out").read_bytes() == GOOD
 
 
 def test_ctrl_c_just_as_a_procedure_is_started_gives_only_the_message():

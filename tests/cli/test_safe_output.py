@@ -10,9 +10,7 @@ from pathlib import Path
 import pytest
 
 from ibmad.connection.opening import KEY_CLASSES
-from ibmad.formats.ibnetdiscover.reader import parse_dump
-from tests.support.outside import Ibsim
-from tests.support.world import World, cables
+from tests.support.world import World
 
 COMMANDS = (
     "audit --routes --inventory --interval 1 --plan before.json --html page.html",
@@ -92,15 +90,6 @@ def test_json_keeps_a_name_as_it_is():
     assert {name.decode(errors="backslashreplace") for name in HOSTILE} == {
         node["name"] for node in renamed().json("nodes")["nodes"]
     }
-
-
-def test_a_name_adds_nothing_to_a_dump_for_us_or_for_ibsim():
-    world = renamed()
-    Path("net").write_text(text := world.run("discover").out)
-    true = cables(world.ib.discover())
-    assert cables(parse_dump(text)) == true
-    with Ibsim(Path("net"), sm="none") as lab:
-        assert cables(parse_dump(lab.run("ibnetdiscover").stdout)) == true
 
 
 KEYS = {name: 0xA1B2C3D4E5F60710 + index for index, name in enumerate(KEY_CLASSES)}

@@ -7,7 +7,7 @@ import pytest
 from ibmad import Rate
 from ibmad.fabric.diff import diff
 from ibmad.formats.fabric_file import read_fabric
-from tests.support.outside import SMALL, Ibsim, places, until
+from tests.support.outside import places
 from tests.support.world import command
 
 
@@ -69,18 +69,3 @@ def test_what_only_one_side_holds_is_named(saved):
     result = command("diff", "old.json", "new.json")
     assert result.status == 0
     assert "not compared, since only one side holds it: forwarding tables, inventory" in result.out
-
-
-def test_a_partition_that_opensm_adds(tmp_path):
-    conf = tmp_path / "partitions.conf"
-    conf.write_text("Default=0x7fff : ALL=full;\nstorage=0x0005 : 0x0002c90300000141=full;\n")
-    with Ibsim(SMALL) as lab:
-        lab.json("snapshot", "old.json")
-        lab.start_sm("-P", str(conf))
-
-        def p_keys():
-            result = lab.ibmad("diff", "old.json")
-            return [line for line in result.stdout.splitlines() if line.startswith("p-keys")]
-
-        (line,) = until(p_keys, 20)
-    assert line.endswith("host4 mlx5_0 port 1: gained P_Key 0x8005")

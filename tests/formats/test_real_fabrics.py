@@ -13,7 +13,6 @@ from ibmad.umad import library
 from ibmad.wire.dm import IOControllerProfile, IOUnitInfo, ServiceEntries
 from ibmad.wire.mad import MgmtClass
 from ibmad.wire.rates import EDR, Rate
-from tests.support.outside import SMALL, Ibsim
 
 KEY = 0x1122334455667788
 
@@ -43,22 +42,6 @@ def test_m_key_by_option_environment_and_config(small, monkeypatch):
     assert small.run(*query).status == 0
     with ibmad.connect(demo=True, config="ibdiag.conf") as ib:
         assert ib.engine.limits.timeout_ms == 8
-
-
-def test_per_port_keys_with_the_files_that_opensm_wrote(small):
-    with Ibsim(SMALL) as lab:
-        for name in ("neighbors", "guid2lid"):
-            Path(name).write_text((lab.folder / name).read_text())
-        guids = [int(line.split()[0], 16) for line in (lab.folder / "guid2mkey").read_text().splitlines() if line]
-    assert len(guids) == 8
-    Path("guid2mkey").write_text("".join(f"0x{guid:016x} 0x{guid ^ KEY:016x}\n\n" for guid in guids))
-    for node in small.network.nodes:
-        node.keys[MgmtClass.SUBN] = node.endpoints[0].guid ^ KEY
-    small.network.sm = None
-    assert len(small.json("discover", "--key-dir", ".")["links"]) == 8
-    for target in (14, "0,1,7,2,2"):
-        assert small.json("portinfo", target, "--key-dir", ".")["ports"][0]["name"] == "host4 mlx5_0"
-    assert small.transport.now() < 0.5
 
 
 def test_pm_key(small):

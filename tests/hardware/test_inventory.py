@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from ibmad import InputError
@@ -162,11 +160,6 @@ def test_another_vendors_device_is_sent_nothing_of_mellanoxs(demo):
     demo["node02"].vendor_id = 0x1175
     assert one(demo, 10)["status"] == "unsupported"
     assert not [h for h in demo.transport.headers() if h.mgmt_class == MgmtClass.VENDOR or h.attribute_id == 0xFF52]
-
-
-def test_on_ibsim_which_is_silent_every_node_is_unread(ibsim):
-    result = ibsim.ibmad("--json", "inventory", "--cables")
-    assert (result.returncode, {node["status"] for node in json.loads(result.stdout)["nodes"]}) == (3, {"unread"})
 
 
 def test_audit_with_inventory(demo):

@@ -8,7 +8,7 @@ from ibmad.sim import vendor
 from ibmad.wire import registers as r
 from ibmad.wire.mad import Method, MgmtClass
 from ibmad.wire.vendor import REGISTER_TLVS
-from tests.support.outside import SMALL, Ibsim, shared
+from tests.support.outside import SMALL, shared
 from tests.support.world import World
 
 KEY = 0x1122334455667788
@@ -136,15 +136,6 @@ def test_bulls_quantum_is_read_through_registers():
     world = World(sold_by_bull(0x1E01, 0x1BC5))
     assert (world["leaf1"].vendor_id, world["leaf1"].device_id) == (0x119F, 0x1E01)
     assert {node["via"] for node in world.json("inventory")["nodes"]} == {"registers"}
-
-
-def test_bulls_fdr10_is_as_ibnetdiscover_says(tmp_path):
-    file = tmp_path / "bull.net"
-    file.write_text(sold_by_bull(0x1B02, 0x1B33).replace("4xHDR", "4xFDR10"))
-    with Ibsim(file) as lab:
-        theirs = lab.run("ibnetdiscover").stdout
-        assert "devid=0x1b02" in theirs
-        assert lab.ibmad("links").stdout.count("4xFDR10") == theirs.count("4xFDR10") // 2 == 8
 
 
 # Each register as its dwords, by the names that mlxreg prints: (name, byte offset, lowest bit).

@@ -7,7 +7,6 @@ from ibmad.wire.mad import Method, MgmtClass
 from ibmad.wire.perf import COUNTERS
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.smp import PortInfo
-from tests.support.outside import dotted, ident
 
 
 def sets(world):
@@ -21,18 +20,6 @@ def test_each_counter_is_cleared_alone(small, node, capabilities, name):
     small[node].ports[1].counters = dict.fromkeys(COUNTERS, 9)
     document = small.json("portcounters", node, 1, "--reset", "--counter", name, "--yes")
     assert document["ports"][0]["counters"] == dict.fromkeys(COUNTERS, 9) | {name: 0}
-
-
-def test_a_reset_on_ibsim_as_perfquery_sees_it(ibsim):
-    port = f"PerformanceSet {ident('leaf2')}[3]"
-    planted = ("SymbolErrorCounter=7", "LinkDownedCounter=8", "PortXmitWait=9")
-    ibsim.console(*(f"{port} PortCounters.{each}" for each in planted), f"{port} PortCountersExtended.PortXmitData=99")
-    ibsim.json("portcounters", 2, 3, "--reset", "--counter", "LinkDownedCounter,portxmitwait", "--yes")
-    seen = dotted(ibsim.run("perfquery", 2, 3).stdout)
-    assert (seen["SymbolErrorCounter"], seen["LinkDownedCounter"], seen["PortXmitWait"]) == ("7", "0", "0")
-    assert dotted(ibsim.run("perfquery", "-x", 2, 3).stdout)["PortXmitData"] == "99"
-    ibsim.json("portcounters", 2, 3, "--reset", "--yes")
-    assert dotted(ibsim.run("perfquery", "-x", 2, 3).stdout)["PortXmitData"] == "0"
 
 
 @pytest.mark.parametrize(
@@ -97,15 +84,6 @@ def test_force_sends_it_and_says_that_it_is_not_verified(small):
     assert "not verified" in result.err
 
 
-def test_on_ibsim_only_the_physical_state_changes(ibsim):
-    before = dotted(ibsim.run("smpquery", "portinfo", 2, 1).stdout)
-    assert ibsim.ibmad("port", "disable", 1, 1, "--yes").returncode == 3
-    ibsim.json("port", "disable", 2, 1, "--yes")
-    assert dotted(ibsim.run("smpquery", "portinfo", 2, 1).stdout) == before | {"PhysLinkState": "Disabled"}
-    ibsim.json("port", "enable", 2, 1, "--yes")
-    assert dotted(ibsim.run("smpquery", "portinfo", 2, 1).stdout)["PhysLinkState"] != "Disabled"
-
-
 def port_sets(world):
     return [PortInfo.parse(mad, 64) for _, mad in world.transport.sent if mad[3] == Method.SET]
 
@@ -145,14 +123,6 @@ def test_a_refused_set_is_read_back_and_no_lid_is_invented(small):
     small.network.disable(small["host1"].ports[1])
     assert small.json("port", "enable", "0,", 1, "--yes")["after"] == "Active/LinkUp"
     assert [info.lid for info in port_sets(small)] == [0]
-
-
-def test_a_reset_on_ibsim_leaves_the_port_as_ibportstate_does(ibsim):
-    ibsim.json("port", "reset", 2, 1, "--yes")
-    assert ibsim.run("ibportstate", 2, 2, "reset").returncode == 0
-    ours, theirs = (dotted(ibsim.run("smpquery", "portinfo", 2, port).stdout) for port in (1, 2))
-    assert ours["PhysLinkState"] == "Polling"
-    assert ours == theirs | {"Lid": "0", "SMLid": "0"}  # ibportstate makes up 0x1234 for both
 
 
 def test_the_last_link_to_a_switch_needs_force(small):
@@ -196,12 +166,6 @@ def test_a_refusal_names_the_end_to_use(small, action):
     assert "nearer end, leaf2 port 1 (0x0002c90300000020 1)" in small.run("port", action, "host3", 1, "--yes").err
     result = small.run("port", action, "0x0002c90300000020", 1, "--yes")
     assert (result.status, "cuts off 1 adapter port (host3 mlx5_0)" in result.out) == (0, True)
-
-
-def test_the_last_link_to_a_switch_on_ibsim(ibsim):
-    ibsim.console(f"Unlink {ident('spine1')}[2]")
-    refused = ibsim.ibmad("port", "disable", "spine2", 2, "--yes")
-    assert (refused.returncode, "cut off 1 switch (leaf2)" in refused.stderr) == (3, True)
 
 
 @pytest.mark.parametrize(

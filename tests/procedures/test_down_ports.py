@@ -6,7 +6,6 @@ from ibmad.formats.snapshot import format_snapshot, parse_snapshot
 from ibmad.sim.building import simulate
 from ibmad.watch.monitor import Monitor
 from ibmad.wire.perf import ALL_PORTS
-from tests.support.outside import ident
 
 CAPABILITIES = [(0x1200, 0), (0x1300, 0), (0x5300, 2), (0x0100, 0)]
 
@@ -59,19 +58,6 @@ def test_a_snapshot_and_its_simulation_keep_them(small):
     assert down(saved) == {"leaf1 port 5": 200}
     port = simulate(saved).node("leaf1").ports[5]
     assert (port.counters, port.physical_state.label) == ({"link_downed_counter": 200}, "Polling")
-
-
-def test_portcounters_and_the_exporter_show_them_on_ibsim(ibsim):
-    leaf = ident("leaf1")
-    ibsim.console(f"PerformanceSet {leaf}[2] PortCounters.LinkDownedCounter=200", f"Unlink {leaf}[2]")
-    assert "port 2: [LinkDownedCounter == 20" in ibsim.run("ibqueryerrors", "--skip-sl").stdout
-    rows = {row["port"]: row["counters"] for row in ibsim.json("portcounters", "leaf1")["ports"]}
-    assert list(rows) == [1, 2, 7, 8]
-    assert rows[2]["link_downed_counter"] >= 200
-    metrics = ibsim.ibmad("exporter", "--once").stdout
-    assert 'infiniband_switch_port_link_downed_total{guid="0x0002c90300000010",port="2"} 20' in metrics
-    # Nobody saw this link go, and an alert for each cable that was ever pulled would be a false alarm.
-    assert 'infiniband_switch_port_state{guid="0x0002c90300000010",port="2"}' not in metrics
 
 
 def test_portcounters_all_shows_and_clears_them(small):

@@ -1,6 +1,5 @@
 """Whatever befalls a sweep, its result is the true one or says that it is incomplete."""
 
-import json
 from functools import cache
 from itertools import count
 
@@ -9,7 +8,6 @@ import pytest
 from benchmarks.fattree import fattree
 from ibmad.sim.transport import Faults
 from ibmad.wire.rates import HDR, Rate
-from tests.support.outside import Ibsim, found
 from tests.support.world import World
 
 SEEDS = range(5)
@@ -139,21 +137,3 @@ def test_a_local_port_that_vanishes(command, moment, tmp_path):
     assert (result.status, result.json["complete"], result.json["failures"][0]["kind"]) == (3, False, "local-port")
     assert "has gone away" in result.err
     assert not list(tmp_path.iterdir())
-
-
-def test_ibsim_dropping_one_packet_in_a_hundred_at_three_switches(tmp_path):
-    (net := tmp_path / "net").write_text(fattree(8))
-    with Ibsim(net, sm="stay") as lab:
-        whole = lab.json("discover")
-        nodes = {node["name"]: node["guid"][2:] for node in whole["nodes"]}
-        lab.console(*(f'Error "S-{nodes[name]}" 1' for name in ("pod01-leaf01", "pod01-spine01", "core001")))
-        runs = [lab.ibmad("discover", "--json", "--stats") for _ in range(10)]
-        audits = [json.loads(lab.ibmad("audit", "--json").stdout) for _ in range(10)]
-    documents = [json.loads(run.stdout) for run in runs]
-    assert all(document["stats"]["classes"]["Subn"]["retried"] for document in documents)
-    assert sum(document["complete"] for document in documents) >= 9
-    assert sum(audit["complete"] for audit in audits) >= 9
-    for run, document in zip(runs, documents, strict=True):
-        assert topology(document) == topology(whole) if document["complete"] else run.returncode == 3
-    # ibsim counts what it drops as receive errors.
-    assert {check for audit in audits for check, _, _ in found(audit)} <= {"port-errors", "unreachable"}

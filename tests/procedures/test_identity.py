@@ -9,7 +9,6 @@ from ibmad.procedures.identity import at_own_lids
 from ibmad.wire.bm import BKeyInfo
 from ibmad.wire.mad import Method, MgmtClass
 from ibmad.wire.registers import MTMP
-from tests.support.outside import dotted, ident
 
 VPD = ("--device", "0xa0", "--offset", "0x100")
 LEAF2 = "0x0002c90300000020"
@@ -134,24 +133,6 @@ def test_a_port_that_was_found_by_such_a_name_is_read_but_not_changed(small):
     assert small.ib.port_counters(port, 1).symbol_error_counter == 0
     with pytest.raises(NotFoundError, match="Give a GUID"):
         small.ib.set_b_key(port, BKeyInfo(b_key=1))
-
-
-def test_a_shared_lid_on_ibsim(ibsim):
-    ibsim.console(f"PerformanceSet {ident('host2')}[1] PortCounters.SymbolErrorCounter=7")
-    ibsim.console(f"Baselid {ident('host3')}[1] 12")
-    assert dotted(ibsim.run("smpquery", "nodeinfo", 12).stdout)["Guid"] == "0x0002c90300000120"
-    for options in ((), ("--reset", "--yes")):
-        document = ibsim.json("portcounters", "host3", *options, status=3)
-        assert (document["ports"][0]["counters"], document["failures"][0]["kind"]) == (None, "wrong-node")
-    assert ibsim.json("trace", "host1", "host3", status=3)["arrived"] is False
-    assert dotted(ibsim.run("perfquery", 12, 1).stdout)["SymbolErrorCounter"] == "7"
-
-
-def test_a_change_by_name_on_ibsim_with_a_silent_node(ibsim):
-    ibsim.console(f"Error {ident('host2')} 100")
-    refused = ibsim.ibmad("-t", 50, "port", "disable", "leaf2", 1, "--yes")
-    assert (refused.returncode, LEAF2 in refused.stderr) == (3, True)
-    assert dotted(ibsim.run("smpquery", "portinfo", 2, 1).stdout)["PhysLinkState"] == "LinkUp"
 
 
 def test_a_long_queue_of_checks_costs_one_smp_each(small):

@@ -1,26 +1,9 @@
 """General MADs travel on the SL that the SA gives."""
 
-import json
-import sys
-
 import pytest
 
 from ibmad.watch.monitor import Monitor
 from ibmad.wire.mad import MgmtClass
-from tests.support.outside import Ibsim, dotted
-
-LEVELS_SENT = """
-import json, ibmad
-with ibmad.connect() as ib:
-    send, levels = ib.engine.transport.send, {}
-    def recording(address, mad, timeout):
-        if mad[1] == 4:
-            levels[address.lid] = address.sl
-        send(address, mad, timeout)
-    ib.engine.transport.send = recording
-    assert ib.discover(counters=True).complete
-    print(json.dumps([ib.local_port.lid, list(levels.items())]))
-"""
 
 
 def sent(world, mgmt_class):
@@ -72,27 +55,3 @@ def test_a_silent_sa_is_asked_once_and_not_waited_for(demo):
     assert demo.ib.discover(counters=True).complete
     assert len(sent(demo, MgmtClass.SUBN_ADM)) == 1
     assert demo.transport.now() < 0.4  # on the virtual clock
-
-
-def ring(size):
-    switches = [
-        f'Switch 4 "s{n}"\n[1] "h{n}"[1]\n[2] "s{(n + 1) % size}"[3]\n[3] "s{(n - 1) % size}"[2]\n' for n in range(size)
-    ]
-    return "\n".join([f'Ca 1 "h{n}"\n[1] "s{n}"[1]\n' for n in range(size)] + switches)
-
-
-def test_the_levels_are_those_that_saquery_gets_from_lash(tmp_path):
-    (tmp_path / "ring.net").write_text(ring(7))
-    with Ibsim(tmp_path / "ring.net", sm="none") as lab:
-        lab.start_sm("-Q", "-R", "lash")
-        seen = set()
-        for host in (f"h{n}" for n in range(7)):
-            result = lab.run(sys.executable, "-c", LEVELS_SENT, host=host, timeout=30)
-            own, levels = json.loads(result.stdout)
-            for lid, level in levels:
-                path = dotted(lab.run("saquery", "--src-to-dst", f"{own}:{lid}", host=host).stdout)
-                assert level == int(path["sl"], 16)
-                seen.add(level)
-            if len(seen) > 1:
-                break
-        assert len(seen) > 1

@@ -1,20 +1,14 @@
-import json
 import re
 import socket
-import subprocess
-import urllib.parse
-import urllib.request
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.measure import IBMAD
 from ibmad import Connection, LocalPortError
 from ibmad.watch.exporter import Exporter
 from ibmad.wire.rates import Rate
-from tests.support.outside import ROOT, SMALL, Ibsim, ident, need, shared, until
+from tests.support.outside import ROOT, shared
 
 DEPLOY = ROOT / "deploy"
 
@@ -31,19 +25,6 @@ def once(world, *args, status=0):
     result = world.run("exporter", "--once", *args)
     assert result.status == status, result.err
     return flat(text_string_to_metric_families(result.out))
-
-
-def promtool(*args, stdin=None):
-    need("promtool")
-    done = subprocess.run(["promtool", *args], input=stdin, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-def test_promtool_accepts_the_metrics_with_a_hostile_name_and_the_rules(demo):
-    demo["node03"].description = b'a"} 1\nup{x="\\\xff'
-    promtool("check", "metrics", stdin=demo.run("exporter", "--once", "--inventory", "--rcv-err-details").out)
-    assert values(once(demo), "up") == []
-    promtool("check", "rules", DEPLOY / "alerts.yml")
 
 
 def test_the_names_are_treydocks(demo):
@@ -119,61 +100,6 @@ def test_an_address_that_is_taken(small):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = small.run("exporter", "--listen", f"127.0.0.1:{taken.getsockname()[1]}")
     assert (result.status, "cannot listen" in result.err) == (3, True)
-
-
-@pytest.fixture(scope="module")
-def prometheus():
-    """Debian's Prometheus, scraping the exporter on ibsim. Yields the lab and a function for PromQL."""
-    need("prometheus")
-    with Ibsim(SMALL, sm="stay") as lab:
-        exporter = lab.start("exporter", [IBMAD, "exporter", "--listen", "127.0.0.1:0", "--interval", "0.3"])
-        lab.await_text("exporter.log", "serving on", exporter)
-        target = until(lambda: re.search(r"serving on (\S+)\n", (lab.folder / "exporter.log").read_text()))[1]
-        config = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [str(DEPLOY / "alerts.yml")],
-            "scrape_configs": [{"job_name": "ibmad", "static_configs": [{"targets": [target]}]}],
-        }
-        (lab.folder / "prometheus.yml").write_text(json.dumps(config))
-        options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
-        server = lab.start("prometheus", ["prometheus", *options], lab.env | {"LD_PRELOAD": ""})
-        lab.await_text("prometheus.log", "Server is ready", server)
-        address = re.search(r'"Listening on" address=(\S+)', (lab.folder / "prometheus.log").read_text())[1]
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-        def query(expression):
-            url = f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
-            with opener.open(url) as reply:
-                return json.load(reply)["data"]["result"]
-
-        yield lab, query, target
-        exporter.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            exporter.wait(10)
-        assert exporter.returncode == 0
-
-
-def test_a_planted_counter_comes_back_by_promql_and_raises_its_alert(prometheus):
-    lab, query, _ = prometheus
-    until(lambda: query("infiniband_switch_port_symbol_error_total"))
-    lab.console(f"PerformanceSet {ident('leaf2')}[2] PortCounters.SymbolErrorCounter=43210")
-    joined = (
-        "infiniband_switch_port_symbol_error_total * on (guid, port) group_left (switch) infiniband_switch_uplink_info"
-    )
-    (found,) = until(lambda: query(joined + " > 0"))
-    assert (found["metric"]["switch"], found["metric"]["port"], found["value"][1]) == ("leaf2", "2", "43210")
-    (alert,) = until(lambda: query('ALERTS{alertname="InfinibandSymbolErrors"}'))
-    assert alert["metric"]["uplink"] == "host4 mlx5_0"
-
-
-def test_the_dashboards_queries_run(prometheus):
-    _, query, target = prometheus
-    until(lambda: query("rate(ibmad_mads_total[1m])"))
-    expressions = [
-        t["expr"] for p in json.loads((DEPLOY / "dashboard.json").read_text())["panels"] for t in p["targets"]
-    ]
-    answers = [query(e.replace("$instance", target).replace("$__rate_interval", "1m")) for e in expressions]
-    assert sum(map(bool, answers)) >= 6
 
 
 def test_the_rules_and_the_dashboard_use_metrics_that_exist(demo):

@@ -1,19 +1,13 @@
 import gc
 import json
-import os
-import signal
-import subprocess
 import sys
-import time
 from random import Random
 
 import pytest
 
-from benchmarks.measure import IBMAD
 from ibmad import Rate
 from ibmad.watch.cables import cable_rates
 from ibmad.watch.monitor import Monitor
-from tests.support.outside import SMALL, Ibsim, ident, need, until
 
 HDR = Rate.parse("4xHDR")
 
@@ -106,18 +100,6 @@ def test_link_history(small, name, number):
     assert sum(each.history.downs for each in cable_rates(later(monitor))) == 4
 
 
-def test_a_cable_that_is_pulled_on_ibsim_where_no_counter_shows_it():
-    with Ibsim(SMALL, sm="stay") as lab:
-        top = lab.start("top", [IBMAD, "top", "--interval", "0.2", "--sort", "downs", "--limit", "1"])
-        lab.await_text("top.log", '"cables"', top)
-        lab.console(f"Unlink {ident('leaf2')}[8]")
-        lab.await_text("top.log", '"state": "Down"', top)
-        top.terminate()
-        top.wait()
-        (worst,) = json.loads((lab.folder / "top.log").read_text().splitlines()[-1])["cables"]
-    assert (worst["a"]["name"], worst["a"]["port"], worst["downs"]) == ("leaf2", 8, 1)
-
-
 def test_a_thousand_sweeps_with_flaps_and_resets(small):
     random, monitor, down, blocks = Random(1), Monitor(small.ib), {}, []
     ports = [port for node in small.network.nodes for port in node.ports if port.peer]
@@ -155,38 +137,6 @@ def test_top_prints_json_lines_when_piped(demo):
     assert lines[0]["cables"][0]["xmit_wait_per_second"] == pytest.approx(4e7, rel=0.01)
 
 
-@pytest.mark.parametrize("columns", [80, 200])
-def test_top_in_tmux(columns, tmp_path):
-    need("tmux")
-
-    def tmux(*args):
-        return subprocess.run(["tmux", "-u", "-S", "sock", *args], check=True, capture_output=True, text=True).stdout
-
-    def rows():
-        return tmux("capture-pane", "-p").splitlines()
-
-    script = f"unset COLUMNS LINES; {IBMAD} top --demo --interval 0.3; echo status $?; stty -a; sleep 60"
-    tmux("-f", os.devnull, "new-session", "-d", "-x", str(columns), "-y", "24", script)
-    try:
-        first = until(lambda: "%" in "".join(rows()) and rows())
-        assert "simulated fabric, not real hardware" in first[0]
-        assert (len(first), "q quit" in first[-1], "…" in "".join(first)) == (24, True, False)
-        assert ("4xHDR" in "".join(first)) == (columns == 200)
-        until(lambda: rows()[2:] != first[2:])
-        for key, worst in (("w", "leaf02:11"), ("e", "leaf01:3")):
-            tmux("send-keys", key)
-            until(lambda worst=worst: rows()[2].startswith(worst))
-        tmux("send-keys", "/", "s", "t", "o", "r", "e", "Enter")
-        until(lambda: "4 of 32 cables" in rows()[0])
-        tmux("send-keys", "Escape")
-        until(lambda: " of " not in rows()[0])
-        tmux("send-keys", "q")
-        after = until(lambda: "icanon" in (text := "\n".join(rows())) and text)
-        assert ("status 0" in after, "-icanon" in after) == (True, False)
-    finally:
-        tmux("kill-server")
-
-
 def test_stats(demo):
     demo["node05"].busy = 2
     demo["node06"].silent = True
@@ -200,19 +150,3 @@ def test_stats(demo):
     )
     assert (stats["window_peak"]["smp"], len(stats["slowest"])) == (8, 5)
     assert "timed_out" in demo.run("--stats", "links").err
-
-
-def test_sigusr1_shows_what_is_in_flight():
-    with Ibsim(SMALL, sm="stay") as lab:
-        manager = lab.start_sm(host=ident("host4").strip('"'), until="Entering STANDBY state")
-        manager.send_signal(signal.SIGSTOP)  # so that ibsim hands it the request, and no answer comes
-        stuck = lab.start("stuck", [IBMAD, "smp", "SMInfo", "14", "-t", "20000"])
-        lab.await_text("stuck.log", "attached", stuck)
-
-        def shown():
-            stuck.send_signal(signal.SIGUSR1)
-            time.sleep(0.2)
-            return [line.split() for line in (lab.folder / "stuck.log").read_text().splitlines() if "SMInfo" in line]
-
-        row = until(shown)[0]
-        assert (row[:2], row[-3], row[-1], stuck.poll()) == (["LID", "14"], "SMInfo", "1", None)

@@ -1,0 +1,34 @@
+"""The command under signals: with a request in flight on ibsim, and mid-write under strace."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.measure import IBMAD
+from tests.cli.test_endings import GOOD, WRITERS
+from tests.support.outside import SMALL, Ibsim, ident, need
+
+
+def test_ctrl_c_does_not_wait_for_a_request_in_flight():
+    with Ibsim(SMALL, sm="stay") as lab:
+        manager = lab.start_sm(host=ident("host4").strip('"'), until="Entering STANDBY state")
+        manager.send_signal(signal.SIGSTOP)  # so that no answer comes, for ten minutes
+        stuck = lab.start("stuck", [IBMAD, "smp", "SMInfo", "14", "-t", "600000"])
+        lab.await_text("stuck.log", "attached", stuck)
+        stuck.send_signal(signal.SIGINT)
+        assert stuck.wait(60) == 3
+        assert (lab.folder / "stuck.log").read_text().endswith("ibmad: interrupted\n")
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_a_kill_leaves_the_good_file(command):
+    need("strace")
+    Path("out").write_bytes(GOOD)
+    kill_at_fsync = ["strace", "-o", os.devnull, "-e", "trace=fsync", "-e", "inject=fsync:signal=KILL"]
+    words = [*kill_at_fsync, sys.executable, "-m", "ibmad_cli", "--demo", *command.split()]
+    assert subprocess.run(words, capture_output=True).returncode == -signal.SIGKILL
+    assert Path("out").read_bytes() == GOOD
