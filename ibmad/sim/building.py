@@ -11,8 +11,9 @@ from ibmad.fabric.unread import spread
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.files import FilePath
 from ibmad.sim.demo import demo_network
-from ibmad.sim.hardware import SimBaseboard, SimChassis
-from ibmad.sim.network import Network, SimNode, SimPort
+from ibmad.sim.hardware import SimBaseboard
+from ibmad.sim.network import Network
+from ibmad.sim.nodes import SimChassis, SimNode, SimPort
 from ibmad.text import listed
 from ibmad.wire.mad import MAX_UNICAST_LID
 from ibmad.wire.port_codes import PhysicalState, PortState

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from ibmad.sim import bma, dma, pma, sa, sma, vendor
 from ibmad.sim.exchange import HEADER, Exchange
-from ibmad.sim.network import Network, SimPort
+from ibmad.sim.network import Network
+from ibmad.sim.nodes import SimPort
 from ibmad.wire.mad import RESPONSE_BIT, DirectedSmp, Method, MgmtClass, Status
 
 _PATH = DirectedSmp.FIELDS["initial_path"].offset // 8

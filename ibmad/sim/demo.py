@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import cos
 
-from ibmad.sim.hardware import SimBaseboard, SimChassis
-from ibmad.sim.network import Network, SimNode, SimPort
+from ibmad.sim.hardware import SimBaseboard
+from ibmad.sim.network import Network
+from ibmad.sim.nodes import SimChassis, SimNode, SimPort
 from ibmad.wire.bm import Dialect
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.rates import EDR, FDR10, HDR, Rate

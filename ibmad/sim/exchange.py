@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ibmad.sim.network import Network, SimNode, SimPort
+from ibmad.sim.network import Network
+from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.wire.mad import DIRECTION_BIT, MAD_SIZE, RESPONSE_BIT, MadHeader, Method, MgmtClass
 from ibmad.wire.record import Record
 

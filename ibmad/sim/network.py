@@ -1,101 +1,16 @@
-"""The simulated hardware. Change any attribute to plant a fault."""
+"""The simulated fabric: its links, and where a packet gets to. Change any attribute to plant a fault."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.sim.hardware import SimBaseboard, SimChassis
+from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.routing import Routing
 from ibmad.wire.mad import is_unicast
-from ibmad.wire.port_codes import Mtu, NodeType, PhysicalState, PortState
-from ibmad.wire.rates import HDR, NO_RATE, Rate
+from ibmad.wire.port_codes import PhysicalState, PortState
+from ibmad.wire.rates import Rate
 
 PREFIX = 0xFE80 << 48
-
-
-class SimPort:
-    # Class-level defaults keep a large fabric small.
-    peer: SimPort | None = None
-    state = PortState.DOWN
-    physical_state = PhysicalState.POLLING
-    rate = NO_RATE
-    best: Rate | None = None
-    """The most that the port enables; by default what it runs at."""
-    mtu = Mtu.MTU_4096
-    guid = lid = lmc = 0
-    p_keys: tuple[int, ...] = (0xFFFF,)
-    service_level = 0
-    """What the SA gives for paths to it."""
-    enforces = False
-    """Whether a switch's port drops packets of partitions that it is not in."""
-    cable: SimPort | None = None
-    """The far end, while the link is switched off."""
-    flow: Callable[[float], dict[str, int]] | None = None
-    """Counts that grow with the clock, on top of `counters`."""
-
-    def __init__(self, node: SimNode, number: int) -> None:
-        self.node, self.number = node, number
-        self.counters: dict[str, int] = {}
-
-    @property
-    def endpoint(self) -> SimPort:
-        return self.node.ports[0] if self.node.is_switch else self
-
-    def counts(self, now: float) -> dict[str, int]:
-        if self.flow is None:
-            return self.counters
-        return self.counters | {name: n + self.counters.get(name, 0) for name, n in self.flow(now).items()}
-
-    def clear(self, name: str, now: float) -> None:
-        self.counters[name] = self.counters.get(name, 0) - self.counts(now).get(name, 0)
-
-
-class SimNode:
-    silent = False
-    """True: none of its agents answers, and it passes no directed route on."""
-    busy = 0
-    """How many of the next requests are answered with Busy."""
-    baseboard: SimBaseboard | None = None
-    chassis: SimChassis | None = None
-    m_key_protect_bits = 2
-    """With a wrong M_Key, 0 answers a Get, 1 answers it but hides the key, and 2 and 3 drop it. All drop a Set."""
-    m_key_violations = 0
-    """Each would raise trap 256."""
-    io_unit = False
-    perf_capabilities = (0x5A00, 0)
-    driver_answers_counters = False
-    """True: its performance agent is Linux's mlx5 driver, which answers any attribute."""
-
-    def __init__(
-        self,
-        guid: int,
-        node_type: NodeType,
-        num_ports: int,
-        description: bytes,
-        vendor_id: int,
-        device_id: int,
-    ) -> None:
-        self.guid, self.type, self.description = guid, node_type, description
-        self.vendor_id, self.device_id, self.system_guid = vendor_id, device_id, guid
-        self.is_switch = node_type == NodeType.SWITCH
-        self.ports = [SimPort(self, number) for number in range(num_ports + 1)]
-        """By number. An adapter's port 0 is a placeholder."""
-        self.lanes: dict[tuple[int, int], tuple[int, ...]] = {}
-        """SL-to-VL by input and output port, where it is not all VL 0."""
-        self.keys: dict[int, int] = {}
-        """By management class. A request with another key is dropped, unless `m_key_protect_bits` lets it by."""
-        if self.is_switch:
-            zero = self.ports[0]
-            zero.state, zero.physical_state, zero.rate = PortState.ACTIVE, PhysicalState.LINK_UP, Rate(4, HDR)
-            self.perf_capabilities = (0x5300, 2)
-
-    @property
-    def name(self) -> str:
-        return self.description.decode(errors="backslashreplace")
-
-    @property
-    def endpoints(self) -> list[SimPort]:
-        return self.ports[:1] if self.is_switch else self.ports[1:]
 
 
 class Network:

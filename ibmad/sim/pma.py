@@ -6,7 +6,7 @@ from collections import Counter
 from functools import cache
 
 from ibmad.sim.exchange import DATA, Exchange
-from ibmad.sim.network import SimPort
+from ibmad.sim.nodes import SimPort
 from ibmad.wire.mad import ClassPortInfo, Method, Status
 from ibmad.wire.perf import (
     ALL_PORTS,

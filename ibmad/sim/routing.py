@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
+from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp_tables import NO_ROUTE
-
-if TYPE_CHECKING:
-    from ibmad.sim.network import SimNode, SimPort
 
 
 class Routing:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 
 from ibmad.sim import sma
 from ibmad.sim.exchange import Exchange
-from ibmad.sim.network import PREFIX, Network, SimPort
+from ibmad.sim.network import PREFIX, Network
+from ibmad.sim.nodes import SimPort
 from ibmad.wire import registry, sa
 from ibmad.wire.addressing import Gid, PathRate, Selector
 from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, Status

@@ -15,7 +15,8 @@ from typing import NamedTuple, NoReturn
 from ibmad.errors import InputError
 from ibmad.sim import sma
 from ibmad.sim.delivery import destination, respond
-from ibmad.sim.network import Network, SimNode, SimPort
+from ibmad.sim.network import Network
+from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.wire.mad import MAD_SIZE, MadHeader, MgmtClass
 from ibmad.wire.perf import PerfCapability2
 from ibmad.wire.sa import SOUND_BYTES, RmppFlags, SaHeader

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import cache
 
 from ibmad.sim.exchange import DATA, Exchange
-from ibmad.sim.network import PREFIX, Network, SimNode, SimPort
+from ibmad.sim.network import PREFIX, Network
+from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.wire.mad import MAX_UNICAST_LID, Method, MgmtClass, Status
 from ibmad.wire.port_codes import Mtu, PhysicalState, PortCapability, PortCapability2, PortState, VirtualLanes
 from ibmad.wire.rates import (

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from ibmad.errors import LocalPortError, NotSentError
 from ibmad.sim.delivery import destination, respond
-from ibmad.sim.network import PREFIX, Network, SimNode
+from ibmad.sim.network import PREFIX, Network
+from ibmad.sim.nodes import SimNode
 from ibmad.transport import Address, LocalPort, Undelivered
 from ibmad.wire.mad import MadHeader
 from ibmad.wire.port_codes import PortCapability

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from ibmad.sim.exchange import DATA, Exchange
-from ibmad.sim.hardware import SimChassis, serial_number
+from ibmad.sim.hardware import serial_number
+from ibmad.sim.modules import module_memory
+from ibmad.sim.nodes import SimChassis
 from ibmad.wire import registers as r
 from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, Status, data_offset
 from ibmad.wire.vendor import REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
@@ -46,7 +48,7 @@ def _module(chassis: SimChassis, asked: r.MCIA) -> r.Register | None:
     start, end = asked.byte_address, asked.byte_address + asked.count
     if asked.module >= chassis.module_count or not 0 < asked.count <= 48 or start // 128 != (end - 1) // 128:
         return None
-    memory = chassis.memory(asked.module, asked.page, chassis.temperature(r.FIRST_MODULE_SENSOR + asked.module))
+    memory = module_memory(chassis, asked.module, asked.page, chassis.temperature(r.FIRST_MODULE_SENSOR + asked.module))
     return asked.replace(data=memory[start:end]) if memory else asked.replace(status=r.ModuleStatus.UNPLUGGED)
 
 
