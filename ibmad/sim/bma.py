@@ -31,7 +31,8 @@ def answer(x: Exchange) -> bytes | None:
         return None if x.method == Method.SEND else x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
     if x.method == Method.GET and x.attribute_id == ClassPortInfo.ATTRIBUTE_ID:
         return x.reply(ClassPortInfo().replace(base_version=1, class_version=1, capability_mask=_CAPABILITIES))
-    trusted, about_key = board.b_key in (0, x.key), x.attribute_id == BKeyInfo.ATTRIBUTE_ID
+    trusted = board.b_key in (0, x.key)
+    about_key = x.attribute_id == BKeyInfo.ATTRIBUTE_ID
     if not trusted and not (about_key and x.method == Method.GET):
         board.violations = min(board.violations + 1, 0xFFFF)
         return None
@@ -64,7 +65,12 @@ def _key_info(x: Exchange, board: SimBaseboard, *, trusted: bool) -> BKeyInfo:
 def _access(board: SimBaseboard, access: VpdAccess, dialect: Dialect, *, writing: bool) -> tuple[BmStatus, bytes]:
     memory = board.devices.get(access.device_selector)
     start, end = access.offset, access.offset + access.num_bytes
-    most = _IBIS_ROOM if dialect is Dialect.IBIS else (MOST_WRITTEN if writing else MOST_READ)[dialect]
+    if dialect is Dialect.IBIS:
+        most = _IBIS_ROOM
+    elif writing:
+        most = MOST_WRITTEN[dialect]
+    else:
+        most = MOST_READ[dialect]
     if memory is None:
         return BmStatus.NO_SUCH_DEVICE, b""
     if not 0 < access.num_bytes <= most:

@@ -32,18 +32,17 @@ def simulate(fabric: Fabric) -> Network:
         raise InputError("there is nothing to simulate: the topology has no ports")
     nodes = {node: _node(node) for node in fabric.nodes}
 
-    def twin(port: Port) -> SimPort:
+    def simulated(port: Port) -> SimPort:
         return nodes[port.node].ports[port.number]
 
-    network = Network(list(nodes.values()), twin(fabric.origin))
+    network = Network(list(nodes.values()), simulated(fabric.origin))
     for link in fabric.links():
-        width, speed = link.rate
-        network.link(twin(link.a), twin(link.b), Rate(width or 4, speed if speed and speed.data_gbps else HDR))
+        network.link(simulated(link.a), simulated(link.b), _runnable(link.rate))
     for port in fabric.counted_ports():
-        _copy_state(port, twin(port))
+        _copy_state(port, simulated(port))
     _assign_lids(network, {lid for port in fabric.endpoints() for lid in port.lids})
     if facets.MANAGERS in fabric.read:
-        states = {twin(port): port.sm_info.sm_state for port in fabric.endpoints() if port.sm_info}
+        states = {simulated(port): port.sm_info.sm_state for port in fabric.endpoints() if port.sm_info}
         network.sm = next((port for port, state in states.items() if state == SMState.MASTER), None)
         network.other_sms = {port: state for port, state in states.items() if port is not network.sm}
     for node, made in nodes.items():
@@ -54,13 +53,20 @@ def simulate(fabric: Fabric) -> Network:
     return network
 
 
+def _runnable(rate: Rate) -> Rate:
+    """4x and HDR stand in for what the file does not give."""
+    speed = rate.speed if rate.speed and rate.speed.data_gbps else HDR
+    return Rate(rate.width or 4, speed)
+
+
 def _gaps(fabric: Fabric, origin: Port) -> Iterator[str]:
     """What a sweep of the simulation would pass over without a word. A silent neighbour stays silent there."""
     if unread := [failure for failure in fabric.failures if not failure.beyond]:
         yield f"the file is incomplete, and so is its simulation: {listed([failure.message for failure in unread], 2)}"
     # Only switches forward.
     onward = {switch: [port.peer.node for port in switch.linked_ports if port.peer] for switch in fabric.switches}
-    reached = spread([origin.node, origin.peer.node] if origin.peer else [origin.node], onward)
+    starts = [end.node for end in (origin, origin.peer) if end]
+    reached = spread(starts, onward)
     if apart := [node.label for node in fabric.nodes if node not in reached]:
         yield f"out of reach from {origin}, where the simulation starts: {listed(apart, 3)}"
 

@@ -8,10 +8,12 @@ from ibmad.sim import bma, dma, pma, sa, sma, vendor
 from ibmad.sim.exchange import HEADER, Exchange
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimPort
-from ibmad.wire.mad import RESPONSE_BIT, DirectedSmp, Method, MgmtClass, Status
+from ibmad.wire.mad import RESPONSE_BIT, DirectedSmp, MadHeader, Method, MgmtClass, Status
 
 _PATH = DirectedSmp.FIELDS["initial_path"].offset // 8
 _HOP_COUNT = DirectedSmp.FIELDS["hop_count"].offset // 8
+_MGMT_CLASS = MadHeader.FIELDS["mgmt_class"].offset // 8
+_SMP_CLASSES = (MgmtClass.SUBN, MgmtClass.SUBN_DIRECTED)
 _AGENTS: dict[int, Callable[[Exchange], bytes | None]] = {
     MgmtClass.SUBN: sma.answer,
     MgmtClass.SUBN_DIRECTED: sma.answer,
@@ -23,14 +25,24 @@ _AGENTS: dict[int, Callable[[Exchange], bytes | None]] = {
 }
 
 
+def class_of(mad: bytes) -> int:
+    return mad[_MGMT_CLASS]
+
+
+def is_smp(mgmt_class: int) -> bool:
+    return mgmt_class in _SMP_CLASSES
+
+
 def destination(network: Network, source: SimPort, lid: int, mad: bytes) -> SimPort | None:
-    if mad[1] == MgmtClass.SUBN_DIRECTED:
-        return network.follow(source, mad[_PATH + 1 : _PATH + 1 + mad[_HOP_COUNT]])
+    if mad[_MGMT_CLASS] == MgmtClass.SUBN_DIRECTED:
+        first_hop = _PATH + 1  # a path's entry 0 is unused
+        return network.follow(source, mad[first_hop : first_hop + mad[_HOP_COUNT]])
     return network.by_lid(source).get(lid)
 
 
 def _passes_key_check(x: Exchange) -> bool:
-    node, mgmt_class = x.node, x.mgmt_class & 0x7F
+    node = x.node
+    mgmt_class = MgmtClass.SUBN if is_smp(x.mgmt_class) else x.mgmt_class  # both kinds of SMP have the M_Key
     if mgmt_class == MgmtClass.SUBN_ADM or node.keys.get(mgmt_class, 0) in (0, x.key):
         return True
     if mgmt_class != MgmtClass.SUBN:
@@ -53,7 +65,7 @@ def respond(network: Network, port: SimPort, mad: bytes, now: float) -> bytes | 
     if node.busy:
         node.busy -= 1
         return x.refuse(Status.BUSY)
-    if mgmt_class & 0x7F == MgmtClass.SUBN and attribute_id in vendor.SMP_ATTRIBUTES:
+    if attribute_id in vendor.SMP_ATTRIBUTES and is_smp(mgmt_class):
         return vendor.answer(x)
     if agent := _AGENTS.get(mgmt_class):
         return agent(x)

@@ -23,9 +23,14 @@ def demo_network() -> Network:
     nodes: list[SimNode] = []
 
     def add(name: str, device_id: int, ports: int = 1) -> SimNode:
-        lid, is_switch = len(nodes) + 1, ports > 1
-        guid = (0x0002C90300D00000 if is_switch else 0x0002C90300E00000) + 16 * lid
-        node = SimNode(guid, NodeType.SWITCH if is_switch else NodeType.CA, ports, name.encode(), MELLANOX, device_id)
+        lid = len(nodes) + 1
+        is_switch = ports > 1
+        if is_switch:
+            node_type, first_guid = NodeType.SWITCH, 0x0002C90300D00000
+        else:
+            node_type, first_guid = NodeType.CA, 0x0002C90300E00000
+        guid = first_guid + 16 * lid
+        node = SimNode(guid, node_type, ports, name.encode(), MELLANOX, device_id)
         endpoint = node.endpoints[0]
         endpoint.lid, endpoint.guid = lid, guid + endpoint.number
         if is_switch:

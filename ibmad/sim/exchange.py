@@ -11,6 +11,11 @@ from ibmad.wire.record import Record
 
 HEADER = MadHeader.packer(*(field.name for field in MadHeader.named_fields()))
 DATA = 64
+"""Where the attribute starts, in most classes."""
+_SMP_DATA_END = 128
+"""A directed SMP's paths follow, and go back as they came."""
+_SEND_IS_RESPONSE = 1
+"""A Send is answered by a Send, with this bit of the modifier set."""
 
 
 class Exchange(NamedTuple):
@@ -39,11 +44,13 @@ class Exchange(NamedTuple):
         if mgmt_class == MgmtClass.SUBN_DIRECTED:
             status |= DIRECTION_BIT
         if method == Method.SEND:
-            modifier |= 1
+            modifier |= _SEND_IS_RESPONSE
+        elif method == Method.SET:
+            method = Method.GET_RESP
         else:
-            method = Method.GET_RESP if method == Method.SET else method | RESPONSE_BIT
+            method |= RESPONSE_BIT
         header = HEADER.pack(base, mgmt_class, version, method, status, specific, tid, attribute_id, modifier)
-        end = 128 if mgmt_class == MgmtClass.SUBN_DIRECTED else MAD_SIZE
+        end = _SMP_DATA_END if mgmt_class == MgmtClass.SUBN_DIRECTED else MAD_SIZE
         return header + mad[HEADER.size : offset] + data.ljust(end - offset, b"\0") + mad[end:]
 
     def refuse(self, status: int) -> bytes:

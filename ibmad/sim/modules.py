@@ -12,10 +12,11 @@ from ibmad.wire.rates import NDR, SDR
 def module_memory(chassis: SimChassis, module: int, page: int, celsius: float) -> bytes | None:
     """The lower page and one upper page of a module. Both ends of a cable have one serial number."""
     port = chassis.plugged(module)
-    far = port and (port.peer or port.cable)
+    far = port.far_end if port else None
     if not port or not far:
         return None
-    optical, identity = chassis.is_optical(module), min(end.node.guid << 8 | end.number for end in (port, far))
+    optical = chassis.is_optical(module)
+    identity = min(end.node.guid << 8 | end.number for end in (port, far))
     label = {
         "vendor": "Simulated".ljust(16),
         "part_number": ("SIM-AOC-010" if optical else "SIM-DAC-002").ljust(16),

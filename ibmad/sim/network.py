@@ -91,15 +91,19 @@ class Network:
     def advance(self, now: float) -> None:
         """Let what is due by now happen."""
         while self._due and self._due[0][0] <= now:
-            self._due.pop(0)[1]()
+            _, happen = self._due.pop(0)
+            happen()
 
     def follow(self, source: SimPort, route: bytes) -> SimPort | None:
         """The port by which a directed route enters its last node."""
         entry = source
         for hop, number in enumerate(route):
             node = entry.node
-            forwards = not node.silent if node.is_switch else hop == 0 and number == source.number
-            if not forwards or not 0 < number < len(node.ports):
+            if node.is_switch and node.silent:
+                return None
+            if not node.is_switch and (hop > 0 or number != source.number):
+                return None  # an adapter sends only its own packets, by their own port
+            if not 0 < number < len(node.ports):
                 return None
             out = node.ports[number]
             if out.peer is None or out.state == PortState.DOWN:
@@ -110,18 +114,30 @@ class Network:
     def by_lid(self, source: SimPort) -> dict[int, SimPort]:
         """The endpoints that LID-routed packets from `source` reach. Worked out once per change."""
         if source not in self._reachable:
-            found, frontier = {source: None}, [source]
-            for endpoint in frontier:
-                node = endpoint.node
-                for port in node.ports if node.is_switch else [source] if endpoint is source else []:
-                    peer = port.peer
-                    if peer and min(port.state, peer.state) >= PortState.ARMED and peer.endpoint not in found:
-                        found[peer.endpoint] = None
-                        frontier.append(peer.endpoint)
+            # Of two ports with one LID, the nearer comes last and wins.
             self._reachable[source] = {
                 lid: port
-                for port in reversed(found)
+                for port in reversed(_endpoints_in_reach(source))
                 if is_unicast(port.lid)
                 for lid in range(port.lid, port.lid + (1 << port.lmc))
             }
         return self._reachable[source]
+
+
+def _endpoints_in_reach(source: SimPort) -> list[SimPort]:
+    """The nearest first."""
+    found = [source]
+    seen = {source}
+    for endpoint in found:
+        if endpoint.node.is_switch:
+            exits = endpoint.node.ports
+        elif endpoint is source:
+            exits = [source]
+        else:
+            continue  # an adapter does not forward
+        for port in exits:
+            peer = port.peer
+            if peer and min(port.state, peer.state) >= PortState.ARMED and peer.endpoint not in seen:
+                seen.add(peer.endpoint)
+                found.append(peer.endpoint)
+    return found

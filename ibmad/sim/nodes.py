@@ -37,6 +37,11 @@ class SimPort:
     def endpoint(self) -> SimPort:
         return self.node.ports[0] if self.node.is_switch else self
 
+    @property
+    def far_end(self) -> SimPort | None:
+        """The other end of its cable, whether or not the link is up."""
+        return self.peer or self.cable
+
     def counts(self, now: float) -> dict[str, int]:
         if self.flow is None:
             return self.counters
@@ -115,17 +120,20 @@ class SimChassis:
     @property
     def module_count(self) -> int:
         ports = len(self._node.ports) - 1
-        return (ports // 2 * 2 if self._node.is_switch else ports) // self.ports_per_module
+        if self._node.is_switch:
+            ports -= ports % 2  # an odd last port is SHARP's, and has no cage
+        return ports // self.ports_per_module
 
     def plugged(self, module: int) -> SimPort | None:
-        ports = self._node.ports[1 + module * self.ports_per_module :][: self.ports_per_module]
-        cabled = (port for port in ports if port.peer or port.cable)
+        first = 1 + module * self.ports_per_module
+        ports = self._node.ports[first : first + self.ports_per_module]
+        cabled = (port for port in ports if port.far_end)
         return None if module in self.unplugged else next(cabled, None)
 
     def is_optical(self, module: int) -> bool:
         """Cables between switches are; those to hosts are passive copper."""
         port = self.plugged(module)
-        far = port and (port.peer or port.cable)
+        far = port.far_end if port else None
         return bool(far and far.node.is_switch and self._node.is_switch)
 
     def temperature(self, sensor: int) -> float:

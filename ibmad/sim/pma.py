@@ -10,6 +10,7 @@ from ibmad.sim.nodes import SimPort
 from ibmad.wire.mad import ClassPortInfo, Method, Status
 from ibmad.wire.perf import (
     ALL_PORTS,
+    ERROR_COUNTERS,
     EVENT_COUNTERS,
     TRAFFIC_COUNTERS,
     CounterSet,
@@ -21,6 +22,9 @@ from ibmad.wire.perf import (
 from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortRcvErrorDetails, PortXmitDiscardDetails
 
 _OPTIONAL = {kind.ATTRIBUTE_ID for kind in (PortRcvErrorDetails, PortXmitDiscardDetails, PortExtendedSpeedsCounters)}
+_PORT_SELECT_END = DATA + 2
+_BASIC_TRAFFIC = tuple(name for name in TRAFFIC_COUNTERS if name in PortCounters.FIELDS)
+_OTHER_EVENTS = tuple(name for name in EVENT_COUNTERS if name not in ERROR_COUNTERS)
 
 
 @cache
@@ -43,14 +47,15 @@ def answer(x: Exchange) -> bytes | None:
     if kind is None:
         # The optional counters are all zero here.
         known = x.method == Method.GET and x.attribute_id in _OPTIONAL
-        return x.reply(x.mad[DATA : DATA + 2]) if known else x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+        return x.reply(x.mad[DATA:_PORT_SELECT_END]) if known else x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
     asked = kind.parse(x.mad, DATA)
     ports = _selected(x, asked.port_select)
     if not ports:
         return x.refuse(Status.INVALID_VALUE)
     totals: Counter[str] = Counter()
+    to_clear = _chosen(asked) if x.method == Method.SET else []
     for port in ports:
-        for name in _chosen(asked) if x.method == Method.SET else ():
+        for name in to_clear:
             port.clear(name, x.now)
         if counts := port.counts(x.now):
             totals.update(counts)
@@ -75,8 +80,10 @@ def _as_mlx5_driver(x: Exchange) -> PortCounters:
 def _selected(x: Exchange, number: int) -> list[SimPort]:
     node = x.node
     if number == ALL_PORTS:
-        return node.ports[1:] if node.perf_capabilities[0] & PerfCapability.ALL_PORT_SELECT.value else []
-    return node.ports[number : number + 1] if number or node.is_switch else []
+        mask, _ = node.perf_capabilities
+        return node.ports[1:] if mask & PerfCapability.ALL_PORT_SELECT.value else []
+    lowest = 0 if node.is_switch else 1
+    return [node.ports[number]] if lowest <= number < len(node.ports) else []
 
 
 def _chosen(asked: CounterSet) -> list[str]:
@@ -84,6 +91,6 @@ def _chosen(asked: CounterSet) -> list[str]:
     assert isinstance(asked, PortCounters | PortCountersExtended)
     first, second = TRAFFIC_COUNTERS, EVENT_COUNTERS
     if isinstance(asked, PortCounters):
-        first, second = EVENT_COUNTERS[:12] + TRAFFIC_COUNTERS[:4], EVENT_COUNTERS[12:]
+        first, second = ERROR_COUNTERS + _BASIC_TRAFFIC, _OTHER_EVENTS
     selections = ((first, asked.counter_select), (second, asked.counter_select2))
     return [name for names, mask in selections for bit, name in enumerate(names) if mask >> bit & 1]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
+from ibmad.fabric.unread import spread
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp_tables import NO_ROUTE
@@ -26,31 +27,37 @@ class Routing:
             ]
             for switch in self._lids
         }
-        self._tier = self._distances(s for s, lids in self._lids.items() if len(lids) > 2)
-        self._from: dict[SimNode, dict[SimNode, int]] = {}
+        self._neighbours = {switch: [peer for _, peer in links] for switch, links in self._links.items()}
+        leaves = [switch for switch, lids in self._lids.items() if len(lids) > 2]  # its own LID, and two hosts'
+        self._tier = spread(leaves, self._neighbours)
+        self._distances: dict[SimNode, dict[SimNode, int]] = {}
         self._tables: dict[SimNode, bytearray] = {}
-
-    def _distances(self, sources: Iterable[SimNode]) -> dict[SimNode, int]:
-        distances = dict.fromkeys(sources, 0)
-        for switch in (frontier := list(distances)):
-            for _, peer in self._links[switch]:
-                if peer not in distances:
-                    distances[peer] = distances[switch] + 1
-                    frontier.append(peer)
-        return distances
 
     def table(self, switch: SimNode) -> bytearray:
         """Change it to plant a fault."""
         if switch not in self._tables:
-            self._tables[switch] = table = bytearray([NO_ROUTE]) * self._size
-            for goal, lids in self._lids.items() if switch in self._lids else ():
-                if goal not in self._from:
-                    self._from[goal] = self._distances([goal])
-                distances = self._from[goal]
-                nearer = distances.get(switch, 0) - 1
-                ways = [number for number, peer in self._links[switch] if distances.get(peer) == nearer]
+            self._tables[switch] = self._new_table(switch)
+        return self._tables[switch]
+
+    def _new_table(self, switch: SimNode) -> bytearray:
+        table = bytearray([NO_ROUTE]) * self._size
+        if switch not in self._lids:
+            return table  # the subnet manager does not reach it
+        for goal, lids in self._lids.items():
+            if goal is switch:
+                for lid, last_port in lids:
+                    table[lid] = last_port
+            elif ways := self._shortest_ways(switch, goal):
                 # Each tier picks by another digit of the LID, so that all of its links are used.
                 step = len(ways) ** self._tier.get(switch, 0)
-                for lid, last in lids if ways or goal is switch else ():
-                    table[lid] = ways[lid // step % len(ways)] if ways else last
-        return self._tables[switch]
+                for lid, _ in lids:
+                    table[lid] = ways[lid // step % len(ways)]
+        return table
+
+    def _shortest_ways(self, switch: SimNode, goal: SimNode) -> list[int]:
+        """The ports that lead one hop nearer."""
+        if goal not in self._distances:
+            self._distances[goal] = spread([goal], self._neighbours)
+        distances = self._distances[goal]
+        nearer = distances.get(switch, 0) - 1
+        return [number for number, peer in self._links[switch] if distances.get(peer) == nearer]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from math import ceil
 
 from ibmad.sim import sma
 from ibmad.sim.exchange import Exchange
@@ -10,14 +11,15 @@ from ibmad.sim.network import PREFIX, Network
 from ibmad.sim.nodes import SimPort
 from ibmad.wire import registry, sa
 from ibmad.wire.addressing import Gid, PathRate, Selector
-from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, Status
+from ibmad.wire.mad import MAD_SIZE, ClassPortInfo, Method, MgmtClass, Status
 from ibmad.wire.query import components_of
 from ibmad.wire.record import Record
 from ibmad.wire.sa import RmppFlags, RmppHeader, RmppType, SaHeader, SaRecord
 from ibmad.wire.smp import NodeDescription
-from ibmad.wire.smp_tables import LFT_BLOCK, GUIDInfo, PKeyTable
+from ibmad.wire.smp_tables import LFT_BLOCK, P_KEY_BLOCK, GUIDInfo, PKeyTable
 
 _INVALID, _NO_RECORDS, _TOO_MANY, _TOO_FEW_COMPONENTS = 0x0200, 0x0300, 0x0400, 0x0600
+_DATA_SIZE = MAD_SIZE - SaHeader.SIZE
 
 
 def _ports(end: SimPort) -> list[SimPort]:
@@ -27,6 +29,7 @@ def _ports(end: SimPort) -> list[SimPort]:
 def _nodes(network: Network, end: SimPort) -> Iterator[SaRecord]:
     name = NodeDescription.parse(end.node.description.ljust(NodeDescription.SIZE, b"\0"))
     record = sa.NodeRecord(lid=end.lid, node_info=sma.node_info(end))
+    # As bits, since a description need not be valid text. 32 reserved bits follow it.
     yield record.from_bits(record.bits | name.bits << 32)
 
 
@@ -53,8 +56,18 @@ def _managers(network: Network, end: SimPort) -> Iterator[SaRecord]:
 
 
 def _forwarding(network: Network, end: SimPort) -> Iterator[SaRecord]:
-    for block in range(network.top_lid // LFT_BLOCK + 1) if end.node.is_switch else ():
+    if not end.node.is_switch:
+        return
+    for block in range(network.top_lid // LFT_BLOCK + 1):
         yield sa.LinearForwardingTableRecord(lid=end.lid, block_num=block, table=sma.lft(network, end.node, block))
+
+
+def _guids(network: Network, end: SimPort) -> Iterator[SaRecord]:
+    yield sa.GUIDInfoRecord(lid=end.lid, guid_info=GUIDInfo(guids=(end.guid,)))
+
+
+def _p_keys(network: Network, end: SimPort) -> Iterator[SaRecord]:
+    yield sa.PKeyTableRecord(lid=end.lid, port_num=end.number, table=PKeyTable(p_keys=end.p_keys[:P_KEY_BLOCK]))
 
 
 _RECORDS: dict[type[Record], Callable[[Network, SimPort], Iterator[SaRecord]]] = {
@@ -64,29 +77,49 @@ _RECORDS: dict[type[Record], Callable[[Network, SimPort], Iterator[SaRecord]]] =
     sa.SwitchInfoRecord: _switches,
     sa.SMInfoRecord: _managers,
     sa.LinearForwardingTableRecord: _forwarding,
-    sa.GUIDInfoRecord: lambda _, end: iter([sa.GUIDInfoRecord(lid=end.lid, guid_info=GUIDInfo(guids=(end.guid,)))]),
-    sa.PKeyTableRecord: lambda _, end: iter(
-        [sa.PKeyTableRecord(lid=end.lid, port_num=end.number, table=PKeyTable(p_keys=end.p_keys[:32]))]
-    ),
+    sa.GUIDInfoRecord: _guids,
+    sa.PKeyTableRecord: _p_keys,
 }
+"""Each of these begins with a LID."""
+_LID_COMPONENT = 1
+_LID_BYTES = 2
+
+
+def _compared_bits(kind: type[Record], component_mask: int) -> int:
+    """The bits of a record that a query's components cover."""
+    bits = 0
+    for component in components_of(kind).values():
+        if component.mask & component_mask:
+            field = component.field
+            bits_after = kind.SIZE * 8 - field.offset - field.width
+            bits |= ((1 << field.width) - 1) << bits_after
+    return bits
 
 
 def _matching(x: Exchange, asked: Record, mask: int) -> list[SaRecord]:
-    kind, holders = type(asked), x.network.by_lid(x.port)
-    fields = {c.field for c in components_of(kind).values() if c.mask & mask}
-    bits = sum((1 << f.width) - 1 << kind.SIZE * 8 - f.offset - f.width for f in fields)
-    ends = sorted(set(holders.values()), key=lambda end: end.lid)
-    if mask & 1 and kind in _RECORDS:  # each of these begins with a LID, which stands for its LMC range
-        ends = [end for end in ends if end is holders.get(int.from_bytes(bytes(asked)[:2]))]
-        bits &= (1 << kind.SIZE * 8 - 16) - 1
-    records = (record for end in ends for record in _RECORDS[kind](x.network, end)) if kind in _RECORDS else ()
+    kind = type(asked)
+    if kind not in _RECORDS:
+        return []
+    holders = x.network.by_lid(x.port)
+    if mask & _LID_COMPONENT:
+        # Any LID of a port's LMC range stands for the port, so this one is not compared bit by bit.
+        lid = int.from_bytes(bytes(asked)[:_LID_BYTES])
+        ends = [holders[lid]] if lid in holders else []
+    else:
+        ends = sorted(set(holders.values()), key=lambda end: end.lid)
+    bits = _compared_bits(kind, mask & ~_LID_COMPONENT)
+    records = (record for end in ends for record in _RECORDS[kind](x.network, end))
     return [record for record in records if not (record.bits ^ asked.bits) & bits]
 
 
 def _paths(x: Exchange, sources: set[object], goals: set[object]) -> list[SaRecord]:
     """Each set holds LIDs and GIDs; no goals means all."""
     ends = {end: Gid.of(PREFIX, end.guid) for _, end in sorted(x.network.by_lid(x.port).items())}
-    starts, stops = ([e for e in ends if not names or names & {e.lid, ends[e]}] for names in (sources, goals))
+
+    def named(names: set[object]) -> list[SimPort]:
+        return [end for end, gid in ends.items() if not names or end.lid in names or gid in names]
+
+    starts, stops = named(sources), named(goals)
     exactly = dict.fromkeys(("mtu_selector", "rate_selector", "packet_life_time_selector"), Selector.EXACTLY)
     return [
         sa.PathRecord(sgid=ends[a], dgid=ends[b], slid=a.lid, dlid=b.lid, reversible=True, p_key=0xFFFF).replace(
@@ -101,18 +134,21 @@ def _paths(x: Exchange, sources: set[object], goals: set[object]) -> list[SaReco
     ]
 
 
+def _given(asked: Record, component_mask: int, *names: str) -> set[object]:
+    """The values of those of these fields that the query sets."""
+    components = components_of(type(asked))
+    return {getattr(asked, name) for name in names if components[name].mask & component_mask}
+
+
 def _search(x: Exchange, header: SaHeader, kind: type[SaRecord]) -> list[SaRecord] | int:
     asked = kind.parse(x.mad, SaHeader.SIZE)
     if isinstance(asked, sa.MultiPathRecord):
-        sources, goals = asked.gids[: asked.sgid_count], asked.gids[asked.sgid_count :][: asked.dgid_count]
+        sources = asked.gids[: asked.sgid_count]
+        goals = asked.gids[asked.sgid_count : asked.sgid_count + asked.dgid_count]
         return _paths(x, set(sources), set(goals)) if sources and goals else _TOO_FEW_COMPONENTS
     if isinstance(asked, sa.PathRecord):
-        given = {
-            n: getattr(asked, n)
-            for n in ("slid", "sgid", "dlid", "dgid")
-            if components_of(kind)[n].mask & header.component_mask
-        }
-        starts, stops = ({value for name, value in given.items() if name[0] == side} for side in "sd")
+        starts = _given(asked, header.component_mask, "slid", "sgid")
+        stops = _given(asked, header.component_mask, "dlid", "dgid")
         return _paths(x, starts, stops) if starts else _TOO_FEW_COMPONENTS
     if kind is sa.PKeyTableRecord and not header.key:
         return _INVALID
@@ -126,7 +162,9 @@ def answer(x: Exchange) -> bytes | None:
 
     def reply(data: bytes = b"", status: int = 0, **fields: int) -> bytes:
         turned = SaHeader.parse(x.reply(status=status)).replace(key=0, component_mask=header.component_mask, **fields)
-        return bytes(turned) + (data if fields.get("rmpp_flags") else data.ljust(200, b"\0"))
+        if not fields.get("rmpp_flags"):
+            data = data.ljust(_DATA_SIZE, b"\0")
+        return bytes(turned) + data
 
     kind = registry.by_id(MgmtClass.SUBN_ADM, x.attribute_id)
     if kind is ClassPortInfo:
@@ -137,8 +175,12 @@ def answer(x: Exchange) -> bytes | None:
     if isinstance(found, int):
         return reply(status=found, rmpp_flags=0)
     if x.method == Method.GET:
-        return reply(bytes(found[0])) if len(found) == 1 else reply(status=_TOO_MANY if found else _NO_RECORDS)
-    words = -(-found[0].SIZE // 8) if found else 0
+        if not found:
+            return reply(status=_NO_RECORDS)
+        if len(found) > 1:
+            return reply(status=_TOO_MANY)
+        return reply(bytes(found[0]))
+    words = ceil(found[0].SIZE / 8) if found else 0
     data = b"".join(bytes(record).ljust(words * 8, b"\0") for record in found)
     return reply(
         data,
@@ -146,6 +188,6 @@ def answer(x: Exchange) -> bytes | None:
         rmpp_type=RmppType.DATA,
         rmpp_flags=RmppFlags.ACTIVE | RmppFlags.FIRST,
         segment_number=1,
-        payload_length=len(data) + (SaHeader.SIZE - RmppHeader.SIZE) * (len(data) // 200 + 1),
+        payload_length=len(data) + (SaHeader.SIZE - RmppHeader.SIZE) * (len(data) // _DATA_SIZE + 1),
         attribute_offset=words,
     )

@@ -14,15 +14,17 @@ from typing import NamedTuple, NoReturn
 
 from ibmad.errors import InputError
 from ibmad.sim import sma
-from ibmad.sim.delivery import destination, respond
+from ibmad.sim.delivery import class_of, destination, respond
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.wire.mad import MAD_SIZE, MadHeader, MgmtClass
 from ibmad.wire.perf import PerfCapability2
 from ibmad.wire.sa import SOUND_BYTES, RmppFlags, SaHeader
-from ibmad.wire.smp_tables import PKeyTable
+from ibmad.wire.smp_tables import P_KEY_BLOCK, PKeyTable
 
 MOST_CLIENTS = 256
+_LONGEST_HOST = 31
+"""The bytes of a node's name that the protocol has room for."""
 _MAGIC = 0xDEADBEEF
 _CONTROL = struct.Struct("=IIII64s")
 _CLIENT_INFO = struct.Struct("=III32s")
@@ -82,7 +84,10 @@ class Server:
         while True:
             for key, _ in self._selector.select():
                 with suppress(OSError):
-                    self._exchange(key.data) if key.data else self._answer_control()
+                    if key.data:
+                        self._exchange(key.data)
+                    else:
+                        self._answer_control()
 
     def _answer_control(self) -> None:
         message, sender = self._control.recvfrom(_CONTROL.size + 1)
@@ -90,9 +95,9 @@ class Server:
             return
         magic, number, ask, length, data = _CONTROL.unpack(message)
         answer = self._controlled(number, ask, data) if magic == _MAGIC else None
-        self._control.sendto(
-            _CONTROL.pack(_MAGIC, number, _Ask.ERROR if answer is None else ask, length, answer or b""), sender
-        )
+        if answer is None:
+            ask, answer = _Ask.ERROR, b""
+        self._control.sendto(_CONTROL.pack(_MAGIC, number, ask, length, answer), sender)
 
     def _controlled(self, number: int, ask: int, data: bytes) -> bytes | None:
         if ask == _Ask.CONNECT:
@@ -108,7 +113,7 @@ class Server:
             _Ask.VENDOR: _VENDOR.pack(port.node.vendor_id, port.node.device_id, 0xA0, 1),
             _Ask.NODE_INFO: bytes(sma.node_info(port)),
             _Ask.PORT_INFO: bytes(sma.port_info(self._network, port, port.number)),
-            _Ask.P_KEYS: bytes(PKeyTable(p_keys=port.p_keys[:32])),
+            _Ask.P_KEYS: bytes(PKeyTable(p_keys=port.p_keys[:P_KEY_BLOCK])),
         }
         return answers.get(ask)
 
@@ -126,14 +131,16 @@ class Server:
         self._clients[number] = client = _Client(self._bind(f"out{number}"), self._address(f"in{pid}"), port)
         self._selector.register(client.socket, selectors.EVENT_READ, client)
         client.socket.connect(client.inbox)
-        return _CLIENT_INFO.pack(number, qp, is_sm, host if host[0] else port.node.description[:31])
+        if host.startswith(b"\0"):  # it named no node, and is told which it got
+            host = port.node.description[:_LONGEST_HOST]
+        return _CLIENT_INFO.pack(number, qp, is_sm, host)
 
     def _attachment(self, host: str) -> SimPort | None:
         """SIM_HOST is a node's name, its first word, or its id in ibnetdiscover's output."""
         if not host:
             return self._network.origin
         for node in self._network.nodes:
-            if host in (node.name[:31], node.name.partition(" ")[0]) or host[1:] == f"-{node.guid:016x}":
+            if host in (node.name[:_LONGEST_HOST], node.name.partition(" ")[0]) or host[1:] == f"-{node.guid:016x}":
                 return max(node.endpoints, key=lambda port: port.state, default=None)
         return None
 
@@ -153,7 +160,7 @@ class Server:
         self._network.advance(now)
         port = destination(self._network, client.port, lid, mad)
         reply = port and respond(self._network, port, mad, now)
-        if reply and reply[1] == MgmtClass.SUBN_ADM and len(reply) > SOUND_BYTES:
+        if reply and class_of(reply) == MgmtClass.SUBN_ADM and len(reply) > SOUND_BYTES:
             reply = _without_rmpp(reply)
         # As ibsim does, hand a request that nothing answers straight back.
         status, data = (0, reply) if reply else (errno.ETIMEDOUT, mad)

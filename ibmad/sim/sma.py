@@ -57,6 +57,11 @@ _CAPABILITIES2 = (
     | PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED
     | PortCapability2.IS_LINK_SPEED_XDR_SUPPORTED
 )
+_SPEED_FIELDS = (
+    (BASE_SPEEDS, "link_speed_supported", "link_speed_enabled", "link_speed_active"),
+    (EXTENDED_SPEEDS, "link_speed_ext_supported", "link_speed_ext_enabled", "link_speed_ext_active"),
+    (EXTENDED_SPEEDS2, "link_speed_ext_supported2", "link_speed_ext_enabled2", "link_speed_ext_active2"),
+)
 
 
 def _up_to(table: dict[int, Speed], best: Speed) -> int:
@@ -69,13 +74,15 @@ def _code(table: dict[int, Speed], active: Speed) -> int:
 
 @cache
 def _link_fields(state: PortState, physical: PhysicalState, rate: Rate, best: Rate, mtu: Mtu) -> PortInfo:
-    width, speed, fastest = rate.width or 4, rate.speed or SDR, best.speed or HDR
+    width = rate.width or 4
+    speed = rate.speed or SDR
+    fastest = best.speed or HDR
     widths = sum(bit for bit, lanes in LANES.items() if lanes <= (best.width or 4))
     fields: dict[str, int] = {"link_width_enabled": widths, "link_width_supported": widths | 0x13}
-    for suffix, table in (("", BASE_SPEEDS), ("_ext", EXTENDED_SPEEDS), ("_ext2", EXTENDED_SPEEDS2)):
-        stem, digit = "link_speed" + suffix.rstrip("2"), "2" * suffix.endswith("2")
-        fields[f"{stem}_supported{digit}"] = fields[f"{stem}_enabled{digit}"] = _up_to(table, fastest)
-        fields[f"{stem}_active{digit}"] = _code(table, min(speed, QDR) if table is BASE_SPEEDS else speed)
+    for table, supported, enabled, active in _SPEED_FIELDS:
+        fields[supported] = fields[enabled] = _up_to(table, fastest)
+        shown = min(speed, QDR) if table is BASE_SPEEDS else speed  # a faster link shows QDR in the base field
+        fields[active] = _code(table, shown)
     return PortInfo().replace(
         link_width_active=next(bit for bit, lanes in LANES.items() if lanes == width),
         port_state=state,
@@ -95,6 +102,7 @@ def port_info(network: Network, port: SimPort, entry: int) -> PortInfo:
     info = _link_fields(port.state, port.physical_state, port.rate, port.best or port.rate, port.mtu)
     if port is not port.endpoint:
         return info.replace(local_port_num=entry, partition_enforcement_inbound=port.enforces)
+    has_sm = port is network.sm or port in network.other_sms
     m_key = port.node.keys.get(MgmtClass.SUBN, 0)
     return info.replace(
         local_port_num=entry,
@@ -105,8 +113,7 @@ def port_info(network: Network, port: SimPort, entry: int) -> PortInfo:
         lid=port.lid,
         lmc=port.lmc,
         master_sm_lid=network.sm.lid if network.sm else 0,
-        capability_mask=_CAPABILITIES
-        | (PortCapability.IS_SM if port is network.sm or port in network.other_sms else 0),
+        capability_mask=_CAPABILITIES | PortCapability.IS_SM if has_sm else _CAPABILITIES,
         capability_mask2=_CAPABILITIES2,
         guid_cap=8,
         subnet_timeout=18,
@@ -153,7 +160,8 @@ def sm_info(network: Network, port: SimPort) -> SMInfo | None:
 
 
 def lft(network: Network, switch: SimNode, block: int) -> LinearForwardingTable:
-    entries = network.routing.table(switch)[block * LFT_BLOCK :][:LFT_BLOCK]
+    first = block * LFT_BLOCK
+    entries = network.routing.table(switch)[first : first + LFT_BLOCK]
     return LinearForwardingTable.parse(bytes(entries).ljust(LFT_BLOCK, bytes([NO_ROUTE])))
 
 
@@ -196,16 +204,16 @@ def _p_keys(x: Exchange) -> Record | Status:
     if number >= len(x.node.ports):
         return Status.INVALID_VALUE
     port = x.node.ports[number] if x.node.is_switch else x.port
-    return PKeyTable(p_keys=port.p_keys[block * P_KEY_BLOCK :][:P_KEY_BLOCK])
+    first = block * P_KEY_BLOCK
+    return PKeyTable(p_keys=port.p_keys[first : first + P_KEY_BLOCK])
 
 
 def _vls(x: Exchange) -> Record | Status:
     port = _selected(x) if x.node.is_switch else x.port
-    return (
-        SLtoVLMappingTable(vls=x.node.lanes.get((x.modifier >> 8 & 0xFF, port.number), ()))
-        if port
-        else Status.INVALID_VALUE
-    )
+    if port is None:
+        return Status.INVALID_VALUE
+    in_port = x.modifier >> 8 & 0xFF
+    return SLtoVLMappingTable(vls=x.node.lanes.get((in_port, port.number), ()))
 
 
 def _set_port_info(x: Exchange) -> Record | Status:
@@ -243,7 +251,12 @@ _SETS: dict[int, _Handler] = {PortInfo.ATTRIBUTE_ID: _set_port_info}
 
 
 def answer(x: Exchange) -> bytes | None:
-    handlers = _SETS if x.method == Method.SET else _SWITCH_GETS if x.node.is_switch else _GETS
+    if x.method == Method.SET:
+        handlers = _SETS
+    elif x.node.is_switch:
+        handlers = _SWITCH_GETS
+    else:
+        handlers = _GETS
     handler = handlers.get(x.attribute_id)
     result = handler(x) if handler else Status.ATTRIBUTE_UNSUPPORTED
     return x.refuse(result) if isinstance(result, Status) else x.reply(result)

@@ -9,7 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from ibmad.errors import LocalPortError, NotSentError
-from ibmad.sim.delivery import destination, respond
+from ibmad.sim.delivery import class_of, destination, is_smp, respond
 from ibmad.sim.network import PREFIX, Network
 from ibmad.sim.nodes import SimNode
 from ibmad.transport import Address, LocalPort, Undelivered
@@ -75,13 +75,17 @@ class SimTransport:
     def send(self, address: Address, mad: bytes, timeout_ms: int) -> None:
         if self.gone:
             raise LocalPortError(f"{self.local_port} has gone away")
-        if mad[1] & 0x7F == 1 and not self.has_smi:
+        if not self.has_smi and is_smp(class_of(mad)):
             raise NotSentError(f"{self.local_port} cannot send SMPs: it is a virtual function")
-        network, due, reply = self.network, self._now + FLIGHT, None
+        network = self.network
+        due = self._now + FLIGHT
+        reply = None
         network.advance(self._now)
         if port := destination(network, network.origin, address.lid, mad):
-            done = self._busy_until[port.node] = max(self._now, self._busy_until.get(port.node, 0)) + SERVICE
-            due, reply = done + FLIGHT, respond(network, port, mad, done)
+            done = max(self._now, self._busy_until.get(port.node, 0)) + SERVICE
+            self._busy_until[port.node] = done
+            due = done + FLIGHT
+            reply = respond(network, port, mad, done)
         if self.tamper:
             reply = self.tamper(address, mad, reply)
         if reply is not None and self.faults:

@@ -30,38 +30,47 @@ def _facts(x: Exchange, chassis: SimChassis) -> r.DeviceFacts:
 def _temperature(chassis: SimChassis, asked: r.MTMP) -> r.Register | None:
     index = asked.sensor_index
     module = index - r.FIRST_MODULE_SENSOR
-    if not (index < len(_BOARD_SENSORS) or 0 <= module < chassis.module_count):
+    if index < len(_BOARD_SENSORS):
+        name, limit = _BOARD_SENSORS[index], 105
+    elif not 0 <= module < chassis.module_count:
         return None
-    if module >= 0 and not chassis.is_optical(module):
-        return asked
-    now, high = int(chassis.temperature(index) * r.EIGHTHS), (70 if module >= 0 else 105) * r.EIGHTHS
+    elif chassis.is_optical(module):
+        name, limit = "", 70
+    else:
+        return asked  # passive copper has no sensor
+    now = int(chassis.temperature(index) * r.EIGHTHS)
+    high = limit * r.EIGHTHS
     return asked.replace(
         temperature=now,
         peak=now + 3 * r.EIGHTHS,
         high_threshold=high,
         low_threshold=high - 5 * r.EIGHTHS,
-        sensor_name="" if module >= 0 else _BOARD_SENSORS[index],
+        sensor_name=name,
     )
 
 
 def _module(chassis: SimChassis, asked: r.MCIA) -> r.Register | None:
     start, end = asked.byte_address, asked.byte_address + asked.count
-    if asked.module >= chassis.module_count or not 0 < asked.count <= 48 or start // 128 != (end - 1) // 128:
+    in_one_page = start // 128 == (end - 1) // 128
+    if asked.module >= chassis.module_count or not 0 < asked.count <= 48 or not in_one_page:
         return None
     memory = module_memory(chassis, asked.module, asked.page, chassis.temperature(r.FIRST_MODULE_SENSOR + asked.module))
     return asked.replace(data=memory[start:end]) if memory else asked.replace(status=r.ModuleStatus.UNPLUGGED)
 
 
 def _supply(x: Exchange, index: int, *, good: bool) -> r.SupplyBlock:
-    return r.SupplyBlock(serial_number=serial_number(x.node.guid + index, "SP"), part_number="SIM-PSU-AC").replace(
-        state=r.SUPPLY_GOOD if good else 1, dc_state=r.DC_GOOD * good, fan_state=r.SUPPLY_FAN_GOOD, watts=140 * good
-    )
+    supply = r.SupplyBlock(serial_number=serial_number(x.node.guid + index, "SP"), part_number="SIM-PSU-AC")
+    if good:
+        return supply.replace(state=r.SUPPLY_GOOD, dc_state=r.DC_GOOD, fan_state=r.SUPPLY_FAN_GOOD, watts=140)
+    return supply.replace(state=1, dc_state=0, fan_state=r.SUPPLY_FAN_GOOD, watts=0)
 
 
 def _read(x: Exchange, chassis: SimChassis, register_id: int, data: bytes) -> r.Register | None:
     node, kind = x.node, r.REGISTERS.get(register_id)
+    if kind is None:
+        return None
     fans = dict(enumerate(chassis.fans, 1))
-    match kind and kind.parse(data.ljust(kind.SIZE, b"\0")):
+    match kind.parse(data.ljust(kind.SIZE, b"\0")):
         case r.MSGI():
             product = f"Simulated {'switch' if node.is_switch else 'adapter'}"
             part = f"SIM-{node.device_id:04X}"
@@ -98,25 +107,35 @@ def _by_tlvs(x: Exchange, chassis: SimChassis, start: int) -> bytes:
 
 
 def answer(x: Exchange) -> bytes | None:
-    chassis, by_smp = x.node.chassis, x.mgmt_class != MgmtClass.VENDOR
+    chassis = x.node.chassis
     if chassis is None:
         return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
-    if x.attribute_id == REGISTER_TLVS and x.method == Method.SET and ("smp" if by_smp else "tlv") in chassis.carriers:
-        return _by_tlvs(x, chassis, DATA if by_smp else _VENDOR_DATA)
-    data = None
-    if x.method != Method.GET:
-        pass
-    elif x.attribute_id == _CONFIG_SPACE_SMP:
+    if x.method == Method.GET:
+        return _get(x, chassis)
+    if x.mgmt_class == MgmtClass.VENDOR:
+        carrier, start = "tlv", _VENDOR_DATA
+    else:
+        carrier, start = "smp", DATA
+    if x.method == Method.SET and x.attribute_id == REGISTER_TLVS and carrier in chassis.carriers:
+        return _by_tlvs(x, chassis, start)
+    return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+
+
+def _get(x: Exchange, chassis: SimChassis) -> bytes:
+    has_plain = "plain" in chassis.carriers
+    if x.attribute_id == _CONFIG_SPACE_SMP:
         return x.reply(bytes(8) + _CHIP_ID)
-    elif x.attribute_id == _CONFIG_SPACE:
+    if x.attribute_id == _CONFIG_SPACE:
         data = _CHIP_ID
     elif x.attribute_id == ClassPortInfo.ATTRIBUTE_ID:
         data = bytes(ClassPortInfo(base_version=1, class_version=1))
     elif x.attribute_id == GeneralInfo.ATTRIBUTE_ID:
-        data = bytes(GeneralInfo(facts=_facts(x, chassis), register_access="plain" in chassis.carriers))
-    elif x.attribute_id == PlainRegister.ATTRIBUTE_ID and "plain" in chassis.carriers:
+        data = bytes(GeneralInfo(facts=_facts(x, chassis), register_access=has_plain))
+    elif x.attribute_id == PlainRegister.ATTRIBUTE_ID and has_plain:
         register = _read(x, chassis, x.modifier, x.mad[_VENDOR_DATA + PlainRegister.SIZE :])
         if register is None:
             return x.refuse(_NO_SUCH_REGISTER)
         data = bytes(PlainRegister()) + bytes(register)
-    return x.reply(data, offset=_VENDOR_DATA) if data else x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+    else:
+        return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
+    return x.reply(data, offset=_VENDOR_DATA)
