@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
-from ibmad.fabric.diff import FabricIndex, index_both
+from ibmad.fabric.index import FabricIndex, index_both
 from ibmad.fabric.model import Fabric
 from ibmad.fabric.unread import Unread
 
