@@ -2,31 +2,61 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from typing import ClassVar
+
+
+class FailureKind(StrEnum):
+    """Why something was not read or done. Each is equal to its word in JSON."""
+
+    ERROR = "error"
+    BAD_INPUT = "bad-input"
+    MALFORMED = "malformed"
+    LOCAL_PORT = "local-port"
+    NO_ANSWER = "no-answer"
+    REFUSED = "refused"
+    BUSY = "busy"
+    UNSUPPORTED = "unsupported"
+    NOT_SENT = "not-sent"
+    NOT_FOUND = "not-found"
+    NOT_CHANGED = "not-changed"
+    NOT_CLEARED = "not-cleared"
+    BROKEN_ROUTE = "broken-route"
+    CUT_TABLE = "cut-table"
+    WRONG_NODE = "wrong-node"
+    UNSURE_NAME = "unsure-name"
+    NO_LID = "no-lid"
+    MODULE = "module"
+    FILE = "file"
+    WRITE_FAILED = "write-failed"
+    SHARED_LID = "shared-lid"
+    CHANGED = "changed"
+    INCOMPLETE_FILE = "incomplete-file"
+    MISSED_SAMPLE = "missed-sample"
 
 
 class IbmadError(Exception):
     """The root. `kind` is the word that JSON output uses for the failure."""
 
-    kind: ClassVar[str] = "error"
+    kind: ClassVar[FailureKind] = FailureKind.ERROR
 
 
 class InputError(IbmadError, ValueError):
     """A target, number, option or file that cannot be used."""
 
-    kind = "bad-input"
+    kind = FailureKind.BAD_INPUT
 
 
 class DecodeError(IbmadError, ValueError):
     """Bytes that do not fit the layout that they were read with."""
 
-    kind = "malformed"
+    kind = FailureKind.MALFORMED
 
 
 class LocalPortError(IbmadError):
     """The local port cannot be opened, or has gone away."""
 
-    kind = "local-port"
+    kind = FailureKind.LOCAL_PORT
 
 
 class MadError(IbmadError):
@@ -41,81 +71,81 @@ class MadError(IbmadError):
 
 
 class NoAnswerError(MadError):
-    kind = "no-answer"
+    kind = FailureKind.NO_ANSWER
 
 
 class RefusedError(MadError):
     """The agent answered with a status; `status` holds it."""
 
-    kind = "refused"
+    kind = FailureKind.REFUSED
 
 
 class BusyError(RefusedError):
-    kind = "busy"
+    kind = FailureKind.BUSY
 
 
 class UnsupportedError(RefusedError):
     """The device lacks what was asked for."""
 
-    kind = "unsupported"
+    kind = FailureKind.UNSUPPORTED
 
 
 class MalformedError(MadError):
-    kind = "malformed"
+    kind = FailureKind.MALFORMED
 
 
 class NotSentError(MadError):
     """The request never left this host."""
 
-    kind = "not-sent"
+    kind = FailureKind.NOT_SENT
 
 
 class NotFoundError(MadError):
     """No node answers to the target."""
 
-    kind = "not-found"
+    kind = FailureKind.NOT_FOUND
 
 
 class NotChangedError(MadError):
     """A change was sent, and reading back does not show it."""
 
-    kind = "not-changed"
+    kind = FailureKind.NOT_CHANGED
 
 
 class NotClearedError(MadError):
     """A counter was reset, and still holds its count."""
 
-    kind = "not-cleared"
+    kind = FailureKind.NOT_CLEARED
 
 
 class BrokenRouteError(MadError):
     """The forwarding tables do not lead to the destination."""
 
-    kind = "broken-route"
+    kind = FailureKind.BROKEN_ROUTE
 
 
 class CutTableError(MadError):
     """Only the beginning of an SA table arrived."""
 
-    kind = "cut-table"
+    kind = FailureKind.CUT_TABLE
 
 
 class WrongNodeError(NotFoundError):
     """Another port answers at the address."""
 
-    kind = "wrong-node"
+    kind = FailureKind.WRONG_NODE
 
 
 class UnsureNameError(NotFoundError):
     """The name may have another holder, which discovery could not read."""
 
-    kind = "unsure-name"
+    kind = FailureKind.UNSURE_NAME
 
 
 class UnaddressedError(NotSentError):
     """The port has no LID to send to."""
 
-    kind = "no-lid"
+    kind = FailureKind.NO_LID
 
 
 class NoCarrierError(RefusedError):
@@ -125,19 +155,19 @@ class NoCarrierError(RefusedError):
 class ModuleError(MadError):
     """A cable's module cannot be read."""
 
-    kind = "module"
+    kind = FailureKind.MODULE
 
 
 class FileError(IbmadError):
     """A file that could not be written."""
 
-    kind = "file"
+    kind = FailureKind.FILE
 
 
 class WriteError(IbmadError):
     """A write that stopped part of the way, or did not read back."""
 
-    kind = "write-failed"
+    kind = FailureKind.WRITE_FAILED
 
     def __init__(self, reason: str, written: range, unknown: range) -> None:
         super().__init__(reason)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ibmad.connection.base import Base
 from ibmad.engine.tasks import Procedure, together
+from ibmad.errors import FailureKind
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.targets import TargetLike
@@ -64,11 +65,16 @@ class SubnetCalls(Base):
         shared = {port.node for _, ports in fabric.shared_lids() for port in ports}
         nodes = [node for node in fabric.nodes if not node.is_aggregation_node or len(fabric.nodes) == 1]
         reason = "another port has the same LID, so either might answer"
-        fabric.failures += [Failure("shared-lid", "inventory", "", reason, (node.endpoints[0],)) for node in shared]
+        fabric.failures += [
+            Failure(FailureKind.SHARED_LID, "inventory", "", reason, (node.endpoints[0],), unknown=facets.INVENTORY)
+            for node in shared
+        ]
 
         async def take(survey: Survey, node: Node) -> None:
             # LIDs may have moved since the fabric was discovered.
-            if await at_own_lids(survey, [max(node.endpoints, key=lambda port: port.state or 0)]):
+            if await at_own_lids(
+                survey.about(facets.INVENTORY), [max(node.endpoints, key=lambda port: port.state or 0)]
+            ):
                 await take_inventory(survey, node, cables=cables)
 
         self._add(fabric, lambda survey: (take(survey, node) for node in nodes if node not in shared))
@@ -127,7 +133,9 @@ class SubnetCalls(Base):
         if Audit(fabric).finds_fault(facets.ROUTES) and (change := first_routing_change(fabric, self.discover())):
             # Tables of a later topology than the sweep's show faults that were never there.
             reason = f"the fabric changed while the tables were read: {change.message}"
-            fabric.failures.append(Failure("changed", "LinearForwardingTable", "", reason))
+            fabric.failures.append(
+                Failure(FailureKind.CHANGED, "LinearForwardingTable", "", reason, unknown=facets.ROUTES)
+            )
             fabric.paths = None
             for switch in fabric.switches:
                 switch.forwarding = None

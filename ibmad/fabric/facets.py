@@ -8,12 +8,28 @@ follow from the declaration.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from enum import StrEnum
 from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
 
 FACETS: dict[str, Facet[Any]] = {}
 """Every facet by name, in the order that a sweep reads them."""
+
+
+class Part(StrEnum):
+    """What discovery itself reads, and a failure can leave unknown. No facet has one of these names."""
+
+    TOPOLOGY = "topology"
+    """Any node or link at the failure's ports; where it has none, anywhere."""
+    NEIGHBOR = "neighbor"
+    """The node behind a link that is up."""
+    PORT_STATE = "port-state"
+    """A port's PortInfo, and so whether it has a link at all."""
+    NAME = "name"
+    SPEED = "speed"
+    """Whether a link runs at QDR or at FDR10."""
+    SWITCH_INFO = "switch-info"
 
 
 class Holder(Protocol):
@@ -42,6 +58,10 @@ class Facet(Generic[T]):
 
     def __repr__(self) -> str:
         return f"<facet {self.name}>"
+
+
+Subject = Facet[Any] | Part
+"""What a failure can leave unknown."""
 
 
 def optional() -> Iterator[Facet[Any]]:

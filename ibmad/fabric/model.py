@@ -1,4 +1,4 @@
-"""Nodes, ports and links, and the failures that leave holes among them."""
+"""Nodes, ports and links, and the failures that leave some of them unread."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from operator import attrgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ibmad.errors import MadError
-from ibmad.fabric.facets import Facet
+from ibmad.errors import FailureKind, MadError
+from ibmad.fabric.facets import Facet, Part, Subject
 from ibmad.fabric.switch_names import parse_switch_name
 from ibmad.text import guid_text, listed
 from ibmad.transport import Address
@@ -283,24 +283,36 @@ def _end_order(port: Port) -> tuple[bool, int, int, int]:
 class Failure(NamedTuple):
     """Something that was asked for and not read."""
 
-    kind: str
+    kind: FailureKind
     attribute: str
+    """For people to read. Verdicts go by `kind` and `unknown`."""
     target: str
     reason: str
     ports: tuple[Port, ...] = ()
     beyond: bool = False
-    """True: `ports` answered, and the hole is on the far side of their links."""
+    """True: `ports` answered, and what was not read is on the far side of their links."""
     error: MadError | None = None
+    unknown: Subject = Part.TOPOLOGY
+    """Which facet of `ports`, or which part of the topology, it leaves unknown."""
 
     @classmethod
-    def of(cls, error: MadError, *ports: Port, beyond: bool = False) -> Failure:
-        return cls(error.kind, error.attribute, error.target, error.reason, ports, beyond, error)
+    def of(cls, error: MadError, *ports: Port, beyond: bool = False, unknown: Subject = Part.TOPOLOGY) -> Failure:
+        if beyond:
+            unknown = Part.NEIGHBOR
+        return cls(error.kind, error.attribute, error.target, error.reason, ports, beyond, error, unknown)
+
+    @property
+    def hides_links(self) -> bool:
+        """Whether there may be nodes and links that it kept from being found."""
+        return self.unknown in (Part.TOPOLOGY, Part.NEIGHBOR, Part.PORT_STATE)
 
     @property
     def last_good_port(self) -> Port | None:
         """The nearest switch port that did answer."""
-        if not self.ports or self.beyond:
-            return self.ports[0] if self.ports else None
+        if not self.ports:
+            return None
+        if self.beyond:
+            return self.ports[0]
         ends = self.ports[0].node.linked_ports if self.ports[0].node.is_switch else self.ports
         peers = [end.peer for end in ends if end.peer and end.peer.node.is_switch]
         return min(peers, key=lambda peer: len(peer.endpoint.address.route), default=None)
@@ -314,7 +326,8 @@ class Failure(NamedTuple):
         if self.beyond:
             return f"the link on {self.ports[0]} is up, but the node behind it{at} was not read: {what}"
         numbers = [str(port.number) for port in self.ports if port.number]
-        ports = f" port{'s' * (len(numbers) > 1)} {listed(numbers)}" if numbers else ""
+        noun = "port" if len(numbers) == 1 else "ports"
+        ports = f" {noun} {listed(numbers)}" if numbers else ""
         via = f"; it hangs on {good}" if (good := self.last_good_port) else ""
         return f"{self.ports[0].node.label}{ports}{at}: {what}{via}"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
+from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Port
 
 K = TypeVar("K", bound=Hashable)
@@ -12,15 +13,11 @@ K = TypeVar("K", bound=Hashable)
 
 class Unread:
     def __init__(self, fabric: Fabric) -> None:
-        self.anywhere = any(not f.ports and f.attribute != "SMInfoRecord" for f in fabric.failures)
-        """True: some hole has no place, as in a file that is cut short."""
-        self._ports = {
-            port
-            for failure in fabric.failures
-            if failure.beyond or failure.attribute == "PortInfo" or failure.kind in ("incomplete-file", "not-sent")
-            for port in failure.ports
-        }
-        self.unnamed = {f.ports[0].node for f in fabric.failures if f.ports and f.attribute == "NodeDescription"}
+        hiding = [failure for failure in fabric.failures if failure.hides_links]
+        self.anywhere = any(not failure.ports for failure in hiding)
+        """True: something unread has no place, as in a file that is cut short."""
+        self._ports = {port for failure in hiding for port in failure.ports}
+        self.unnamed = {port.node for f in fabric.failures if f.unknown is Part.NAME for port in f.ports}
 
     def hides(self, port: Port) -> bool:
         """Whether the port may lead to something that was not read."""

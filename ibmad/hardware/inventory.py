@@ -10,6 +10,7 @@ from typing import TypeVar
 from ibmad.baseboard.vpd import Baseboard
 from ibmad.engine.request import Request, class_port_info
 from ibmad.errors import MadError, ModuleError, NoCarrierError, RefusedError, UnsupportedError
+from ibmad.fabric import facets
 from ibmad.fabric.cages import cages
 from ibmad.fabric.hardware import CableModule, Fan, Hardware, PowerSupply, Temperature, given
 from ibmad.fabric.model import Node
@@ -67,7 +68,7 @@ class Stocktaking:
             error = type(error)(reason, attribute=error.attribute, target=error.target, status=error.status)
         found.status = "partial" if found.via else "unread"
         found.note = f"{error.attribute}: {error.reason}".removeprefix(": ")
-        self._survey.fail(error, self._endpoint)
+        self._survey.fail(error, self._endpoint, unknown=facets.INVENTORY)
 
     async def take(self, *, cables: bool = False) -> None:
         try:

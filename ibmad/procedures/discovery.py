@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ibmad.engine.request import Request, getter
 from ibmad.engine.tasks import Group, Procedure
-from ibmad.errors import MadError, MalformedError, NotSentError
+from ibmad.errors import FailureKind, MadError, MalformedError, NotSentError
+from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.procedures.survey import Survey
 from ibmad.transport import LOCAL, Address
@@ -49,7 +50,15 @@ async def discover(survey: Survey, depth: Depth) -> Fabric:
             break
         suspects = suspects | {guid for guid, _ in walk.contradictions}
     failures = [failure for failure in walk.survey.failures if not (failure.beyond and failure.ports[0].peer)] + [
-        Failure("changed", "NodeInfo", "", "its answers contradict earlier ones", (port,), beyond=True)
+        Failure(
+            FailureKind.CHANGED,
+            "NodeInfo",
+            "",
+            "its answers contradict earlier ones",
+            (port,),
+            beyond=True,
+            unknown=Part.NEIGHBOR,
+        )
         for _, port in walk.contradictions
     ]
     return Fabric([node for twins in walk.nodes.values() for node in twins], [*failures, *survey.gaps], walk.origin)
@@ -132,7 +141,7 @@ class _Walk:
             try:
                 node.switch_info = await Request(getter(SwitchInfo), endpoint.address)
             except MadError as error:
-                survey.fail(error, endpoint)
+                survey.fail(error, endpoint, unknown=Part.SWITCH_INFO)
         if self.depth.visit:
             await self.depth.visit(survey, endpoint)
 

@@ -9,6 +9,7 @@ from itertools import permutations
 from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, together
 from ibmad.errors import MadError
+from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures.sa import Table, query, sa_address
 from ibmad.procedures.survey import Survey
@@ -38,7 +39,7 @@ async def _read_table(survey: Survey, switch: Node, blocks: list[int]) -> None:
                 entries = await Request(_GET_BLOCK, endpoint.address, block)
                 table[start : start + LFT_BLOCK] = entries
     except MadError as error:
-        survey.fail(error, endpoint)
+        survey.fail(error, endpoint, unknown=facets.ROUTES)
     else:
         switch.forwarding = bytes(table[: info.linear_fdb_top + 1])
 
@@ -58,7 +59,7 @@ async def read_lanes(survey: Survey, fabric: Fabric, turns: Collection[tuple[Por
             table = await get(SLtoVLMappingTable, out.endpoint.address, entry.number << 8 | out.number)
             out.node.lanes[entry.number, out.number] = table.vls
         except MadError as error:
-            survey.fail(error, out)
+            survey.fail(error, out, unknown=facets.ROUTES)
 
     await together(read(entry, out) for entry, out in turns)
     hosts = {entry.node: entry.peer for entry, _ in turns if entry.peer and entry.peer.node.is_host}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ibmad.engine.request import get
 from ibmad.engine.tasks import gather, together
 from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError, WrongNodeError
+from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.targets import Directory, Target, TargetLike
 from ibmad.procedures.identity import check_lid
@@ -49,7 +50,7 @@ async def locate(survey: Survey, targets: Sequence[TargetLike]) -> list[Located]
     if missing:
         fabric = await discover_once(survey)
         directory = Directory(fabric)
-        hides_names = any(failure.attribute != "MlnxExtPortInfo" for failure in fabric.failures)
+        hides_names = any(failure.unknown is not Part.SPEED for failure in fabric.failures)
         for index, target in missing:
             try:
                 results[index] = found = _with_gid(directory.find(target), target)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ibmad.engine.request import get
 from ibmad.errors import MadError, RefusedError
+from ibmad.fabric import facets
 from ibmad.fabric.model import Port
 from ibmad.procedures import perf
 from ibmad.procedures.survey import Survey
@@ -39,7 +40,7 @@ async def read_error_details(survey: Survey, endpoint: Port) -> dict[Port, PortR
         except MadError as error:
             if is_unsupported(error.status):
                 break
-            survey.fail(error, port)
+            survey.fail(error, port, unknown=facets.COUNTERS)
             continue
         if record.port_select != port.number:
             break  # mlx5's driver, whatever the firmware claimed: it leaves the port out

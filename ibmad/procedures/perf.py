@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from ibmad.engine.request import Operation, Request, class_port_info, getter
 from ibmad.engine.tasks import together
-from ibmad.errors import MadError, RefusedError, UnaddressedError
+from ibmad.errors import FailureKind, MadError, RefusedError, UnaddressedError
+from ibmad.fabric import facets
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.procedures.survey import Survey
@@ -31,8 +32,6 @@ from ibmad.wire.perf import (
 )
 from ibmad.wire.port_codes import PortState
 
-NO_LID = "no-lid"
-SHARED_LID = "shared-lid"
 _FULL = (1 << 64) - 1
 _NO_TRAFFIC = (None,) * len(TRAFFIC_COUNTERS)
 _events = attrgetter(*EVENT_COUNTERS)
@@ -126,7 +125,7 @@ async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = Tr
         address = await general_address(survey, endpoint)
         agent = await agent_of(endpoint, address)
     except MadError as error:
-        survey.fail(error, *(ports or down))
+        survey.fail(error, *(ports or down), unknown=facets.COUNTERS)
         return
     total = None
     if agent.sums and len(ports) > 2 and not (traffic and (agent.wide_events or not agent.extended)):
@@ -140,7 +139,7 @@ async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = Tr
         try:
             port.counters = await _read_port(agent, address, _SELECT[port.number], quiet, traffic)
         except MadError as error:
-            survey.fail(error, port)
+            survey.fail(error, port, unknown=facets.COUNTERS)
     if down and (total is None or _has_errors(total)):
         await _read_down_ports(survey, agent, address, known, traffic)
         others = [port for port in down if port not in known]
@@ -179,7 +178,7 @@ async def _read_down_ports(survey: Survey, agent: Agent, address: Address, ports
         except MadError as error:
             # A switch may number ports that it keeps no counters for, such as the halves of an unsplit cage.
             if error.status != Status.INVALID_VALUE:
-                survey.fail(error, port)
+                survey.fail(error, port, unknown=facets.COUNTERS)
             continue
         if _has_errors(counters):
             port.counters = counters
@@ -249,5 +248,9 @@ def disown_shared(fabric: Fabric) -> list[Failure]:
             for port in ports:
                 port.counters = None
             reason = "another port has the same LID, so the counters may be either's"
-            failures.append(Failure(SHARED_LID, "PortCounters", f"LID {lid}", reason, tuple(ports)))
+            failures.append(
+                Failure(
+                    FailureKind.SHARED_LID, "PortCounters", f"LID {lid}", reason, tuple(ports), unknown=facets.COUNTERS
+                )
+            )
     return failures

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ibmad.engine.tasks import gather_all, together
-from ibmad.errors import NotFoundError
+from ibmad.errors import FailureKind, NotFoundError
+from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.targets import Target
 from ibmad.procedures.discovery import Depth
@@ -51,7 +52,9 @@ async def discover_by_sa(survey: Survey, depth: Depth) -> Fabric:
         for port in fabric.ports():
             if port.peer is None or port.info is None:
                 reason = "the SA does not show it; this port may be outside its partitions"
-                survey.add(Failure("not-found", "NodeRecord", "", reason, (port,), beyond=port.peer is None))
+                beyond = port.peer is None
+                unknown = Part.NEIGHBOR if beyond else Part.PORT_STATE
+                survey.add(Failure(FailureKind.NOT_FOUND, "NodeRecord", "", reason, (port,), beyond, unknown=unknown))
     if depth.visit:
         await together(depth.visit(survey, port) for port in endpoints.values())
     fabric.failures = survey.failures

@@ -8,6 +8,7 @@ from copy import copy
 from ibmad.engine.policy import Keys
 from ibmad.engine.request import Request, getter
 from ibmad.errors import MadError, RefusedError
+from ibmad.fabric.facets import Part, Subject
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.procedures.service_levels import ServiceLevels
 from ibmad.transport import LocalPort
@@ -27,17 +28,24 @@ class Survey:
         self.local, self.names, self.ask_fdr10 = local, names, ask_fdr10
         self.keys, self.hints = keys, keys.hints
         self.gaps: Sequence[Failure] = ()
-        """What no discovery can see: the holes in the file that a simulated fabric was built from."""
+        """What no discovery can see: what is missing from the file that a simulated fabric was built from."""
         self.service_levels = ServiceLevels(local)
         self.topology: Fabric | None = None
         """What a discovery found, if the query has needed one to find its targets."""
         self._failures: dict[object, Failure] = {}
+        self._subject: Subject = Part.TOPOLOGY
 
     def anew(self) -> Survey:
         """The same context, with no failures yet."""
         fresh = copy(self)
         fresh._failures = {}
         return fresh
+
+    def about(self, subject: Subject) -> Survey:
+        """The same context and record of failures. What fails through it leaves `subject` unknown."""
+        view = object.__new__(Survey)  # `copy` takes five times as long, and a sweep does this for each endpoint
+        view.__dict__ = {**self.__dict__, "_subject": subject}
+        return view
 
     @property
     def failures(self) -> list[Failure]:
@@ -46,11 +54,14 @@ class Survey:
     def add(self, *failures: Failure) -> None:
         self._failures.update((failure, failure) for failure in failures)
 
-    def fail(self, error: MadError, *ports: Port) -> None:
+    def fail(self, error: MadError, *ports: Port, unknown: Subject | None = None) -> None:
         """A node that fails alike on many ports has one failure."""
-        key = (ports[0].node, error.attribute, error.kind)
-        earlier = self._failures.get(key)
-        self._failures[key] = earlier._replace(ports=earlier.ports + ports) if earlier else Failure.of(error, *ports)
+        unknown = unknown or self._subject
+        key = (ports[0].node if ports else None, error.attribute, error.kind, unknown)
+        if earlier := self._failures.get(key):
+            self._failures[key] = earlier._replace(ports=earlier.ports + ports)
+        else:
+            self._failures[key] = Failure.of(error, *ports, unknown=unknown)
 
     async def read_description(self, endpoint: Port) -> None:
         node: Node = endpoint.node
@@ -58,14 +69,14 @@ class Survey:
         try:
             node.description = (await Request(_GET_DESCRIPTION, endpoint.address)).node_string
         except MadError as error:
-            self.fail(error, endpoint)
+            self.fail(error, endpoint, unknown=Part.NAME)
 
     async def read_port_info(self, port: Port) -> None:
         address = port.endpoint.address
         try:
             info = await Request(_GET_PORT_INFO, address, port.number)
         except MadError as error:
-            self.fail(error, port)
+            self.fail(error, port, unknown=Part.PORT_STATE)
             return
         port.learn(info)
         if port.rate.speed is QDR and port.number and self.ask_fdr10 and _may_run_fdr10(port.node):
@@ -76,7 +87,7 @@ class Survey:
                 pass  # older than FDR10
             except MadError as error:
                 port.rate = Rate(port.rate.width, None)
-                self.fail(error, port)
+                self.fail(error, port, unknown=Part.SPEED)
 
 
 def _may_run_fdr10(node: Node) -> bool:

@@ -60,7 +60,7 @@ async def _read_manager(survey: Survey, endpoint: Port) -> None:
     except RefusedError:
         pass  # the port has the flag, and no subnet manager
     except MadError as error:
-        survey.fail(error, endpoint)
+        survey.fail(error, endpoint, unknown=facets.MANAGERS)
 
 
 async def _ask_sa_for_managers(survey: Survey, fabric: Fabric) -> None:
@@ -71,7 +71,7 @@ async def _ask_sa_for_managers(survey: Survey, fabric: Fabric) -> None:
         table = await query(sa_address(survey.local), SMInfoRecord, {})
         managers = {record.lid: record.sm_info.replace(sm_key=0) for record in table.whole()}
     except MadError as error:
-        fabric.failures.append(Failure.of(error))
+        fabric.failures.append(Failure.of(error, unknown=facets.MANAGERS))
         return
     for port in fabric.endpoints():
         port.sm_info = managers.get(port.lid)
@@ -93,7 +93,7 @@ async def _read_p_keys(survey: Survey, port: Port, selector: int) -> None:
         except MadError as error:
             if block and isinstance(error, RefusedError):
                 break  # past the table's end
-            survey.fail(error, port)
+            survey.fail(error, port, unknown=facets.PARTITIONS)
             return
         keys += _valid_keys(table)
         if not table.bits & 0x7FFF:

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 
 from ibmad.engine.request import Request, getter
 from ibmad.engine.tasks import together
-from ibmad.errors import MadError
+from ibmad.errors import FailureKind, MadError
+from ibmad.fabric import facets
+from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.procedures import perf
 from ibmad.procedures.optional_counters import read_error_details
@@ -56,13 +58,15 @@ class Recheck:
         try:
             info = await (request := Request(_GET_PORT_INFO, endpoint.address, endpoint.number))
         except MadError as error:
-            self._disown(Failure.of(error, endpoint), endpoint)
+            self._disown(Failure.of(error, endpoint, unknown=Part.PORT_STATE), endpoint)
             return
         if ports and (first := ports[0].counters):
             self.seconds[endpoint] = request.sent_at - first.time
         if (info.bits ^ endpoint.info.bits) & _IDENTITY:
             reason = "its LID or state changed in the sweep"
-            self._disown(Failure("changed", "PortInfo", "", reason, (endpoint,)), endpoint)
+            self._disown(
+                Failure(FailureKind.CHANGED, "PortInfo", "", reason, (endpoint,), unknown=Part.PORT_STATE), endpoint
+            )
         elif endpoint.sm_info:
             await self._manager(endpoint, endpoint.sm_info)
 
@@ -84,7 +88,7 @@ class Recheck:
         try:
             info = await Request(_GET_PORT_INFO, port.endpoint.address, port.number)
         except MadError as error:
-            self.survey.fail(error, port)
+            self.survey.fail(error, port, unknown=Part.PORT_STATE)
             return
         status = link_status(info, port.endpoint.info, port.vendor_info)
         # A port that discovery did not read has its peer's state and rate, and perhaps its FDR10.
@@ -102,11 +106,14 @@ class Recheck:
         try:
             records = (await query(sa_address(self.survey.local), NodeRecord, {})).whole()
         except MadError as error:
-            self._disown(Failure.of(error), *endpoints)
+            self._disown(Failure.of(error, unknown=facets.COUNTERS), *endpoints)
             return
         holders = {record.lid: record.node_info.port_guid for record in records}
         self.stale |= len(holders) != len(endpoints)
         for endpoint in endpoints:
             if is_unicast(endpoint.lid) and holders.get(endpoint.lid) != endpoint.guid:
                 reason = "its LID changed in the sweep"
-                self._disown(Failure("changed", "NodeRecord", "", reason, (endpoint,)), endpoint)
+                self._disown(
+                    Failure(FailureKind.CHANGED, "NodeRecord", "", reason, (endpoint,), unknown=facets.COUNTERS),
+                    endpoint,
+                )

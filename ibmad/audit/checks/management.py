@@ -9,6 +9,7 @@ from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import shared
 from ibmad.fabric import facets
+from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, listed
 from ibmad.wire.mad import is_unicast
@@ -51,11 +52,11 @@ def _no_master(fabric: Fabric) -> Finding:
     lid = fabric.origin.info.master_sm_lid if fabric.origin and fabric.origin.info else 0
     last = [port for port in fabric.endpoints() if lid in port.lids]
     if fabric.from_sa or (
-        is_unicast(lid) and not last and any(f.beyond or f.attribute == "PortInfo" for f in fabric.failures)
+        is_unicast(lid) and not last and any(f.beyond or f.unknown is Part.PORT_STATE for f in fabric.failures)
     ):
         what = f"no master was found, but LID {lid}, where it last was, could not be read"
         return Finding("subnet-manager", "unknown", what, "", "Look at the nodes that did not answer.")
-    silent = [f.ports[0] for f in fabric.failures if f.attribute == "SMInfo" and f.ports]
+    silent = [f.ports[0] for f in fabric.failures if f.unknown is facets.MANAGERS and f.ports]
     others = [port for port in fabric.endpoints() if port.sm_info]
     facts = [f"the last was on {port.node}" for port in last if port not in silent]
     facts += [f"the one on {port.node} does not answer" for port in silent]

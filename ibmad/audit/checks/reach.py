@@ -6,14 +6,14 @@ from ibmad.audit.checks.management import masters
 from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of
 from ibmad.audit.options import AuditOptions
+from ibmad.errors import FailureKind
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Failure, Node
-from ibmad.procedures.perf import NO_LID, SHARED_LID
 
 
 def is_explained(fabric: Fabric, failure: Failure) -> bool:
     """Whether its cause has a finding of its own, which is enough."""
-    return failure.kind in (NO_LID, SHARED_LID) and facets.PORTS in fabric.read
+    return failure.kind in (FailureKind.NO_LID, FailureKind.SHARED_LID) and facets.PORTS in fabric.read
 
 
 @check("unreachable", order=20, runs_last=True)
@@ -23,7 +23,8 @@ def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("unreachable", "this port cannot send SMPs, so nodes and links are as the SA last saw them")
     has_master = bool(masters(fabric))
     for failure in fabric.failures:
-        if is_explained(fabric, failure) or (failure.attribute == "SMInfo" and not has_master):
+        is_silent_manager = failure.unknown is facets.MANAGERS and bool(failure.ports)
+        if is_explained(fabric, failure) or (is_silent_manager and not has_master):
             continue
         elif failure.beyond:
             port = failure.ports[0]
@@ -31,7 +32,7 @@ def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
             advice = "Check the host or switch on this cable."
             alike = "the link is up, but the node behind it was not read"
             yield Finding("unreachable", "unknown", what, str(port), advice, (port,), alike)
-        elif failure.kind == "incomplete-file":
+        elif failure.kind == FailureKind.INCOMPLETE_FILE:
             advice = "What the file leaves out or gets wrong is unknown: take it again."
             alike = "the file is incomplete"
             yield Finding("unreachable", "unknown", failure.reason, failure.target, advice, failure.ports, alike)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ibmad.errors import InputError
+from ibmad.errors import FailureKind, InputError
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.formats.files import lines_of
 from ibmad.formats.ibnetdiscover.writer import INCOMPLETE
@@ -117,7 +117,7 @@ class _Reader:
             self._hole("this node is cut short or garbled")
 
     def _hole(self, reason: str, *ports: Port) -> None:
-        self._failures.append(Failure("incomplete-file", "", f"{self.name}, line {self.line}", reason, ports))
+        self._failures.append(Failure(FailureKind.INCOMPLETE_FILE, "", f"{self.name}, line {self.line}", reason, ports))
 
     def _error(self, reason: str, line: int = 0) -> InputError:
         return InputError(f"{self.name}, line {line or self.line}: {reason}")
@@ -272,7 +272,9 @@ class _Reader:
         elif self._node and not self._node.linked_ports and self._origin:
             reason = f"{self._node} has no link"
         if reason:
-            self._failures.append(Failure("incomplete-file", "", str(self.name), f"the file is cut short: {reason}"))
+            self._failures.append(
+                Failure(FailureKind.INCOMPLETE_FILE, "", str(self.name), f"the file is cut short: {reason}")
+            )
         for port in given:
             if port.peer and port.peer.rate == NO_RATE:
                 port.peer.rate = port.rate
