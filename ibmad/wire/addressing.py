@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ipaddress import IPv6Address
+from typing import cast
 
 from ibmad.wire.codes import Code
-from ibmad.wire.fields import flag, hexed, reserved, uint
-from ibmad.wire.mad import gid
+from ibmad.wire.fields import converted, flag, hexed, reserved, uint
 from ibmad.wire.rates import FDR, FDR10, QDR, Rate
 from ibmad.wire.record import Record
 
@@ -37,7 +37,13 @@ class Gid(IPv6Address):
     def scope(self) -> Scope:
         if self.is_multicast:
             return Scope(self.packed[1] & 0xF)
-        return Scope.LINK_LOCAL if self.is_link_local else Scope.SITE_LOCAL if self.is_site_local else Scope.GLOBAL
+        if self.is_link_local:
+            return Scope.LINK_LOCAL
+        return Scope.SITE_LOCAL if self.is_site_local else Scope.GLOBAL
+
+
+def gid(label: str = "") -> Gid:
+    return cast(Gid, converted(128, label, "gid", Gid, int))
 
 
 class PKey(int):

@@ -132,7 +132,7 @@ def _secrets(kind: type[Record], base: int) -> Iterator[slice]:
         if field.record:
             yield from _secrets(field.record, start)
         elif field.style == "secret":
-            yield slice(start, start + field.width // 8)
+            yield slice(start, base + (field.offset + field.width + 7) // 8)
 
 
 def without_keys(data: bytes) -> bytes:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import isfinite
 from typing import Any
 
 from ibmad.text import printable
+from ibmad.wire.codec import Field
 from ibmad.wire.codes import Code, Mask, camel
-from ibmad.wire.record import Field, Record
+from ibmad.wire.record import Record
 
 HIDDEN = "<not displayed>"
 
@@ -36,15 +38,28 @@ def code_names(record: Record) -> dict[str, str]:
 
 
 def _json_value(field: Field, value: Any, show_keys: bool) -> Any:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [_json_value(field, item, show_keys) for item in value]
     if isinstance(value, Record):
         return to_json(value, show_keys=show_keys)
     if field.style == "secret" and not show_keys:
         return None
-    if field.style in ("guid", "gid", "secret", "bytes"):
+    if isinstance(value, dict):
+        return {name: _json_value(field, member, show_keys) for name, member in _members(value)}
+    if field.style in ("guid", "gid", "secret"):
         return _text(field, value, show_keys)
-    return int(value) if field.style == "code" else value
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float) and isfinite(value):
+        return value
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _members(struct: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """construct keeps its own things in a Struct's value, under names with an underscore."""
+    return ((name, value) for name, value in dict.items(struct) if not name.startswith("_"))
 
 
 def to_lines(record: Record, *, show_keys: bool = False) -> Iterator[tuple[str, str]]:
@@ -52,7 +67,7 @@ def to_lines(record: Record, *, show_keys: bool = False) -> Iterator[tuple[str, 
     for name, (field, value) in flatten(record).items():
         outer = name.rpartition(".")[0]
         label = f"{camel(outer)}.{field.label}" if outer else field.label
-        if isinstance(value, tuple):
+        if isinstance(value, tuple | list):
             for index, item in enumerate(value):
                 yield f"{label}{index}", _text(field, item, show_keys)
         else:
@@ -62,14 +77,18 @@ def to_lines(record: Record, *, show_keys: bool = False) -> Iterator[tuple[str, 
 def _text(field: Field, value: Any, show_keys: bool) -> str:
     if isinstance(value, Record):
         return " ".join(f"{label}={text}" for label, text in to_lines(value, show_keys=show_keys))
+    if field.style == "secret" and not show_keys:
+        return HIDDEN
+    if isinstance(value, dict):
+        return " ".join(f"{camel(name)}={_text(field, member, show_keys)}" for name, member in _members(value))
+    if isinstance(value, tuple | list):
+        return ",".join(_text(field, item, show_keys) for item in value)
     if isinstance(value, Code | Mask):
         return value.label
     if isinstance(value, bytes):
         return value.hex()
-    if field.style == "secret" and not show_keys:
-        return HIDDEN
-    if field.style in ("guid", "secret"):
+    if field.style in ("guid", "secret") and isinstance(value, int):
         return f"0x{value:016x}"
-    if field.style == "hex":
+    if field.style == "hex" and isinstance(value, int):
         return f"0x{value:0{(field.width // field.items + 3) // 4}x}"
     return printable(str(int(value) if isinstance(value, bool) else value))

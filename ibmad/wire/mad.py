@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar
 
+from ibmad.wire.addressing import Gid, gid
 from ibmad.wire.codes import Code
-from ibmad.wire.fields import Declared, coded, flag, hexed, raw, reserved, secret, uint
+from ibmad.wire.fields import coded, flag, hexed, raw, reserved, secret, uint
 from ibmad.wire.record import Record
-
-if TYPE_CHECKING:
-    from ibmad.wire.addressing import Gid
 
 MAD_SIZE = 256
 PERMISSIVE_LID = 0xFFFF
@@ -130,16 +128,6 @@ def status_words(mgmt_class: int, status: int) -> str:
 
 def is_unsupported(status: int) -> bool:
     return status in (Status.BAD_VERSION, Status.METHOD_UNSUPPORTED, Status.ATTRIBUTE_UNSUPPORTED)
-
-
-def _to_gid(bits: int) -> Gid:
-    from ibmad.wire.addressing import Gid  # off the start-up path
-
-    return Gid(bits)
-
-
-def gid(label: str = "") -> Gid:
-    return cast("Gid", Declared(128, label, "gid", _to_gid, int))
 
 
 class MadHeader(Record, size=24):

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from ibmad.errors import InputError
 from ibmad.text import loose, number, suggestion
 from ibmad.wire.addressing import Gid, Selector
+from ibmad.wire.codec import Field
 from ibmad.wire.codes import Code
-from ibmad.wire.record import Field, Record, per_layout
+from ibmad.wire.record import Record, per_layout
 from ibmad.wire.sa import SaRecord
 
 _LID_FIELDS = ("lid", "from_lid", "to_lid")
@@ -42,17 +43,18 @@ def _leaves(
     kind: type[Record], base: int, path: tuple[str, ...], *, selectable: bool
 ) -> Iterator[tuple[tuple[str, ...], Field, int]]:
     for field in kind.FIELDS.values():
-        count = field.declared.components if selectable else 0
+        count = field.components if selectable else 0
         offset, width = base + field.offset, field.width // field.items
         if field.record:
             yield from _leaves(field.record, offset, (*path, field.name), selectable=bool(count))
-        elif field.items == 1:
-            yield (*path, field.name), field._replace(offset=offset), count
+        elif field.item is None:
+            yield (*path, field.name), Field(field.name, offset, field.subcon), count
         else:
-            item = field.declared._replace(items=0)
             for index in range(field.items):
                 name = f"{field.name}.{index}"
-                yield (*path, name), Field(name, offset + index * width, width, item), count
+                item = Field(name, offset + index * width, field.item)
+                item.given_label = field.given_label
+                yield (*path, name), item, count
 
 
 class Query(NamedTuple):
@@ -116,4 +118,6 @@ def _parsed(field: Field, text: str) -> object:
                 return member
         with suppress(KeyError):
             return kind[text.upper()]
-    return {"true": 1, "false": 0}.get(text.lower()) if text.lower() in ("true", "false") else number(text)
+    if text.lower() in ("true", "false"):
+        return int(text.lower() == "true")
+    return number(text)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
-from typing import NamedTuple
+import sys
+from typing import Any, NamedTuple
 
 from ibmad.errors import InputError
-from ibmad.wire.port_codes import EXTENDED_SPEEDS_OFF, LinkWidth, PortCapability, PortCapability2, PortState
-from ibmad.wire.smp import MlnxExtPortInfo, PortInfo
+from ibmad.wire.port_codes import LinkWidth, PortState
 
 
 class Speed(NamedTuple):
@@ -86,48 +85,6 @@ class LinkStatus(NamedTuple):
     speeds_enabled: frozenset[Speed]
 
 
-_LINK_BITS = PortInfo.mask_of("port_state", *(name for name in PortInfo.FIELDS if name.startswith("link_")))
-_LINK_BITS &= ~PortInfo.mask_of("link_round_trip_latency")
-_CAPABILITY_BITS = PortInfo.mask_of("capability_mask", "capability_mask2")
-EVERY_SPEED = PortInfo(
-    capability_mask=PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED | PortCapability.IS_CAPABILITY_MASK2_SUPPORTED,
-    capability_mask2=PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED,
-)
-
-
-def link_status(info: PortInfo, capable: PortInfo | None, vendor: MlnxExtPortInfo | None = None) -> LinkStatus:
-    """`capable` holds the capability masks: port 0 of a switch, else `info` itself.
-
-    Without it nobody can tell which speed fields count, and the speed is unknown.
-    """
-    capabilities = None if capable is None else capable.bits & _CAPABILITY_BITS
-    return _link(info.bits & _LINK_BITS, capabilities, vendor)
-
-
-@lru_cache(1024)  # a fabric has thousands of ports, but few kinds
-def _link(bits: int, capabilities: int | None, vendor: MlnxExtPortInfo | None) -> LinkStatus:
-    info = PortInfo.from_bits(bits | (capabilities or 0))
-    widths = frozenset(lanes for bit, lanes in LANES.items() if bit & info.link_width_enabled)
-    speed, speeds = (None, frozenset[Speed]()) if capabilities is None else _speeds(info, vendor)
-    # A port that is down still shows the rate of its last link.
-    rate = Rate(LANES.get(info.link_width_active), speed) if info.port_state > PortState.DOWN else NO_RATE
-    return LinkStatus(info.port_state, rate, widths, speeds)
-
-
-def _speeds(info: PortInfo, vendor: MlnxExtPortInfo | None) -> tuple[Speed, frozenset[Speed]]:
-    """The newest generation that reports an active speed wins."""
-    generations: list[tuple[str, dict[int, Speed], int, int]] = []
-    if PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED in info.capability_mask:
-        if (
-            PortCapability.IS_CAPABILITY_MASK2_SUPPORTED in info.capability_mask
-            and PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED in info.capability_mask2
-        ):
-            generations.append(("ext2", EXTENDED_SPEEDS2, info.link_speed_ext_active2, info.link_speed_ext_enabled2))
-        extended = 0 if info.link_speed_ext_enabled == EXTENDED_SPEEDS_OFF else info.link_speed_ext_enabled
-        generations.append(("ext", EXTENDED_SPEEDS, info.link_speed_ext_active, extended))
-    if vendor is not None:
-        generations.append(("mlnx", {1: FDR10}, vendor.link_speed_active & 1, vendor.link_speed_enabled))
-    generations.append(("base", BASE_SPEEDS, info.link_speed_active, info.link_speed_enabled))
-    enabled = frozenset(speed for _, table, _, mask in generations for bit, speed in table.items() if bit & mask)
-    name, table, active, _ = next((row for row in generations if row[2]), generations[-1])
-    return table.get(active) or Speed(0, 0, f"{name}-{int(active):#x}"), enabled
+def link_status(info: Any, capable: Any, vendor: Any = None) -> LinkStatus:
+    """Until its last two callers take it from `ibmad.wire.smp`."""
+    return sys.modules["ibmad.wire.smp"].link_status(info, capable, vendor)  # type: ignore[no-any-return]

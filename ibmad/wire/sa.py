@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ibmad.wire.addressing import Gid, PathRate, Scope, Selector
+from ibmad.wire.addressing import Gid, PathRate, Scope, Selector, gid
 from ibmad.wire.codes import Code, Mask
 from ibmad.wire.fields import array, coded, components, flag, guid, hexed, raw, reserved, secret, text, uint
-from ibmad.wire.mad import Attribute, MadHeader, MgmtClass, gid
+from ibmad.wire.mad import Attribute, MadHeader, MgmtClass
 from ibmad.wire.notice import InformInfo
 from ibmad.wire.port_codes import Mtu
 from ibmad.wire.record import nested

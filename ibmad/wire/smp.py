@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 from ibmad.wire.fields import coded, components, flag, guid, hexed, reserved, secret, text, uint
 from ibmad.wire.mad import Attribute, MgmtClass, Smp
 from ibmad.wire.port_codes import (
+    EXTENDED_SPEEDS_OFF,
     LinkSpeed,
     LinkSpeedExt,
     LinkSpeedExt2,
@@ -19,9 +20,17 @@ from ibmad.wire.port_codes import (
     PortState,
     VirtualLanes,
 )
-
-if TYPE_CHECKING:
-    from ibmad.wire.rates import Rate
+from ibmad.wire.rates import (
+    BASE_SPEEDS,
+    EXTENDED_SPEEDS,
+    EXTENDED_SPEEDS2,
+    FDR10,
+    LANES,
+    NO_RATE,
+    LinkStatus,
+    Rate,
+    Speed,
+)
 
 MELLANOX = 0x0002C9
 MAX_PORT = 254
@@ -144,8 +153,6 @@ class PortInfo(SubnAttribute, size=64, attribute_id=0x15):
 
     @property
     def rate(self) -> Rate:
-        from ibmad.wire.rates import EVERY_SPEED, link_status  # which imports this module
-
         # A switch's outer port has no capability mask, and leaves the speed fields that it lacks at zero.
         capable = self if self.capability_mask else EVERY_SPEED
         return link_status(self, capable, vars(self).get("vendor_info")).rate
@@ -164,3 +171,50 @@ class MlnxExtPortInfo(SubnAttribute, size=64, attribute_id=0xFF90):
     _4 = reserved(24)
     link_speed_active: int = hexed(8)
     _5 = reserved(384)
+
+
+_LINK_BITS = PortInfo.mask_of("port_state", *(name for name in PortInfo.FIELDS if name.startswith("link_")))
+_LINK_BITS &= ~PortInfo.mask_of("link_round_trip_latency")
+_CAPABILITY_BITS = PortInfo.mask_of("capability_mask", "capability_mask2")
+EVERY_SPEED = PortInfo(
+    capability_mask=PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED | PortCapability.IS_CAPABILITY_MASK2_SUPPORTED,
+    capability_mask2=PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED,
+)
+
+
+def link_status(info: PortInfo, capable: PortInfo | None, vendor: MlnxExtPortInfo | None = None) -> LinkStatus:
+    """`capable` holds the capability masks: port 0 of a switch, else `info` itself.
+
+    Without it nobody can tell which speed fields count, and the speed is unknown.
+    """
+    capabilities = None if capable is None else capable.bits & _CAPABILITY_BITS
+    return _link(info.bits & _LINK_BITS, capabilities, vendor)
+
+
+@lru_cache(1024)  # a fabric has thousands of ports, but few kinds
+def _link(bits: int, capabilities: int | None, vendor: MlnxExtPortInfo | None) -> LinkStatus:
+    info = PortInfo.from_bits(bits | (capabilities or 0))
+    widths = frozenset(lanes for bit, lanes in LANES.items() if bit & info.link_width_enabled)
+    speed, speeds = (None, frozenset[Speed]()) if capabilities is None else _speeds(info, vendor)
+    # A port that is down still shows the rate of its last link.
+    rate = Rate(LANES.get(info.link_width_active), speed) if info.port_state > PortState.DOWN else NO_RATE
+    return LinkStatus(info.port_state, rate, widths, speeds)
+
+
+def _speeds(info: PortInfo, vendor: MlnxExtPortInfo | None) -> tuple[Speed, frozenset[Speed]]:
+    """The newest generation that reports an active speed wins."""
+    generations: list[tuple[str, dict[int, Speed], int, int]] = []
+    if PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED in info.capability_mask:
+        if (
+            PortCapability.IS_CAPABILITY_MASK2_SUPPORTED in info.capability_mask
+            and PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED in info.capability_mask2
+        ):
+            generations.append(("ext2", EXTENDED_SPEEDS2, info.link_speed_ext_active2, info.link_speed_ext_enabled2))
+        extended = 0 if info.link_speed_ext_enabled == EXTENDED_SPEEDS_OFF else info.link_speed_ext_enabled
+        generations.append(("ext", EXTENDED_SPEEDS, info.link_speed_ext_active, extended))
+    if vendor is not None:
+        generations.append(("mlnx", {1: FDR10}, vendor.link_speed_active & 1, vendor.link_speed_enabled))
+    generations.append(("base", BASE_SPEEDS, info.link_speed_active, info.link_speed_enabled))
+    enabled = frozenset(speed for _, table, _, mask in generations for bit, speed in table.items() if bit & mask)
+    name, table, active, _ = next((row for row in generations if row[2]), generations[-1])
+    return table.get(active) or Speed(0, 0, f"{name}-{int(active):#x}"), enabled

@@ -4,9 +4,9 @@ from ibmad import DecodeError, InputError
 from ibmad.wire.display import to_json, to_lines
 from ibmad.wire.fields import uint
 from ibmad.wire.port_codes import PortCapability, PortCapability2, PortState
-from ibmad.wire.rates import HDR, Rate, link_status
+from ibmad.wire.rates import HDR, Rate
 from ibmad.wire.record import Record
-from ibmad.wire.smp import MlnxExtPortInfo, NodeDescription, PortInfo
+from ibmad.wire.smp import MlnxExtPortInfo, NodeDescription, PortInfo, link_status
 
 EXTENDED = PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED
 XDR_CAPABLE = {

@@ -147,7 +147,7 @@ def ours(kind, label):
     for name, field in known.items():
         base, _, index = name.rpartition(".")
         if index.isdigit():
-            by_label[loose((field.declared.label or base) + index)] = field
+            by_label[loose((field.given_label or base) + index)] = field
         elif field.items == 1:
             by_label[loose(field.label)] = by_label[loose(name)] = field
     return by_label.get(loose(label)) or by_label[loose(PREFIX.sub("", label))]
