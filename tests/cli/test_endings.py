@@ -1,4 +1,4 @@
-"""A reader that leaves, a full disk, and Ctrl-C during start-up."""
+"""Ctrl-C, a reader that leaves, and a full disk."""
 
 import os
 import pty

@@ -83,7 +83,9 @@ def test_with_a_dead_node_the_json_parses_and_names_the_failure(demo, words):
 @pytest.mark.parametrize("words", READS)
 def test_reads_never_write(demo, words):
     """The register carriers use Set to read."""
-    demo.run(*words.split())
+    result = demo.run(*words.split())
+    assert demo.transport.sent, result.err
+    assert result.status < 3 or words.startswith("dm "), result.err  # the demo has no device management agent
     changes = [h for h in demo.transport.headers() if h.method not in (Method.GET, Method.GET_TABLE)]
     assert all(
         h.attribute_id == REGISTER_TLVS or (h.mgmt_class, h.attribute_id) == (MgmtClass.BM, 0x21) for h in changes

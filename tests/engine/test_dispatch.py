@@ -175,11 +175,26 @@ def test_a_status_comes_in_words(small):
     assert "invalid value (status 0x001c)" in str(error)
 
 
-@pytest.mark.parametrize("faults", [Faults(truncate=1), Faults(mislabel=1)])
-def test_a_damaged_reply_gives_no_value(faults):
-    world = World(faults=faults)
-    world.transport.tamper = lambda _, __, reply: reply[:100]
-    assert isinstance(ask(world, get(NodeInfo, Address(1)))[0], MalformedError | NoAnswerError)
+@pytest.mark.parametrize(
+    ("length", "error"),
+    [(0, NoAnswerError), (23, NoAnswerError), (24, MalformedError), (64 + NodeInfo.SIZE - 1, MalformedError)],
+)
+def test_a_cut_reply_gives_no_value(small, length, error):
+    small.transport.tamper = lambda _, __, reply: reply[:length]
+    assert type(ask(small, get(NodeInfo, Address(1)))[0]) is error
+
+
+def test_a_reply_that_names_another_attribute_gives_no_value():
+    world = World(faults=Faults(mislabel=1))
+    assert isinstance(ask(world, get(NodeInfo, Address(1)))[0], MalformedError)
+    assert world.ib.stats.classes["Subn"].stray == len(world.transport.sent) > 0
+
+
+def test_replies_cut_at_random_are_asked_for_again(demo):
+    (true,) = ask(demo, get(NodeInfo, Address(1)))
+    world = World(faults=Faults(truncate=0.5))
+    assert [ask(world, get(NodeInfo, Address(1)))[0] for _ in range(40)] == [true] * 40
+    assert world.ib.stats.classes["Subn"].retried > 0
 
 
 def test_duplicates_are_counted_as_stray():

@@ -25,7 +25,7 @@ def test_the_fuzzers_seeds_are_good_and_damage_raises_only_our_errors(name):
     seeds = reader.seeds()
     for seed in seeds:
         result = reader.read(seed)
-        assert result or name == "config"
+        assert result
         reader.use(result)
     for _ in range(200):
         data = bytearray(random.choice(seeds))

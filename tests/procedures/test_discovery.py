@@ -18,8 +18,10 @@ def test_each_link_is_followed_about_once():
 
 def test_a_fabric_of_24000_nodes():
     world = World(fattree(44))
-    assert len(world.network.nodes) == 23716
-    assert world.ib.port_counters(23716, 1).symbol_error_counter == 0
+    fabric = world.ib.discover()
+    assert fabric.complete
+    assert (len(fabric.switches), len(fabric.nodes), len(fabric.links())) == (2420, 23716, 3 * 21296)
+    assert {node.guid for node in fabric.nodes} == {node.guid for node in world.network.nodes}
 
 
 @pytest.mark.parametrize(("first", "second"), [("host2", "host4"), ("spine1", "spine2"), ("leaf1", "leaf2")])

@@ -64,12 +64,10 @@ def on_text(parse):
     return lambda data: parse(data.decode(errors="replace"))
 
 
-def on_file(*readers):
+def on_file(parse):
     def read(data):
         (path := Path(_SCRATCH.name, "input")).write_bytes(data)
-        for reader in readers:
-            with suppress(IbmadError):
-                reader(path)
+        return parse(path)
 
     return read
 
@@ -179,9 +177,8 @@ READERS = {
         texts("error link-width leaf port 1 <-> 0x20 port 1  # why\nmtu\n"),
         lambda entries: run_checks(FABRIC, AuditOptions(expect=Rate.parse("12xNDR"), accept=entries)).to_json(),
     ),
-    "config": Reader(
-        on_file(config.read_config, config.read_keys, lambda path: list(config.read_numbers(path, 4))),
-        texts("CA=mlx5_0\nPort=1\nm_key=0x1\nMLX_EPI=true\n", "0x21 0x0000000000000001\n", "0x21:1 0x10:12\n"),
-    ),
+    "config": Reader(on_file(config.read_config), texts("CA=mlx5_0\nPort=1\nm_key=0x1\nMLX_EPI=true\n")),
+    "keys": Reader(on_file(config.read_keys), texts("0x21 0x0000000000000001\n")),
+    "neighbors": Reader(on_file(lambda path: list(config.read_numbers(path, 4))), texts("0x21:1 0x10:12\n")),
     "target": Reader(on_text(Target.parse), texts("12", "0,1,3", "S-0002c90300000010", "fe80::2:c903:0:1"), str),
 }
