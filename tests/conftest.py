@@ -1,7 +1,9 @@
 import os
+import subprocess
 
 import pytest
 
+from benchmarks.measure import IBMAD
 from tests.support.outside import SMALL, Ibsim
 from tests.support.world import World
 
@@ -27,3 +29,19 @@ def small():
 def ibsim():
     with Ibsim(SMALL) as lab:
         yield lab
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a script where `ibmad` means the demo cluster, and `top` stops by itself."""
+    (tmp_path / "bin").mkdir()
+
+    def run(script, **programs):
+        ibmad = f'[ "$1" = top ] && set -- "$@" --count 1 --interval 0.1; exec {IBMAD} --demo "$@"'
+        for name, body in ({"ibmad": ibmad} | programs).items():
+            (file := tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+            file.chmod(0o755)
+        env = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "REPORTS": str(tmp_path)}
+        return subprocess.run(["sh", "-c", script], env=env, capture_output=True, text=True)
+
+    return run

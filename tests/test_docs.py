@@ -1,7 +1,6 @@
 """The manual's examples run, on the demo cluster, and its tables and links are true."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.measure import IBMAD
 from ibmad.audit import CHECKS
 from ibmad.formats.plan import parse_plan
 from ibmad.formats.rules import parse_acceptances, parse_thresholds
@@ -22,22 +20,6 @@ PAGES = {page.stem: page for page in (ROOT / "README.md", *sorted(ROOT.glob("doc
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page].read_text(), re.DOTALL)
-
-
-@pytest.fixture
-def shell(tmp_path):
-    """Runs a script where `ibmad` means the demo cluster, and `top` stops by itself."""
-    (tmp_path / "bin").mkdir()
-
-    def run(script, **programs):
-        ibmad = f'[ "$1" = top ] && set -- "$@" --count 1 --interval 0.1; exec {IBMAD} --demo "$@"'
-        for name, body in ({"ibmad": ibmad} | programs).items():
-            (file := tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
-            file.chmod(0o755)
-        env = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "REPORTS": str(tmp_path)}
-        return subprocess.run(["sh", "-c", script], env=env, capture_output=True, text=True)
-
-    return run
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
@@ -118,6 +100,7 @@ def test_the_sample_files():
 
 def test_every_command_check_and_metric_is_described():
     metrics = re.findall(r"^# TYPE (ibmad_\w+)", command("exporter", "--once", "--demo").out, re.MULTILINE)
+    assert metrics
     for page, names in (("commands", COMMANDS), ("checks", CHECKS), ("watching", metrics)):
         assert [name for name in names if f"`{name}" not in PAGES[page].read_text()] == []
 

@@ -1,0 +1,44 @@
+"""The examples of the manual of 0.1.0, word for word, still run. The fixtures are never edited."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.outside import FIXTURES, need
+
+MANUAL = FIXTURES / "manual-0.1.0"
+PRINTED = {
+    "readme-1.py": "slow uplink: leaf02 port 11 <-> spine01 port 2 at 1xHDR",
+    "python-1.py": "to leaf04 port 2 has been down",
+    "python-2.py": "SymbolErrorCounter grew",
+    "python-3.py": "leaf02 port 11 waits",
+    "python-4.py": "storage-sw2 28",
+    "architecture-1.py": "True 80000000",
+    "architecture-2.py": "[]",
+}
+
+
+@pytest.mark.parametrize("name", PRINTED)
+def test_the_scripts(name):
+    assert PRINTED[name] in subprocess.check_output([sys.executable, MANUAL / name], text=True)
+
+
+@pytest.mark.parametrize("page", ["readme", "baseboard", "checks", "commands", "watching"])
+def test_the_commands(page, shell):
+    lines = [line for file in sorted(MANUAL.glob(f"{page}-*.sh")) for line in file.read_text().splitlines()]
+    assert lines
+    for line in lines:
+        result = shell(line)
+        assert result.returncode == (2 if line.startswith("ibmad audit") else 0), f"{line}\n{result.stderr}"
+
+
+def test_cron_and_the_health_check(shell):
+    need("jq")
+    shell("ibmad plan > plan.csv")
+    assert "the link runs at 1x" in shell((MANUAL / "fabric-audit").read_text()).stdout
+    assert json.loads(Path("audit.json").read_text())["verdict"] == "CRITICAL"
+    health = shell((MANUAL / "fabric-health").read_text(), hostname="echo node11", scontrol='echo "$@"')
+    assert health.stdout == "update NodeName=node11 State=DRAIN Reason=InfiniBand: link-speed\n"
