@@ -9,7 +9,7 @@ demo: .venv/.installed
 
 test: packages .venv/.developing
 	@sh .ci/fetch-kernel
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 lint: .venv/.developing
 	$(BIN)/ruff check .
