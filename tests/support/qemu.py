@@ -26,11 +26,11 @@ mount -t tmpfs run /host/run
 chroot /host /bin/sh -c {script}
 poweroff -f
 """
-SCRIPT = """export PATH=/usr/sbin:/usr/bin:/sbin:/bin PYTHONPATH={path}
+SCRIPT = """export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 cd /run
 ip link add net0 type dummy && ip addr add {address}/64 dev net0 nodad && ip link set net0 up
 rdma link add rxe0 type rxe netdev net0
-/usr/bin/python3 -m {module}
+{command}
 """
 
 
@@ -38,8 +38,8 @@ def tool(name):
     return require(shutil.which(name, path="/usr/sbin:/usr/bin:/sbin:/bin"), name)
 
 
-def run_in_guest(module, folder):
-    """Returns the JSON objects that the module printed after MARK, merged."""
+def console_of(command, folder):
+    """What the guest prints, with the shell command run in it."""
     need("qemu-system-x86_64", "cpio")
     tool("rdma")
     image = require(next(KERNEL.glob("boot/vmlinuz-*"), None), "Debian's kernel")
@@ -52,8 +52,7 @@ def run_in_guest(module, folder):
     files = dict.fromkeys(Path(line.split()[1]) for line in order.splitlines() if line.startswith("insmod"))
     for file in (*files, Path(tool("busybox"))):
         shutil.copy(file, stage)
-    path = ":".join([str(ROOT), str(ROOT / "cli"), sysconfig.get_path("purelib")])
-    script = SCRIPT.format(path=shlex.quote(path), address=ADDRESS, module=module)
+    script = SCRIPT.format(address=ADDRESS, command=command)
     (stage / "init").write_text(INIT.format(modules=" ".join(f.name for f in files), script=shlex.quote(script)))
     (stage / "init").chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc > ../initrd", shell=True, cwd=stage, check=True)
@@ -68,10 +67,17 @@ def run_in_guest(module, folder):
         errors="replace",
         timeout=900,
     )
+    return console.stdout + console.stderr
+
+
+def run_in_guest(module, folder):
+    """Returns the JSON objects that the module printed after MARK, merged."""
+    path = ":".join([str(ROOT), str(ROOT / "cli"), sysconfig.get_path("purelib")])
+    console = console_of(f"PYTHONPATH={shlex.quote(path)} /usr/bin/python3 -m {module}", folder)
     results = {}
-    for line in console.stdout.splitlines():
+    for line in console.splitlines():
         if MARK in line:
             results |= json.loads(line.partition(MARK)[2])
     # QEMU exits 0 whatever happened inside.
-    assert results.get("finished"), console.stdout[-4000:] + console.stderr
+    assert results.get("finished"), console[-4000:]
     return results
