@@ -1,1 +1,1 @@
-"""The benchmark, and the lab of ibsim and OpenSM that it shares with the tests."""
+"""The benchmark. Its lab of ibsim and OpenSM is the tests', in tests/support/."""

@@ -6,28 +6,47 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import inventory, scale, startup, sweeps
+from benchmarks import against, inventory, scale, startup, sweeps
 from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
 PARTS = ("sweeps", "scale", "simulated")
+PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
+
+
+def before_and_after(revision: str, tree: Path, dumps: list[Path], repeats: int) -> None:
+    before = against.export(revision, tree.parent)
+    for topology in (tree, *dumps):
+        for latency, pace in PACES:
+            print(f"{topology.name}, {pace}, against {revision}", flush=True)
+            with Lab(topology, latency=latency) as lab:
+                against.sweeps(before, lab, repeats)
+                if latency and topology is tree:
+                    startup.one_query(lab, FIRST_SWITCH)
+    print(f"{tree.name}, on our simulator, against {revision}", flush=True)
+    against.simulated(before, tree, repeats)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("dumps", nargs="*", type=Path, help="ibnetdiscover dumps to measure as well")
     parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of so many runs")
-    parser.add_argument("--only", choices=[*PARTS, "full-subnet"], help="one part; full-subnet runs only when named")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--against", metavar="REV", help="time sweeps and --sim beside this git revision's")
+    choice.add_argument("--only", choices=[*PARTS, "full-subnet"], help="one part; full-subnet runs only when named")
     args = parser.parse_args()
     parts = [args.only] if args.only else PARTS
     compile_sources()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (tree := folder / "fattree-20").write_text(fattree(20))
+        if args.against:
+            before_and_after(args.against, tree, args.dumps, args.repeats)
+            return
         for topology in (tree, *args.dumps) if "sweeps" in parts else ():
-            for latency, pace in ((True, "at hardware's pace"), (False, "on plain ibsim")):
+            for latency, pace in PACES:
                 print(f"{topology.name}, {pace}", flush=True)
                 with Lab(topology, latency=latency) as lab:
                     sweeps.compare(lab, args.repeats)
