@@ -113,7 +113,9 @@ def _dbm(milliwatts: tuple[float, ...] | None) -> str | None:
 
 
 def _cable_row(node: Node, cable: CableModule) -> list[object]:
-    ports = ",".join(map(str, cable.ports)) + "?" * (not cable.mapping_sure)
+    ports = ",".join(map(str, cable.ports))
+    if not cable.mapping_sure:
+        ports += "?"
     label = (cable.vendor, cable.part_number, cable.serial_number, cable.length_m, cable.celsius)
     return [str(node), ports, cable.module, cable.status, *label, _dbm(cable.rx_power_mw), _dbm(cable.tx_power_mw)]
 
