@@ -77,7 +77,8 @@ def diff(session: Session, old: str, new: str | None) -> int:
     failures = [f._replace(reason=f"{f.reason} (in {old})") for f in before.failures] + after.failures
 
     def text() -> Iterator[str]:
-        yield (counted(len(changes), "change") if changes else "no changes") + "; INCOMPLETE" * bool(failures)
+        summary = counted(len(changes), "change") if changes else "no changes"
+        yield f"{summary}; INCOMPLETE" if failures else summary
         for kind in dict.fromkeys(change.kind for change in changes):
             alike = [change for change in changes if change.kind == kind]
             yield from (printable(f"{kind:<18} {change.message}") for change in alike[:SHOWN_OF_A_KIND])
