@@ -30,18 +30,18 @@ def trace(session: Session, source: str, destination: str) -> int:
     found = session.connect().trace(session.target(source), session.target(destination))
 
     def table() -> Table:
-        rows = [
-            [number, str(a.node), a.number, str(b.node), b.number, str(hop.rate), _errors(a), _errors(b)]
-            for number, hop in enumerate(found.hops, 1)
-            for a, b in [hop]
-        ]
+        rows = []
+        for number, hop in enumerate(found.hops, 1):
+            a, b = hop
+            rows.append([number, str(a.node), a.number, str(b.node), b.number, str(hop.rate), _errors(a), _errors(b)])
         return Table(("hop", "from", "out", "to", "in", "rate", "errors_at_out", "errors_at_in"), rows)
 
     def text() -> Iterator[str]:
         hops = counted(len(found.hops), "hop")
         outcome = hops if found.arrived else f"BROKEN after {hops}"
         yield printable(f"# {found.source.node} to {found.destination.node} (LID {found.lid}): {outcome}")
-        yield from table().lines() if found.hops else ()
+        if found.hops:
+            yield from table().lines()
 
     return session.report(
         found.failures,
@@ -52,11 +52,10 @@ def trace(session: Session, source: str, destination: str) -> int:
                 {
                     "from": counters_entry(hop.a),
                     "to": counters_entry(hop.b),
-                    "width": width,
-                    "speed": speed.name if speed else None,
+                    "width": hop.rate.width,
+                    "speed": hop.rate.speed.name if hop.rate.speed else None,
                 }
                 for hop in found.hops
-                for width, speed in [hop.rate]
             ],
         },
         text=text,
