@@ -58,7 +58,8 @@ def _contained(data: bytes) -> Iterator[tuple[int, bytes]]:
     try:
         reader = dpkt.pcap.UniversalReader(file)
         link_type = reader.datalink()
-        for _, packet in reader if link_type in _UNWRAP else ():
+        packets = reader if link_type in _UNWRAP else ()  # another type is refused below
+        for _, packet in packets:
             if file.cut or not packet:
                 raise DecodeError("the capture is cut short")
             yield link_type, packet
