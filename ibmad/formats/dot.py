@@ -20,8 +20,13 @@ def format_dot(fabric: Fabric) -> str:
     level = {switch: height for height, row in enumerate(rows) for switch in row}
     ids = {node: f"n{index}" for index, node in enumerate(fabric.nodes) if not node.is_aggregation_node}
     links = [link for link in fabric.links() if link.a.node in ids and link.b.node in ids]
-    usual = max(tally := Counter(link.rate for link in links), key=tally.__getitem__, default=None)
-    caveats = ["simulated"] * (fabric.taken_from == "simulated") + ["INCOMPLETE"] * (not fabric.complete)
+    tally = Counter(link.rate for link in links)
+    usual = max(tally, key=tally.__getitem__, default=None)
+    caveats = []
+    if fabric.taken_from == "simulated":
+        caveats.append("simulated")
+    if not fabric.complete:
+        caveats.append("INCOMPLETE")
     lines = ["graph fabric {", f"  graph [ranksep=1.5, label={_quoted(', '.join(caveats))}];", "  edge [fontsize=9];"]
     for node, name in ids.items():
         shape = "box" if node.is_switch else "ellipse"
