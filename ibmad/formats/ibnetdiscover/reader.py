@@ -132,7 +132,12 @@ class _Reader:
         stated = next((settings[key] for key in ("switchguid", "caguid", "rtguid") if key in settings), None)
         # ibdiagnet may give the chassis's GUID as switchguid, so the id comes first.
         in_ident = _IDENT.fullmatch(ident)
-        guid = int(in_ident[2], 16) if in_ident else stated[0] if stated else _MADE_UP_GUIDS + 256 * len(self._nodes)
+        if in_ident:
+            guid = int(in_ident[2], 16)
+        elif stated:
+            guid = stated[0]
+        else:
+            guid = _MADE_UP_GUIDS + 256 * len(self._nodes)
         _, description, after = _split_comment(match[4] or "")
         vendor_id, device_id, system_guid = (settings.get(key, (0, 0))[0] for key in ("vendid", "devid", "sysimgguid"))
         self._node = self._nodes[ident.lower()] = node = Node(
