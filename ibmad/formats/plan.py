@@ -60,11 +60,13 @@ def _plan(files: Iterable[tuple[str, object]]) -> Plan:
         if is_snapshot(text) or is_dump(text):
             fabric = parse_fabric(text, name)
             found = [(0, cable) for cable in planned_cables(fabric)]
-            holes = [f for f in fabric.failures if f.kind == "incomplete-file" or f.beyond or not f.ports]
-            gaps += [f"{name} lacks part of its fabric ({hole.message})" for hole in holes[:1]]
+            unread = [f for f in fabric.failures if f.kind == "incomplete-file" or f.beyond or not f.ports]
+            if unread:
+                gaps.append(f"{name} lacks part of its fabric ({unread[0].message})")
         else:
             found = list(_table(lines_of(text), name))
-            gaps += [f"{name} has a line that begins `{INCOMPLETE.strip()}`"] if INCOMPLETE in text else []
+            if INCOMPLETE in text:
+                gaps.append(f"{name} has a line that begins `{INCOMPLETE.strip()}`")
         if not found:
             raise InputError(f"{name} holds no cables")
         entries += [(name, entry) for entry in found]
@@ -82,7 +84,9 @@ def _merged(entries: Iterable[tuple[object, _Entry]]) -> Plan:
         if len(both) == 1 and line:
             raise InputError(f"{where}: {cable.a} is planned to lead to itself")
         cables.setdefault(both, cable)
-        for end, key in zip(cable, keys, strict=True) if line else ():  # a dump may hold two nodes with one GUID
+        if not line:
+            continue  # a dump may hold two nodes with one GUID
+        for end, key in zip(cable, keys, strict=True):
             other, other_where = taken.setdefault(key, (both, where))
             if other != both:
                 disputed[both] = f"{where}: {end} has another cable in {other_where}"
