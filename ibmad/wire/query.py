@@ -113,9 +113,10 @@ def _parsed(field: Field, text: str) -> object:
     if field.style == "code":
         # An MTU of 2048 is a label, and 4 is its code.
         kind = type(field.from_bits(0))
-        for member in kind if issubclass(kind, Code) else ():
-            if loose(text) in (loose(member.name), loose(member.label)):
-                return member
+        if issubclass(kind, Code):
+            for member in kind:
+                if loose(text) in (loose(member.name), loose(member.label)):
+                    return member
         with suppress(KeyError):
             return kind[text.upper()]
     if text.lower() in ("true", "false"):
