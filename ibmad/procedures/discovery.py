@@ -172,7 +172,10 @@ class _Walk:
             if not 0 < number <= info.num_ports:
                 raise MalformedError(f"it claims to be entered by port {number}", attribute="NodeInfo")
             twins = self.nodes.get(guid)
-            known = await self._which(guid, near, info) if guid in self.suspects else twins[0] if twins else None
+            if guid in self.suspects:
+                known = await self._which(guid, near, info)
+            else:
+                known = twins[0] if twins else None
             if near.peer and not known:  # from the other end, another node has claimed this link
                 self.contradictions += [(near.peer.node.guid, near), (near.node.guid, near)]
                 return
