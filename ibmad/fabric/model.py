@@ -328,7 +328,8 @@ class Failure(NamedTuple):
         numbers = [str(port.number) for port in self.ports if port.number]
         noun = "port" if len(numbers) == 1 else "ports"
         ports = f" {noun} {listed(numbers)}" if numbers else ""
-        via = f"; it hangs on {good}" if (good := self.last_good_port) else ""
+        good = self.last_good_port
+        via = f"; it hangs on {good}" if good else ""
         return f"{self.ports[0].node.label}{ports}{at}: {what}{via}"
 
     def to_json(self) -> dict[str, Any]:
