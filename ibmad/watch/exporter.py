@@ -86,8 +86,8 @@ class Exporter:
         m.add_fabric(metrics, sample)
         if sample.discovery_seconds is not None:
             self._discovery = sample.discovery_seconds, sample.time
-        holes = [[failure] for failure in fabric.failures if failure.beyond or not failure.ports]
-        m.add_collector(metrics, "ibnetdiscover", holes, *self._discovery)
+        unread = [[failure] for failure in fabric.failures if failure.beyond or not failure.ports]
+        m.add_collector(metrics, "ibnetdiscover", unread, *self._discovery)
         if self._inventory:
             self._add_inventory(metrics, ib, sample)
         m.add_audit(metrics, run_checks(fabric, self._options))
