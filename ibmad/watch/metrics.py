@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from ibmad.audit import Report
 from ibmad.engine.stats import ClassStats, Stats
+from ibmad.errors import FailureKind
 from ibmad.fabric.counters import BYTES_PER_WORD
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Failure, Node, Port
@@ -107,7 +108,7 @@ def add_fabric(metrics: Metrics, sample: Sample) -> None:
 
 def add_collector(metrics: Metrics, name: str, failed: list[list[Failure]], seconds: float, time: float) -> None:
     """`failed` has each node's failures."""
-    timeouts = sum(any(failure.kind == "no-answer" for failure in failures) for failures in failed)
+    timeouts = sum(any(failure.kind == FailureKind.NO_ANSWER for failure in failures) for failures in failed)
     for metric, meaning, value in (
         ("collector_duration_seconds", "How long the collector took.", seconds),
         ("collect_errors", "Nodes that were not wholly read.", len(failed)),
@@ -121,7 +122,7 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
     node, kind, guid = endpoint.node, _collector(endpoint.node), guid_text(endpoint.guid)
     prefix, named = f"infiniband_{kind}", {"guid": guid, kind: node.name}
     metrics.add(f"{prefix}_info", "A node's name and LID.", 1, **named, lid=endpoint.lid)
-    silent = any(failure.kind == "no-answer" for failure in failures)
+    silent = any(failure.kind == FailureKind.NO_ANSWER for failure in failures)
     for metric, meaning, value in (
         ("error", "Whether some of the node, or a neighbour, was not read.", int(bool(failures))),
         ("timeout", "Whether a request to the node or a neighbour went unanswered.", int(silent)),
