@@ -9,8 +9,6 @@ stands twice: in `_HOMES`, and as an import for type checkers. A test holds the 
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
-
 _HOMES = {
     "ibmad.audit": "AuditOptions Finding NotChecked Report Severity run_checks",
     "ibmad.baseboard.change": "VpdChange",
@@ -46,6 +44,7 @@ _HOMES = {
     "ibmad.procedures.trace": "Trace",
     "ibmad.report.page": "format_page",
     "ibmad.text": "printable",
+    "ibmad.version": "__version__",
     "ibmad.watch.cables": "cable_rates",
     "ibmad.watch.interval": "RateReading read_rates",
     "ibmad.watch.monitor": "Monitor Sample",
@@ -124,6 +123,7 @@ if TYPE_CHECKING:
     from ibmad.procedures.trace import Trace as Trace
     from ibmad.report.page import format_page as format_page
     from ibmad.text import printable as printable
+    from ibmad.version import __version__ as __version__
     from ibmad.watch.cables import cable_rates as cable_rates
     from ibmad.watch.interval import RateReading as RateReading
     from ibmad.watch.interval import read_rates as read_rates

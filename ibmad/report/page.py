@@ -10,11 +10,11 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from ibmad import __version__
 from ibmad.audit import Report
 from ibmad.audit.findings import SEVERITIES
 from ibmad.report.layout import MOST_MARKS, Layout
 from ibmad.text import printable
+from ibmad.version import __version__
 
 MOST_MEMBERS = 2000
 
