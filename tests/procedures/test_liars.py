@@ -1,6 +1,7 @@
 """A node that lies can neither hang a command nor crash it."""
 
 from itertools import count
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -91,6 +92,7 @@ def survive(make):
         world = make()
         assert world.run(*command.split()).status in (0, 1, 2, 3)
         assert len(world.transport.sent) < 50_000
+    assert Path("saved.json").exists()
     for args in (["audit", "--from", "saved.json"], ["diff", "saved.json"]):
         assert "damaged" not in make().run(*args).err
 
