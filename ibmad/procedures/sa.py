@@ -12,7 +12,8 @@ from ibmad.fabric.model import Failure
 from ibmad.transport import Address, LocalPort
 from ibmad.wire.mad import Method, is_unicast
 from ibmad.wire.query import Query
-from ibmad.wire.sa import SOUND_BYTES, MultiPathRecord, PathRecord, RmppFlags, RmppType, SaHeader, SaMad, SaRecord
+from ibmad.wire.sa_frame import SOUND_BYTES, RmppFlags, RmppType, SaHeader, SaMad, SaRecord
+from ibmad.wire.sa_paths import MultiPathRecord, PathRecord
 
 S = TypeVar("S", bound=SaRecord)
 

@@ -17,7 +17,7 @@ from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, is_unicast
 
 if TYPE_CHECKING:
     from ibmad.procedures.sa import Table
-    from ibmad.wire.sa import PathRecord
+    from ibmad.wire.sa_paths import PathRecord
 
 T = TypeVar("T")
 
@@ -72,7 +72,7 @@ class ServiceLevels:
 
     async def _greet(self) -> None:
         from ibmad.procedures.sa import sa_address  # off the start-up path
-        from ibmad.wire.sa import SaMad
+        from ibmad.wire.sa_frame import SaMad
 
         operation = Operation(
             MgmtClass.SUBN_ADM,
@@ -96,7 +96,7 @@ class ServiceLevels:
         """To one LID, or to all."""
         from ibmad.procedures.sa import query, sa_address  # off the start-up path
         from ibmad.wire.addressing import Gid
-        from ibmad.wire.sa import PathRecord
+        from ibmad.wire.sa_paths import PathRecord
 
         if not self._has_sa:
             return None

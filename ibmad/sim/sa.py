@@ -14,7 +14,8 @@ from ibmad.wire.addressing import Gid, PathRate, Selector
 from ibmad.wire.mad import MAD_SIZE, ClassPortInfo, Method, MgmtClass, Status
 from ibmad.wire.query import components_of
 from ibmad.wire.record import Record
-from ibmad.wire.sa import RmppFlags, RmppHeader, RmppType, SaHeader, SaRecord
+from ibmad.wire.sa import SaRecord
+from ibmad.wire.sa_frame import RmppFlags, RmppHeader, RmppType, SaHeader
 from ibmad.wire.smp import NodeDescription
 from ibmad.wire.smp_tables import LFT_BLOCK, P_KEY_BLOCK, GUIDInfo, PKeyTable
 

@@ -19,7 +19,7 @@ from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.wire.mad import MAD_SIZE, MadHeader, MgmtClass
 from ibmad.wire.perf import PerfCapability2
-from ibmad.wire.sa import SOUND_BYTES, RmppFlags, SaHeader
+from ibmad.wire.sa_frame import SOUND_BYTES, RmppFlags, SaHeader
 from ibmad.wire.smp_tables import P_KEY_BLOCK, PKeyTable
 
 MOST_CLIENTS = 256

@@ -21,7 +21,8 @@ from ibmad.wire.mad import (
 )
 from ibmad.wire.notice import Notice
 from ibmad.wire.record import Record
-from ibmad.wire.sa import MultiPathRecord, PathRecord, RmppFlags, RmppType, SaHeader
+from ibmad.wire.sa import MultiPathRecord, PathRecord
+from ibmad.wire.sa_frame import RmppFlags, RmppType, SaHeader
 
 
 class Part(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ibmad.wire.addressing import DatagramHeader, GlobalRouteHeader, LocalRouteHeader
 from ibmad.wire.mad import GSI_Q_KEY, MAD_SIZE, MgmtClass
-from ibmad.wire.sa import RmppFlags, RmppHeader, RmppType, SaHeader
+from ibmad.wire.sa_frame import RmppFlags, RmppHeader, RmppType, SaHeader
 
 UD_SEND_ONLY = 0x64
 _LOCAL, _GLOBAL = 2, 3

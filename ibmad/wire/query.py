@@ -12,7 +12,7 @@ from ibmad.wire.addressing import Gid, Selector
 from ibmad.wire.codec import Field
 from ibmad.wire.codes import Code
 from ibmad.wire.record import Record, per_layout
-from ibmad.wire.sa import SaRecord
+from ibmad.wire.sa_frame import SaRecord
 
 _LID_FIELDS = ("lid", "from_lid", "to_lid")
 """The SA matches these against a port's whole LMC range."""

@@ -1,19 +1,19 @@
-"""Subnet administration: its frame, with RMPP, and its records (IBA 13.6, 15.2).
+"""Subnet administration's records (IBA 15.2). All of them can be imported from here.
 
 Reserved fields are declared one for one as the specification has them, since each takes a component bit.
 """
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from ibmad.wire.addressing import Gid, PathRate, Scope, Selector, gid
-from ibmad.wire.codes import Code, Mask
-from ibmad.wire.fields import array, coded, components, flag, guid, hexed, raw, reserved, secret, text, uint
-from ibmad.wire.mad import Attribute, MadHeader, MgmtClass
+from ibmad.wire.codes import Mask
+from ibmad.wire.fields import array, coded, components, flag, guid, hexed, reserved, secret, text, uint
 from ibmad.wire.notice import InformInfo
 from ibmad.wire.port_codes import Mtu
 from ibmad.wire.record import nested
+from ibmad.wire.sa_frame import SaRecord as SaRecord
+from ibmad.wire.sa_paths import MultiPathRecord as MultiPathRecord
+from ibmad.wire.sa_paths import PathRecord as PathRecord
 from ibmad.wire.smp import NodeInfo, PortInfo, SwitchInfo
 from ibmad.wire.smp_tables import (
     GUIDInfo,
@@ -26,73 +26,12 @@ from ibmad.wire.smp_tables import (
     VLArbitrationTable,
 )
 
-SOUND_BYTES = 224
-"""ibsim has no RMPP: it cuts a table to one MAD, and its shim delivers only so much of that."""
-
-
-class RmppType(Code):
-    NONE = 0
-    DATA = 1
-    ACK = 2
-    STOP = 3
-    ABORT = 4
-
-
-class RmppFlags(Mask):
-    ACTIVE = 1
-    FIRST = 2
-    LAST = 4
-
-
-class RmppStatus(Code):
-    NORMAL = 0
-    RESOURCES_EXHAUSTED = 1
-    TOTAL_TIME_TOO_LONG = 118
-    INCONSISTENT_LENGTH = 119
-    INCONSISTENT_SEGMENT = 120
-    BAD_TYPE = 121
-    WINDOW_TOO_SMALL = 122
-    SEGMENT_TOO_BIG = 123
-    ILLEGAL_STATUS = 124
-    UNSUPPORTED_VERSION = 125
-    TOO_MANY_RETRIES = 126
-    UNSPECIFIED = 127
-
 
 class JoinState(Mask):
     FULL_MEMBER = 1
     NON_MEMBER = 2
     SEND_ONLY_NON_MEMBER = 4
     SEND_ONLY_FULL_MEMBER = 8
-
-
-class RmppHeader(MadHeader, size=36):
-    rmpp_version: int = uint(8, "RmppVers")
-    rmpp_type: RmppType = coded(8, RmppType)
-    r_resp_time: int = uint(5, "RmppResp")
-    rmpp_flags: RmppFlags = coded(3, RmppFlags)
-    rmpp_status: RmppStatus = coded(8, RmppStatus)
-    segment_number: int = uint(32, "RmppSegNum")
-    payload_length: int = uint(32, "RmppPayload")
-
-
-class SaHeader(RmppHeader, size=56):
-    key: int = secret(label="SaSMkey")
-    attribute_offset: int = uint(16, "SaAttrOffs")
-    """From one record to the next, in units of 8 bytes."""
-    _2 = reserved(16)
-    component_mask: int = guid("SaCompMask")
-
-
-class SaMad(SaHeader, size=256):
-    data: bytes = raw(200)
-
-
-class SaRecord(Attribute):
-    MGMT_CLASS = MgmtClass.SUBN_ADM
-    FRAME = SaMad
-    COMPUTED: ClassVar[bool] = False
-    """True: the SA works the records out from the query, and does not just match it."""
 
 
 class NodeRecord(SaRecord, size=112, attribute_id=0x11):
@@ -186,33 +125,6 @@ class PKeyTableRecord(SaRecord, size=72, attribute_id=0x33):
     table: PKeyTable = components(0, nested(PKeyTable))
 
 
-class PathRecord(SaRecord, size=64, attribute_id=0x35):
-    COMPUTED = True
-    service_id: int = components(2, guid())
-    dgid: Gid = gid("DGID")
-    sgid: Gid = gid("SGID")
-    dlid: int = uint(16)
-    slid: int = uint(16)
-    raw_traffic: bool = flag()
-    _1 = reserved(3)
-    flow_label: int = uint(20)
-    hop_limit: int = uint(8)
-    traffic_class: int = uint(8, "TClass")
-    reversible: bool = flag()
-    numb_path: int = uint(7)
-    p_key: int = hexed(16)
-    qos_class: int = uint(12, "QoSClass")
-    sl: int = uint(4)
-    mtu_selector: Selector = coded(2, Selector)
-    mtu: Mtu = coded(6, Mtu)
-    rate_selector: Selector = coded(2, Selector)
-    rate: PathRate = coded(6, PathRate)
-    packet_life_time_selector: Selector = coded(2, Selector)
-    packet_life_time: int = uint(6)
-    preference: int = uint(8)
-    _2 = reserved(48)
-
-
 class VLArbitrationTableRecord(SaRecord, size=72, attribute_id=0x36):
     lid: int = uint(16)
     output_port_num: int = uint(8)
@@ -241,35 +153,6 @@ class MCMemberRecord(SaRecord, size=56, attribute_id=0x38):
     join_state: JoinState = coded(4, JoinState)
     proxy_join: bool = flag()
     _1 = reserved(55)
-
-
-class MultiPathRecord(SaRecord, size=200, attribute_id=0x3A):
-    """A query alone: the answers are PathRecords. `gids` holds the sources, then the destinations."""
-
-    COMPUTED = True
-    raw_traffic: bool = flag()
-    _1 = reserved(3)
-    flow_label: int = uint(20)
-    hop_limit: int = uint(8)
-    traffic_class: int = uint(8, "TClass")
-    reversible: bool = flag()
-    numb_path: int = uint(7)
-    p_key: int = hexed(16)
-    qos_class: int = uint(12, "QoSClass")
-    sl: int = uint(4)
-    mtu_selector: Selector = coded(2, Selector)
-    mtu: Mtu = coded(6, Mtu)
-    rate_selector: Selector = coded(2, Selector)
-    rate: PathRate = coded(6, PathRate)
-    packet_life_time_selector: Selector = coded(2, Selector)
-    packet_life_time: int = uint(6)
-    service_id_8msb: int = hexed(8)
-    independence_selector: int = uint(2)
-    _2 = reserved(6)
-    sgid_count: int = uint(8, "SGIDCount")
-    dgid_count: int = uint(8, "DGIDCount")
-    service_id_56lsb: int = hexed(56)
-    gids: tuple[Gid, ...] = components(0, array(11, gid(), "GID"))
 
 
 class InformInfoRecord(SaRecord, size=64, attribute_id=0xF3):

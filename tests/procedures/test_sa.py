@@ -3,7 +3,8 @@ import pytest
 from benchmarks.fattree import fattree
 from ibmad import InputError
 from ibmad.wire.mad import Method
-from ibmad.wire.sa import LinkRecord, NodeRecord, SaHeader
+from ibmad.wire.sa import LinkRecord, NodeRecord
+from ibmad.wire.sa_frame import SaHeader
 from tests.support.world import World, cables
 
 

@@ -17,7 +17,8 @@ from ibmad.transport import Address
 from ibmad.umad import library
 from ibmad.wire.addressing import Gid
 from ibmad.wire.mad import Method, MgmtClass
-from ibmad.wire.sa import NodeRecord, RmppFlags, SaHeader
+from ibmad.wire.sa import NodeRecord
+from ibmad.wire.sa_frame import RmppFlags, SaHeader
 from tests.support.world import command
 
 ADDRESS = "fd00::1"

@@ -26,7 +26,7 @@ from ibmad.wire import registry
 from ibmad.wire.decode import decode, without_keys
 from ibmad.wire.mad import MadHeader, Method, MgmtClass
 from ibmad.wire.packet import wrap
-from ibmad.wire.sa import RmppFlags, RmppType, SaHeader
+from ibmad.wire.sa_frame import RmppFlags, RmppType, SaHeader
 from tests.support.world import World
 
 PAIR = """\

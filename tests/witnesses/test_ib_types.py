@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ibmad.wire import addressing, dm, mad, notice, perf, sa, smp
+from ibmad.wire import addressing, dm, mad, notice, perf, sa, sa_frame, smp
 from ibmad.wire import congestion as cc
 from ibmad.wire import perf_details as pd
 from ibmad.wire import smp_tables as st
@@ -18,9 +18,9 @@ from tests.support.outside import need, require
 HEADER = Path("/usr/include/infiniband/iba/ib_types.h")
 STRUCTS = {
     "mad": mad.MadHeader,
-    "rmpp_mad": sa.RmppHeader,
+    "rmpp_mad": sa_frame.RmppHeader,
     "smp": mad.DirectedSmp,
-    "sa_mad": sa.SaMad,
+    "sa_mad": sa_frame.SaMad,
     "perfmgt_mad": mad.Frame,
     "dm_mad": mad.Frame,
     "cc_mad": cc.LogFrame,

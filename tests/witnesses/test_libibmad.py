@@ -9,7 +9,7 @@ import pytest
 
 from ibmad.text import loose
 from ibmad.wire import congestion as cc
-from ibmad.wire import mad, notice, perf, sa, smp, smp_tables
+from ibmad.wire import mad, notice, perf, sa, sa_frame, smp, smp_tables
 from ibmad.wire import perf_details as pd
 from ibmad.wire.query import components_of
 from tests.support.outside import require
@@ -20,7 +20,7 @@ LAYOUTS = {
     "MAD_": mad.MadHeader,
     "DRSMP_": mad.DirectedSmp,
     "GS_DATA": mad.Frame,
-    "SA_(MKEY|ATTROFFS|COMPMASK|DATA|RMPP)": sa.SaMad,
+    "SA_(MKEY|ATTROFFS|COMPMASK|DATA|RMPP)": sa_frame.SaMad,
     "PORT_EXT_": smp_tables.PortInfoExtended,
     "PORT_": smp.PortInfo,
     "NODE_DESC": smp.NodeDescription,
