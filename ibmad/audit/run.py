@@ -42,6 +42,7 @@ class Audit:
     """The checks of one fabric. Each runs once, when it is first asked about, so findings can guide further reads."""
 
     def __init__(self, fabric: Fabric, options: AuditOptions | None = None) -> None:
+        fabric.require_whole("audited")
         self.fabric, self.options = fabric, options or AuditOptions()
         if self.options.baseline:
             refuse_unfit_baseline(fabric, self.options.baseline)

@@ -62,4 +62,4 @@ def indexes(old: Fabric, new: Fabric) -> tuple[FabricIndex, FabricIndex]:
 def paths_of(fabric: Fabric) -> Paths:
     from ibmad.fabric.paths import Paths  # numpy stays off the start-up path
 
-    return fabric.paths or Paths(fabric)
+    return Paths(fabric)

@@ -1,15 +1,17 @@
 """Facets: the kinds of data that a sweep can read, beyond which nodes and links there are.
 
-A facet is declared here, with the record that it fills, and read by a procedure that `ibmad.connection.readers` ties
-to it. Its option on `audit` and `snapshot`, its key in snapshots, and "not checked" for the checks that need it all
-follow from the declaration.
+A facet is declared here, with the record that it fills, and read by the module of its name, as
+`ibmad.connection.readers` describes. Its option on `audit` and `snapshot`, its key in snapshots, and "not checked"
+for the checks that need it all follow from the declaration.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Any, Generic, Protocol, TypeVar
+
+from ibmad.errors import InputError
 
 T = TypeVar("T")
 
@@ -39,7 +41,16 @@ class Holder(Protocol):
 
 
 class Facet(Generic[T]):
-    def __init__(self, name: str, words: str, *, record: type[T] | None = None, option: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        words: str,
+        *,
+        record: type[T] | None = None,
+        option: str = "",
+        needs: Iterable[Facet[Any]] = (),
+        whole_fabric: bool = False,
+    ) -> None:
         self.name = name
         """Its key in snapshots, and the name of its option."""
         self.words = words
@@ -48,6 +59,12 @@ class Facet(Generic[T]):
         """What `of` gives: a layout or a dataclass. None where the model has attributes of its own for the data."""
         self.option = option
         """The help of the option that asks for it. Empty for a facet that every audit reads."""
+        self.needs = tuple(needs)
+        """The facets that a sweep reads with it, and before it."""
+        self.whole_fabric = whole_fabric
+        """It means nothing for a part of the fabric, so a sweep with a scope refuses it."""
+        self.identifier = name.replace("-", "_")
+        """The name of its procedure's module."""
         FACETS[name] = self
 
     def of(self, holder: Holder) -> T | None:
@@ -64,6 +81,21 @@ Subject = Facet[Any] | Part
 """What a failure can leave unknown."""
 
 
+def usual() -> Iterator[Facet[Any]]:
+    """The facets that a sweep reads when it is given none."""
+    return (facet for facet in FACETS.values() if not facet.option)
+
+
+def in_order(wanted: Iterable[Facet[Any]]) -> list[Facet[Any]]:
+    """These facets and those that they need, as a sweep reads them."""
+    chosen = set()
+    for facet in wanted:
+        if not isinstance(facet, Facet):
+            raise InputError(f"{facet!r} is no facet: give one from ibmad.facets, such as facets.COUNTERS")
+        chosen.update([facet, *in_order(facet.needs)])
+    return [facet for facet in FACETS.values() if facet in chosen]
+
+
 def optional() -> Iterator[Facet[Any]]:
     """The facets that are read only when asked for."""
     return (facet for facet in FACETS.values() if facet.option)
@@ -73,5 +105,7 @@ PORTS: Facet[None] = Facet("ports", "port states")
 MANAGERS: Facet[None] = Facet("managers", "subnet managers")
 PARTITIONS: Facet[None] = Facet("partitions", "P_Keys")
 COUNTERS: Facet[None] = Facet("counters", "counters")
-ROUTES: Facet[None] = Facet("routes", "forwarding tables", option="Also the forwarding tables.")
+ROUTES: Facet[None] = Facet(
+    "routes", "forwarding tables", option="Also the forwarding tables.", needs=[PORTS], whole_fabric=True
+)
 INVENTORY: Facet[None] = Facet("inventory", "inventory", option="Also serial numbers, firmware, sensors and cables.")

@@ -9,7 +9,7 @@ from operator import attrgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ibmad.errors import FailureKind, MadError
+from ibmad.errors import FailureKind, InputError, MadError
 from ibmad.fabric.facets import Facet, Part, Subject
 from ibmad.fabric.switch_names import parse_switch_name
 from ibmad.text import guid_text, listed
@@ -22,7 +22,6 @@ from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, Switch
 if TYPE_CHECKING:
     from ibmad.fabric.counters import Counters
     from ibmad.fabric.hardware import Hardware
-    from ibmad.fabric.paths import Paths
     from ibmad.wire.smp_tables import SMInfo
 
 Source = Literal["fabric", "simulated", "file"]
@@ -374,6 +373,8 @@ class Fabric:
         self.records: Mapping[Facet[Any], Any] = {}
         self.from_sa = False
         """The local port cannot send SMPs, so nodes and links are as the SA last saw them."""
+        self.is_scoped = False
+        """It holds only the nodes and ports that its sweep was limited to."""
         self.is_port_list = False
         """It comes from `ibnetdiscover -p`, which gives no node GUIDs: each adapter port stands as a node."""
         self.time = None if source == "file" else time.time()
@@ -381,7 +382,6 @@ class Fabric:
         self.taken_from = source
         """What a file's fabric was, when it was saved."""
         self._links: list[Link] | None = None
-        self.paths: Paths | None = None
         self.service_levels: list[int] = []
         """Those that the SA gave for a sample of paths, where a credit loop may hang on them."""
         self._mark_shared_names()
@@ -395,6 +395,11 @@ class Fabric:
     @property
     def complete(self) -> bool:
         return not self.failures
+
+    def require_whole(self, action: str) -> None:
+        """Refuse what would take all that lies outside a scope for absent."""
+        if self.is_scoped:
+            raise InputError(f"a sweep with a scope cannot be {action}: sweep the whole fabric")
 
     @property
     def switches(self) -> list[Node]:

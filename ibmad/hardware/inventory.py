@@ -1,32 +1,24 @@
-"""Fills in a node's hardware, from its registers or from its baseboard agent."""
+"""Fills in a node's hardware, from its registers."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from ibmad.baseboard.vpd import Baseboard
-from ibmad.engine.request import Request, class_port_info
-from ibmad.errors import MadError, ModuleError, NoCarrierError, RefusedError, UnsupportedError
+from ibmad.errors import MadError, ModuleError, NoCarrierError, UnsupportedError
 from ibmad.fabric import facets
 from ibmad.fabric.cages import cages
 from ibmad.fabric.hardware import CableModule, Fan, Hardware, PowerSupply, Temperature, given
-from ibmad.fabric.model import Node
+from ibmad.fabric.model import Node, Port
 from ibmad.hardware.carriers import ROOM, Registers, has_registers
 from ibmad.hardware.modules import read_cable
-from ibmad.procedures.perf import general_address
 from ibmad.procedures.survey import Survey
 from ibmad.wire import registers as r
-from ibmad.wire import vpd_regions
-from ibmad.wire.bm import BmAttribute, BmStatus
-from ibmad.wire.mad import Status, is_unsupported
 
-T = TypeVar("T")
 R = TypeVar("R", bound=r.Register)
 
-_NO_SUCH_REGION = (Status.INVALID_VALUE, BmStatus.NO_SUCH_DEVICE << 8, BmStatus.OFFSET_OUT_OF_RANGE << 8)
 _EMPTY_CAGE = (r.ModuleStatus.UNPLUGGED, r.ModuleStatus.NO_EEPROM, r.ModuleStatus.DISABLED, r.ModuleStatus.UNSUPPORTED)
 
 
@@ -35,9 +27,9 @@ class Stocktaking:
 
     def __init__(self, survey: Survey, node: Node) -> None:
         self._survey, self._node = survey, node
-        self._endpoint = max(node.endpoints, key=lambda port: port.state or 0)
-        self._found = node.hardware = node.hardware or Hardware()
-        self._registers = Registers(survey, self._endpoint)
+        self.endpoint = best_endpoint(node)
+        self.found = node.hardware = node.hardware or Hardware()
+        self._registers = Registers(survey, self.endpoint)
         self._first_error: MadError | None = None
 
     async def _read(self, part: str, register: R, size: int = 0) -> R | None:
@@ -46,44 +38,37 @@ class Stocktaking:
         except UnsupportedError:
             return None
         except MadError as error:
-            self._miss(part, error)
+            self.miss(part, error)
             return None
 
-    def _miss(self, part: str, error: MadError) -> None:
+    def miss(self, part: str, error: MadError) -> None:
         # A device that has said that it cannot send a part has not failed, and asking again will not help.
         if not isinstance(error, NoCarrierError):
             self._first_error = self._first_error or error
-        if part not in self._found.unread:
-            self._found.unread.append(part)
+        if part not in self.found.unread:
+            self.found.unread.append(part)
 
-    def _report(self) -> None:
+    def report(self) -> None:
         """One failure a node: a silent one would otherwise list every register."""
-        found, error = self._found, self._first_error
+        found, error = self.found, self._first_error
         if error is None:
             if found.status == "ok" and found.unread:
                 found.status, found.note = "partial", f"it has no way to send its {', '.join(found.unread)}"
             return
-        if found.via:
+        if not found.via:
+            found.unread = ["everything"]
+        else:
             reason = f"{error.reason} (not read: {', '.join(found.unread)})"
             error = type(error)(reason, attribute=error.attribute, target=error.target, status=error.status)
         found.status = "partial" if found.via else "unread"
         found.note = f"{error.attribute}: {error.reason}".removeprefix(": ")
-        self._survey.fail(error, self._endpoint, unknown=facets.INVENTORY)
+        self._survey.fail(error, self.endpoint, unknown=facets.INVENTORY)
 
-    async def take(self, *, cables: bool = False) -> None:
-        try:
-            if not (has_registers(self._node) and await self._by_registers()):
-                await self._by_baseboard()
-        except MadError as error:
-            self._miss("baseboard", error)
-        if not self._found.via and self._first_error:
-            self._found.unread = ["everything"]
-        if cables and self._found.via == "registers":
-            await self._cables(None)
-        self._report()
-
-    async def _by_registers(self) -> bool:
-        found, registers = self._found, self._registers
+    async def by_registers(self) -> bool:
+        """False if the node has none that answer."""
+        if not has_registers(self._node):
+            return False
+        found, registers = self.found, self._registers
         general = sensors = failed = None
         try:
             general = await registers.general_info()
@@ -94,11 +79,11 @@ class Stocktaking:
             failed = error
         if not general and not registers.answered:
             if failed:
-                self._miss("registers", failed)
+                self.miss("registers", failed)
             return False
         found.status, found.via = "ok", "registers"
         if failed:
-            self._miss("temperatures", failed)
+            self.miss("temperatures", failed)
         await self._identity()
         device = general if general and general.facts.firmware else await self._read("firmware", r.MGIR())
         if device:
@@ -114,25 +99,26 @@ class Stocktaking:
 
     async def _identity(self) -> None:
         # A register cut to fit an SMP still has the serial number, and 12 characters of the part number.
-        found, whole = self._found, self._registers.room >= r.MSGI.SIZE
+        found, whole = self.found, self._registers.room >= r.MSGI.SIZE
         if board := await self._read("serial number", r.MSGI(), 0 if whole else ROOM["smp"]):
             found.serial_number, found.revision = given(board.serial_number), given(board.revision)
             found.product_name = given(board.product_name)
             found.part_number = given(board.part_number) if whole or len(board.part_number) < 12 else None
 
     async def _temperatures(self, sensors: r.MTCAP | None) -> None:
-        present = sensors.sensor_map or (1 << sensors.sensor_count) - 1 if sensors else 1
-        modules = [cage.module for cage in cages(self._node, self._found.module_count)] if self._node.is_switch else []
+        present = 1
+        if sensors:
+            present = sensors.sensor_map or (1 << sensors.sensor_count) - 1
+        modules = [cage.module for cage in cages(self._node, self.found.module_count)] if self._node.is_switch else []
         board = [index for index in range(r.FIRST_MODULE_SENSOR) if present >> index & 1]
         for index in board + [r.FIRST_MODULE_SENSOR + module for module in modules]:
             reading = await self._read("temperatures", r.MTMP(sensor_index=index))
             module = index - r.FIRST_MODULE_SENSOR if index >= r.FIRST_MODULE_SENSOR else None
             # An empty cage or a passive cable reads as zero.
             if reading and (module is None or reading.temperature):
-                name = f"module {module}" if module is not None else given(reading.sensor_name)
-                self._found.temperatures.append(
+                self.found.temperatures.append(
                     Temperature(
-                        name or (f"sensor {index}" if index else "asic"),
+                        _sensor_name(index, module, reading),
                         reading.temperature / r.EIGHTHS,
                         peak=reading.peak / r.EIGHTHS if reading.has_peak else None,
                         high_threshold=reading.high_threshold / r.EIGHTHS or None,
@@ -149,62 +135,27 @@ class Stocktaking:
         for index in (index for index in range(16) if control.tachometers >> index & 1):
             speed = await self._read("fans", r.MFSM(tachometer=index))
             rpm = speed.rpm if speed else None
-            self._found.fans.append(Fan(f"fan {index}", rpm, _fan_fault(index, rpm, limits)))
+            self.found.fans.append(Fan(f"fan {index}", rpm, _fan_fault(index, rpm, limits)))
 
     async def _supplies(self) -> None:
         register = await self._read("supplies", r.MSPS())
         # A switch that its rack feeds leaves both blocks empty.
         if register and register.bits:
-            self._found.power_supplies = [_supply(index, block) for index, block in enumerate(register.supplies)]
-
-    async def _by_baseboard(self) -> None:
-        found, address = self._found, await general_address(self._survey, self._endpoint)
-        try:
-            await Request(class_port_info(BmAttribute), address)
-        except RefusedError as error:
-            if not is_unsupported(error.status):
-                raise
-            found.status, found.note = "unsupported", "it has neither registers nor a baseboard agent"
-            return
-        board = Baseboard(address)
-        serial = await self._region(board.region(vpd_regions.Serial), first=True)
-        found.status, found.via = "ok", "baseboard"
-        found.serial_number = given(serial.serial_number) if serial else None
-        if (firmware := await self._region(board.region(vpd_regions.Firmware))) and not _is_blank(firmware):
-            found.firmware = firmware.version
-        for name, kind in (("module", vpd_regions.Module), ("chassis", vpd_regions.Chassis)):
-            region = await self._region(board.region(kind))
-            readings = region.readings() if region and not _is_blank(region) else {}
-            for index, raw in enumerate(readings.get("temperature", ()), 1):
-                found.temperatures.append(Temperature(f"{name} sensor {index}", None, raw=raw))
-            for index, raw in enumerate(readings.get("fan", ()), 1):
-                found.fans.append(Fan(f"{name} fan {index}", None, raw=raw))
-            for index, raw in enumerate(readings.get("power", ()), 1):
-                found.power_supplies.append(PowerSupply(f"{name} supply {index}", raw=raw))
-
-    async def _region(self, job: Awaitable[T], *, first: bool = False) -> T | None:
-        try:
-            return await job
-        except MadError as error:
-            if error.status not in _NO_SUCH_REGION:
-                if first:
-                    raise
-                self._miss("baseboard", error)
-            return None
+            self.found.power_supplies = [_supply(index, block) for index, block in enumerate(register.supplies)]
 
     async def take_cables(self, ports: Collection[int] | None = None) -> None:
-        """After `take`. Every module, or only those of these ports."""
-        if self._found.via != "registers":
+        """After an inventory. Every module, or only those of these ports."""
+        if self.found.via != "registers":
             return
         # How much of a module one MAD holds is known only once a carrier has worked.
         with suppress(MadError):
             await self._registers.general_info()
             await self._registers.read(r.MTCAP())
-        await self._cables(ports)
-        self._report()
+        await self.read_cables(ports)
+        self.report()
 
-    async def _cables(self, ports: Collection[int] | None) -> None:
-        found = self._found
+    async def read_cables(self, ports: Collection[int] | None = None) -> None:
+        found = self.found
         wanted = [c for c in cages(self._node, found.module_count) if ports is None or set(c.ports) & set(ports)]
         found.cables = [await self._cable(cage) for cage in wanted]
 
@@ -215,8 +166,21 @@ class Stocktaking:
             return replace(cage, status="unsupported")
         except MadError as error:
             if not (isinstance(error, ModuleError) and error.status in _EMPTY_CAGE):
-                self._miss("cables", error)
+                self.miss("cables", error)
             return replace(cage, status=error.reason if isinstance(error, ModuleError) else "unread")
+
+
+def best_endpoint(node: Node) -> Port:
+    """An active one, if an adapter has several."""
+    return max(node.endpoints, key=lambda port: port.state or 0)
+
+
+def _sensor_name(index: int, module: int | None, reading: r.MTMP) -> str:
+    if module is not None:
+        return f"module {module}"
+    if name := given(reading.sensor_name):
+        return name
+    return f"sensor {index}" if index else "asic"
 
 
 def _fan_fault(index: int, rpm: int | None, limits: r.FORE) -> str | None:
@@ -243,12 +207,3 @@ def _supply(index: int, block: r.SupplyBlock) -> PowerSupply:
         part_number=given(block.part_number),
         confirmed=(block.state, block.dc_state, block.fan_state) == (r.SUPPLY_GOOD, r.DC_GOOD, r.SUPPLY_FAN_GOOD),
     )
-
-
-def _is_blank(region: vpd_regions.Region) -> bool:
-    return set(bytes(region)) in ({0}, {0xFF})
-
-
-async def take_inventory(survey: Survey, node: Node, *, cables: bool) -> None:
-    node.hardware = None
-    await Stocktaking(survey, node).take(cables=cables)

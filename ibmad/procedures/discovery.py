@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from ibmad.engine.request import Request, getter
-from ibmad.engine.tasks import Group, Procedure
+from ibmad.engine.tasks import Group
 from ibmad.errors import FailureKind, MadError, MalformedError, NotSentError
 from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.procedures.survey import Survey
+from ibmad.procedures.survey import Survey, Visit
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
 from ibmad.wire.port_codes import PortState
@@ -23,9 +22,6 @@ MOST_WALKS = 3
 
 _GET_NODE_INFO = getter(NodeInfo)
 _HOPS = [bytes([number]) for number in range(256)]
-
-Visit = Callable[[Survey, Port], Procedure[None]]
-"""Run for each endpoint as soon as its LID and linked ports are known."""
 
 
 class Depth(NamedTuple):
@@ -66,10 +62,10 @@ async def discover(survey: Survey, depth: Depth) -> Fabric:
 
 async def _without_smps(survey: Survey, depth: Depth, failures: list[Failure]) -> Fabric:
     """Not even the local node answers, as on a virtual function."""
-    from ibmad.procedures.sa_view import discover_by_sa  # which imports this module
+    from ibmad.procedures.sa_view import discover_by_sa  # off the start-up path
 
     try:
-        return await discover_by_sa(survey.anew(), depth)
+        return await discover_by_sa(survey.anew(), depth.visit)
     except MadError as error:
         return Fabric([], [*failures, Failure.of(error)])
 

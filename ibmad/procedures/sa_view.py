@@ -7,9 +7,8 @@ from ibmad.errors import FailureKind, NotFoundError
 from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.targets import Target
-from ibmad.procedures.discovery import Depth
 from ibmad.procedures.sa import query, sa_address
-from ibmad.procedures.survey import Survey
+from ibmad.procedures.survey import Survey, Visit
 from ibmad.transport import Address
 from ibmad.wire.addressing import Gid
 from ibmad.wire.sa import LinkRecord, NodeRecord, PathRecord, PortInfoRecord, SwitchInfoRecord
@@ -31,7 +30,7 @@ def _endpoints(survey: Survey, nodes: list[NodeRecord], ports: list[PortInfoReco
     return endpoints
 
 
-async def discover_by_sa(survey: Survey, depth: Depth) -> Fabric:
+async def discover_by_sa(survey: Survey, visit: Visit | None) -> Fabric:
     address = sa_address(survey.local)
     nodes = await query(address, NodeRecord, {})
     ports = await query(address, PortInfoRecord, {})
@@ -47,7 +46,7 @@ async def discover_by_sa(survey: Survey, depth: Depth) -> Fabric:
             endpoints[switch.lid].node.switch_info = switch.switch_info
     origin = next((port for port in endpoints.values() if port.guid == survey.local.guid), None)
     fabric = Fabric(list(dict.fromkeys(port.node for port in endpoints.values())), [], origin)
-    fabric.from_sa = True
+    fabric.from_sa = survey.from_sa = True
     if not survey.failures:
         for port in fabric.ports():
             if port.peer is None or port.info is None:
@@ -55,8 +54,8 @@ async def discover_by_sa(survey: Survey, depth: Depth) -> Fabric:
                 beyond = port.peer is None
                 unknown = Part.NEIGHBOR if beyond else Part.PORT_STATE
                 survey.add(Failure(FailureKind.NOT_FOUND, "NodeRecord", "", reason, (port,), beyond, unknown=unknown))
-    if depth.visit:
-        await together(depth.visit(survey, port) for port in endpoints.values())
+    if visit:
+        await together(visit(survey, port) for port in endpoints.values())
     fabric.failures = survey.failures
     return fabric
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 
 from ibmad.engine.policy import Keys
 from ibmad.engine.request import Request, getter
+from ibmad.engine.tasks import Procedure
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric.facets import Part, Subject
 from ibmad.fabric.model import Fabric, Failure, Node, Port
@@ -29,6 +30,8 @@ class Survey:
         self.keys, self.hints = keys, keys.hints
         self.gaps: Sequence[Failure] = ()
         """What no discovery can see: what is missing from the file that a simulated fabric was built from."""
+        self.from_sa = False
+        """The local port cannot send SMPs, and the nodes are the SA's."""
         self.service_levels = ServiceLevels(local)
         self.topology: Fabric | None = None
         """What a discovery found, if the query has needed one to find its targets."""
@@ -88,6 +91,10 @@ class Survey:
             except MadError as error:
                 port.rate = Rate(port.rate.width, None)
                 self.fail(error, port, unknown=Part.SPEED)
+
+
+Visit = Callable[[Survey, Port], Procedure[None]]
+"""Run for each endpoint as soon as its LID and linked ports are known."""
 
 
 def _may_run_fdr10(node: Node) -> bool:

@@ -1,0 +1,39 @@
+"""An audit of a live fabric: what it reads, and in which order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from ibmad.audit import Audit, AuditOptions, Report, needed_facets
+from ibmad.audit.baseline import refuse_unfit_baseline
+from ibmad.connection import sweeping
+from ibmad.connection.base import Base
+from ibmad.connection.readers import Detail, Filling, read_cables
+from ibmad.fabric import facets
+from ibmad.fabric.facets import Facet
+from ibmad.fabric.model import Fabric
+
+ALWAYS_READ = (facets.PORTS, facets.MANAGERS)
+"""Checks that can do without them still use them to tell a cause from its effects."""
+
+
+def audit(ib: Base, options: AuditOptions, asked: Iterable[Facet[Any]] = (), interval: float | None = None) -> Report:
+    """It reads what the checks that are not skipped need, but an optional facet only if it is among those `asked`."""
+    if options.baseline:
+        refuse_unfit_baseline(Fabric([], [], source=ib.source), options.baseline)
+    needed = [facet for facet in needed_facets(options) if not facet.option]
+    readers = sweeping.readers_of([*ALWAYS_READ, *needed, *asked], Detail(traffic=False))
+    if interval is not None:
+        # A whole sweep each time, so that a LID that moves in between cannot mix up two ports.
+        first = sweeping.sweep(ib, [facets.COUNTERS], traffic=False, switch_info=False)
+        options = replace(options, first_sample=first)
+        ib.pause(interval)
+    fabric = sweeping.find(ib, readers)
+    checks = Audit(fabric, options)
+    filling = Filling(ib, fabric, checks)
+    sweeping.finish(filling, readers)
+    if facets.INVENTORY in readers:
+        read_cables(filling, checks.ports_in_question())  # no other cable is worth its MADs
+    return checks.report()

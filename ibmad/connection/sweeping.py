@@ -1,0 +1,112 @@
+"""The one sweep. It finds the nodes of its scope, asks each for its facets meanwhile, and reads the rest afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ibmad.connection.base import Base
+from ibmad.connection.readers import Detail, Filling, Reader, reader_of
+from ibmad.engine.tasks import together
+from ibmad.errors import InputError
+from ibmad.fabric import facets
+from ibmad.fabric.facets import Facet
+from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.fabric.targets import Target, TargetLike
+from ibmad.procedures.discovery import Depth, discover
+from ibmad.procedures.locate import locate_routed
+from ibmad.procedures.survey import Survey, Visit
+
+if TYPE_CHECKING:
+    from ibmad.procedures.scope import Scope
+
+Readers = Mapping[Facet[Any], Reader]
+
+
+def sweep(
+    ib: Base,
+    wanted: Iterable[Facet[Any]],
+    scope: Scope | TargetLike | None = None,
+    *,
+    traffic: bool = True,
+    cables: bool = False,
+    switch_info: bool = True,
+) -> Fabric:
+    readers = readers_of(wanted, Detail(traffic, cables))
+    fabric = find(ib, readers, scope, switch_info=switch_info)
+    finish(Filling(ib, fabric), readers)
+    return fabric
+
+
+def sweep_like(ib: Base, old: Fabric) -> Fabric:
+    cables = any(node.hardware and node.hardware.cables for node in old.nodes)
+    return sweep(ib, [*facets.usual(), *old.read], traffic=False, cables=cables)
+
+
+def add(ib: Base, fabric: Fabric, facet: Facet[Any], *, cables: bool = False) -> None:
+    """Read one more facet of a fabric that has been swept."""
+    _refuse_in_scope([facet] if fabric.is_scoped else [])
+    readers = {facet: reader_of(facet, Detail(cables=cables))}
+    filling = Filling(ib, fabric)
+    if visit := _visit_of(readers):
+        filling.run(facet, lambda survey: together(visit(survey, endpoint) for endpoint in fabric.endpoints()))
+    finish(filling, readers)
+
+
+def inventory(ib: Base, target: TargetLike | None, *, cables: bool) -> Fabric:
+    if target is None:
+        return sweep(ib, [facets.INVENTORY], cables=cables)
+
+    async def alone(survey: Survey) -> Fabric:
+        """Unlike a scope, one target that cannot be found is an error."""
+        port = await locate_routed(survey, target)
+        return Fabric([port.node], survey.failures, source=ib.source)
+
+    fabric = ib.run(alone)
+    add(ib, fabric, facets.INVENTORY, cables=cables)
+    return fabric
+
+
+def readers_of(wanted: Iterable[Facet[Any]], detail: Detail) -> Readers:
+    return {facet: reader_of(facet, detail) for facet in facets.in_order(wanted)}
+
+
+def find(ib: Base, readers: Readers, scope: Scope | TargetLike | None = None, *, switch_info: bool = True) -> Fabric:
+    """The first stage: nodes and links, and what overlaps with finding them."""
+    depth = Depth(both_ends=facets.PORTS in readers, switch_info=switch_info, visit=_visit_of(readers))
+    if scope is None:
+        fabric = ib.run(lambda survey: discover(survey, depth))
+    else:
+        from ibmad.procedures.scope import find_scope
+
+        _refuse_in_scope(readers)
+        targets = [scope] if isinstance(scope, str | int | Target | Node | Port | Link) else scope
+        fabric = ib.run(lambda survey: find_scope(survey, targets, depth))
+    fabric.source = fabric.taken_from = ib.source
+    return fabric
+
+
+def finish(filling: Filling, readers: Readers) -> None:
+    """The second stage: what needs every node to be known."""
+    for facet, reader in readers.items():
+        if facet is facets.PARTITIONS and filling.fabric.from_sa:
+            continue  # only SMPs read them
+        filling.fabric.read.add(facet)
+        if reader.afterwards:
+            reader.afterwards(filling)
+
+
+def _visit_of(readers: Readers) -> Visit | None:
+    steps = [(facet, reader.at_endpoint) for facet, reader in readers.items() if reader.at_endpoint]
+
+    async def visit(survey: Survey, endpoint: Port) -> None:
+        for facet, read in steps:
+            await read(survey.about(facet), endpoint)
+
+    return visit if steps else None
+
+
+def _refuse_in_scope(wanted: Iterable[Facet[Any]]) -> None:
+    for facet in wanted:
+        if facet.whole_fabric:
+            raise InputError(f"{facet.words} are read for the whole fabric: leave out the scope")

@@ -1,0 +1,42 @@
+"""Reads the facet of subnet managers."""
+
+from __future__ import annotations
+
+from ibmad.engine.request import Request, getter
+from ibmad.errors import MadError, RefusedError
+from ibmad.fabric.model import Fabric, Port
+from ibmad.procedures.survey import Survey
+from ibmad.wire.port_codes import PortCapability
+from ibmad.wire.smp import PortInfo
+from ibmad.wire.smp_tables import SMInfo
+
+_GET_SM_INFO = getter(SMInfo, optional=True)  # a hung subnet manager says nothing of its node
+_IS_SM = PortInfo(capability_mask=PortCapability.IS_SM).bits
+
+
+async def read_endpoint(survey: Survey, endpoint: Port) -> None:
+    if survey.from_sa or not endpoint.info or not endpoint.info.bits & _IS_SM:
+        return
+    try:
+        endpoint.sm_info = (await Request(_GET_SM_INFO, endpoint.address)).replace(sm_key=0)
+    except RefusedError:
+        pass  # the port has the flag, and no subnet manager
+    except MadError as error:
+        survey.fail(error, endpoint)
+
+
+async def read_fabric(survey: Survey, fabric: Fabric) -> None:
+    """A port that cannot send SMPs asks the SA."""
+    if not fabric.from_sa:
+        return
+    from ibmad.procedures.sa import query, sa_address  # off the start-up path
+    from ibmad.wire.sa import SMInfoRecord
+
+    try:
+        table = await query(sa_address(survey.local), SMInfoRecord, {})
+        managers = {record.lid: record.sm_info.replace(sm_key=0) for record in table.whole()}
+    except MadError as error:
+        survey.fail(error)
+        return
+    for port in fabric.endpoints():
+        port.sm_info = managers.get(port.lid)

@@ -1,0 +1,111 @@
+"""Finds the nodes and ports that a sweep is limited to, without a walk through the fabric where the targets allow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ibmad.engine.request import get
+from ibmad.engine.tasks import together
+from ibmad.errors import MadError
+from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
+from ibmad.fabric.targets import TargetLike
+from ibmad.procedures.discovery import Depth
+from ibmad.procedures.identity import at_own_lids
+from ibmad.procedures.locate import locate
+from ibmad.procedures.survey import Survey
+from ibmad.transport import Address
+from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
+from ibmad.wire.smp import MAX_PORT, NodeInfo
+
+Scope = Iterable[TargetLike | Link]
+"""A target or a node stands for all of its ports, a port for itself, and a link for its two ends."""
+
+
+async def find_scope(survey: Survey, scope: Scope, depth: Depth) -> Fabric:
+    """What `discover` is for the whole fabric. The result has nodes and ports of its own."""
+    wanted = _port_numbers(scope)
+    copies = _Copies()
+    switch_ports: list[Port] = []
+    for numbers, found in zip(wanted.values(), await locate(survey, list(wanted)), strict=True):
+        if isinstance(found, MadError):
+            survey.add(Failure.of(found))
+            continue
+        for endpoint in map(copies.of, found):
+            node = endpoint.node
+            if node.is_switch:
+                every = range(1, min(node.num_ports, MAX_PORT) + 1)
+                switch_ports += [node.port(number) for number in every if numbers is None or number in numbers]
+    fabric = Fabric(list(copies.nodes.values()), [])
+    fabric.is_scoped = True
+    await together(survey.read_port_info(port) for port in dict.fromkeys(switch_ports))
+    await _find_links(survey, fabric)
+    if depth.visit:
+        # A walk sees every LID, and so those that two ports share. Here each must be shown to lead to its port.
+        endpoints = await at_own_lids(survey, fabric.endpoints(), just_located=True)
+        await together(depth.visit(survey, endpoint) for endpoint in endpoints)
+    fabric.failures = [copies.moved(failure) for failure in survey.failures]
+    return fabric
+
+
+def _port_numbers(scope: Scope) -> dict[TargetLike, set[int] | None]:
+    """What to locate, each once, with the ports that are wanted of it. None means all."""
+    wanted: dict[TargetLike, set[int] | None] = {}
+    for item in scope:
+        for target in item if isinstance(item, Link) else [item]:
+            if not isinstance(target, Port):
+                wanted[target] = None
+            elif (numbers := wanted.setdefault(target.endpoint, set())) is not None:
+                numbers.add(target.number)
+    return wanted
+
+
+class _Copies:
+    """Targets may name one node twice, and one that a walk has found is still joined to the whole fabric."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[tuple[int, int], Node] = {}
+        self._ports: dict[Port, Port] = {}
+
+    def of(self, found: Port) -> Port:
+        port = self._ports[found] = self._node_of(found).port(found.number)
+        port.guid, port.gid, port.address, port.base_lid = found.guid, found.gid, found.address, found.base_lid
+        if found.info:
+            port.learn(found.info, found.vendor_info)
+        return port
+
+    def _node_of(self, found: Port) -> Node:
+        old = found.node
+        key = (old.guid, 0)
+        known = self.nodes[key].ports.get(found.number) if key in self.nodes else None
+        if known and known.lid != found.lid:
+            key = (old.guid, found.lid)  # two nodes with one GUID stay two
+        if key not in self.nodes:
+            self.nodes[key] = node = Node(old.guid, old.type, old.num_ports, old.description)
+            node.vendor_id, node.device_id, node.system_guid = old.vendor_id, old.device_id, old.system_guid
+            node.alias = old.alias
+        return self.nodes[key]
+
+    def moved(self, failure: Failure) -> Failure:
+        return failure._replace(ports=tuple(self._ports.get(port, port) for port in failure.ports))
+
+
+async def _find_links(survey: Survey, fabric: Fabric) -> None:
+    """Those with both ends in the scope, from each switch that was reached by directed route."""
+    ends = {(port.node.guid, port.number): port for port in fabric.ports()}
+
+    async def cross(near: Port) -> None:
+        if near.peer:
+            return
+        route = near.endpoint.address.route + bytes([near.number])
+        guid = survey.hints.neighbors.get((near.endpoint.guid, near.number), 0)
+        try:
+            info = await get(NodeInfo, Address(PERMISSIVE_LID, route, guid))
+        except MadError as error:
+            survey.add(Failure.of(error, near, beyond=True))
+            return
+        if far := ends.get((info.node_guid, info.local_port_num)):
+            near.connect(far)
+
+    routed = [switch for switch in fabric.switches if 0 < len(switch.ports[0].address.route) <= MAX_HOPS]
+    if len(fabric.nodes) > 1:
+        await together(cross(port) for switch in routed for port in switch.linked_ports)
