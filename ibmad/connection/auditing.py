@@ -22,7 +22,7 @@ ALWAYS_READ = (facets.PORTS, facets.MANAGERS)
 def audit(ib: Base, options: AuditOptions, asked: Iterable[Facet[Any]] = (), interval: float | None = None) -> Report:
     """It reads what the checks that are not skipped need, but an optional facet only if it is among those `asked`."""
     if options.baseline:
-        refuse_unfit_baseline(Fabric([], [], source=ib.source), options.baseline)
+        refuse_unfit_baseline(sweeping.stamped(ib, Fabric([], [])), options.baseline)
     needed = [facet for facet in needed_facets(options) if not facet.option]
     readers = sweeping.readers_of([*ALWAYS_READ, *needed, *asked], Detail(traffic=False))
     if interval is not None:

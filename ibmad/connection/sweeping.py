@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,8 @@ def sweep_like(ib: Base, old: Fabric) -> Fabric:
 
 def add(ib: Base, fabric: Fabric, facet: Facet[Any], *, cables: bool = False) -> None:
     """Read one more facet of a fabric that has been swept."""
-    _refuse_in_scope([facet] if fabric.is_scoped else [])
+    if fabric.is_scoped:
+        _refuse_in_scope([facet])
     readers = {facet: reader_of(facet, Detail(cables=cables))}
     filling = Filling(ib, fabric)
     if visit := _visit_of(readers):
@@ -60,7 +62,7 @@ def inventory(ib: Base, target: TargetLike | None, *, cables: bool) -> Fabric:
     async def alone(survey: Survey) -> Fabric:
         """Unlike a scope, one target that cannot be found is an error."""
         port = await locate_routed(survey, target)
-        return Fabric([port.node], survey.failures, source=ib.source)
+        return stamped(ib, Fabric([port.node], survey.failures))
 
     fabric = ib.run(alone)
     add(ib, fabric, facets.INVENTORY, cables=cables)
@@ -82,7 +84,13 @@ def find(ib: Base, readers: Readers, scope: Scope | TargetLike | None = None, *,
         _refuse_in_scope(readers)
         targets = [scope] if isinstance(scope, str | int | Target | Node | Port | Link) else scope
         fabric = ib.run(lambda survey: find_scope(survey, targets, depth))
+    return stamped(ib, fabric)
+
+
+def stamped(ib: Base, fabric: Fabric) -> Fabric:
+    """The fabric, marked as read through this connection just now."""
     fabric.source = fabric.taken_from = ib.source
+    fabric.time = time.time()
     return fabric
 
 

@@ -56,6 +56,8 @@ class Change(NamedTuple):
 
 def diff(old: Fabric, new: Fabric) -> list[Change]:
     """Only what both fabrics hold is compared. Traffic and PortXmitWait always grow, and are no change."""
+    old.require_whole("compared")
+    new.require_whole("compared")
     before, after = index_both(old, new)
     changes = [
         *_lost_nodes(before, after, ("node-removed", "is gone"), ("node-unreachable", "cannot be reached now")),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Iterator, Mapping
 from operator import attrgetter
 from types import MappingProxyType
@@ -16,8 +15,8 @@ from ibmad.text import guid_text, listed
 from ibmad.transport import Address
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.port_codes import NodeType, PortState
-from ibmad.wire.rates import NO_RATE, LinkStatus, Rate, link_status
-from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, SwitchInfo
+from ibmad.wire.rates import NO_RATE, LinkStatus, Rate
+from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, SwitchInfo, link_status
 
 if TYPE_CHECKING:
     from ibmad.fabric.counters import Counters
@@ -377,7 +376,7 @@ class Fabric:
         """It holds only the nodes and ports that its sweep was limited to."""
         self.is_port_list = False
         """It comes from `ibnetdiscover -p`, which gives no node GUIDs: each adapter port stands as a node."""
-        self.time = None if source == "file" else time.time()
+        self.time: float | None = None
         """When the sweep ended, in seconds since 1970."""
         self.taken_from = source
         """What a file's fabric was, when it was saved."""

@@ -15,8 +15,7 @@ from ibmad.procedures.optional_counters import read_error_details
 from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.perf_details import PortRcvErrorDetails
-from ibmad.wire.rates import link_status
-from ibmad.wire.smp import PortInfo
+from ibmad.wire.smp import PortInfo, link_status
 from ibmad.wire.smp_tables import SMInfo
 
 _GET_PORT_INFO = getter(PortInfo)

@@ -8,13 +8,14 @@ from typing import Any
 
 import click
 
-from ibmad import Failure, InputError, Rate
+from ibmad import Facet, Failure, InputError, Rate
 from ibmad.audit import CHECKS, AuditOptions, Report, run_checks
 from ibmad.errors import FileError
 from ibmad.formats.files import if_readable, write_atomically
 from ibmad.formats.rules import USUAL_THRESHOLDS, read_acceptances, read_thresholds
 from ibmad.text import printable
 from ibmad.wire.rates import NO_RATE
+from ibmad_cli.facet_options import facet_options
 from ibmad_cli.options import FILE, OUTPUT, SECONDS, Command, Parsed, among
 from ibmad_cli.output import Table, note
 from ibmad_cli.session import UNKNOWN, Session
@@ -45,13 +46,12 @@ def standard_options(function: Callable[..., int]) -> Callable[..., int]:
 @standard_options
 @click.option("--baseline", type=FILE, metavar="FILE", help="A snapshot to hold counters and cables against.")
 @click.option("--interval", type=SECONDS, metavar="S", help="Read the counters twice, S seconds apart.")
-@click.option("--routes", is_flag=True, help="Also the forwarding tables: dead ends, loops and imbalance.")
-@click.option("--inventory", is_flag=True, help="Also firmware, temperatures, fans and cables' serial numbers.")
+@facet_options
 @click.option("--growth-thresholds", type=FILE, metavar="FILE", help="The growth that passes.  [default: none]")
 @click.option("--html", type=OUTPUT, metavar="FILE", help="Also write the report as a page, with a map.")
 @click.pass_obj
 def audit(
-    session: Session, /, interval: float | None, routes: bool, inventory: bool, html: str | None, **standards: Any
+    session: Session, /, interval: float | None, asked: list[Facet[Any]], html: str | None, **standards: Any
 ) -> int:
     """Check the whole fabric, and say which cable to look at.
 
@@ -62,7 +62,7 @@ def audit(
     """
     options = audit_options(session, **standards)
     if (fabric := session.saved_fabric()) is None:
-        report = session.connect().audit(options, interval=interval, routes=routes, inventory=inventory)
+        report = session.connect().audit(options, interval=interval, facets=asked)
     elif interval is None:
         report = run_checks(fabric, options)
     else:

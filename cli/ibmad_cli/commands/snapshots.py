@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
-from ibmad import InputError
+from ibmad import Facet, InputError, facets
 from ibmad.text import counted, printable
+from ibmad_cli.facet_options import facet_options
 from ibmad_cli.options import FILE, OUTPUT, Command
 from ibmad_cli.output import Table
 from ibmad_cli.session import Session
@@ -17,10 +19,9 @@ SHOWN_OF_A_KIND = 50
 
 @click.command(cls=Command)
 @click.argument("file", type=OUTPUT)
-@click.option("--routes", is_flag=True, help="Also the forwarding tables.")
-@click.option("--inventory", is_flag=True, help="Also serial numbers, firmware, sensors and cables.")
+@facet_options
 @click.pass_obj
-def snapshot(session: Session, file: str, routes: bool, inventory: bool) -> int:
+def snapshot(session: Session, file: str, asked: list[Facet[Any]]) -> int:
     """Save nodes, links, port states and counters, for diff, --baseline, --plan, --from and --sim.
 
     A FILE that ends in .gz is compressed. No key is saved. An incomplete sweep never replaces a complete
@@ -31,12 +32,7 @@ def snapshot(session: Session, file: str, routes: bool, inventory: bool) -> int:
     """
     from ibmad.formats.snapshot import write_snapshot
 
-    ib = session.connect()
-    fabric = ib.sweep()
-    if routes:
-        ib.add_routes(fabric)
-    if inventory:
-        ib.add_inventory(fabric, cables=True)
+    fabric = session.connect().sweep(*facets.usual(), *asked, cables=True)
     written = write_snapshot(file, fabric)
     nodes, links = len(fabric.nodes), len(fabric.links())
     line = f"saved {counted(nodes, 'node')} and {counted(links, 'link')} in {written}"
