@@ -10,23 +10,25 @@ stands twice: in `_HOMES`, and as an import for type checkers. A test holds the 
 from typing import TYPE_CHECKING
 
 _HOMES = {
-    "ibmad.audit": "AuditOptions Finding NotChecked Report Severity run_checks",
+    "ibmad.audit": "AuditOptions Finding NotChecked Report Severity run_checks Audit check shared",
+    "ibmad.audit.findings": "on_cable on_node",
     "ibmad.baseboard.change": "VpdChange",
     "ibmad.baseboard.vpd": "Vpd",
     "ibmad.connection": "Connection",
     "ibmad.connection.devices": "Device Devices list_devices",
     "ibmad.connection.opening": "connect load_names",
+    "ibmad.connection.site": "site_thresholds",
     "ibmad.engine.policy": "Limits",
     "ibmad.errors": (
-        "BrokenRouteError BusyError CutTableError DecodeError FileError IbmadError InputError LocalPortError "
-        "MadError MalformedError ModuleError NoAnswerError NoCarrierError NotChangedError NotClearedError "
-        "NotFoundError NotSentError RefusedError UnaddressedError UnsupportedError UnsureNameError WriteError "
-        "WrongNodeError "
+        "BrokenRouteError BusyError CutTableError DecodeError FailureKind FileError IbmadError InputError "
+        "LocalPortError MadError MalformedError ModuleError NoAnswerError NoCarrierError NotChangedError "
+        "NotClearedError NotFoundError NotSentError RefusedError UnaddressedError UnsupportedError UnsureNameError "
+        "WriteError WrongNodeError "
     ),
     "ibmad.fabric": "facets",
     "ibmad.fabric.counters": "Counters",
     "ibmad.fabric.diff": "Change diff not_compared",
-    "ibmad.fabric.facets": "Facet",
+    "ibmad.fabric.facets": "Facet Part",
     "ibmad.fabric.hardware": "Hardware",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.plan": "Plan",
@@ -37,7 +39,7 @@ _HOMES = {
     "ibmad.formats.fabric_file": "read_fabric",
     "ibmad.formats.ibnetdiscover.writer": "format_topology",
     "ibmad.formats.name_map": "read_name_map",
-    "ibmad.formats.plan": "read_plans",
+    "ibmad.formats.plan": "read_plans format_plan",
     "ibmad.formats.rules": "read_acceptances read_thresholds",
     "ibmad.formats.snapshot": "write_snapshot",
     "ibmad.procedures.port_state": "PortChange",
@@ -56,12 +58,17 @@ _HOMES = {
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
+    from ibmad.audit import Audit as Audit
     from ibmad.audit import AuditOptions as AuditOptions
     from ibmad.audit import Finding as Finding
     from ibmad.audit import NotChecked as NotChecked
     from ibmad.audit import Report as Report
     from ibmad.audit import Severity as Severity
+    from ibmad.audit import check as check
     from ibmad.audit import run_checks as run_checks
+    from ibmad.audit import shared as shared
+    from ibmad.audit.findings import on_cable as on_cable
+    from ibmad.audit.findings import on_node as on_node
     from ibmad.baseboard.change import VpdChange as VpdChange
     from ibmad.baseboard.vpd import Vpd as Vpd
     from ibmad.connection import Connection as Connection
@@ -70,11 +77,13 @@ if TYPE_CHECKING:
     from ibmad.connection.devices import list_devices as list_devices
     from ibmad.connection.opening import connect as connect
     from ibmad.connection.opening import load_names as load_names
+    from ibmad.connection.site import site_thresholds as site_thresholds
     from ibmad.engine.policy import Limits as Limits
     from ibmad.errors import BrokenRouteError as BrokenRouteError
     from ibmad.errors import BusyError as BusyError
     from ibmad.errors import CutTableError as CutTableError
     from ibmad.errors import DecodeError as DecodeError
+    from ibmad.errors import FailureKind as FailureKind
     from ibmad.errors import FileError as FileError
     from ibmad.errors import IbmadError as IbmadError
     from ibmad.errors import InputError as InputError
@@ -100,6 +109,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.diff import diff as diff
     from ibmad.fabric.diff import not_compared as not_compared
     from ibmad.fabric.facets import Facet as Facet
+    from ibmad.fabric.facets import Part as Part
     from ibmad.fabric.hardware import Hardware as Hardware
     from ibmad.fabric.model import Fabric as Fabric
     from ibmad.fabric.model import Failure as Failure
@@ -115,6 +125,7 @@ if TYPE_CHECKING:
     from ibmad.formats.fabric_file import read_fabric as read_fabric
     from ibmad.formats.ibnetdiscover.writer import format_topology as format_topology
     from ibmad.formats.name_map import read_name_map as read_name_map
+    from ibmad.formats.plan import format_plan as format_plan
     from ibmad.formats.plan import read_plans as read_plans
     from ibmad.formats.rules import read_acceptances as read_acceptances
     from ibmad.formats.rules import read_thresholds as read_thresholds

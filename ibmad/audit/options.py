@@ -38,8 +38,11 @@ CONGESTED = 1_000_000
 class AuditOptions:
     expect: Rate = NO_RATE
     """The least width and speed of any link."""
-    thresholds: Mapping[str, int] = field(default_factory=dict)
-    """By counter, in place of LIFETIME_LIMITS. A counter is reported when it is above its threshold."""
+    thresholds: Mapping[str, int] | None = None
+    """By counter, in place of LIFETIME_LIMITS. A counter is reported when it is above its threshold.
+
+    With None, an audit of a real fabric takes the site's, from infiniband-diags' error_thresholds.
+    """
     growth_thresholds: Mapping[str, int] = field(default_factory=dict)
     """By counter, the growth that passes, in place of none; for PortXmitWait, in place of CONGESTED."""
     plan: Plan | None = None
@@ -64,6 +67,6 @@ class AuditOptions:
         for where, check in named:
             if check not in known:
                 raise InputError(f"{where}there is no check {check[:40]!r}. {suggestion(check, known)}")
-        for name in (*self.thresholds, *self.growth_thresholds):
+        for name in (*(self.thresholds or {}), *self.growth_thresholds):
             if name not in EVENT_COUNTERS:
                 raise InputError(f"there is no error counter {name!r}. {suggestion(name, list(EVENT_COUNTERS))}")

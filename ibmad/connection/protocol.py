@@ -33,6 +33,8 @@ def read_attribute(
     ib: Base, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | None
 ) -> attributes.Answer:
     layout = by_name(mgmt_class, kind) if isinstance(kind, str) else kind
+    if selector is None and layout.DEFAULT_MODIFIER:
+        selector = layout.DEFAULT_MODIFIER
     endpoint = ib.find(target) if mgmt_class.is_subnet_management else _find_routed(ib, target)
     return ib.run(lambda survey: attributes.read_attribute(survey, endpoint, mgmt_class, layout, selector))
 

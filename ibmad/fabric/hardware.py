@@ -91,6 +91,17 @@ class Hardware:
     unread: list[str] = field(default_factory=list)
     """What was asked for and not given, such as `supplies`, `fans` or `everything`."""
 
+    @property
+    def alarms(self) -> list[str]:
+        """What needs a look, in words."""
+        return [
+            *(f"{reading.name} too hot" for reading in self.temperatures if reading.too_hot),
+            *(f"{fan.name} {fan.fault}" for fan in self.fans if fan.fault),
+            *(f"{supply.name} seems to have failed" for supply in self.power_supplies if supply.failed),
+            *(f"{supply.name} seems absent" for supply in self.power_supplies if not supply.present),
+            *(f"{part} not read" for part in self.unread if self.via),
+        ]
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

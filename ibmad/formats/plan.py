@@ -14,7 +14,7 @@ from ibmad.formats.fabric_file import is_snapshot, parse_fabric, read_unpacked
 from ibmad.formats.files import FilePath, lines_of
 from ibmad.formats.ibnetdiscover.reader import is_dump
 from ibmad.formats.ibnetdiscover.writer import INCOMPLETE
-from ibmad.formats.spreadsheet import survives
+from ibmad.formats.spreadsheet import format_csv, survives
 from ibmad.text import guid_text, loose, natural
 from ibmad.wire.smp import MAX_PORT
 
@@ -224,6 +224,16 @@ def _topo_place(system: str, port: str) -> End:
     if match := re.fullmatch(r"(?i)U([2-9])/(P\d+)", port):
         return _place(f"{system} HCA-{match[1]}", match[2])
     return _place(system, port)
+
+
+def format_plan(fabric: Fabric) -> str:
+    """Today's cabling as CSV."""
+    return format_csv([HEADER, *plan_rows(fabric), *incomplete_rows(fabric)])
+
+
+def incomplete_rows(fabric: Fabric) -> list[list[object]]:
+    """The last row of a plan that may lack cables: the file outlives any message about that."""
+    return [[INCOMPLETE + "part of the fabric was not read"]] if fabric.failures else []
 
 
 def plan_rows(fabric: Fabric) -> list[list[object]]:

@@ -40,6 +40,7 @@ class IOUnitInfo(DmAttribute, size=132, attribute_id=0x10):
 
 class IOControllerProfile(DmAttribute, size=128, attribute_id=0x11):
     MODIFIER = "slot, from 1"
+    DEFAULT_MODIFIER = 1
     guid: int = guid()
     vendor_id: int = hexed(24)
     _1 = reserved(8)
@@ -73,4 +74,5 @@ class ServiceEntry(Record, size=48):
 
 class ServiceEntries(DmAttribute, size=192, attribute_id=0x12):
     MODIFIER = "slot << 16 | last entry << 8 | first entry"
+    DEFAULT_MODIFIER = 1 << 16
     entries: tuple[ServiceEntry, ...] = array(4, nested(ServiceEntry), "Entry")

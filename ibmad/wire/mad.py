@@ -199,6 +199,7 @@ class Attribute(Record):
     ATTRIBUTE_ID: ClassVar[int] = 0
     MODIFIER: ClassVar[str] = ""
     """What the attribute modifier selects."""
+    DEFAULT_MODIFIER: ClassVar[int] = 0
 
     def __init_subclass__(cls, *, size: int = 0, attribute_id: int = 0) -> None:
         super().__init_subclass__(size=size)

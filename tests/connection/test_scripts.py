@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import ibmad
+from ibmad.wire.dm import IOControllerProfile, ServiceEntries
 from ibmad_cli.commands import exporter
 
 
@@ -56,6 +57,15 @@ def test_rates_of_chosen_ports_and_of_all(demo):
 def test_devices_names_the_port_that_is_used(demo):
     (device,) = ibmad.list_devices(simulated=demo.ib.local_port).devices
     assert device.ports == [(demo.ib.local_port, True, "chosen")]
+
+
+def test_device_management_means_the_first_controller(demo):
+    assert demo.ib.get(IOControllerProfile, "store01") == demo.ib.get(IOControllerProfile, "store01", 1)
+    assert demo.ib.get(ServiceEntries, "store01").entries[0].service_name
+
+
+def test_a_plan_is_the_same_as_from_the_command(demo):
+    assert ibmad.format_plan(demo.ib.discover()) == demo.run("plan").out
 
 
 def captured(path):

@@ -103,9 +103,7 @@ def dm(session: Session, attribute: str, target: str, modifier: int | None) -> i
     \b
     Example: ibmad dm IOControllerProfile store01 --demo
     """
-    first = {"IOControllerProfile": 1, "ServiceEntries": 1 << 16}
-    default = first.get(registry.by_name(MgmtClass.DEV_MGT, attribute).__name__)
-    return show_attribute(session, MgmtClass.DEV_MGT, attribute, target, default if modifier is None else modifier)
+    return show_attribute(session, MgmtClass.DEV_MGT, attribute, target, modifier)
 
 
 @click.command(cls=Command, epilog=_listing(MgmtClass.SUBN_ADM))

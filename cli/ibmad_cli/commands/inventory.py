@@ -58,16 +58,6 @@ def inventory(session: Session, target: str | None, cables: bool) -> int:
     )
 
 
-def _alarms(found: Hardware) -> list[str]:
-    return [
-        *(f"{reading.name} too hot" for reading in found.temperatures if reading.too_hot),
-        *(f"{fan.name} {fan.fault}" for fan in found.fans if fan.fault),
-        *(f"{supply.name} seems to have failed" for supply in found.power_supplies if supply.failed),
-        *(f"{supply.name} seems absent" for supply in found.power_supplies if not supply.present),
-        *(f"{part} not read" for part in found.unread if found.via),
-    ]
-
-
 def _nodes(stock: Stock) -> Table:
     rows = [
         [
@@ -77,7 +67,7 @@ def _nodes(stock: Stock) -> Table:
             *(getattr(found, name) for name in _IDENTITY),
             None if found.uptime_seconds is None else found.uptime_seconds // 86400,
             max((reading.celsius for reading in found.temperatures if reading.celsius is not None), default=None),
-            ", ".join(_alarms(found)),
+            ", ".join(found.alarms),
         ]
         for node, found in stock.items()
     ]

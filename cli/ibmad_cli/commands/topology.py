@@ -8,7 +8,7 @@ import click
 
 from ibmad import Fabric, Link, Node
 from ibmad.formats.dot import format_dot
-from ibmad.formats.ibnetdiscover.writer import INCOMPLETE, format_topology
+from ibmad.formats.ibnetdiscover.writer import format_topology
 from ibmad.text import guid_text
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table
@@ -125,15 +125,13 @@ def plan(session: Session) -> int:
     \b
     Example: ibmad plan --demo
     """
-    from ibmad.formats.plan import HEADER, plan_rows
+    from ibmad.formats.plan import HEADER, incomplete_rows, plan_rows
 
     fabric = session.topology()
     rows = plan_rows(fabric)
     session.settings.csv = not session.settings.json
-    # The file outlives the message on standard error.
-    warning = [[INCOMPLETE + "part of the fabric was not read"]] if fabric.failures else []
     return session.report(
         fabric.failures,
         json=lambda: {"cables": [dict(zip(HEADER, row, strict=True)) for row in rows]},
-        table=lambda: Table(HEADER, [*rows, *warning]),
+        table=lambda: Table(HEADER, [*rows, *incomplete_rows(fabric)]),
     )

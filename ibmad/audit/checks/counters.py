@@ -107,7 +107,7 @@ def port_errors(fabric: Fabric, options: AuditOptions) -> Results:
     readings = _readings(fabric, options)
     for samples in readings.samples:
         yield from samples.uncompared()
-    earlier, limits = readings.earlier, {**LIFETIME_LIMITS, **options.thresholds}
+    earlier, limits = readings.earlier, {**LIFETIME_LIMITS, **(options.thresholds or {})}
     from_upstream: list[_Note] = []
     for ends, now in readings.noisy.items():
         notes = []
@@ -135,7 +135,7 @@ def congestion(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("congestion", "it needs --interval or an earlier snapshot as --baseline")
     for ends, now in readings.noisy.items():
         if ends[0].is_linked:
-            yield from _congestion(now, earlier, options.thresholds, options.growth_thresholds)
+            yield from _congestion(now, earlier, options.thresholds or {}, options.growth_thresholds)
 
 
 def _judged(port: Port) -> tuple[str, ...]:

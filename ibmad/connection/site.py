@@ -1,0 +1,23 @@
+"""The thresholds that a site keeps for infiniband-diags, which hold for audits too."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ibmad.audit import AuditOptions
+from ibmad.fabric.model import Source
+from ibmad.formats.files import if_readable
+from ibmad.formats.rules import USUAL_THRESHOLDS, read_thresholds
+
+
+def site_thresholds() -> dict[str, int]:
+    """Those in infiniband-diags' error_thresholds, if this host has the file."""
+    return read_thresholds(USUAL_THRESHOLDS) if if_readable(USUAL_THRESHOLDS) else {}
+
+
+def with_site_thresholds(options: AuditOptions | None, source: Source) -> AuditOptions:
+    """They yield to any that the caller gives, and do not apply to a simulated fabric."""
+    options = options or AuditOptions()
+    if options.thresholds is not None or source == "simulated":
+        return options
+    return replace(options, thresholds=site_thresholds())
