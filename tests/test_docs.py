@@ -31,7 +31,13 @@ def test_the_commands(page, shell):
 
 SCRIPTS = {
     "README": ["slow uplink: leaf02 port 11 <-> spine01 port 2 at 1xHDR"],
-    "python": ["to leaf04 port 2 has been down", "SymbolErrorCounter grew", "leaf02 port 11 waits", "storage-sw2 28"],
+    "python": [
+        "to leaf04 port 2 has been down",
+        "SymbolErrorCounter grew",
+        "leaf02 port 11 waits",
+        "restored: True",
+        "storage-sw2 28",
+    ],
     "architecture": ["True 80000000", "'link-retrained'"],
 }
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ibmad.connection import Connection
 from ibmad.engine.policy import Hints, Keys, Limits
-from ibmad.errors import InputError
+from ibmad.errors import FailureKind, InputError
 from ibmad.fabric.model import Failure
 from ibmad.formats.config import USUAL_CACHE, USUAL_CONFIG, Config, load_config, read_keys, read_numbers
 from ibmad.formats.files import FilePath, check_outputs, if_readable
@@ -89,7 +89,7 @@ def connect(
 
             network = load_network(sim)
             transport = SimTransport(network)
-            gaps = [Failure("incomplete-file", "", str(sim), reason) for reason in network.gaps]
+            gaps = [Failure(FailureKind.INCOMPLETE_FILE, "", str(sim), reason) for reason in network.gaps]
         cleanup.callback(transport.close)
         if capture is not None:
             from ibmad.formats.captures.pcap import CaptureFile

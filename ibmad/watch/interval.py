@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from ibmad.connection import Connection
 from ibmad.connection.ports import Wanted
+from ibmad.errors import FailureKind
+from ibmad.fabric import facets
 from ibmad.fabric.model import Failure, Port, Reading
 from ibmad.watch.monitor import Monitor
 from ibmad.watch.rates import RateMeter, Rates, rates_of
@@ -32,7 +34,10 @@ def read_rates(ib: Connection, seconds: float, targets: Iterable[Wanted] | None 
         ports, failures = read()
         pairs = meter.take(ports)
     missed = [port for port in ports if port.counters and port not in pairs]
-    failures = failures + [Failure("missed-sample", "", "", "the first sample is missing", (port,)) for port in missed]
+    reason = "the first sample is missing"
+    failures = failures + [
+        Failure(FailureKind.MISSED_SAMPLE, "", "", reason, (port,), unknown=facets.COUNTERS) for port in missed
+    ]
     rates = {port: rates_of(port, *pairs[port]) if port in pairs else None for port in ports}
     return RateReading(rates, failures, {port for port in pairs if rates[port] is None})
 

@@ -99,7 +99,9 @@ def _reading(part: Temperature | Fan | PowerSupply) -> str:
 
 
 def _dbm(milliwatts: tuple[float, ...] | None) -> str | None:
-    return "/".join(f"{10 * log10(power):.1f}" if power else "dark" for power in milliwatts) if milliwatts else None
+    if not milliwatts:
+        return None
+    return "/".join(f"{10 * log10(power):.1f}" if power else "dark" for power in milliwatts)
 
 
 def _cable_row(node: Node, cable: CableModule) -> list[object]:
