@@ -9,8 +9,8 @@ import click
 
 from ibmad import __version__
 from ibmad.errors import IbmadError, InputError
-from ibmad_cli.options import Group
-from ibmad_cli.output import write_aside
+from ibmad_cli.options import Group, printing_option
+from ibmad_cli.output import write, write_aside
 from ibmad_cli.session import UNKNOWN, Session
 
 COMMANDS = {
@@ -51,8 +51,17 @@ class _Lazy(Group):
         return command
 
 
-@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, prog_name="ibmad")
+def _show_version(ctx: click.Context, param: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        write(f"ibmad, version {__version__}\n")
+        ctx.exit()
+
+
+@click.group(
+    cls=_Lazy,
+    params=[printing_option(["--version"], _show_version, "Show the version and exit.")],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 def cli() -> None:
     """Query, audit and watch an InfiniBand fabric.
 

@@ -38,11 +38,12 @@ NUMBER = Parsed("number", number)
 KEY = Parsed("key", key_number)
 
 
-class _File(click.Path):
+class _File(click.ParamType):  # type: ignore[type-arg]
     """Tells the session of each file, so that it can keep outputs and inputs apart."""
 
+    name = "path"
+
     def __init__(self, *, written: bool) -> None:
-        super().__init__(readable=False)
         self._written = written
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -50,7 +51,10 @@ class _File(click.Path):
             self.fail("the name is empty.", param, ctx)
         if ctx and ctx.obj:
             (ctx.obj.outputs if self._written else ctx.obj.inputs).append(value)
-        return super().convert(value, param, ctx)
+        return value
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        return click.Path().shell_complete(ctx, param, incomplete)
 
 
 FILE = _File(written=False)
@@ -67,6 +71,14 @@ def _show_help(ctx: click.Context, param: click.Parameter, asked: bool) -> None:
     if asked and not ctx.resilient_parsing:
         write(ctx.get_help() + "\n")
         ctx.exit()
+
+
+def printing_option(names: list[str], callback: Callable[..., None], summary: str) -> click.Option:
+    """click's own --help and --version, like its Path, look for translations, which slows every start."""
+    return click.Option(names, is_flag=True, is_eager=True, expose_value=False, callback=callback, help=summary)
+
+
+_HELP = printing_option(["-h", "--help"], _show_help, "Show this message and exit.")
 
 
 class _Common(click.Option):
@@ -129,9 +141,7 @@ class Command(click.Command):
         return super().get_short_help_str(200)
 
     def get_help_option(self, ctx: click.Context) -> click.Option | None:
-        if option := super().get_help_option(ctx):
-            option.callback = _show_help
-        return option
+        return _HELP
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, common in (("Options", False), ("Common options", True)):

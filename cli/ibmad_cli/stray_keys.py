@@ -8,9 +8,7 @@ from ibmad import Failure, InputError
 from ibmad.errors import LocalPortError, NotFoundError
 from ibmad.text import is_number, number
 
-_LONG_NUMBER = re.compile(
-    r"(?:^|=|^-.*?)(0x\w{5,}|[0-9]{6,}|(?=[a-f]*[0-9])[0-9a-f]{12,})[\s,]*$", re.IGNORECASE | re.ASCII
-)
+_LONG_NUMBER = r"(?ai)(?:^|=|^-.*?)(0x\w{5,}|[0-9]{6,}|(?=[a-f]*[0-9])[0-9a-f]{12,})[\s,]*$"
 """Too long for a LID, a port or a P_Key. It may be a whole argument, or joined to an option or a field's name."""
 
 
@@ -26,7 +24,7 @@ def without_stray_keys(failure: Failure, args: list[str]) -> Failure:
 
 def _hide(text: str, args: list[str]) -> str:
     for position, arg in enumerate(args, 1):
-        if match := _LONG_NUMBER.search(arg):
+        if match := re.search(_LONG_NUMBER, arg):
             text = re.sub(_spellings(match[1]), f"<argument {position}>", text, flags=re.IGNORECASE)
     return text
 

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 _PREFIX = "MF0;"
-_DIRECTOR_CHIP = re.compile(r"[LS]\d+/U\d+")
+_DIRECTOR_CHIP = r"[LS]\d+/U\d+"
 
 
 class SwitchName(NamedTuple):
@@ -20,7 +20,7 @@ class SwitchName(NamedTuple):
     @property
     def chip(self) -> str:
         """The place, if it is on a leaf or spine of a director switch; otherwise empty."""
-        return self.place if _DIRECTOR_CHIP.fullmatch(self.place) else ""
+        return self.place if re.fullmatch(_DIRECTOR_CHIP, self.place) else ""
 
 
 def parse_switch_name(description: str) -> SwitchName | None:

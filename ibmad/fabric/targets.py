@@ -13,7 +13,8 @@ from ibmad.wire.smp import MAX_PORT
 
 Form = Literal["lid", "guid", "gid", "route", "name"]
 
-_BARE_GUID = re.compile(r"(?:[SHR]-)?([0-9a-f]{16})|([0-9a-f]{4}(?::[0-9a-f]{4}){3})", re.IGNORECASE)
+_BARE_GUID = r"(?i)(?:[SHR]-)?([0-9a-f]{16})|([0-9a-f]{4}(?::[0-9a-f]{4}){3})"
+_GUID_DIGITS = 16
 _GREATEST_16_BITS = 0xFFFF
 _INTERFACE_ID = (1 << 64) - 1
 """The lower half of a GID, which is its port's GUID."""
@@ -36,9 +37,9 @@ class Target(NamedTuple):
             raise InputError("the target is empty: give a LID, a GUID, a route such as 0,1 or a node's name")
         if form == "name":
             return cls("name", name=text)
-        if form == "route" or re.fullmatch(r"[0-9]+ *,[0-9, ]*", text):
+        if form == "route" or ("," in text and re.fullmatch(r"[0-9]+ *,[0-9, ]*", text)):
             return _routed(text)
-        if match := _BARE_GUID.fullmatch(text):
+        if len(text) >= _GUID_DIGITS and (match := re.fullmatch(_BARE_GUID, text)):
             return _numbered(int((match[1] or match[2]).replace(":", ""), 16), "guid")
         if is_number(text):
             return _numbered(number(text), form or _form_of_number(text))
