@@ -5,20 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
+from ibmad.connection.base import Base
 from ibmad.connection.ports import Wanted, change_port, port_counters, port_info, read_ports, reset_counters
-from ibmad.connection.subnet import SubnetCalls
+from ibmad.fabric.facets import COUNTERS, INVENTORY, ROUTES, Facet, usual
 
 if TYPE_CHECKING:
+    from ibmad.audit import AuditOptions, Report
+    from ibmad.audit.declaration import Check
     from ibmad.baseboard.change import VpdChange
     from ibmad.baseboard.vpd import Vpd
     from ibmad.connection.baseboard import AgentOptions, WriteOptions
     from ibmad.fabric.counters import Counters
-    from ibmad.fabric.model import Port, Reading
+    from ibmad.fabric.model import Fabric, Port, Reading
     from ibmad.fabric.targets import TargetLike
     from ibmad.formats.files import FilePath
     from ibmad.procedures.attributes import Answer
     from ibmad.procedures.port_state import Action, PortChange
     from ibmad.procedures.sa import Table
+    from ibmad.procedures.scope import Scope
+    from ibmad.procedures.trace import Trace
     from ibmad.wire.bm import BKeyInfo
     from ibmad.wire.mad import Attribute, MgmtClass
     from ibmad.wire.registers import Register
@@ -35,7 +40,7 @@ Confirm = Callable[[T], bool] | None
 """Is shown a change before it is made, and may say no."""
 
 
-class Connection(SubnetCalls):
+class Connection(Base):
     """One local port, for one thread at a time.
 
     A call about one port raises MadError if it gets no result. A call about many returns its failures.
@@ -72,6 +77,73 @@ class Connection(SubnetCalls):
         It takes `force` to cut the way to the port, or to disable one that this host, the master SM or a switch needs.
         """
         return change_port(self, target, port, action, force=force, confirm=confirm)
+
+    # The whole fabric
+
+    def discover(self, *, counters: bool = False) -> Fabric:
+        """Every node and link; with `counters`, every linked port's counters too."""
+        from ibmad.connection.sweeping import sweep
+
+        return sweep(self, [COUNTERS] if counters else [], switch_info=not counters)
+
+    def sweep(
+        self,
+        *facets: Facet[Any],
+        scope: Scope | TargetLike | None = None,
+        counters: bool = True,
+        traffic: bool = True,
+        cables: bool = False,
+    ) -> Fabric:
+        """These facets; with none, all that an audit needs. A `scope` is some targets, nodes, ports or links."""
+        from ibmad.connection.sweeping import sweep
+
+        wanted = [facet for facet in facets or usual() if counters or facet is not COUNTERS]
+        return sweep(self, wanted, scope, traffic=traffic, cables=cables)
+
+    def sweep_like(self, old: Fabric) -> Fabric:
+        """A sweep to compare with `old`: with routes, inventory and cables if that holds them."""
+        from ibmad.connection.sweeping import sweep_like
+
+        return sweep_like(self, old)
+
+    def inventory(self, target: TargetLike | None = None, *, cables: bool = False) -> Fabric:
+        """The whole fabric, or one node alone, with `hardware` filled in on each node."""
+        from ibmad.connection.sweeping import inventory
+
+        return inventory(self, target, cables=cables)
+
+    def add_inventory(self, fabric: Fabric, *, cables: bool = False) -> None:
+        """Read the hardware of a fabric from `sweep`."""
+        from ibmad.connection.sweeping import add
+
+        add(self, fabric, INVENTORY, cables=cables)
+
+    def add_routes(self, fabric: Fabric) -> None:
+        """Read the forwarding tables of a fabric from `sweep`."""
+        from ibmad.connection.sweeping import add
+
+        add(self, fabric, ROUTES)
+
+    def audit(
+        self,
+        options: AuditOptions | None = None,
+        *,
+        interval: float | None = None,
+        routes: bool = False,
+        inventory: bool = False,
+        facets: Iterable[Facet[Any]] = (),
+        checks: Iterable[Check] = (),
+    ) -> Report:
+        """Sweep and check. `facets` are optional ones to read; with `interval`, counters are read twice."""
+        from ibmad.connection.auditing import audit
+
+        return audit(self, options, interval=interval, routes=routes, inventory=inventory, asked=facets, own=checks)
+
+    def trace(self, source: TargetLike, destination: TargetLike) -> Trace:
+        """The links that the forwarding tables send a packet over, as far as it gets."""
+        from ibmad.procedures.trace import trace
+
+        return self.run(lambda survey: trace(survey, source, destination))
 
     # Any attribute, register or SA record
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from ibmad.audit import Audit, AuditOptions, Report, needed_facets
 from ibmad.audit.baseline import refuse_unfit_baseline
+from ibmad.audit.declaration import Check
 from ibmad.connection import sweeping
 from ibmad.connection.base import Base
 from ibmad.connection.readers import Detail, Filling, read_cables
+from ibmad.connection.site import with_site_thresholds
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
 from ibmad.fabric.model import Fabric
@@ -19,8 +21,27 @@ ALWAYS_READ = (facets.PORTS, facets.MANAGERS)
 """Checks that can do without them still use them to tell a cause from its effects."""
 
 
-def audit(ib: Base, options: AuditOptions, asked: Iterable[Facet[Any]] = (), interval: float | None = None) -> Report:
-    """It reads what the checks that are not skipped need, but an optional facet only if it is among those `asked`."""
+def audit(
+    ib: Base,
+    options: AuditOptions | None,
+    *,
+    interval: float | None,
+    routes: bool,
+    inventory: bool,
+    asked: Iterable[Facet[Any]],
+    own: Iterable[Check],
+) -> Report:
+    """It reads what the checks that are not skipped need, but an optional facet only if it is `asked` for.
+
+    `own` are the caller's checks. Without the inventory no baseboard or vendor-class MAD is sent.
+    """
+    options = with_site_thresholds(options, ib.source)
+    options = replace(options, checks=(*options.checks, *own))
+    asked = list(asked)
+    if routes:
+        asked.append(facets.ROUTES)
+    if inventory:
+        asked.append(facets.INVENTORY)
     if options.baseline:
         refuse_unfit_baseline(sweeping.stamped(ib, Fabric([], [])), options.baseline)
     needed = [facet for facet in needed_facets(options) if not facet.option]

@@ -1,4 +1,4 @@
-"""What every call of a connection shares."""
+"""An open port and its engine: all that the functions behind `Connection` need of it."""
 
 from __future__ import annotations
 

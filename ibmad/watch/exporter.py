@@ -9,6 +9,7 @@ from prometheus_client.core import Metric
 
 from ibmad.audit import AuditOptions, run_checks
 from ibmad.connection import Connection
+from ibmad.connection.site import with_site_thresholds
 from ibmad.engine.stats import Stats
 from ibmad.errors import LocalPortError
 from ibmad.fabric import facets
@@ -74,6 +75,7 @@ class Exporter:
     def _read(self, metrics: m.Metrics) -> list[Failure]:
         if self._ib is None or self._monitor is None:
             self._ib = self._connect()
+            self._options = with_site_thresholds(self._options, self._ib.source)
             self._ib.engine.stats = self._stats
             self._monitor = self._monitor or Monitor(
                 self._ib, refresh=self._refresh, audited=True, error_details=self._error_details

@@ -1,5 +1,6 @@
 """A script gets the rules that the commands follow."""
 
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -66,6 +67,17 @@ def test_device_management_means_the_first_controller(demo):
 
 def test_a_plan_is_the_same_as_from_the_command(demo):
     assert ibmad.format_plan(demo.ib.discover()) == demo.run("plan").out
+
+
+@pytest.mark.parametrize(
+    ("source", "given", "reported"), [("fabric", None, False), ("fabric", {}, True), ("simulated", None, True)]
+)
+def test_the_thresholds_of_the_site_hold_for_a_real_fabric(demo, monkeypatch, source, given, reported):
+    Path("error_thresholds").write_text("SymbolErrorCounter=60000\n")
+    monkeypatch.setattr("ibmad.connection.site.USUAL_THRESHOLDS", "error_thresholds")
+    demo["leaf01"].ports[1].counters["symbol_error_counter"] = 4321
+    report = ibmad.Connection(demo.transport, source=source).audit(ibmad.AuditOptions(thresholds=given))
+    assert any(re.search("4,?321", finding.what) for finding in report.findings) == reported
 
 
 def captured(path):

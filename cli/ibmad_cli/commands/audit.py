@@ -10,9 +10,10 @@ import click
 
 from ibmad import Facet, Failure, InputError, Rate
 from ibmad.audit import CHECKS, AuditOptions, Report, run_checks
+from ibmad.connection.site import with_site_thresholds
 from ibmad.errors import FileError
-from ibmad.formats.files import if_readable, write_atomically
-from ibmad.formats.rules import USUAL_THRESHOLDS, read_acceptances, read_thresholds
+from ibmad.formats.files import write_atomically
+from ibmad.formats.rules import read_acceptances, read_thresholds
 from ibmad.text import printable
 from ibmad.wire.rates import NO_RATE
 from ibmad_cli.facet_options import facet_options
@@ -98,16 +99,16 @@ def audit_options(
         from ibmad.formats.plan import read_plans
 
         plan = read_plans(plans)
-    limits = thresholds or (if_readable(USUAL_THRESHOLDS) if session.source == "fabric" else None)
-    return AuditOptions(
+    options = AuditOptions(
         expect=expect or NO_RATE,
-        thresholds=read_thresholds(limits) if limits else {},
+        thresholds=read_thresholds(thresholds) if thresholds else None,
         growth_thresholds=read_thresholds(growth_thresholds) if growth_thresholds else {},
         plan=plan,
         baseline=session.load(baseline) if baseline else None,
         skip={name.strip().lower() for names in skip for name in names.split(",")},
         accept=read_acceptances(accept) if accept else (),
     )
+    return with_site_thresholds(options, session.source)
 
 
 def _write_page(report: Report, path: str, provenance: str) -> list[Failure]:
