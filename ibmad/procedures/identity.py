@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, race, sleep
-from ibmad.errors import MadError, NoAnswerError, NotSentError, UnsureNameError, WrongNodeError
+from ibmad.errors import MadError, NoAnswerError, NotSentError, UnaddressedError, UnsureNameError, WrongNodeError
 from ibmad.fabric.model import Node, Port
 from ibmad.procedures import perf
 from ibmad.procedures.survey import Survey
@@ -59,7 +59,7 @@ async def check_lid(survey: Survey, port: Port, *, just_located: bool = False) -
         return
     try:
         await perf.general_address(survey, endpoint)  # the SA may be slow, so it is asked before the check
-    except perf.UnaddressedError:
+    except UnaddressedError:
         return  # nothing can be sent to it by LID, as whatever tries will say
     await check_identity(survey, endpoint.node, Address(endpoint.lid, guid=endpoint.guid))
 
