@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from ibmad.engine.request import Operation, Request
 from ibmad.engine.tasks import race, sleep
 from ibmad.errors import MadError, NoAnswerError, RefusedError
-from ibmad.transport import LocalPort
+from ibmad.transport import Address, LocalPort
 from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, is_unicast
 
 if TYPE_CHECKING:
@@ -71,8 +71,7 @@ class ServiceLevels:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _greet(self) -> None:
-        from ibmad.procedures.sa import sa_address  # off the start-up path
-        from ibmad.wire.sa_frame import SaMad
+        from ibmad.wire.sa_frame import SaMad  # off the start-up path
 
         operation = Operation(
             MgmtClass.SUBN_ADM,
@@ -84,7 +83,7 @@ class ServiceLevels:
             repeatable=False,
         )
         try:
-            await _within(GREETING_SECONDS, Request(operation, sa_address(self._local)))
+            await _within(GREETING_SECONDS, Request(operation, Address(self._local.sm_lid, sl=self._local.sm_sl)))
         except MadError:
             self._has_sa = False
 

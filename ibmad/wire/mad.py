@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
-from ibmad.wire.addressing import Gid, gid
 from ibmad.wire.codes import Code
-from ibmad.wire.fields import coded, flag, hexed, raw, reserved, secret, uint
+from ibmad.wire.fields import coded, converted, flag, hexed, raw, reserved, secret, uint
 from ibmad.wire.record import Record
+
+if TYPE_CHECKING:
+    from ibmad.wire.addressing import Gid
 
 MAD_SIZE = 256
 PERMISSIVE_LID = 0xFFFF
@@ -210,6 +212,17 @@ class Attribute(Record):
         return None
 
 
+def _read_gid(bits: int) -> Gid:
+    from ibmad.wire.addressing import Gid  # off the start-up path
+
+    return Gid(bits)
+
+
+def _gid() -> Gid:
+    """`addressing.gid`, which is loaded only once a GID is read."""
+    return cast("Gid", converted(128, "", "gid", _read_gid, int))
+
+
 class ClassPortInfo(Attribute, size=72, attribute_id=0x01):
     """Every class but subnet management has it."""
 
@@ -218,7 +231,7 @@ class ClassPortInfo(Attribute, size=72, attribute_id=0x01):
     capability_mask: int = hexed(16)
     capability_mask2: int = hexed(27)
     resp_time_value: int = uint(5, "RespTimeVal")
-    redirect_gid: Gid = gid()
+    redirect_gid: Gid = _gid()
     redirect_tc: int = uint(8, "RedirectTC")
     redirect_sl: int = uint(4)
     redirect_fl: int = uint(20, "RedirectFL")
@@ -227,7 +240,7 @@ class ClassPortInfo(Attribute, size=72, attribute_id=0x01):
     _1 = reserved(8)
     redirect_qp: int = hexed(24)
     redirect_q_key: int = hexed(32)
-    trap_gid: Gid = gid()
+    trap_gid: Gid = _gid()
     trap_tc: int = uint(8, "TrapTC")
     trap_sl: int = uint(4)
     trap_fl: int = uint(20, "TrapFL")

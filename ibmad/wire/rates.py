@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ibmad.errors import InputError
 from ibmad.wire.port_codes import LinkWidth, PortState
@@ -83,8 +82,3 @@ class LinkStatus(NamedTuple):
     rate: Rate
     widths_enabled: frozenset[int]
     speeds_enabled: frozenset[Speed]
-
-
-def link_status(info: Any, capable: Any, vendor: Any = None) -> LinkStatus:
-    """Until its last two callers take it from `ibmad.wire.smp`."""
-    return sys.modules["ibmad.wire.smp"].link_status(info, capable, vendor)  # type: ignore[no-any-return]
