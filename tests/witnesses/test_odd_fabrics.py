@@ -69,7 +69,9 @@ def test_portcounters_and_the_exporter_show_them_on_ibsim(ibsim):
 
 def test_ibsim_dropping_one_packet_in_a_hundred_at_three_switches(tmp_path):
     (net := tmp_path / "net").write_text(fattree(8))
-    with Ibsim(net, sm="stay") as lab:
+    with Ibsim(net, sm="none") as lab:
+        # OpenSM's own sweep, every 10 s, would meet the loss too and take ports down.
+        lab.start_sm("--sweep", "0")
         whole = lab.json("discover")
         nodes = {node["name"]: node["guid"][2:] for node in whole["nodes"]}
         lab.console(*(f'Error "S-{nodes[name]}" 1' for name in ("pod01-leaf01", "pod01-spine01", "core001")))
