@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from operator import itemgetter
+from typing import NamedTuple
 
-from ibmad.wire.perf import COUNTERS
+from ibmad.wire.perf import COUNTERS, ERROR_COUNTERS, EVENT_COUNTERS
 
 BYTES_PER_WORD = 4
 """The data counters count 32-bit words, whatever the link's width."""
@@ -41,21 +42,47 @@ class Counters(NamedTuple):
     time: float = 0.0
     """When the port was asked, on the connection's clock."""
 
+    @classmethod
+    def from_counts(cls, counts: Iterable[int | None], saturated: tuple[str, ...] = (), time: float = 0.0) -> Counters:
+        """From one value for each of COUNTERS."""
+        return tuple.__new__(cls, (*counts, saturated, time))
+
+    @property
+    def counts(self) -> tuple[int | None, ...]:
+        """One value for each of COUNTERS."""
+        return _counts(self)
+
+    @property
+    def errors(self) -> tuple[int | None, ...]:
+        """One value for each of ERROR_COUNTERS."""
+        return _errors(self)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(_errors(self))
+
+    @property
+    def has_events(self) -> bool:
+        """It has counted an error, a wait or a dropped packet."""
+        return any(_events(self))
+
     def values(self) -> dict[str, int | None]:
-        return dict(zip(COUNTERS, self, strict=False))  # type: ignore[arg-type]
+        return dict(zip(COUNTERS, self.counts, strict=True))
 
     def get(self, name: str) -> int | None:
         return getattr(self, name)  # type: ignore[no-any-return]
 
     def fell_since(self, earlier: Counters) -> bool:
         """Somebody has reset a counter."""
-        pairs: Iterable[Any] = zip(earlier[: len(COUNTERS)], self, strict=False)
+        pairs = zip(earlier.counts, self.counts, strict=True)
         return any(then and now is not None and now < then for then, now in pairs)
 
     def growth(self, earlier: Counters, name: str) -> int | None:
         """None where nobody can tell: the counter is absent, has stopped, or was reset."""
         now, then = self.get(name), earlier.get(name)
-        return None if now is None or then is None or now < then or name in self.saturated else now - then
+        if now is None or then is None or now < then or name in self.saturated:
+            return None
+        return now - then
 
     @property
     def xmit_bytes(self) -> int | None:
@@ -64,3 +91,11 @@ class Counters(NamedTuple):
     @property
     def rcv_bytes(self) -> int | None:
         return None if self.port_rcv_data is None else self.port_rcv_data * BYTES_PER_WORD
+
+
+def _getter(names: tuple[str, ...]) -> Callable[[Counters], tuple[int | None, ...]]:
+    """Looks the names up once, since these run for every port of every sweep."""
+    return itemgetter(*map(Counters._fields.index, names))
+
+
+_counts, _events, _errors = _getter(COUNTERS), _getter(EVENT_COUNTERS), _getter(ERROR_COUNTERS)

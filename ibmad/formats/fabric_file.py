@@ -52,6 +52,6 @@ def is_snapshot(text: str) -> bool:
 def parse_fabric(text: str, name: object) -> Fabric:
     if not is_snapshot(text):
         return parse_dump(text, name)
-    from ibmad.formats.snapshot import parse_snapshot  # off the start-up path
+    from ibmad.formats.snapshot.reader import parse_snapshot  # off the start-up path
 
     return parse_snapshot(text, name)

@@ -1,0 +1,146 @@
+"""From a snapshot to a fabric."""
+
+from __future__ import annotations
+
+from operator import itemgetter
+
+import msgspec
+
+from ibmad.errors import DecodeError, InputError
+from ibmad.fabric.counters import Counters
+from ibmad.fabric.facets import FACETS
+from ibmad.fabric.hardware import Hardware
+from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.formats.snapshot import schema
+from ibmad.formats.snapshot.records import from_hex, restore_records
+from ibmad.transport import Address
+from ibmad.wire.perf import COUNTERS
+from ibmad.wire.port_codes import NodeType, PortState
+from ibmad.wire.rates import Rate, speed_named
+from ibmad.wire.smp import MlnxExtPortInfo, PortInfo, SwitchInfo
+from ibmad.wire.smp_tables import SMInfo
+
+
+def parse_snapshot(text: str, name: object = "the snapshot") -> Fabric:
+    try:
+        label = msgspec.json.decode(text, type=schema.Label)
+        if label.format != schema.FORMAT:
+            raise InputError(f"{name} is JSON, but no snapshot: `ibmad snapshot FILE` writes one")
+        if label.version != schema.VERSION:
+            raise InputError(f"{name} is a snapshot of version {label.version}, and this ibmad reads {schema.VERSION}")
+        return _fabric(msgspec.json.decode(text, type=schema.Snapshot))
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{name} is nested far deeper than any snapshot") from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise InputError(f"{name} is damaged or cut short: {error}") from None
+
+
+class _CounterColumns:
+    """Finds our counters by name among a file's, which may be fewer, more or in another order."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._columns = {name: column for column, name in enumerate(names)}
+        if len(self._columns) != len(names):
+            raise DecodeError("its counter_names hold a name twice")
+        absent = len(names)  # the column of the None that `counters_of` appends
+        self._ours = itemgetter(*(self._columns.get(name, absent) for name in COUNTERS))
+
+    def counters_of(self, port: Port, counts: tuple[int | None, ...], saturated: tuple[str, ...]) -> Counters:
+        if len(counts) != len(self._columns):
+            raise DecodeError(f"the counters of {port} do not fit counter_names")
+        if saturated:
+            if not all(name in self._columns for name in saturated):
+                raise DecodeError(f"a saturated counter of {port} is not among counter_names")
+            saturated = tuple(name for name in saturated if name in COUNTERS)
+        return Counters.from_counts(self._ours((*counts, None)), saturated)
+
+
+def _fabric(saved: schema.Snapshot) -> Fabric:
+    if not saved.nodes:
+        raise DecodeError("it holds no node")
+    columns = _CounterColumns(saved.counter_names)
+    nodes = [_node(node, columns) for node in saved.nodes]
+    _connect(nodes, saved.nodes)
+    failures = [_failure(failure, nodes) for failure in saved.failures]
+    origin = _port_at(saved.origin, nodes).endpoint if saved.origin else None
+
+    fabric = Fabric(nodes, failures, origin, "file")
+    fabric.read = {FACETS[name] for name in saved.read if name in FACETS}
+    fabric.from_sa = schema.FROM_SA in saved.read
+    fabric.is_port_list = schema.PORT_LIST in saved.read
+    fabric.taken_from = saved.source
+    fabric.service_levels = saved.service_levels
+    fabric.time = saved.taken.timestamp() if saved.taken else None
+    if saved.records:
+        restore_records(fabric, saved.records)
+    return fabric
+
+
+def _port_at(place: schema.Place, nodes: list[Node]) -> Port:
+    index, number = place
+    if index >= len(nodes) or number not in nodes[index].ports:
+        raise DecodeError(f"it speaks of port {number} of node {index}, and does not hold it")
+    return nodes[index].ports[number]
+
+
+def _connect(nodes: list[Node], saved_nodes: list[schema.Node]) -> None:
+    linked = []
+    for node, saved_node in zip(nodes, saved_nodes, strict=True):
+        for saved in saved_node.ports:
+            if saved.peer:
+                port = node.ports[saved.port]
+                port.peer = _port_at(saved.peer, nodes)
+                linked.append(port)
+    for port in linked:
+        if not port.number or port.peer is port or not port.peer or port.peer.peer is not port:
+            raise DecodeError(f"the two ends of the link on {port} disagree")
+
+
+def _failure(saved: schema.Failure, nodes: list[Node]) -> Failure:
+    ports = tuple(_port_at(place, nodes) for place in saved.ports)
+    return Failure(saved.kind, saved.attribute, saved.target, saved.reason, ports, saved.beyond and bool(ports))
+
+
+def _node(saved: schema.Node, columns: _CounterColumns) -> Node:
+    node = Node(
+        int(saved.guid, 16),
+        NodeType(saved.node_type),
+        saved.num_ports,
+        saved.description,
+        vendor_id=saved.vendor_id,
+        device_id=saved.device_id,
+        system_guid=int(saved.system_image_guid, 16),
+    )
+    node.alias = saved.alias
+    node.switch_info = from_hex(SwitchInfo, saved.switch_info)
+    node.forwarding = saved.forwarding
+    node.lanes = {(entry, out): lanes for entry, out, lanes in saved.lanes}
+    if saved.hardware:
+        node.hardware = msgspec.convert(saved.hardware, Hardware, from_attributes=True)
+    if saved.records:
+        restore_records(node, saved.records)
+    for port in sorted(saved.ports, key=lambda port: port.port):
+        if port.port > node.num_ports:
+            raise DecodeError(f"{node} has no port {port.port}")
+        _fill(node.port(port.port), port, columns)
+    if not node.ports:
+        raise DecodeError(f"{node} has no ports")
+    return node
+
+
+def _fill(port: Port, saved: schema.Port, columns: _CounterColumns) -> None:
+    if info := from_hex(PortInfo, saved.port_info):
+        port.learn(info, from_hex(MlnxExtPortInfo, saved.mlnx_ext_port_info))
+    port.state = None if saved.state is None else PortState(saved.state)
+    port.rate = Rate(saved.width, speed_named(saved.speed) if saved.speed else None)
+    if port.endpoint is port:
+        port.guid, port.base_lid, port.lmc = int(saved.guid, 16), saved.lid, saved.lmc
+        port.address = Address(route=bytes(saved.route), guid=port.guid)
+        port.sm_info, port.perf_capabilities = from_hex(SMInfo, saved.sm_info), saved.perf_capabilities
+    port.p_keys = saved.p_keys
+    if saved.counters is not None:
+        port.counters = columns.counters_of(port, saved.counters, saved.saturated)
+    if saved.records:
+        restore_records(port, saved.records)

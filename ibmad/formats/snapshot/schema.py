@@ -1,0 +1,163 @@
+"""The snapshot format. It imports nothing of the model, so that no change there changes what a stored file means.
+
+Within a version a field may be added, with a default, and none may be renamed or removed. Readers skip the fields that
+they do not know.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Raw, Struct
+
+FORMAT, VERSION = "ibmad-snapshot", 1
+
+FROM_SA, PORT_LIST = "sa", "port-list"
+"""These stand in `read` beside the facets' names, and say where the topology came from."""
+
+Guid = Annotated[str, Meta(pattern="^0x[0-9a-fA-F]{1,16}$")]
+Nibble = Annotated[int, Meta(ge=0, le=15)]
+Byte = Annotated[int, Meta(ge=0, le=255)]
+Word = Annotated[int, Meta(ge=0, le=0xFFFF)]
+Count = Annotated[int, Meta(ge=0)]
+LaneByLevel = Annotated[tuple[Nibble, ...], Meta(min_length=16, max_length=16)]
+Place = tuple[Count, Byte]
+"""A node's index in `nodes`, since a GUID may repeat, and a port number."""
+Records = dict[str, Raw]
+"""By the name of their facet, which says how to read each."""
+
+
+class Temperature(Struct):
+    name: str
+    celsius: float | None
+    peak: float | None = None
+    high_threshold: float | None = None
+    low_threshold: float | None = None
+    module: int | None = None
+    raw: int | None = None
+
+
+class Fan(Struct):
+    name: str
+    rpm: int | None
+    fault: str | None = None
+    raw: int | None = None
+
+
+class PowerSupply(Struct):
+    name: str
+    ok: bool | None = None
+    dc_ok: bool | None = None
+    fan_ok: bool | None = None
+    watts: int | None = None
+    serial_number: str | None = None
+    part_number: str | None = None
+    raw: int | None = None
+    confirmed: bool = False
+    present: bool = True
+
+
+class CableModule(Struct):
+    module: int
+    ports: tuple[int, ...]
+    mapping_sure: bool
+    status: str
+    standard: str | None = None
+    vendor: str | None = None
+    part_number: str | None = None
+    revision: str | None = None
+    serial_number: str | None = None
+    length_m: float | None = None
+    celsius: float | None = None
+    volts: float | None = None
+    rx_power_mw: tuple[float, ...] | None = None
+    tx_power_mw: tuple[float, ...] | None = None
+
+
+class Hardware(Struct):
+    status: Literal["ok", "partial", "unsupported", "unread"] = "unread"
+    via: Literal["registers", "baseboard"] | None = None
+    note: str | None = None
+    serial_number: str | None = None
+    part_number: str | None = None
+    revision: str | None = None
+    product_name: str | None = None
+    firmware: str | None = None
+    psid: str | None = None
+    uptime_seconds: int | None = None
+    module_count: int | None = None
+    temperatures: list[Temperature] = []
+    fans: list[Fan] = []
+    power_supplies: list[PowerSupply] = []
+    cables: list[CableModule] = []
+    unread: list[str] = []
+
+
+class Port(Struct, omit_defaults=True, gc=False):
+    port: Byte
+    guid: Guid = "0x0"
+    lid: Word = 0
+    lmc: Annotated[int, Meta(ge=0, le=7)] = 0
+    route: Annotated[tuple[Byte, ...], Meta(max_length=65)] = ()
+    peer: Place | None = None
+    state: Nibble | None = None
+    width: Literal[1, 2, 4, 8, 12] | None = None
+    speed: str | None = None
+    port_info: str | None = None
+    mlnx_ext_port_info: str | None = None
+    sm_info: str | None = None
+    p_keys: tuple[Word, ...] | None = None
+    perf_capabilities: tuple[Word, Count] | None = None
+    counters: tuple[Count | None, ...] | None = None
+    """One for each of the snapshot's `counter_names`."""
+    saturated: tuple[str, ...] = ()
+    records: Records | None = None
+
+
+class Node(Struct, omit_defaults=True, gc=False):
+    guid: Guid
+    description: str
+    node_type: Byte
+    num_ports: Annotated[int, Meta(ge=0, le=254)]
+    vendor_id: Annotated[int, Meta(ge=0, le=0xFFFFFF)]
+    device_id: Word
+    system_image_guid: Guid
+    ports: list[Port]
+    alias: str = ""
+    switch_info: str | None = None
+    hardware: Hardware | None = None
+    forwarding: Annotated[bytes, Meta(max_length=1 << 16)] | None = None
+    lanes: list[tuple[Byte, Byte, LaneByLevel]] = []
+    """By input port and output port."""
+    records: Records | None = None
+
+
+class Failure(Struct, omit_defaults=True):
+    kind: str
+    attribute: str
+    target: str
+    reason: str
+    ports: list[Place]
+    beyond: bool
+
+
+class Label(Struct):
+    """What every version begins with."""
+
+    format: str = ""
+    version: int = 0
+
+
+class Snapshot(Struct, omit_defaults=True):
+    format: str
+    version: int
+    taken: Annotated[datetime, Meta(tz=True)] | None
+    source: Literal["fabric", "simulated", "file"]
+    read: list[str]
+    origin: Place | None
+    counter_names: tuple[str, ...]
+    service_levels: list[Nibble]
+    failures: list[Failure]
+    nodes: list[Node]
+    records: Records | None = None

@@ -1,0 +1,133 @@
+"""From a fabric to a snapshot."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import re
+from datetime import UTC, datetime
+
+import msgspec
+
+from ibmad.errors import InputError
+from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.formats.fabric_file import read_fabric
+from ibmad.formats.files import MOST_BYTES, FileError, FilePath, is_stream, size_text, write_atomically
+from ibmad.formats.snapshot import schema
+from ibmad.formats.snapshot.records import saved_records, to_hex
+from ibmad.text import guid_text
+from ibmad.wire.perf import COUNTERS
+
+_Index = dict[Node, int]
+
+
+def write_snapshot(path: FilePath, fabric: Fabric) -> str:
+    """Whole or not at all; with gzip if the name ends in .gz. Returns the path that was written.
+
+    An incomplete fabric never replaces a complete one: it goes beside it, as NAME.incomplete.json.
+    """
+    if not fabric.nodes:
+        cause = f": {fabric.failures[0].message}" if fabric.failures else ""
+        raise FileError(f"{path} was not written, since no node was read{cause}")
+    data = format_snapshot(fabric)
+    if len(data) > MOST_BYTES:
+        raise FileError(f"{path} was not written: it would pass the {size_text(MOST_BYTES)} that can be read back")
+    path = os.fspath(path)
+    while not fabric.complete and _may_hold_a_complete_fabric(path):
+        path = re.sub(r"(?i)(\.json)?(\.gz)?\Z", r".incomplete\g<0>", path, count=1)
+    if path.lower().endswith(".gz"):
+        data = gzip.compress(data, compresslevel=3)
+    write_atomically(path, data)
+    return path
+
+
+def _may_hold_a_complete_fabric(path: str) -> bool:
+    if is_stream(path) or not os.path.exists(path) or os.path.getsize(path) == 0:
+        return False
+    try:
+        return read_fabric(path).complete
+    except InputError:
+        return True  # a later release may have written it
+
+
+def format_snapshot(fabric: Fabric) -> bytes:
+    index = {node: at for at, node in enumerate(fabric.nodes)}
+    snapshot = schema.Snapshot(
+        format=schema.FORMAT,
+        version=schema.VERSION,
+        taken=None if fabric.time is None else datetime.fromtimestamp(fabric.time, UTC),
+        source=fabric.taken_from,
+        read=_names_read(fabric),
+        origin=_place(fabric.origin, index) if fabric.origin else None,
+        counter_names=COUNTERS,
+        service_levels=fabric.service_levels,
+        failures=[_failure(failure, index) for failure in fabric.failures],
+        nodes=[_node(node, index) for node in fabric.nodes],
+        records=saved_records(fabric),
+    )
+    return msgspec.json.encode(snapshot) + b"\n"
+
+
+def _names_read(fabric: Fabric) -> list[str]:
+    names = [facet.name for facet in fabric.read]
+    if fabric.from_sa:
+        names.append(schema.FROM_SA)
+    if fabric.is_port_list:
+        names.append(schema.PORT_LIST)
+    return sorted(names)
+
+
+def _place(port: Port, index: _Index) -> schema.Place:
+    return index[port.node], port.number
+
+
+def _failure(failure: Failure, index: _Index) -> schema.Failure:
+    return schema.Failure(
+        kind=failure.kind,
+        attribute=failure.attribute,
+        target=failure.target,
+        reason=failure.reason,
+        ports=[_place(port, index) for port in failure.ports],
+        beyond=failure.beyond,
+    )
+
+
+def _node(node: Node, index: _Index) -> schema.Node:
+    return schema.Node(
+        guid=guid_text(node.guid),
+        description=node.description,
+        node_type=int(node.type),
+        num_ports=node.num_ports,
+        vendor_id=node.vendor_id,
+        device_id=node.device_id,
+        system_image_guid=guid_text(node.system_guid),
+        ports=[_port(port, index) for port in node.ordered_ports],
+        alias=node.alias,
+        switch_info=to_hex(node.switch_info),
+        hardware=node.hardware and msgspec.convert(node.hardware, schema.Hardware, from_attributes=True),
+        forwarding=node.forwarding,
+        lanes=[(entry, out, lanes) for (entry, out), lanes in node.lanes.items()],
+        records=saved_records(node),
+    )
+
+
+def _port(port: Port, index: _Index) -> schema.Port:
+    saved = schema.Port(
+        port.number,
+        peer=_place(port.peer, index) if port.peer else None,
+        state=None if port.state is None else int(port.state),
+        width=port.rate.width,  # type: ignore[arg-type]
+        speed=port.rate.speed.name if port.rate.speed else None,
+        port_info=to_hex(port.info),
+        mlnx_ext_port_info=to_hex(port.vendor_info),
+        sm_info=to_hex(port.sm_info),
+        p_keys=port.p_keys,
+        perf_capabilities=port.perf_capabilities,
+        records=saved_records(port),
+    )
+    if port.endpoint is port:
+        saved.guid, saved.lid, saved.lmc = guid_text(port.guid), port.base_lid, port.lmc
+        saved.route = tuple(port.address.route)
+    if port.counters:
+        saved.counters, saved.saturated = port.counters.counts, port.counters.saturated
+    return saved
