@@ -19,6 +19,10 @@ def test_a_version_1_file_opens_whole():
     expected = json.loads(VERSION_1.read_text())
     for hardware in filter(None, (node.get("hardware") for node in expected["nodes"])):
         hardware["unread"] = []  # a field that the file is too old to have
+        for supply in hardware["power_supplies"]:
+            supply["present"] = True
+    for failure, unknown in zip(expected["failures"], ["neighbor"], strict=True):
+        failure["unknown"] = unknown
     assert json.loads(format_snapshot(read_fabric(VERSION_1))) == expected
     checks = [entry[0] for entry in found(command("audit", "--from", VERSION_1, "--json").json)]
     assert checks == ["link-speed", "environment", "unreachable", "port-errors", "counter-saturated"]

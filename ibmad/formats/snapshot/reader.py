@@ -12,6 +12,7 @@ from ibmad.fabric.facets import FACETS
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.formats.snapshot import schema
+from ibmad.formats.snapshot.failures import kind_of, unknown_of
 from ibmad.formats.snapshot.records import from_hex, restore_records
 from ibmad.transport import Address
 from ibmad.wire.perf import COUNTERS
@@ -100,7 +101,9 @@ def _connect(nodes: list[Node], saved_nodes: list[schema.Node]) -> None:
 
 def _failure(saved: schema.Failure, nodes: list[Node]) -> Failure:
     ports = tuple(_port_at(place, nodes) for place in saved.ports)
-    return Failure(saved.kind, saved.attribute, saved.target, saved.reason, ports, saved.beyond and bool(ports))
+    beyond = saved.beyond and bool(ports)
+    kind, unknown = kind_of(saved), unknown_of(saved)
+    return Failure(kind, saved.attribute, saved.target, saved.reason, ports, beyond, unknown=unknown)
 
 
 def _node(saved: schema.Node, columns: _CounterColumns) -> Node:

@@ -23,7 +23,7 @@ def _key_bits(kind: type[Record]) -> int:
     for name, field in kind.FIELDS.items():
         if field.style == "secret":
             bits |= kind.mask_of(name)
-        elif inner := field.declared.record:
+        elif inner := field.record or getattr(field.item, "record", None):
             end = kind.SIZE * 8 - field.offset - field.width
             for item in range(field.items):
                 bits |= _key_bits(inner) << end + item * inner.SIZE * 8

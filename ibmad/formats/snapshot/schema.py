@@ -140,6 +140,8 @@ class Failure(Struct, omit_defaults=True):
     reason: str
     ports: list[Place]
     beyond: bool
+    unknown: str | None = None
+    """The facet, or the part of the topology, that it leaves unknown. The first release did not write it."""
 
 
 class Label(Struct):

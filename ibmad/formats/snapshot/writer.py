@@ -9,10 +9,11 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from ibmad.errors import InputError
+from ibmad.errors import FileError, InputError
+from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.formats.fabric_file import read_fabric
-from ibmad.formats.files import MOST_BYTES, FileError, FilePath, is_stream, size_text, write_atomically
+from ibmad.formats.files import MOST_BYTES, FilePath, is_stream, size_text, write_atomically
 from ibmad.formats.snapshot import schema
 from ibmad.formats.snapshot.records import saved_records, to_hex
 from ibmad.text import guid_text
@@ -51,6 +52,7 @@ def _may_hold_a_complete_fabric(path: str) -> bool:
 
 
 def format_snapshot(fabric: Fabric) -> bytes:
+    fabric.require_whole("saved")
     index = {node: at for at, node in enumerate(fabric.nodes)}
     snapshot = schema.Snapshot(
         format=schema.FORMAT,
@@ -83,12 +85,13 @@ def _place(port: Port, index: _Index) -> schema.Place:
 
 def _failure(failure: Failure, index: _Index) -> schema.Failure:
     return schema.Failure(
-        kind=failure.kind,
+        kind=str(failure.kind),
         attribute=failure.attribute,
         target=failure.target,
         reason=failure.reason,
         ports=[_place(port, index) for port in failure.ports],
         beyond=failure.beyond,
+        unknown=failure.unknown.value if isinstance(failure.unknown, Part) else failure.unknown.name,
     )
 
 
