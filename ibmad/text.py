@@ -75,12 +75,18 @@ def natural(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", name.casefold())]
 
 
-def suggestion(name: str, choices: list[str]) -> str:
+def closest(name: str, choices: list[str]) -> str | None:
+    """The choice that the name may be a misspelling of."""
     import difflib  # off the start-up path
 
     by_spelling = {loose(choice): choice for choice in choices}
     close = difflib.get_close_matches(loose(name)[:100], by_spelling, 1, 0.75)
-    return f"Did you mean {by_spelling[close[0]]}?" if close else f"Choose from: {listed(choices, 60)}"
+    return by_spelling[close[0]] if close else None
+
+
+def suggestion(name: str, choices: list[str]) -> str:
+    close = closest(name, choices)
+    return f"Did you mean {close}?" if close else f"Choose from: {listed(choices, 60)}"
 
 
 def key_number(text: str, name: str = "it") -> int:

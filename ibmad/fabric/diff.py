@@ -222,7 +222,7 @@ def _role(port: Port | None) -> str:
 def _counters(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     for port in after.fabric.ports():
         was = before.port(after.key(port))
-        if not (port.counters and was and was.counters) or port.counters[8:20] == was.counters[8:20]:
+        if not (port.counters and was and was.counters) or port.counters.errors == was.counters.errors:
             continue
         grown, reset = [], []
         for name in ERROR_COUNTERS:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ibmad.errors import InputError
-from ibmad.formats.files import MIB, FilePath, if_readable, lines_of, read_bytes
+from ibmad.formats.files import MIB, FilePath, decode, if_readable, lines_of, read_bytes
 
 USUAL_CONFIG = "/etc/infiniband-diags/ibdiag.conf"
 USUAL_CACHE = "/var/cache/opensm"
@@ -23,18 +23,23 @@ class Config(NamedTuple):
 
     def local_port(self, ca: str | None, port: int | None) -> tuple[str | None, int | None]:
         """The file's port goes with the file's adapter."""
-        return (self.ca, self.port if port is None else port) if ca is None else (ca, port)
+        if ca is not None:
+            return ca, port
+        return self.ca, self.port if port is None else port
 
 
 def load_config(path: FilePath | None, *, usual: bool) -> Config:
     """The file at `path`; or else, if `usual`, the one in the usual place."""
-    path = path or (if_readable(USUAL_CONFIG) if usual else None)
+    if usual and not path:
+        path = if_readable(USUAL_CONFIG)
     return read_config(path) if path else Config()
 
 
 def _lines(path: FilePath, limit: int) -> Iterator[tuple[int, str]]:
-    """These files are ASCII, and are read at every start."""
-    for number, line in enumerate(lines_of(read_bytes(path, limit).decode("utf-8-sig", "replace")), 1):
+    data = read_bytes(path, limit)
+    if all(line.startswith(b"#") for line in data.splitlines() if line):
+        return  # the ibdiag.conf that distributions ship sets nothing, and each start would load the decoder for it
+    for number, line in enumerate(lines_of(decode(data, path)), 1):
         if line := line.partition("#")[0].strip():
             yield number, line
 
@@ -46,7 +51,7 @@ def read_config(path: FilePath) -> Config:
         name, equals, value = (part.strip().strip("\"'") for part in line.partition("="))
         name = name.lower()
         if not equals or not name.isprintable():
-            raise InputError(f"{path}, line {number}: expected NAME=VALUE, in UTF-8")
+            raise InputError(f"{path}, line {number}: expected NAME=VALUE")
         if name == "ca":
             values[name] = value or None
         elif name == "mlx_epi":

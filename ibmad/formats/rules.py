@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ibmad.errors import InputError
 from ibmad.formats.files import MIB, FilePath, lines_of, read_text, without_dates
-from ibmad.text import is_number, loose, number, suggestion
+from ibmad.text import closest, is_number, loose, number, suggestion
 from ibmad.wire.perf import COUNTER_LABELS, EVENT_COUNTERS
 
 USUAL_THRESHOLDS = "/etc/infiniband-diags/error_thresholds"
@@ -16,6 +16,7 @@ MOST_BYTES = 16 * MIB
 MOST_LINE = 1024
 
 _COUNTERS = {loose(name): name for name in EVENT_COUNTERS}
+_LABELS = [COUNTER_LABELS[name] for name in EVENT_COUNTERS]
 _KEY = re.compile(r"=|0x|[0-9a-f]{8}", re.IGNORECASE)
 _GAP = " \t,;|\"'"
 
@@ -44,8 +45,8 @@ def parse_thresholds(text: str, name: object = "the thresholds") -> dict[str, in
         counter = _COUNTERS.get(loose(word))
         if counter is None:
             problem = f"{where}: there is no error counter {_quoted(word)}. "
-            problem += suggestion(word, [COUNTER_LABELS[known] for known in EVENT_COUNTERS])
-            if limits or "Did you mean" in problem:
+            problem += suggestion(word, _LABELS)
+            if limits or closest(word, _LABELS):
                 raise InputError(problem)
             if not _is_title(line):
                 raise InputError(f"{problem}. If the line is a title, begin it with #")

@@ -67,7 +67,7 @@ def rates_of(port: Port, then: Counters, now: Counters) -> Rates | None:
     received = flow("port_rcv_data")
     waited = now.growth(then, "port_xmit_wait")
     errors: dict[str, int] = {}
-    if now[8:20] != then[8:20]:
+    if now.errors != then.errors:
         errors = {name: grown for name in ERROR_COUNTERS if (grown := now.growth(then, name))}
     stopped = any(name in ERROR_COUNTERS for name in now.saturated)
     return Rates(
