@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ibmad.audit.findings import Finding, Place, cable_of
+from ibmad.fabric.acceptance import Acceptance
 from ibmad.fabric.model import Port
-from ibmad.formats.rules import Acceptance
 from ibmad.text import guid_text
 
 _Name = tuple[str, int | None]

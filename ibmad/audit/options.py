@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from ibmad.audit.declaration import CheckFunction, names_of, with_built_in
 from ibmad.errors import InputError
+from ibmad.fabric.acceptance import Acceptance
 from ibmad.fabric.model import Fabric
 from ibmad.fabric.plan import Plan
-from ibmad.formats.rules import Acceptance
 from ibmad.text import suggestion
 from ibmad.wire.perf import EVENT_COUNTERS
 from ibmad.wire.rates import NO_RATE, Rate

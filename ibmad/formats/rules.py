@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ibmad.errors import InputError
+from ibmad.fabric.acceptance import Acceptance
 from ibmad.formats.files import MIB, FilePath, lines_of, read_text, without_dates
 from ibmad.text import closest, is_number, loose, number, suggestion
 from ibmad.wire.perf import COUNTER_LABELS, EVENT_COUNTERS
@@ -77,15 +77,6 @@ def _setting(line: str) -> tuple[str, str]:
     word, *rest = re.split(r"[\t,;|=:]" if re.search(r"[\t,;|=:]", line) else " ", line, maxsplit=1)
     value = re.split(r"[\t,;|][ \"']*[^\W\d]", "".join(rest).strip(_GAP + "=:"))[0]
     return word.strip(_GAP), value.strip(_GAP)
-
-
-class Acceptance(NamedTuple):
-    where: str
-    """The file and line."""
-    severity: str | None
-    check: str
-    places: tuple[tuple[str, int | None], ...]
-    """Each a node's name or GUID, in lower case, and perhaps a port. A finding must be about them all."""
 
 
 def read_acceptances(path: FilePath) -> list[Acceptance]:
