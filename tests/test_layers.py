@@ -1,56 +1,113 @@
-"""Imports point down the layers, and a single query loads nothing large."""
+"""Imports point down the places and make no circle, wherever in a file they stand. The pure places touch nothing."""
 
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
+
+import pytest
 
 from tests.support.outside import ROOT
 
-LAYERS = (
+PLACES = (
+    "ibmad_cli.commands",
     "ibmad_cli",
-    "report watch",
-    "__init__",
-    "opening",
-    "connection simulation",
-    "audit",
-    "formats",
-    "fabric baseboard",
-    "engine demo",
-    "umad sim",
-    "transport",
-    "wire",
-    "text",
-    "errors",
+    "ibmad",
+    "ibmad.watch ibmad.report",
+    "ibmad.connection",
+    "ibmad.sim",
+    "ibmad.audit",
+    "ibmad.formats",
+    "ibmad.baseboard",
+    "ibmad.hardware",
+    "ibmad.procedures",
+    "ibmad.fabric",
+    "ibmad.engine ibmad.umad",
+    "ibmad.transport",
+    "ibmad.wire",
+    "ibmad.text",
+    "ibmad.errors ibmad.version",
 )
-DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
+DEPTH = {place: depth for depth, row in enumerate(PLACES) for place in row.split()}
+PURE = ("ibmad.audit", "ibmad.fabric", "ibmad.wire")
+OPEN_TO_THE_PURE = {*PURE, "ibmad.transport", "ibmad.text", "ibmad.errors"}
+OUTSIDE_WORLD = {"asyncio", "ctypes", "gzip", "os", "pathlib", "shutil", "socket", "subprocess", "tempfile", "time"}
 
 
-def layer_of(module):
-    parts = module.split(".")
-    return {"ibmad": [*parts, "__init__"][1], "ibmad_cli": "ibmad_cli"}.get(parts[0])
+def module_name(file, folder):
+    return ".".join(file.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
 
 
-def imports(file):
-    for node in ast.walk(ast.parse(file.read_text())):
+SOURCES = {
+    module_name(file, package.parent): list(ast.walk(ast.parse(file.read_text())))
+    for package in (ROOT / "ibmad", ROOT / "cli/ibmad_cli")
+    for file in sorted(package.rglob("*.py"))
+}
+
+
+def imported_by(module):
+    for node in SOURCES[module]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{file} has a relative import"
-            yield node.module
+            assert not node.level, f"{module} has a relative import"
+            for alias in node.names:
+                submodule = f"{node.module}.{alias.name}"
+                yield submodule if submodule in SOURCES else node.module
+
+
+IMPORTS = {module: set(imported_by(module)) for module in SOURCES}
+OWN_IMPORTS = {module: sorted(names & SOURCES.keys()) for module, names in IMPORTS.items()}
+
+
+def place_of(module):
+    place = ".".join(module.split(".")[:2])
+    if place.startswith("ibmad_cli") and place not in DEPTH:
+        return "ibmad_cli"
+    return place
+
+
+def libraries(module):
+    return {name.partition(".")[0] for name in IMPORTS[module]}
+
+
+def calls(module):
+    called = [node.func for node in SOURCES[module] if isinstance(node, ast.Call)]
+    return {function.id for function in called if isinstance(function, ast.Name)}
+
+
+def test_every_file_has_a_place_and_every_place_a_file():
+    assert set(map(place_of, SOURCES)) == set(DEPTH)
 
 
 def test_imports_point_down():
-    files = [(file, file.relative_to(ROOT).parts[1].removesuffix(".py")) for file in ROOT.glob("ibmad/**/*.py")]
-    edges = [(file, own, layer) for file, own in files for layer in map(layer_of, imports(file)) if layer]
+    edges = [(module, name) for module, names in OWN_IMPORTS.items() for name in names]
     assert len(edges) > 300
-    assert [(str(file), layer) for file, own, layer in edges if DEPTH[layer] < DEPTH[own]] == []
+    assert [f"{a} imports {b}" for a, b in edges if DEPTH[place_of(b)] < DEPTH[place_of(a)]] == []
+
+
+def test_no_files_import_each_other():
+    try:
+        TopologicalSorter(OWN_IMPORTS).prepare()
+    except CycleError as error:
+        pytest.fail(" imports ".join(reversed(error.args[1])))
+
+
+@pytest.mark.parametrize("place", PURE)
+def test_a_pure_place_uses_no_engine_file_or_clock(place):
+    touched = []
+    for module in (module for module in SOURCES if place_of(module) == place):
+        names = [name for name in OWN_IMPORTS[module] if place_of(name) not in OPEN_TO_THE_PURE]
+        names += libraries(module) & OUTSIDE_WORLD
+        names += calls(module) & {"open"}
+        names += [f"async {node.name}" for node in SOURCES[module] if isinstance(node, ast.AsyncFunctionDef)]
+        touched += [f"{module} uses {name}" for name in names]
+    assert touched == []
 
 
 def test_the_library_does_not_print_or_parse_commands():
-    for file in ROOT.glob("ibmad/**/*.py"):
-        calls = [node.func for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Call)]
-        assert not [call for call in calls if getattr(call, "id", "") == "print"], file
-        assert not {"click", "rich"} & {module.partition(".")[0] for module in imports(file)}, file
+    library = [module for module in SOURCES if not module.startswith("ibmad_cli")]
+    assert [module for module in library if "print" in calls(module) or libraries(module) & {"click", "rich"}] == []
 
 
 def test_a_single_query_loads_no_large_library():
