@@ -19,6 +19,7 @@ from ibmad.fabric.paths import Paths
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.rules import parse_acceptances
 from ibmad.report.page import format_page
+from ibmad.watch.metrics import add_audit
 from tests.support.outside import ROOT, SMALL
 
 
@@ -122,3 +123,14 @@ def test_a_new_file_is_all_that_a_check_takes(tmp_path):
 def test_a_mistaken_check_is_refused(make, words):
     with pytest.raises(InputError, match=words):
         run_checks(read_fabric(SMALL), AuditOptions(checks=make()))
+
+
+def test_a_whole_audit_runs_each_check_once_and_a_scripts_check_has_its_metric(demo):
+    with spy(Check, "__call__") as calls, spy(Paths, "loads") as loads:
+        report = demo.ib.audit(routes=True, inventory=True, checks=[first_cable])
+    runs = Counter(call.args[0].function for call in calls.call_args_list)
+    assert runs == Counter([first_cable, *(each.function for each in built_in())])
+    assert loads.call_count == 1
+    metrics = mock.Mock()
+    add_audit(metrics, report)
+    metrics.add.assert_any_call("ibmad_audit_findings", mock.ANY, 1, check="first-cable", severity="warning")

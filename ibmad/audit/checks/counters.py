@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from operator import attrgetter
 from typing import NamedTuple
 
 from ibmad.audit.checks.reach import is_explained
@@ -34,7 +33,6 @@ _PHYSICAL = (
     "local_link_integrity_errors",
     "excessive_buffer_overrun_errors",
 )
-_events = attrgetter(*EVENT_COUNTERS)
 
 
 class _Verdict(Enum):
@@ -93,9 +91,9 @@ def _readings(fabric: Fabric, options: AuditOptions) -> _Readings:
         samples.append(Samples(options.first_sample, fabric, ports, is_baseline=False))
     if options.baseline is not None:
         samples.append(Samples(options.baseline, fabric, ports, is_baseline=True))
-    noisy = [port for port in ports if port.counters and any(_events(port.counters))]
+    noisy = [port for port in ports if port.counters and port.counters.has_events]
     for then in samples:
-        noisy += [port for port, sample in then.by_port.items() if any(_events(sample.counters))]
+        noisy += [port for port, sample in then.by_port.items() if sample.counters.has_events]
     cables = dict.fromkeys(map(cable_of, noisy))
     return _Readings(samples, {ends: {port: port.counters for port in ends if port.counters} for ends in cables})
 
