@@ -16,7 +16,7 @@ from ibmad.wire.mad import Attribute, ClassPortInfo, Method, MgmtClass, data_off
 from ibmad.wire.perf import (
     ALL_PORTS,
     EVENT_COUNTERS,
-    TRAFFIC_COUNTERS,
+    IETF_COUNTERS,
     PerfCapability,
     PortCounters,
     PortCountersExtended,
@@ -86,7 +86,7 @@ def _absent(kind: type[Attribute], agent: perf.Agent) -> frozenset[str]:
     if kind is PortCounters:
         return frozenset(EVENT_COUNTERS).difference(agent.events)
     if kind is PortCountersExtended:
-        missing = () if agent.ietf else TRAFFIC_COUNTERS[4:]
+        missing = () if agent.ietf else IETF_COUNTERS
         return frozenset(missing + (() if agent.wide_events else EVENT_COUNTERS))
     return frozenset()
 

@@ -19,9 +19,11 @@ from ibmad.transport import Address
 from ibmad.wire.mad import Method, Status, data_offset, is_unicast, is_unsupported
 from ibmad.wire.perf import (
     ALL_PORTS,
+    BASIC_TRAFFIC_COUNTERS,
     COUNTERS,
     ERROR_COUNTERS,
     EVENT_COUNTERS,
+    IETF_COUNTERS,
     TRAFFIC_COUNTERS,
     CounterSet,
     PerfAttribute,
@@ -35,7 +37,6 @@ from ibmad.wire.port_codes import PortState
 _FULL = (1 << 64) - 1
 _NO_TRAFFIC = (None,) * len(TRAFFIC_COUNTERS)
 _events = attrgetter(*EVENT_COUNTERS)
-_errors = attrgetter(*ERROR_COUNTERS)
 _SELECT = list(map(CounterSet.packer("port_select").pack, range(256)))
 
 _GET_CAPABILITIES = class_port_info(PerfAttribute)
@@ -130,7 +131,7 @@ async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = Tr
     total = None
     if agent.sums and len(ports) > 2 and not (traffic and (agent.wide_events or not agent.extended)):
         total = await _sum_of_ports(agent, address)
-    quiet = total is not None and not any(_events(total))
+    quiet = total is not None and not total.has_events
     if quiet and not traffic:
         for port in ports:
             port.counters = total
@@ -140,15 +141,11 @@ async def read_counters(survey: Survey, ports: list[Port], *, traffic: bool = Tr
             port.counters = await _read_port(agent, address, _SELECT[port.number], quiet, traffic)
         except MadError as error:
             survey.fail(error, port, unknown=facets.COUNTERS)
-    if down and (total is None or _has_errors(total)):
+    if down and (total is None or total.has_errors):
         await _read_down_ports(survey, agent, address, known, traffic)
         others = [port for port in down if port not in known]
         if others and not await _account_for_all_errors(agent, address, (*ports, *known)):
             await _read_down_ports(survey, agent, address, others, traffic)
-
-
-def _has_errors(counters: Counters) -> bool:
-    return any(_errors(counters))
 
 
 async def _sum_of_ports(agent: Agent, address: Address) -> Counters | None:
@@ -157,7 +154,7 @@ async def _sum_of_ports(agent: Agent, address: Address) -> Counters | None:
         total = await _read_port(agent, address, _SELECT[ALL_PORTS], False, False)
     except MadError:
         return None  # each port is then asked, and reports its own failure
-    return Counters._make((*_NO_TRAFFIC, *_events(total), total.saturated, total.time))
+    return Counters.from_counts(_NO_TRAFFIC + _events(total), total.saturated, total.time)
 
 
 async def _account_for_all_errors(agent: Agent, address: Address, ports: Sequence[Port]) -> bool:
@@ -165,7 +162,7 @@ async def _account_for_all_errors(agent: Agent, address: Address, ports: Sequenc
     total = await _sum_of_ports(agent, address) if agent.sums else None
     if total is None or any(name in ERROR_COUNTERS for name in total.saturated):
         return False
-    if not _has_errors(total):
+    if not total.has_errors:
         return True
     read = [port.counters for port in ports if port.counters]
     return all(total.get(name) == sum(counters.get(name) or 0 for counters in read) for name in ERROR_COUNTERS)
@@ -180,7 +177,7 @@ async def _read_down_ports(survey: Survey, agent: Agent, address: Address, ports
             if error.status != Status.INVALID_VALUE:
                 survey.fail(error, port, unknown=facets.COUNTERS)
             continue
-        if _has_errors(counters):
+        if counters.has_errors:
             port.counters = counters
 
 
@@ -197,13 +194,13 @@ async def _read_port(agent: Agent, address: Address, select: bytes, quiet: bool,
             saturated = _stopped(basic, filter(None, agent.events))
         if traffic and not agent.extended:
             flow = tuple([getattr(basic, name, None) for name in TRAFFIC_COUNTERS])
-            saturated += _stopped(basic, TRAFFIC_COUNTERS[:4])
+            saturated += _stopped(basic, BASIC_TRAFFIC_COUNTERS)
     if agent.extended and (traffic or agent.wide_events):
         extended = Request(agent.extended, address, 0, select)
         flow = await extended
         time = extended.sent_at
         if not agent.ietf:
-            flow = (*flow[:4], None, None, None, None, *flow[8:])
+            flow = tuple([None if name in IETF_COUNTERS else n for name, n in zip(COUNTERS, flow, strict=False)])
         if _FULL in flow:
             saturated += tuple(name for name, value in zip(COUNTERS, flow, strict=False) if value == _FULL)
         if agent.wide_events:

@@ -13,10 +13,12 @@ from ibmad.procedures.readback import read_until, send_once
 from ibmad.procedures.survey import Survey
 from ibmad.text import listed, loose, suggestion
 from ibmad.wire.perf import (
+    BASIC_TRAFFIC_COUNTERS,
     COUNTER_LABELS,
     COUNTERS,
     ERROR_COUNTERS,
     EVENT_COUNTERS,
+    OPTIONAL_EVENT_COUNTERS,
     TRAFFIC_COUNTERS,
     PortCounters,
     PortCountersExtended,
@@ -47,15 +49,16 @@ def _mask(order: Iterable[str | None], chosen: Collection[str]) -> int:
 
 def _resets(agent: perf.Agent, port: int, names: Collection[str]) -> list[PortCounters | PortCountersExtended]:
     """An empty selection is not sent: some software takes it to mean everything."""
+    traffic = TRAFFIC_COUNTERS if agent.ietf else BASIC_TRAFFIC_COUNTERS
     resets = [
         PortCounters(
             port_select=port,
-            counter_select=_mask(ERROR_COUNTERS + TRAFFIC_COUNTERS[:4], names),
-            counter_select2=_mask(agent.events[12:], names),
+            counter_select=_mask(ERROR_COUNTERS + BASIC_TRAFFIC_COUNTERS, names),
+            counter_select2=_mask(OPTIONAL_EVENT_COUNTERS, set(names).intersection(agent.events)),
         ),
         PortCountersExtended(
             port_select=port,
-            counter_select=_mask(TRAFFIC_COUNTERS[: 8 if agent.ietf else 4] if agent.extended else (), names),
+            counter_select=_mask(traffic if agent.extended else (), names),
             counter_select2=_mask(agent.events if agent.wide_events else (), names),
         ),
     ]

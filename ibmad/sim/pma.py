@@ -10,8 +10,10 @@ from ibmad.sim.nodes import SimPort
 from ibmad.wire.mad import ClassPortInfo, Method, Status
 from ibmad.wire.perf import (
     ALL_PORTS,
+    BASIC_TRAFFIC_COUNTERS,
     ERROR_COUNTERS,
     EVENT_COUNTERS,
+    OPTIONAL_EVENT_COUNTERS,
     TRAFFIC_COUNTERS,
     CounterSet,
     PerfCapability,
@@ -23,8 +25,6 @@ from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortRcvErrorDeta
 
 _OPTIONAL = {kind.ATTRIBUTE_ID for kind in (PortRcvErrorDetails, PortXmitDiscardDetails, PortExtendedSpeedsCounters)}
 _PORT_SELECT_END = DATA + 2
-_BASIC_TRAFFIC = tuple(name for name in TRAFFIC_COUNTERS if name in PortCounters.FIELDS)
-_OTHER_EVENTS = tuple(name for name in EVENT_COUNTERS if name not in ERROR_COUNTERS)
 
 
 @cache
@@ -91,6 +91,6 @@ def _chosen(asked: CounterSet) -> list[str]:
     assert isinstance(asked, PortCounters | PortCountersExtended)
     first, second = TRAFFIC_COUNTERS, EVENT_COUNTERS
     if isinstance(asked, PortCounters):
-        first, second = ERROR_COUNTERS + _BASIC_TRAFFIC, _OTHER_EVENTS
+        first, second = ERROR_COUNTERS + BASIC_TRAFFIC_COUNTERS, OPTIONAL_EVENT_COUNTERS
     selections = ((first, asked.counter_select), (second, asked.counter_select2))
     return [name for names, mask in selections for bit, name in enumerate(names) if mask >> bit & 1]

@@ -86,9 +86,20 @@ class PortCountersExtended(CounterSet, size=184, attribute_id=0x1D):
     qp1_dropped: int = uint(64)
 
 
-COUNTERS = tuple(PortCountersExtended.FIELDS)[4:]
-TRAFFIC_COUNTERS = COUNTERS[:8]
-EVENT_COUNTERS = COUNTERS[8:]
-"""The twelve error counters, then PortXmitWait and QP1Dropped: the order of the reset masks."""
-ERROR_COUNTERS = EVENT_COUNTERS[:12]
+_SELECTORS = {*CounterSet.FIELDS, "counter_select2"}
+COUNTERS = tuple(name for name in PortCountersExtended.FIELDS if name not in _SELECTORS)
+
+# Each group is in the order of its bits in the reset masks.
+BASIC_TRAFFIC_COUNTERS = ("port_xmit_data", "port_rcv_data", "port_xmit_pkts", "port_rcv_pkts")
+IETF_COUNTERS = (
+    "port_unicast_xmit_pkts",
+    "port_unicast_rcv_pkts",
+    "port_multicast_xmit_pkts",
+    "port_multicast_rcv_pkts",
+)
+TRAFFIC_COUNTERS = BASIC_TRAFFIC_COUNTERS + IETF_COUNTERS
+EVENT_COUNTERS = tuple(name for name in COUNTERS if name not in TRAFFIC_COUNTERS)
+OPTIONAL_EVENT_COUNTERS = ("port_xmit_wait", "qp1_dropped")
+"""Each has a capability bit, and neither counts errors."""
+ERROR_COUNTERS = tuple(name for name in EVENT_COUNTERS if name not in OPTIONAL_EVENT_COUNTERS)
 COUNTER_LABELS = {name: PortCountersExtended.FIELDS[name].label for name in COUNTERS}
