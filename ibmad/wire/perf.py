@@ -97,9 +97,9 @@ IETF_COUNTERS = (
     "port_multicast_xmit_pkts",
     "port_multicast_rcv_pkts",
 )
-TRAFFIC_COUNTERS = BASIC_TRAFFIC_COUNTERS + IETF_COUNTERS
+TRAFFIC_COUNTERS: tuple[str, ...] = BASIC_TRAFFIC_COUNTERS + IETF_COUNTERS
 EVENT_COUNTERS = tuple(name for name in COUNTERS if name not in TRAFFIC_COUNTERS)
-OPTIONAL_EVENT_COUNTERS = ("port_xmit_wait", "qp1_dropped")
+OPTIONAL_EVENT_COUNTERS: tuple[str, ...] = ("port_xmit_wait", "qp1_dropped")
 """Each has a capability bit, and neither counts errors."""
 ERROR_COUNTERS = tuple(name for name in EVENT_COUNTERS if name not in OPTIONAL_EVENT_COUNTERS)
 COUNTER_LABELS = {name: PortCountersExtended.FIELDS[name].label for name in COUNTERS}

@@ -107,11 +107,17 @@ def _node(node: Node, index: _Index) -> schema.Node:
         ports=[_port(port, index) for port in node.ordered_ports],
         alias=node.alias,
         switch_info=to_hex(node.switch_info),
-        hardware=node.hardware and msgspec.convert(node.hardware, schema.Hardware, from_attributes=True),
+        hardware=_hardware(node),
         forwarding=node.forwarding,
         lanes=[(entry, out, lanes) for (entry, out), lanes in node.lanes.items()],
         records=saved_records(node),
     )
+
+
+def _hardware(node: Node) -> schema.Hardware | None:
+    if node.hardware is None:
+        return None
+    return msgspec.convert(node.hardware, schema.Hardware, from_attributes=True)
 
 
 def _port(port: Port, index: _Index) -> schema.Port:
