@@ -1,0 +1,49 @@
+"""Hosts: the adapters that share the first word of their names. Nothing else joins them, not even the system GUID."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ibmad.fabric.model import Fabric, Node
+from ibmad.text import natural
+
+_NO_HOST = re.compile(
+    r"(?i)(ubuntu|debian|centos|fedora|rocky|linux|archlinux|unknown|none|hostname|nohostname)(\.localdomain)?"
+    r"|ib[ops]\d+[sf]\d\w*|mlx\d_\w+|hca-\d+"
+)
+"""What a system is called before anyone names it, and a device's name with no host's before it."""
+
+
+class Host(NamedTuple):
+    name: str
+    adapters: list[Node]
+    """In the order of their names."""
+
+
+def host_name(node: Node) -> str | None:
+    """`gpu007` for `gpu007 mlx5_0`. None for what is no host's adapter, or has a name that unrelated hosts share."""
+    if not node.is_host or node.has_factory_name:
+        return None
+    name = node.short_name
+    return None if _NO_HOST.fullmatch(name) else name
+
+
+def device_name(node: Node) -> str:
+    """`mlx5_0` for `gpu007 mlx5_0`; empty if the name is one word."""
+    return node.name.strip().partition(" ")[2].strip()
+
+
+def hosts_of(fabric: Fabric) -> dict[str, Host]:
+    """By name, in the order that puts gpu2 before gpu10."""
+    adapters: dict[str, list[Node]] = {}
+    for node in fabric.nodes:
+        if name := host_name(node):
+            adapters.setdefault(name, []).append(node)
+    return {name: Host(name, in_name_order(adapters[name])) for name in sorted(adapters, key=natural)}
+
+
+def in_name_order(nodes: list[Node]) -> list[Node]:
+    if len(nodes) == 1:
+        return nodes
+    return sorted(nodes, key=lambda node: natural(node.name))
