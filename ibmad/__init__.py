@@ -18,6 +18,7 @@ _HOMES = {
     "ibmad.connection.devices": "Device Devices list_devices",
     "ibmad.connection.opening": "connect load_names",
     "ibmad.connection.site": "site_thresholds",
+    "ibmad.connection.slurm": "job_hosts",
     "ibmad.engine.policy": "Limits",
     "ibmad.errors": (
         "BrokenRouteError BusyError CutTableError DecodeError FailureKind FileError IbmadError InputError "
@@ -78,6 +79,7 @@ if TYPE_CHECKING:
     from ibmad.connection.opening import connect as connect
     from ibmad.connection.opening import load_names as load_names
     from ibmad.connection.site import site_thresholds as site_thresholds
+    from ibmad.connection.slurm import job_hosts as job_hosts
     from ibmad.engine.policy import Limits as Limits
     from ibmad.errors import BrokenRouteError as BrokenRouteError
     from ibmad.errors import BusyError as BusyError

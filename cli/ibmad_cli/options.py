@@ -174,3 +174,31 @@ def change_options(function: Callable[..., int]) -> Callable[..., int]:
     """For every command that changes the fabric."""
     function = click.option("--yes", is_flag=True, help="Do not ask.")(function)
     return click.option("--dry-run", is_flag=True, help="Show the change, and stop.")(function)
+
+
+def host_options(function: Callable[..., int]) -> Callable[..., int]:
+    """--hosts and --job. The command gets `hosts`: a list of names, or None if neither is given."""
+
+    def choose(ctx: click.Context, param: click.Parameter, text: str | None) -> list[str] | None:
+        job = ctx.meta.get("job")
+        if ctx.resilient_parsing or (text is None and job is None):
+            return None
+        if text is None:
+            from ibmad.connection.slurm import job_hosts  # off the start-up path
+
+            return job_hosts(str(job))
+        if job is not None:
+            raise InputError("give --hosts or --job, not both")
+        from ibmad.fabric.hostlist import expand  # off the start-up path
+
+        return expand(text)
+
+    function = click.option(
+        "--job",
+        metavar="ID",
+        is_eager=True,
+        expose_value=False,
+        callback=lambda ctx, param, job: ctx.meta.update(job=job),
+        help="Only the hosts of this Slurm job.",
+    )(function)
+    return click.option("--hosts", metavar="LIST", callback=choose, help="Only these, as in gpu[001-016].")(function)
