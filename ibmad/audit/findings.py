@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from ibmad.fabric.model import Fabric, Link, Node, Port
@@ -18,6 +18,15 @@ Severity = Literal["error", "unknown", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
 
 _PLURALS = {"error": "errors", "unknown": "unknown", "warning": "warnings", "info": "info"}
+
+
+class Measure(NamedTuple):
+    """How bad a finding is. Once a user has accepted a value, a worse one brings the finding back."""
+
+    name: str
+    """A word, such as `SymbolErrorCounter` or `missing`. Users' files hold it, so it never changes."""
+    value: float
+    less_is_worse: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,11 @@ class Finding:
     cable_serial_number: str | None = None
     planned: tuple[tuple[Place, ...], ...] = ()
     """The planned cables that it is about, whose ends do not lead to each other."""
+    measures: tuple[Measure, ...] = ()
+    """Each name at most once."""
+
+    def measuring(self, *measures: Measure) -> Finding:
+        return replace(self, measures=measures)
 
     @property
     def message(self) -> str:
@@ -52,6 +66,8 @@ class Finding:
             "cable_serial_number": self.cable_serial_number,
             "count": len(self.members) or 1,
         }
+        if self.measures:
+            document["measures"] = {measure.name: measure.value for measure in self.measures}
         if self.members:
             document["members"] = [member.message for member in self.members]
         return document
@@ -88,6 +104,9 @@ class Report:
     """They do not count toward the status."""
     unused_acceptances: list[str] = field(default_factory=list)
     """Where each stands in its file."""
+    expired_acceptances: list[str] = field(default_factory=list)
+    exceeded_acceptances: list[str] = field(default_factory=list)
+    """Those that name a finding which is worse than they allow."""
 
     @property
     def complete(self) -> bool:
@@ -138,6 +157,15 @@ class Report:
             by_reason.setdefault(reason, []).append(check)
         return [(", ".join(checks), reason) for reason, checks in by_reason.items()]
 
+    @property
+    def remarks(self) -> list[str]:
+        """On the acceptances that have no effect."""
+        return [
+            *(f"accepted, but not found: {where}" for where in self.unused_acceptances),
+            *(f"accepted, but expired: {where}" for where in self.expired_acceptances),
+            *(f"accepted, but worse now: {where}" for where in self.exceeded_acceptances),
+        ]
+
     def to_json(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
@@ -146,4 +174,6 @@ class Report:
             "not_checked": [entry._asdict() for entry in self.not_checked],
             "accepted": [finding.to_json() for finding in self.accepted],
             "unused_acceptances": self.unused_acceptances,
+            "expired_acceptances": self.expired_acceptances,
+            "exceeded_acceptances": self.exceeded_acceptances,
         }
