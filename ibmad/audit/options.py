@@ -10,6 +10,7 @@ from ibmad.errors import InputError
 from ibmad.fabric.acceptance import Acceptance
 from ibmad.fabric.model import Fabric
 from ibmad.fabric.plan import Plan
+from ibmad.fabric.roots import Roots
 from ibmad.text import suggestion
 from ibmad.wire.perf import EVENT_COUNTERS
 from ibmad.wire.rates import NO_RATE, Rate
@@ -57,6 +58,8 @@ class AuditOptions:
     accept: Sequence[Acceptance] = ()
     checks: Sequence[CheckFunction] = ()
     """A script's own, which run beside ibmad's. `skip` and `accept` may name them."""
+    roots: Roots = ()
+    """The tree's top tier, where the search for it is to be overruled."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.checks, Sequence):

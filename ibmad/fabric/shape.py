@@ -1,0 +1,206 @@
+"""A fabric's shape, from its cables alone: tiers, pods, directors and oversubscription."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import pairwise
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from ibmad.errors import InputError
+from ibmad.fabric.model import Fabric, Link, Node
+from ibmad.fabric.ranking import Graph, ranks_below, ranks_unaided
+from ibmad.fabric.roots import Roots, find_roots
+from ibmad.fabric.switch_names import parse_switch_name
+from ibmad.fabric.unread import spread
+from ibmad.text import natural
+
+_CORE = 2
+
+
+class Group(NamedTuple):
+    """Switches of two neighbouring tiers that are cabled to each other: a pod, or spines with their cores."""
+
+    lower: list[Node]
+    upper: list[Node]
+
+
+class Director(NamedTuple):
+    """A chassis of several switch chips."""
+
+    name: str
+    chips: list[Node]
+
+
+class Capacity(NamedTuple):
+    """The data rates of one tier's links, summed. A sum is None where the rate of one of its links is unknown."""
+
+    down_gbps: float | None
+    up_gbps: float | None
+
+    @property
+    def oversubscription(self) -> float | None:
+        if self.down_gbps is None or not self.up_gbps:
+            return None
+        return self.down_gbps / self.up_gbps
+
+
+class Shape:
+    """What `shape_of` found. A fabric that is no tree has no tiers and no pods."""
+
+    def __init__(self, fabric: Fabric, graph: Graph, ranks: Mapping[Node, int] | None) -> None:
+        self.fabric, self.graph = fabric, graph
+        self.kind: Literal["tree", "other"] = "other" if ranks is None else "tree"
+        self.tier_of = dict(ranks or {})
+        """Each switch's index in `tiers`."""
+        self.tiers = _rows(self.tier_of)
+        """Leaves first, each tier by name."""
+
+    @property
+    def roots(self) -> list[Node]:
+        return self.tiers[-1] if self.tiers else []
+
+    def tier_name(self, tier: int) -> str:
+        return ("leaf", "spine", "core")[tier] if tier <= _CORE else f"tier-{tier + 1} switch"
+
+    @cached_property
+    def above(self) -> dict[Node, frozenset[Node]]:
+        """The switches of the next tier that each switch is cabled to."""
+        tiers = [*map(frozenset, self.tiers), frozenset[Node]()]
+        return {switch: tiers[tier + 1].intersection(self.graph.peers[switch]) for switch, tier in self.tier_of.items()}
+
+    @cached_property
+    def groups(self) -> list[list[Group]]:
+        """For each tier but the top one, its groups with the tier above."""
+        if len(self.tiers) == 2:
+            leaves, spines = self.tiers
+            return [[Group([leaf for leaf in leaves if self.above[leaf]], spines)]]
+        return [_groups(lower, upper, self.above) for lower, upper in pairwise(self.tiers)]
+
+    @property
+    def pods(self) -> list[Group]:
+        """Leaves with their spines. A tree of two tiers is one pod."""
+        return self.groups[0] if self.groups else []
+
+    @cached_property
+    def directors(self) -> list[Director]:
+        """Chips are of one chassis if their names say so, or else their system image GUIDs."""
+        boxes: dict[str | int, list[Node]] = {}
+        for switch in _by_name(self.graph.peers):
+            name = parse_switch_name(switch.description)
+            if name and name.chip:
+                boxes.setdefault(name.box, []).append(switch)
+            elif switch.system_guid:
+                boxes.setdefault(switch.system_guid, []).append(switch)
+        return [
+            Director(chips[0].short_name, chips)
+            for chips in boxes.values()
+            if any(peer in chips for peer in self.graph.peers[chips[0]])
+        ]
+
+    def capacity(self, tier: int) -> Capacity:
+        """Hosts count as below their switch, in any tier."""
+        down: list[Link] = []
+        up: list[Link] = []
+        for switch in self.tiers[tier]:
+            down += self.graph.host_links[switch]
+            for peer, links in self.graph.peers[switch].items():
+                if self.tier_of[peer] < tier:
+                    down += links
+                elif self.tier_of[peer] > tier:
+                    up += links
+        return Capacity(_gbps(down), _gbps(up))
+
+    def rows(self) -> list[list[Node]]:
+        """For drawing: the tiers, each ordered by what is below it. With no tree, rows by distance from the hosts."""
+        peers = self.graph.peers
+        rows = [list(tier) for tier in self.tiers]
+        if not rows:
+            rows = _rows(dict.fromkeys(peers, 0) | spread(self.graph.hosts, peers))
+        for below, row in pairwise(rows):
+            place = {switch: index for index, switch in enumerate(below)}
+            row.sort(key=lambda switch: fmean([place[peer] for peer in peers[switch] if peer in place] or [0]))
+        return rows
+
+
+def shape_of(fabric: Fabric, roots: Roots = ()) -> Shape:
+    """`roots` overrules the search for the top tier: switches, their GUIDs or names, patterns or lists of names."""
+    graph = Graph(fabric)
+    if roots:
+        ranks = ranks_below(graph, find_roots(fabric, roots))
+        if ranks is None:
+            raise InputError("the fabric is no tree below these roots: name the switches of the top tier, or none")
+        return Shape(fabric, graph, ranks)
+    shape = Shape(fabric, graph, ranks_unaided(graph))
+    if cores := _cores_among_leaves(shape):
+        return Shape(fabric, graph, shape.tier_of | dict.fromkeys(cores, _CORE))
+    return shape
+
+
+def _cores_among_leaves(shape: Shape) -> list[Node]:
+    """A core that has lost many links ranks as an empty leaf. Unlike one, it is spread over several pods."""
+    if len(shape.tiers) < 2:
+        return []
+    leaves, spines = shape.tiers[:2]
+    empty = [leaf for leaf in leaves if leaf not in shape.graph.hosts]
+    if not empty:
+        return []
+    filled = [leaf for leaf in leaves if leaf in shape.graph.hosts]
+    pod_of = {spine: index for index, pod in enumerate(_groups(filled, spines, shape.above)) for spine in pod.upper}
+    cores = []
+    for switch in empty:
+        pods = Counter(pod_of[spine] for spine in shape.above[switch] if spine in pod_of)
+        if len(pods) > 1 and 2 * max(pods.values()) <= pods.total():
+            cores.append(switch)
+    return cores
+
+
+def _groups(lower: list[Node], upper: list[Node], above: Mapping[Node, frozenset[Node]]) -> list[Group]:
+    """Each switch goes where most of its neighbours are, so that one stray cable does not merge two groups."""
+    patterns = Counter(above[switch] for switch in lower if above[switch])
+    group_of: dict[Node, int] = {}
+    votes: dict[Node, Counter[int]] = {switch: Counter() for switch in upper}
+    commonest_first = sorted(patterns, key=lambda pattern: -patterns[pattern] * len(pattern))
+    for group, pattern in enumerate(commonest_first):
+        new = pattern.difference(group_of)
+        known = Counter(group_of[switch] for switch in pattern - new)
+        if known and max(known.values()) >= len(new):
+            group = _winner(known)
+        group_of |= dict.fromkeys(new, group)
+        for switch in pattern:
+            votes[switch][group] += patterns[pattern]
+    group_of = {switch: _winner(tally) for switch, tally in votes.items() if tally}
+    home = {pattern: _winner(Counter(map(group_of.__getitem__, pattern))) for pattern in patterns}
+
+    groups: dict[int, Group] = {}
+    for switch in lower:
+        if above[switch]:
+            groups.setdefault(home[above[switch]], Group([], [])).lower.append(switch)
+    for switch, group in group_of.items():
+        if group in groups:
+            groups[group].upper.append(switch)
+    return list(groups.values())
+
+
+def _winner(votes: Counter[int]) -> int:
+    return max(sorted(votes), key=votes.__getitem__)
+
+
+def _by_name(switches: Iterable[Node]) -> list[Node]:
+    return sorted(switches, key=lambda switch: natural(switch.name))
+
+
+def _rows(ranks: Mapping[Node, int]) -> list[list[Node]]:
+    rows: list[list[Node]] = [[] for _ in range(max(ranks.values(), default=-1) + 1)]
+    for switch in _by_name(ranks):
+        rows[ranks[switch]].append(switch)
+    return rows
+
+
+def _gbps(links: list[Link]) -> float | None:
+    rates = Counter(link.rate for link in links)
+    if not all(rate.data_gbps for rate in rates):
+        return None
+    return sum((rate.data_gbps or 0) * count for rate, count in rates.items())
