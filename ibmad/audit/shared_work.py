@@ -14,6 +14,7 @@ from ibmad.fabric.unread import Unread
 
 if TYPE_CHECKING:
     from ibmad.fabric.paths import Paths
+    from ibmad.fabric.rails import Rails
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -63,3 +64,10 @@ def paths_of(fabric: Fabric) -> Paths:
     from ibmad.fabric.paths import Paths  # numpy stays off the start-up path
 
     return Paths(fabric)
+
+
+@shared
+def rails_in(fabric: Fabric) -> Rails:
+    from ibmad.fabric.rails import rails_of
+
+    return rails_of(fabric)
