@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from ibmad.errors import InputError
+from ibmad.fabric.model import Fabric
 from ibmad.formats.files import MIB, FilePath, lines_of, read_text, without_dates
-from ibmad.text import guid_text
+from ibmad.text import guid_text, natural, printable
 
 MOST_BYTES = 32 * MIB
 
@@ -27,6 +28,8 @@ _LIKE_AN_ENTRY = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _KEY = re.compile(r"0x[0-9a-f]{16}")
+_ENDS_A_NAME = {ord('"'): r"\x22", ord("#"): r"\x23", ord("“"): r"\u201c", ord("”"): r"\u201d"}
+"""The format has no escapes, and infiniband-diags ends a name at # even between quotes."""
 _EXPECTED = "expected a GUID such as 0x0002c90300a00010, then a name"
 
 
@@ -69,3 +72,19 @@ def _name_in(rest: str, gap: str, where: str) -> str:
     if quoted := re.match(rf'.((?:[^{_QUOTES}]|"")*)[{_QUOTES}]', rest):
         return quoted[1].replace('""', '"').strip()
     raise InputError(f"{where} has no closing quote")
+
+
+def format_name_map(fabric: Fabric) -> str:
+    """Each node's present name, switches first. A node that has none gets a comment to fill in."""
+    from ibmad.formats.comments import caveats, comment, shortened  # off the start-up path
+
+    lines = [comment("Node-name map, written by ibmad"), *caveats(fabric)]
+    nodes = fabric.nodes
+    if fabric.is_port_list:
+        lines.append(comment("Left out the adapters, since ibnetdiscover -p does not give their node GUIDs"))
+        nodes = fabric.switches
+    for node in sorted(nodes, key=lambda node: (not node.is_switch, natural(node.name))):
+        name = shortened(printable(node.name.strip()).translate(_ENDS_A_NAME))
+        entry = f'{guid_text(node.guid)} "{name}"'
+        lines.append(entry if name else comment(entry))
+    return "\n".join([*lines, ""])

@@ -1,0 +1,150 @@
+"""Slurm's topology.conf and topology.yaml, for its tree plugin.
+
+Switches get names of our own making, so that all that the fabric gives outside comments is host names, which are checked.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ibmad.errors import InputError
+from ibmad.fabric.hostlist import fold
+from ibmad.fabric.hosts import host_name, hosts_of
+from ibmad.fabric.model import Fabric, Node
+from ibmad.fabric.shape import shape_of
+from ibmad.fabric.switch_groups import SwitchGroup, group_switches
+from ibmad.formats.comments import caveats, comment
+from ibmad.text import counted, guid_text, listed, natural
+
+_HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+_EVERY_NODE = "ALL"
+
+
+class SlurmSwitch(NamedTuple):
+    """It has either hosts or children, since Slurm dies on both and on neither."""
+
+    name: str
+    hosts: list[str]
+    children: list[str]
+    members: list[Node]
+    """The real switches that it stands for."""
+
+
+class SlurmTree(NamedTuple):
+    switches: list[SlurmSwitch]
+    """Each after its children."""
+    notes: list[str]
+    """What was left out or simplified."""
+    fabric: Fabric
+
+
+def slurm_tree(fabric: Fabric, roots: Iterable[Node] = ()) -> SlurmTree:
+    """Each host stands under one switch, and each switch under at most one. `roots` are as for `shape_of`."""
+    fabric.require_whole("written for Slurm")
+    hosts, notes = _hosts(fabric)
+    if not hosts:
+        raise InputError(
+            "no switch has a host whose name Slurm could use: an adapter's description must begin with its host's name. "
+            "Run rdma-ndd on the hosts, or give --node-name-map"
+        )
+    tiers = shape_of(fabric, tuple(roots)).tiers
+    if not tiers:
+        notes.append("The fabric is no tree, so all units stand under one top, as if they were equally far apart")
+    levels = group_switches(fabric, tiers, hosts)
+    names = _names(levels)
+    switches = [
+        SlurmSwitch(name, group.hosts, [names[child] for child in group.children], group.switches)
+        for group, name in names.items()
+    ]
+    used = {member for switch in switches for member in switch.members}
+    if unused := [switch for switch in fabric.switches if switch not in used]:
+        count = counted(len(unused), "switch", "switches")
+        notes.append(f"Left out {count} under which no host stands: {_switch_names(unused)}")
+    return SlurmTree(switches, notes, fabric)
+
+
+def _hosts(fabric: Fabric) -> tuple[dict[str, list[Node]], list[str]]:
+    """The switch at the end of each of a host's cables, and notes on the hosts that are left out."""
+    switches: dict[Node, list[Node]] = {}
+    for link in fabric.links():
+        for near, far in (link, link[::-1]):
+            if near.node.is_host and far.node.is_switch:
+                switches.setdefault(near.node, []).append(far.node)
+    hosts, notes = {}, []
+    for name, host in hosts_of(fabric).items():
+        ends = [switch for adapter in host.adapters for switch in switches.get(adapter, ())]
+        which = f"the host with adapter {guid_text(host.adapters[0].guid)}"
+        if not _HOST_NAME.fullmatch(name) or name.upper() == _EVERY_NODE:
+            notes.append(f"Left out {which}, whose name Slurm could misread: {name!r}")
+        elif not ends:
+            notes.append(f"Left out {which}, which has no cable to a switch: {name}")
+        else:
+            hosts[name] = ends
+    if unnamed := [guid_text(node.guid) for node in fabric.hosts if host_name(node) is None]:
+        notes.append(f"Left out {counted(len(unnamed), 'adapter')} with no host's name: {listed(unnamed)}")
+    return hosts, notes
+
+
+def _names(levels: list[list[SwitchGroup]]) -> dict[SwitchGroup, str]:
+    """`unit01`, `pod1` and `top`."""
+    has_parent = {child for level in levels for group in level for child in group.children}
+    kinds: dict[str, list[SwitchGroup]] = {"unit": levels[0], "pod": [], "top": []}
+    for level in levels[1:]:
+        for group in level:
+            kinds["pod" if group in has_parent else "top"].append(group)
+    names = {}
+    for kind, groups in kinds.items():
+        width = len(str(len(groups)))
+        names |= {group: f"{kind}{number:0{width}}" for number, group in enumerate(groups, 1)}
+    if len(kinds["top"]) == 1:
+        names[kinds["top"][0]] = "top"
+    return names
+
+
+def _switch_names(switches: list[Node]) -> str:
+    names = {switch.label if switch.has_factory_name else switch.short_name for switch in switches}
+    return listed(sorted(names, key=natural), 8)
+
+
+def _heading(tree: SlurmTree) -> list[str]:
+    title = comment("Slurm's topology, written by ibmad. Switches that serve the same children count as one")
+    return [title, *caveats(tree.fabric), *map(comment, tree.notes)]
+
+
+def _members(switch: SlurmSwitch) -> str:
+    if not switch.members:
+        return comment("No one switch: it lets a job span its children")
+    return comment(f"{counted(len(switch.members), 'switch', 'switches')}: {_switch_names(switch.members)}")
+
+
+def _tree_of(source: Fabric | SlurmTree) -> SlurmTree:
+    return source if isinstance(source, SlurmTree) else slurm_tree(source)
+
+
+def format_slurm(source: Fabric | SlurmTree) -> str:
+    """topology.conf."""
+    tree = _tree_of(source)
+    lines = _heading(tree)
+    for switch in tree.switches:
+        below = f"Nodes={fold(switch.hosts)}" if switch.hosts else f"Switches={fold(switch.children)}"
+        lines += [_members(switch), f"SwitchName={switch.name} {below}"]
+    return "\n".join([*lines, ""])
+
+
+def format_slurm_yaml(source: Fabric | SlurmTree) -> str:
+    """topology.yaml, which Slurm reads from 25.05 on."""
+    tree = _tree_of(source)
+    lines = [*_heading(tree), "---", "- topology: infiniband", "  cluster_default: true", "  tree:", "    switches:"]
+    lines += [f"      {line}" for switch in tree.switches for line in _yaml_item(switch)]
+    return "\n".join([*lines, ""])
+
+
+def _yaml_item(switch: SlurmSwitch) -> Iterator[str]:
+    yield _members(switch)
+    yield f"- switch: {switch.name}"
+    key = "nodes" if switch.hosts else "children"
+    # In quotes, so that a host called `no` or `1.10` stays text.
+    yield f"  {key}: {json.dumps(fold(switch.hosts or switch.children))}"
