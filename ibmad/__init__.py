@@ -39,9 +39,10 @@ _HOMES = {
     "ibmad.formats.dot": "format_dot",
     "ibmad.formats.fabric_file": "read_fabric",
     "ibmad.formats.ibnetdiscover.writer": "format_topology",
-    "ibmad.formats.name_map": "read_name_map",
+    "ibmad.formats.name_map": "read_name_map format_name_map",
     "ibmad.formats.plan": "read_plans format_plan",
     "ibmad.formats.rules": "read_acceptances read_thresholds",
+    "ibmad.formats.slurm": "SlurmTree slurm_tree format_slurm format_slurm_yaml",
     "ibmad.formats.snapshot": "write_snapshot",
     "ibmad.procedures.port_state": "PortChange",
     "ibmad.procedures.trace": "Trace",
@@ -126,11 +127,16 @@ if TYPE_CHECKING:
     from ibmad.formats.dot import format_dot as format_dot
     from ibmad.formats.fabric_file import read_fabric as read_fabric
     from ibmad.formats.ibnetdiscover.writer import format_topology as format_topology
+    from ibmad.formats.name_map import format_name_map as format_name_map
     from ibmad.formats.name_map import read_name_map as read_name_map
     from ibmad.formats.plan import format_plan as format_plan
     from ibmad.formats.plan import read_plans as read_plans
     from ibmad.formats.rules import read_acceptances as read_acceptances
     from ibmad.formats.rules import read_thresholds as read_thresholds
+    from ibmad.formats.slurm import SlurmTree as SlurmTree
+    from ibmad.formats.slurm import format_slurm as format_slurm
+    from ibmad.formats.slurm import format_slurm_yaml as format_slurm_yaml
+    from ibmad.formats.slurm import slurm_tree as slurm_tree
     from ibmad.formats.snapshot import write_snapshot as write_snapshot
     from ibmad.procedures.port_state import PortChange as PortChange
     from ibmad.procedures.trace import Trace as Trace

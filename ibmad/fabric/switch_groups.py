@@ -1,8 +1,8 @@
 """A fabric as a scheduler sees it: a strict tree, in which switches that serve the same children count as one.
 
-The rails' leaves serve the same hosts and become a unit; the spines above the same units become a pod. Real fabrics lack
-cables and have stray ones, so "the same" means more than half, and each child stands under the group that has most of
-its cables.
+The rails' leaves serve the same hosts and become a unit; the spines above the same units become a pod. Real fabrics
+lack cables and have stray ones, so "the same" means more than half, and each child stands under the group that has
+most of its cables.
 """
 
 from __future__ import annotations

@@ -1,19 +1,20 @@
 """Slurm's topology.conf and topology.yaml, for its tree plugin.
 
-Switches get names of our own making, so that all that the fabric gives outside comments is host names, which are checked.
+Switches get names of our own, so the fabric's only words outside comments are host names, which are checked.
 """
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ibmad.errors import InputError
 from ibmad.fabric.hostlist import fold
 from ibmad.fabric.hosts import host_name, hosts_of
 from ibmad.fabric.model import Fabric, Node
+from ibmad.fabric.roots import Roots
 from ibmad.fabric.shape import shape_of
 from ibmad.fabric.switch_groups import SwitchGroup, group_switches
 from ibmad.formats.comments import caveats, comment
@@ -41,16 +42,16 @@ class SlurmTree(NamedTuple):
     fabric: Fabric
 
 
-def slurm_tree(fabric: Fabric, roots: Iterable[Node] = ()) -> SlurmTree:
+def slurm_tree(fabric: Fabric, roots: Roots = ()) -> SlurmTree:
     """Each host stands under one switch, and each switch under at most one. `roots` are as for `shape_of`."""
     fabric.require_whole("written for Slurm")
     hosts, notes = _hosts(fabric)
     if not hosts:
         raise InputError(
-            "no switch has a host whose name Slurm could use: an adapter's description must begin with its host's name. "
+            "no switch has a host whose name Slurm could use: an adapter's name must begin with its host's. "
             "Run rdma-ndd on the hosts, or give --node-name-map"
         )
-    tiers = shape_of(fabric, tuple(roots)).tiers
+    tiers = shape_of(fabric, roots).tiers
     if not tiers:
         notes.append("The fabric is no tree, so all units stand under one top, as if they were equally far apart")
     levels = group_switches(fabric, tiers, hosts)

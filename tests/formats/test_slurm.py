@@ -30,7 +30,7 @@ BAD_NAMES = (
     "a\u2028-\x85b",
     "{a:b}",
     "ALL",
-    "n١",
+    "n\u0661",
     "x" * 65,
 )
 ODD_NAMES = ("no", "1.10", "7", "8", "n9", "n10", "n09", "n" + "9" * 30, "a.example.org", "b1-ib", "b2-ib")
@@ -40,7 +40,7 @@ def parsed(text):
     """The hosts of each unit, and the children of each other switch. Every line must be one of these or a comment."""
     hosts, children = {}, {}
     for line in text.splitlines():
-        if not line.startswith("#"):
+        if line and not line.startswith("#"):
             name, key, names = re.fullmatch(r"SwitchName=(\w+) (Nodes|Switches)=([\w.,\[\]-]+)", line).groups()
             assert name not in hosts and name not in children
             (hosts if key == "Nodes" else children)[name] = expand(names)

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from ibmad import Fabric, Link, Node
-from ibmad.formats.dot import format_dot
-from ibmad.formats.ibnetdiscover.writer import format_topology
+import ibmad
+from ibmad import Fabric, InputError, Link, Node
 from ibmad.text import guid_text
 from ibmad_cli.options import Command
-from ibmad_cli.output import Table
+from ibmad_cli.output import Table, note
 from ibmad_cli.session import Session
+
+# Each is looked up when it is called, so that only the chosen writer is imported.
+_WRITERS: dict[str, Callable[[Fabric], str]] = {
+    "ibnetdiscover": lambda fabric: ibmad.format_topology(fabric),
+    "dot": lambda fabric: ibmad.format_dot(fabric),
+    "name-map": lambda fabric: ibmad.format_name_map(fabric),
+}
+_SLURM_WRITERS: dict[str, Callable[[ibmad.SlurmTree], str]] = {
+    "slurm": lambda tree: ibmad.format_slurm(tree),
+    "slurm-yaml": lambda tree: ibmad.format_slurm_yaml(tree),
+}
 
 
 def _node(node: Node) -> dict[str, Any]:
@@ -65,22 +76,48 @@ def _node_table(fabric: Fabric) -> Table:
     return Table(("name", "guid", "type", "lid", "ports", "linked", "vendor_id", "device_id"), rows)
 
 
+def _formatted(fabric: Fabric, form: str, roots: tuple[str, ...]) -> str:
+    if form in _WRITERS:
+        return _WRITERS[form](fabric)
+    tree = ibmad.slurm_tree(fabric, roots)
+    for remark in tree.notes:
+        note(remark)
+    return _SLURM_WRITERS[form](tree)
+
+
 @click.command(cls=Command)
-@click.option("--dot", is_flag=True, help="Print a graph for Graphviz.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice([*_WRITERS, *_SLURM_WRITERS], case_sensitive=False),
+    help="The default is ibnetdiscover. dot is for Graphviz; slurm is topology.conf, and slurm-yaml topology.yaml.",
+)
+@click.option("--dot", is_flag=True, help="Short for --format dot.")
+@click.option(
+    "--roots", multiple=True, metavar="NAMES", help="For Slurm: the top tier's switches, if not found unaided."
+)
 @click.pass_obj
-def discover(session: Session, dot: bool) -> int:
-    """Print the topology in ibnetdiscover's format.
+def discover(session: Session, form: str | None, dot: bool, roots: tuple[str, ...]) -> int:
+    """Print the topology in ibnetdiscover's format, or for Graphviz, for Slurm or as a node-name map.
 
     It goes by directed route, so it needs no subnet manager.
 
     \b
     Example: ibmad discover --demo
     """
+    if form and (session.settings.json or session.settings.csv):
+        raise InputError("choose one of --format, --json and --csv")
+    if dot and form not in (None, "dot"):
+        raise InputError("choose --dot or --format, not both")
+    if roots and form not in _SLURM_WRITERS:
+        raise InputError("--roots goes with --format slurm or slurm-yaml")
+    if dot:
+        form = "dot"
     fabric = session.topology()
     return session.report(
         fabric.failures,
         json=lambda: {"nodes": list(map(_node, fabric.nodes)), "links": list(map(_link, fabric.links()))},
-        text=lambda: [format_dot(fabric) if dot else format_topology(fabric)],
+        text=lambda: [_formatted(fabric, form or "ibnetdiscover", roots)],
         table=lambda: _link_table(fabric),
     )
 
