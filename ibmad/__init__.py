@@ -52,7 +52,7 @@ _HOMES = {
     "ibmad.watch.cables": "cable_rates",
     "ibmad.watch.interval": "RateReading read_rates",
     "ibmad.watch.monitor": "Monitor Sample",
-    "ibmad.watch.rates": "Rates",
+    "ibmad.fabric.traffic": "Rates",
     "ibmad.wire.port_codes": "PhysicalState PortState",
     "ibmad.wire.rates": "Rate",
     "ibmad.wire.smp": "NodeInfo PortInfo SwitchInfo",
@@ -122,6 +122,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.model import Reading as Reading
     from ibmad.fabric.plan import Plan as Plan
     from ibmad.fabric.targets import Target as Target
+    from ibmad.fabric.traffic import Rates as Rates
     from ibmad.formats.captures.mads import decode_file as decode_file
     from ibmad.formats.captures.pcap import CaptureFile as CaptureFile
     from ibmad.formats.dot import format_dot as format_dot
@@ -148,7 +149,6 @@ if TYPE_CHECKING:
     from ibmad.watch.interval import read_rates as read_rates
     from ibmad.watch.monitor import Monitor as Monitor
     from ibmad.watch.monitor import Sample as Sample
-    from ibmad.watch.rates import Rates as Rates
     from ibmad.wire.port_codes import PhysicalState as PhysicalState
     from ibmad.wire.port_codes import PortState as PortState
     from ibmad.wire.rates import Rate as Rate

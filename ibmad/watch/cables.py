@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ibmad.fabric.model import Link
+from ibmad.fabric.traffic import Rates
 from ibmad.text import guid_text
 from ibmad.watch.history import CableHistory
 from ibmad.watch.monitor import Sample
-from ibmad.watch.rates import Rates
 from ibmad.wire.port_codes import PortState
 
 _NO_RATES = Rates(0, None, None, None, None, None, None, {})

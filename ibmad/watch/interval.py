@@ -11,8 +11,8 @@ from ibmad.connection.ports import Wanted
 from ibmad.errors import FailureKind
 from ibmad.fabric import facets
 from ibmad.fabric.model import Failure, Port, Reading
+from ibmad.fabric.traffic import RateMeter, Rates, rates_of
 from ibmad.watch.monitor import Monitor
-from ibmad.watch.rates import RateMeter, Rates, rates_of
 
 
 class RateReading(NamedTuple):

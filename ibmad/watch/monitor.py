@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from ibmad.fabric import facets
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Fabric, Failure, Port
+from ibmad.fabric.traffic import RateMeter, Rates, rates_of
 from ibmad.procedures import perf
 from ibmad.procedures.survey import Survey
 from ibmad.watch.history import History
-from ibmad.watch.rates import RateMeter, Rates, rates_of
 from ibmad.watch.recheck import Recheck
 
 if TYPE_CHECKING:
