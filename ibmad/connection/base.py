@@ -11,9 +11,9 @@ from ibmad.engine.runner import Engine
 from ibmad.engine.stats import Stats
 from ibmad.engine.tasks import Procedure, sleep
 from ibmad.errors import InputError
-from ibmad.fabric.model import Failure, Port, Source
+from ibmad.fabric.model import Failure, Port, Reading, Source
 from ibmad.fabric.targets import TargetLike
-from ibmad.procedures.locate import locate_one
+from ibmad.procedures.locate import locate_nodes, locate_one
 from ibmad.procedures.survey import Survey
 from ibmad.transport import LocalPort, Transport
 
@@ -75,3 +75,11 @@ class Base:
     def find(self, target: TargetLike) -> Port:
         """The target's port that has a LID: port 0 of a switch."""
         return self.run(lambda survey: locate_one(survey, target))
+
+    def find_all(self, target: TargetLike) -> Reading:
+        """Such a port for each node of a host or a list, and failures for the names that are absent."""
+
+        async def find(survey: Survey) -> Reading:
+            return Reading(await locate_nodes(survey, target), survey.failures)
+
+        return self.run(find)

@@ -16,6 +16,7 @@ from ibmad.fabric.targets import Target, TargetLike
 from ibmad.formats.backup import check_origin, origin_of, save_backup
 from ibmad.formats.files import FilePath, read_bytes
 from ibmad.procedures import perf
+from ibmad.procedures.by_name import settle_names
 from ibmad.procedures.identity import check_lid, check_name
 from ibmad.procedures.locate import locate_routed
 from ibmad.procedures.survey import Survey
@@ -60,6 +61,11 @@ def _addressed(ib: Base, target: TargetLike) -> tuple[Port, Address]:
     return ib.run(find)
 
 
+def _check_name(ib: Base, endpoint: Port) -> None:
+    ib.run(lambda survey: settle_names(survey, [endpoint]))
+    check_name(endpoint.node)
+
+
 def read_vpd(
     ib: Base,
     target: TargetLike,
@@ -95,7 +101,7 @@ def write_vpd(
     endpoint, address = _addressed(ib, target)
     if file is not None:
         check_origin(file, endpoint.node.guid, device, offset)
-    check_name(endpoint.node)
+    _check_name(ib, endpoint)
     board = Baseboard(address, dialect)
     with ib.engine.keys.using(MgmtClass.BM, b_key):
         old = ib.run(lambda _: board.read(device, offset, len(data)))
@@ -139,7 +145,7 @@ def set_b_key(
     ib: Base, target: TargetLike, wanted: BKeyInfo, confirm: Callable[[Port], bool] | None
 ) -> BKeyInfo | None:
     endpoint, address = _addressed(ib, target)
-    check_name(endpoint.node)
+    _check_name(ib, endpoint)
     if confirm and not confirm(endpoint):
         return None
     ib.run(lambda survey: check_lid(survey, endpoint))

@@ -10,9 +10,9 @@ from ibmad.engine.tasks import together
 from ibmad.errors import InputError, MadError, NotFoundError
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Failure, Port, Reading
-from ibmad.fabric.targets import Target, TargetLike, check_port_number
+from ibmad.fabric.targets import Target, TargetLike, check_port_number, require_one_node
 from ibmad.procedures import perf
-from ibmad.procedures.identity import at_own_lids, by_endpoint, check_name
+from ibmad.procedures.identity import at_own_lids, by_endpoint, check_name, discover_once
 from ibmad.procedures.locate import select_ports
 from ibmad.procedures.survey import Survey
 from ibmad.wire.smp import PortInfo
@@ -50,6 +50,7 @@ def _one_port(ib: Base, target: TargetLike, number: int | None, *, counters: boo
     ports, failures = read_ports(ib, [(target, number)], counters=counters)
     if not ports:
         _raise(failures)
+    require_one_node(ports, target)
     node = ports[0].node
     if number is None and not isinstance(target, Port) and (len(ports) > 1 or node.is_switch):
         raise InputError(f"{node} has several ports: give a port number, or call read_ports")
@@ -59,10 +60,12 @@ def _one_port(ib: Base, target: TargetLike, number: int | None, *, counters: boo
 def reset_counters(
     ib: Base, ports: Iterable[Port], names: Iterable[str], confirm: Callable[[list[Port]], bool] | None
 ) -> Reading:
+    from ibmad.procedures.by_name import settle_names
     from ibmad.procedures.reset import counters_named, reset_counters
 
     chosen = counters_named(names)
     read = [port for port in ports if port.counters]
+    ib.run(lambda survey: settle_names(survey, read))
     for port in read:
         check_name(port.node)
     if not read or (confirm and not confirm(read)):
@@ -87,12 +90,18 @@ def change_port(
     force: bool,
     confirm: Callable[[PortChange], bool] | None,
 ) -> PortChange:
+    from ibmad.procedures.by_name import settle_names
     from ibmad.procedures.port_state import make_change, plan_change
 
     async def plan(survey: Survey) -> PortChange:
-        found, _ = await select_ports(survey, [(target, check_port_number(port))])
+        check_port_number(port)
+        parsed = Target.parse(target) if isinstance(target, str) else target
+        if isinstance(parsed, Target) and parsed.form == "name":
+            await discover_once(survey)  # the SA's word is not enough for a change
+        found, _ = await select_ports(survey, [(target, port)])
         if not found:
             _raise(survey.failures)
+        await settle_names(survey, found)
         return await plan_change(survey, found[0], action, force=force)
 
     change = ib.run(plan)

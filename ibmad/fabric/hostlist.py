@@ -28,13 +28,17 @@ _FINAL_NUMBER = re.compile(r"(.*?)([0-9]{1,18})")
 _PLAIN_NAME = re.compile(r"[^\s,\[\]'\"]+")
 
 
+class TooManyNamesError(InputError):
+    """A list that is well formed, and far past a subnet's size."""
+
+
 def expand(text: str, *, blanks: bool = True) -> list[str]:
     """Each name once, in the order given. Commas part names, and so do blanks unless `blanks` is false."""
     terms = [_BRACKETS.split(term) for term in _terms(text, blanks=blanks)]
     if not terms:
         raise InputError("the list is empty: give names such as gpu[001-016],login1")
     if sum(prod(map(_size, parts[1::2])) for parts in terms) > MOST_NAMES:
-        raise InputError(f"{text[:60]!r} stands for over {MOST_NAMES:,} names, which is more than a subnet can hold")
+        raise TooManyNamesError(f"{text[:60]!r} stands for over {MOST_NAMES:,} names, more than a subnet can hold")
     return list(dict.fromkeys(name for parts in terms for name in _names(parts)))
 
 

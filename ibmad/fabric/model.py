@@ -39,6 +39,8 @@ class Node:
 
     unsure_name = ""
     """The name that it was found by, where discovery left nodes unread that may have that name too."""
+    unchecked_name = ""
+    """The name or list that it was found by, until a discovery has shown that this stands for it alone."""
 
     def __init__(
         self,

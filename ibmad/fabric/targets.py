@@ -129,8 +129,8 @@ class Directory:
             for key in keys | {("short", node.short_name.casefold())}:
                 self._index.setdefault(key, []).append(port)
 
-    def find(self, target: Target) -> list[Port]:
-        """The endpoints that it names, all of one node."""
+    def holders(self, target: Target) -> list[Port]:
+        """The endpoints that it fits best, of any number of nodes."""
         keys: dict[str, list[tuple[str, int | str]]] = {
             "lid": [("lid", target.number)],
             "guid": [("node", target.number), ("port", target.number)],
@@ -141,13 +141,21 @@ class Directory:
                 ("short", target.name.casefold()),
             ],
         }
-        found = next((self._index[key] for key in keys.get(target.form, []) if key in self._index), None)
+        return next((self._index[key] for key in keys.get(target.form, []) if key in self._index), [])
+
+    def find(self, target: Target) -> list[Port]:
+        """The endpoints that it names, all of one node."""
+        found = self.holders(target)
         if not found:
             where = "the fabric" if self._complete else "the part of the fabric that answered"
             what = "name" if target.form == "name" else target.form.upper()
             raise NotFoundError(f"no node in {where} has this {what}", target=str(target))
-        nodes = {port.node: port for port in found}
-        if len(nodes) > 1:
-            holders = [f"{node} ({guid_text(node.guid)}, LID {port.lid})" for node, port in nodes.items()]
-            raise NotFoundError(f"{len(nodes)} nodes match: {listed(holders, 10)}", target=str(target))
+        require_one_node(found, target)
         return found
+
+
+def require_one_node(ports: list[Port], target: object) -> None:
+    nodes = {port.node: port for port in ports}
+    if len(nodes) > 1:
+        holders = [f"{node} ({guid_text(node.guid)}, LID {port.lid})" for node, port in nodes.items()]
+        raise NotFoundError(f"{len(nodes)} nodes match: {listed(holders, 10)}", target=str(target))

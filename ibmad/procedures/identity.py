@@ -1,4 +1,4 @@
-"""Makes sure that an address leads to the node that is meant.
+"""Asks which node is at an address, and makes sure that an address leads to the node that is meant.
 
 Only SMPs can ask a node for its GUID. Every other MAD goes by LID, which two ports may share, and which a subnet
 manager may give to another port at any time. So each change, and each read of a chosen node, comes through here.
@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ibmad.engine.request import Operation, Request, get, parser
-from ibmad.engine.tasks import gather, race, sleep
+from ibmad.engine.tasks import gather, race, sleep, together
 from ibmad.errors import MadError, NoAnswerError, NotSentError, UnaddressedError, UnsureNameError, WrongNodeError
-from ibmad.fabric.model import Node, Port
+from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures import perf
 from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
@@ -24,6 +24,42 @@ HEAD_START = 0.05
 _LONGEST_PAUSE = 2.0
 # The tables stand in for retries, which would all time out where such SMPs are dropped.
 _ASK_ONCE = Operation.on(NodeInfo, Method.GET, parser(NodeInfo), repeatable=False, optional=True)
+
+
+async def identify(survey: Survey, address: Address) -> Port:
+    """The endpoint that answers SMPs at this address."""
+    info = await get(NodeInfo, survey.hints.applied(address, survey.local.guid))
+    node = Node.from_info(info)
+    port = node.port(0 if node.is_switch else info.local_port_num)
+    port.guid, port.address = info.port_guid, address._replace(guid=info.port_guid)
+    await together([survey.read_description(port), survey.read_port_info(port)])
+    return port
+
+
+async def at_lid(survey: Survey, lid: int) -> Port:
+    try:
+        return await identify(survey, Address(lid))
+    except NotSentError:
+        from ibmad.procedures.sa_view import identify_by_sa  # off the start-up path
+
+        return await identify_by_sa(survey, lid)
+
+
+def on_one_node(ports: list[Port]) -> list[Port]:
+    """Joins ports of one adapter that were identified apart."""
+    for port in ports[1:]:
+        port.node = ports[0].node
+        port.node.ports[port.number] = port
+    return ports
+
+
+async def discover_once(survey: Survey) -> Fabric:
+    """The topology, walked at most once in a query."""
+    from ibmad.procedures.discovery import Depth, discover  # off the start-up path
+
+    if survey.topology is None:
+        survey.topology = await discover(survey, Depth())
+    return survey.topology
 
 
 async def check_identity(survey: Survey, node: Node, address: Address) -> None:
@@ -92,6 +128,23 @@ def check_name(node: Node) -> None:
             f"Give a GUID: the node that did answer is {guid_text(node.guid)}",
             target=node.unsure_name,
         )
+
+
+async def answers_promptly(lid: int) -> bool:
+    """False where LID-routed SMPs seem to be dropped, without the wait for all retries."""
+
+    async def ask() -> bool:
+        try:
+            await Request(_ASK_ONCE, Address(lid))
+        except MadError as error:
+            return isinstance(error, NotSentError)  # a virtual function asks the SA in their place
+        return True
+
+    async def give_up() -> bool:
+        await sleep(HEAD_START)
+        return False
+
+    return await race(ask(), give_up())
 
 
 async def _holder_of(survey: Survey, address: Address) -> NodeInfo:

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from ibmad.engine.request import get
 from ibmad.engine.tasks import gather, together
-from ibmad.errors import MadError, NoAnswerError, NotFoundError, NotSentError, WrongNodeError
-from ibmad.fabric.facets import Part
-from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.fabric.targets import Directory, Target, TargetLike
-from ibmad.procedures.identity import check_lid
+from ibmad.errors import MadError, NoAnswerError, NotFoundError, WrongNodeError
+from ibmad.fabric.model import Failure, Node, Port
+from ibmad.fabric.targets import Directory, Target, TargetLike, require_one_node
+from ibmad.procedures.identity import at_lid, check_lid, discover_once, identify, on_one_node
 from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.transport import Address
@@ -24,51 +23,37 @@ Located = list[Port] | MadError
 MOST_BY_SA = 16
 
 
-async def identify(survey: Survey, address: Address) -> Port:
-    """The endpoint that answers SMPs at this address."""
-    info = await get(NodeInfo, survey.hints.applied(address, survey.local.guid))
-    node = Node.from_info(info)
-    port = node.port(0 if node.is_switch else info.local_port_num)
-    port.guid, port.address = info.port_guid, address._replace(guid=info.port_guid)
-    await together([survey.read_description(port), survey.read_port_info(port)])
-    return port
-
-
 async def locate(survey: Survey, targets: Sequence[TargetLike]) -> list[Located]:
     """Each target's endpoints, or why it has none.
 
-    LIDs and routes are asked directly, and a few GUIDs through the SA. One discovery serves all the rest, and
-    the LIDs that stayed silent: XDR fabrics may drop LID-routed SMPs.
+    LIDs and routes are asked directly, and names and a few GUIDs through the SA. One discovery serves all the rest,
+    and the LIDs that stayed silent: XDR fabrics may drop LID-routed SMPs. A host or a list gives several nodes.
     """
     parsed = [Target.parse(target) if isinstance(target, int | str) else target for target in targets]
     results: list[Located] = await gather(_ask_directly(survey, target, len(parsed) <= MOST_BY_SA) for target in parsed)
-    missing = [
-        (index, target)
+    missing = {
+        index: target
         for index, (target, result) in enumerate(zip(parsed, results, strict=True))
         if isinstance(target, Target) and (not result or (isinstance(result, NoAnswerError) and target.form == "lid"))
-    ]
-    if missing:
+    }
+    names = {index: target.name for index, target in missing.items() if target.form == "name"}
+    numbered = {index: target for index, target in missing.items() if index not in names}
+    if names:
+        from ibmad.procedures.by_name import locate_names  # off the start-up path
+
+        named = await locate_names(survey, list(names.values()), use_sa=not numbered)
+        for index, result in zip(names, named, strict=True):
+            results[index] = result
+    if numbered:
         fabric = await discover_once(survey)
         directory = Directory(fabric)
-        hides_names = any(failure.unknown is not Part.SPEED for failure in fabric.failures)
-        for index, target in missing:
+        for index, target in numbered.items():
             try:
-                results[index] = found = _with_gid(directory.find(target), target)
-                if target.form == "name" and hides_names:
-                    found[0].node.unsure_name = target.name
+                results[index] = _with_gid(directory.find(target), target)
             except NotFoundError as error:
                 cause = None if fabric.nodes else fabric.failures[0].error
                 results[index] = results[index] or cause or error
     return results
-
-
-async def discover_once(survey: Survey) -> Fabric:
-    """The topology, walked at most once in a query."""
-    from ibmad.procedures.discovery import Depth, discover  # off the start-up path
-
-    if survey.topology is None:
-        survey.topology = await discover(survey, Depth())
-    return survey.topology
 
 
 async def _ask_directly(survey: Survey, target: Target | Node | Port, use_sa: bool) -> list[Port]:
@@ -76,11 +61,11 @@ async def _ask_directly(survey: Survey, target: Target | Node | Port, use_sa: bo
     if not isinstance(target, Target):
         # Asked afresh, so that the caller's object keeps what it held, and a moved cable is noticed.
         known = target.endpoints if isinstance(target, Node) else [target.endpoint]
-        return [await _identify_again(survey, port) for port in known]
+        return on_one_node([await _identify_again(survey, port) for port in known])
     if target.form == "route":
         return [await identify(survey, Address(route=target.route))]
     if target.form == "lid":
-        return [await _at_lid(survey, target.number)]
+        return [await at_lid(survey, target.number)]
     if target.form == "gid" and not survey.local.is_infiniband:
         # RoCE has neither SMPs nor an SA: the GID is all there is to know.
         port = Node(target.number % (1 << 64), NodeType.CA, 1, str(target)).port(1)
@@ -90,7 +75,7 @@ async def _ask_directly(survey: Survey, target: Target | Node | Port, use_sa: bo
         from ibmad.procedures.sa_view import lids_of  # off the start-up path
 
         with suppress(MadError):
-            found = [await _at_lid(survey, lid) for lid in await lids_of(survey, target)]
+            found = [await at_lid(survey, lid) for lid in await lids_of(survey, target)]
             if len(found) == 1 and await _is_meant(survey, found[0], target):
                 return _with_gid(found, target)
     return []
@@ -112,31 +97,43 @@ def _with_gid(ports: list[Port], target: Target) -> list[Port]:
     return ports
 
 
-async def _at_lid(survey: Survey, lid: int) -> Port:
-    try:
-        return await identify(survey, Address(lid))
-    except NotSentError:
-        from ibmad.procedures.sa_view import identify_by_sa  # off the start-up path
-
-        return await identify_by_sa(survey, lid)
-
-
 async def _identify_again(survey: Survey, known: Port) -> Port:
-    port = await (identify(survey, known.address) if known.address.route else _at_lid(survey, known.lid))
+    port = await (identify(survey, known.address) if known.address.route else at_lid(survey, known.lid))
     if port.node.guid != known.node.guid:
         raise WrongNodeError(
             f"node {guid_text(port.node.guid)} answers there in place of {known.node}", target=str(port.address)
         )
-    port.node.unsure_name = known.node.unsure_name
+    port.node.unsure_name, port.node.unchecked_name = known.node.unsure_name, known.node.unchecked_name
     return port
 
 
 async def locate_one(survey: Survey, target: TargetLike) -> Port:
-    """One endpoint of the target: an active one, if an adapter has several."""
+    """One endpoint of a target that is one node: an active one, if an adapter has several."""
+    ports = await locate_nodes(survey, target)
+    require_one_node(ports, target)
+    for failure in survey.failures:
+        if failure.kind == NotFoundError.kind and failure.error:
+            raise failure.error  # the rest of a list is absent
+    return ports[0]
+
+
+async def locate_nodes(survey: Survey, target: TargetLike) -> list[Port]:
+    """One endpoint of each node that the target stands for."""
     (result,) = await locate(survey, [target])
     if isinstance(result, MadError):
         raise result
-    return max(result, key=lambda port: port.state or 0)
+    return one_of_each(result)
+
+
+def one_of_each(endpoints: list[Port]) -> list[Port]:
+    return [max(ports, key=lambda port: port.state or 0) for ports in _by_node(endpoints)]
+
+
+def _by_node(endpoints: list[Port]) -> list[list[Port]]:
+    nodes: dict[Node, list[Port]] = {}
+    for port in endpoints:
+        nodes.setdefault(port.node, []).append(port)
+    return list(nodes.values())
 
 
 async def locate_routed(survey: Survey, target: TargetLike) -> Port:
@@ -156,10 +153,16 @@ async def select_ports(survey: Survey, wanted: Sequence[tuple[TargetLike, int | 
     """The ports that each (target, port number) names, with their PortInfo; each once, in the order asked."""
     located = await locate(survey, [target for target, _ in wanted])
     numbers = [target.number if isinstance(target, Port) and n is None else n for target, n in wanted]
-    results = await gather(_select(survey, *pair) for pair in zip(located, numbers, strict=True))
+    nodes: list[tuple[Located, int | None]] = []
+    for each, number in zip(located, numbers, strict=True):
+        if isinstance(each, MadError):
+            nodes.append((each, number))
+        else:
+            nodes += [(endpoints, number) for endpoints in _by_node(each)]
+    results = await gather(_select(survey, *pair) for pair in nodes)
     selected: dict[object, Port] = {}
     asked_for = set()
-    for result, number in zip(results, numbers, strict=True):
+    for result, (_, number) in zip(results, nodes, strict=True):
         if isinstance(result, MadError):
             survey.add(Failure.of(result))
             continue

@@ -8,8 +8,7 @@ from ibmad.engine.request import Operation, Request, get, parser, put
 from ibmad.errors import InputError, MadError, NoAnswerError, NotChangedError
 from ibmad.fabric.cut import Cut, cut_at
 from ibmad.fabric.model import Fabric, Port
-from ibmad.procedures.identity import check_identity, check_name
-from ibmad.procedures.locate import discover_once
+from ibmad.procedures.identity import check_identity, check_name, discover_once
 from ibmad.procedures.readback import PATIENCE, read_until, send_once
 from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text

@@ -14,7 +14,7 @@ from ibmad.wire.addressing import Gid
 from ibmad.wire.sa import LinkRecord, NodeRecord, PathRecord, PortInfoRecord, SwitchInfoRecord
 
 
-def _endpoints(survey: Survey, nodes: list[NodeRecord], ports: list[PortInfoRecord]) -> dict[int, Port]:
+def endpoints_of(survey: Survey, nodes: list[NodeRecord], ports: list[PortInfoRecord]) -> dict[int, Port]:
     """By LID. The SA has a NodeRecord for each port with a LID."""
     by_guid: dict[int, Node] = {}
     endpoints = {}
@@ -37,7 +37,7 @@ async def discover_by_sa(survey: Survey, visit: Visit | None) -> Fabric:
     links = await query(address, LinkRecord, {})
     switches = await query(address, SwitchInfoRecord, {})
     survey.add(*nodes.failures, *ports.failures, *links.failures, *switches.failures)
-    endpoints = _endpoints(survey, nodes.records, ports.records)
+    endpoints = endpoints_of(survey, nodes.records, ports.records)
     for link in links.records:
         if (near := endpoints.get(link.from_lid)) and (far := endpoints.get(link.to_lid)):
             near.node.port(link.from_port).connect(far.node.port(link.to_port))
@@ -82,4 +82,4 @@ async def node_records_at(survey: Survey, lid: int) -> list[NodeRecord]:
 async def identify_by_sa(survey: Survey, lid: int) -> Port:
     address, nodes = sa_address(survey.local), await node_records_at(survey, lid)
     ports = (await query(address, PortInfoRecord, {"lid": nodes[0].lid}, patient=False)).whole()
-    return _endpoints(survey, nodes, ports)[nodes[0].lid]
+    return endpoints_of(survey, nodes, ports)[nodes[0].lid]

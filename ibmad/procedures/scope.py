@@ -10,8 +10,8 @@ from ibmad.errors import MadError
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.targets import TargetLike
 from ibmad.procedures.discovery import Depth
-from ibmad.procedures.identity import at_own_lids
-from ibmad.procedures.locate import locate
+from ibmad.procedures.identity import at_own_lids, discover_once
+from ibmad.procedures.locate import Located, locate
 from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
@@ -26,7 +26,7 @@ async def find_scope(survey: Survey, scope: Scope, depth: Depth) -> Fabric:
     wanted = _port_numbers(scope)
     copies = _Copies()
     switch_ports: list[Port] = []
-    for numbers, found in zip(wanted.values(), await locate(survey, list(wanted)), strict=True):
+    for numbers, found in zip(wanted.values(), await _locate(survey, list(wanted)), strict=True):
         if isinstance(found, MadError):
             survey.add(Failure.of(found))
             continue
@@ -45,6 +45,17 @@ async def find_scope(survey: Survey, scope: Scope, depth: Depth) -> Fabric:
         await together(depth.visit(survey, endpoint) for endpoint in endpoints)
     fabric.failures = [copies.moved(failure) for failure in survey.failures]
     return fabric
+
+
+async def _locate(survey: Survey, targets: list[TargetLike]) -> list[Located]:
+    """Links are read by directed route, so a named switch among other nodes is worth a discovery."""
+    located = await locate(survey, targets)
+    ports = [port for found in located if not isinstance(found, MadError) for port in found]
+    by_lid = [port for port in ports if port.node.is_switch and port.node.unchecked_name and not port.address.route]
+    if by_lid and len(ports) > 1:
+        await discover_once(survey)
+        return await locate(survey, targets)
+    return located
 
 
 def _port_numbers(scope: Scope) -> dict[TargetLike, set[int] | None]:

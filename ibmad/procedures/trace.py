@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from ibmad.engine.request import get
 from ibmad.errors import BrokenRouteError, MadError, NotFoundError, NotSentError
+from ibmad.fabric.hosts import device_name, host_name
 from ibmad.fabric.model import Failure, Link, Port
-from ibmad.fabric.targets import Directory, Target, TargetLike
+from ibmad.fabric.targets import Directory, Target, TargetLike, require_one_node
 from ibmad.procedures import perf
 from ibmad.procedures.forwarding import next_port
-from ibmad.procedures.identity import at_own_lids, compare
-from ibmad.procedures.locate import discover_once, identify, locate_one
+from ibmad.procedures.identity import at_own_lids, compare, discover_once, identify
+from ibmad.procedures.locate import locate, one_of_each
 from ibmad.procedures.survey import Survey
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS
@@ -32,7 +33,7 @@ class Trace(NamedTuple):
 
 
 async def trace(survey: Survey, source: TargetLike, destination: TargetLike) -> Trace:
-    start, goal = await locate_one(survey, source), await locate_one(survey, destination)
+    start, goal = await _ends(survey, source, destination)
     if not goal.lids:
         raise NotFoundError("it has no LID, so no route leads to it", target=str(goal.node))
     asked = Target.parse(destination) if isinstance(destination, int | str) else destination
@@ -47,6 +48,22 @@ async def trace(survey: Survey, source: TargetLike, destination: TargetLike) -> 
         survey.add(Failure.of(error))
     await perf.read_each(survey, await at_own_lids(survey, [end for hop in hops for end in hop]))
     return Trace(start, goal, lid, hops, arrived, survey.failures)
+
+
+async def _ends(survey: Survey, source: TargetLike, destination: TargetLike) -> tuple[Port, Port]:
+    """Of hosts with several adapters, the first two that have one device name, since jobs keep to a rail."""
+    ends = []
+    for target, found in zip((source, destination), await locate(survey, [source, destination]), strict=True):
+        if isinstance(found, MadError):
+            raise found
+        ports = one_of_each(found)
+        hosts = {host_name(port.node) for port in ports}
+        if len(hosts) > 1 or None in hosts:
+            require_one_node(ports, target)
+        ends.append([port for port in ports if port.state == PortState.ACTIVE] or ports)
+    starts, goals = ends
+    on_one_rail = ((a, b) for a in starts for b in goals if device_name(a.node) == device_name(b.node))
+    return next(on_one_rail, (starts[0], goals[0]))
 
 
 async def _by_route(survey: Survey, endpoint: Port) -> Port:

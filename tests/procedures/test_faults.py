@@ -128,7 +128,7 @@ def test_a_link_that_drops_during_the_sweep(command, node, number):
         check(world.run("--json", *command.split()), command, before, (after.status, after.json))
 
 
-@pytest.mark.parametrize("command", [*FACTS, "snapshot saved.json", "top --count 1 --interval 0.1", "portinfo core001"])
+@pytest.mark.parametrize("command", [*FACTS, "snapshot saved.json", "top --count 1 --interval 0.1", "portinfo absent"])
 @pytest.mark.parametrize("moment", [0, 7, 100])
 def test_a_local_port_that_vanishes(command, moment, tmp_path):
     world = planted()

@@ -1,0 +1,101 @@
+"""The nodes that a name stands for in a read: one node, all of a host's adapters, or those of a list."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ibmad.errors import InputError, MadError, NotFoundError
+from ibmad.fabric.hostlist import TooManyNamesError, expand, fold
+from ibmad.fabric.hosts import Host, device_name, hosts_of
+from ibmad.fabric.model import Fabric, Node
+from ibmad.fabric.targets import Directory, Target
+from ibmad.text import counted
+
+_LONGEST_LIST_SHOWN = 200
+
+
+class Named(NamedTuple):
+    nodes: list[Node]
+    errors: list[MadError]
+    """For the names that no node has, or that are ambiguous."""
+
+
+def members(text: str) -> list[str]:
+    """The names in a list. What is no list is one name, since a description may hold any character."""
+    if "[" not in text and "," not in text:
+        return [text]
+    try:
+        return expand(text, blanks=False)
+    except TooManyNamesError:
+        raise
+    except InputError:
+        return [text]
+
+
+class Names:
+    """A `Directory` that also knows hosts and lists."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self.directory = Directory(fabric)
+        self.hosts = hosts_of(fabric)
+        self._where = "the fabric" if fabric.complete else "the part of the fabric that answered"
+        self._spellings: dict[str, list[Host]] = {}
+        for name, host in self.hosts.items():
+            for spelling in {name.casefold(), name.casefold().partition(".")[0]}:
+                self._spellings.setdefault(spelling, []).append(host)
+
+    def find(self, text: str) -> Named:
+        """A node whose name reads like a list is meant before the list."""
+        names = members(text)
+        return self.find_each([text] if self._knows(text) else names)
+
+    def find_each(self, names: Iterable[str]) -> Named:
+        nodes: list[Node] = []
+        errors: list[MadError] = []
+        absent = []
+        for name in names:
+            if not self._knows(name):
+                absent.append(name)
+                continue
+            try:
+                nodes += self._nodes(name)
+            except NotFoundError as error:
+                errors.append(error)
+        if absent:
+            errors.append(self._absence(absent))
+        return Named(list(dict.fromkeys(nodes)), errors)
+
+    def _knows(self, name: str) -> bool:
+        return name.casefold() in self._spellings or bool(self.directory.holders(Target("name", name=name)))
+
+    def _nodes(self, name: str) -> list[Node]:
+        target = Target("name", name=name)
+        holders = {port.node for port in self.directory.holders(target)}
+        hosts = [self.hosts[name]] if name in self.hosts else self._spellings.get(name.casefold(), [])
+        if len(hosts) == 1 and holders <= set(hosts[0].adapters) and not _is_cloned(hosts[0]):
+            return hosts[0].adapters
+        if not holders:
+            adapters = [node.label for host in hosts for node in host.adapters]
+            raise NotFoundError(f"{len(adapters)} nodes match, such as {adapters[0]} and {adapters[-1]}", target=name)
+        return [self.directory.find(target)[0].node]
+
+    def _absence(self, names: list[str]) -> NotFoundError:
+        if len(names) > 1:
+            shown = fold(names)
+            if len(shown) > _LONGEST_LIST_SHOWN:
+                shown = shown[:_LONGEST_LIST_SHOWN] + "..."
+            return NotFoundError(f"no node in {self._where} has these {counted(len(names), 'name')}", target=shown)
+        reason = f"no node in {self._where} has this name"
+        try:
+            expand(names[0])
+        except InputError as error:
+            reason += f", and it is no list: {error}"
+        return NotFoundError(reason, target=names[0])
+
+
+def _is_cloned(host: Host) -> bool:
+    """No host has two devices of one name, so these are two hosts."""
+    devices = Counter(filter(None, map(device_name, host.adapters)))
+    return any(count > 1 for count in devices.values())

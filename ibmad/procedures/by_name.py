@@ -1,0 +1,136 @@
+"""From names, hosts and lists to ports: by the SA's node table where the nodes confirm it, or else by discovery."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ibmad.engine.tasks import gather_all
+from ibmad.errors import InputError, MadError, NotFoundError, WrongNodeError
+from ibmad.fabric.facets import Part
+from ibmad.fabric.hostlist import MOST_NAMES
+from ibmad.fabric.hosts import host_name
+from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.fabric.names import Named, Names, members
+from ibmad.fabric.targets import Directory, Target
+from ibmad.procedures.identity import answers_promptly, at_lid, discover_once, on_one_node
+from ibmad.procedures.sa_names import candidates
+from ibmad.procedures.survey import Survey
+
+
+async def locate_names(survey: Survey, texts: Sequence[str], *, use_sa: bool = True) -> list[list[Port] | MadError]:
+    """The endpoints of each name or list. What is absent from a list that has other members is a failure."""
+    wanted: set[str] = set()
+    for text in dict.fromkeys(texts):
+        wanted.update(members(text))
+        if len(wanted) > MOST_NAMES:
+            raise InputError(f"the targets stand for over {MOST_NAMES:,} names, which is more than a subnet can hold")
+    found = None
+    if use_sa and survey.topology is None:
+        found = await _by_sa(survey, texts, sorted(wanted))
+    if found is None:
+        found = await _by_discovery(survey, texts)
+    results = {text: _located(survey, text, named) for text, named in found.items()}
+    return [results[text] for text in texts]
+
+
+def _located(survey: Survey, text: str, named: Named) -> list[Port] | MadError:
+    nodes, errors = named
+    if not nodes:
+        survey.add(*map(Failure.of, errors[1:]))
+        return errors[0]
+    survey.add(*map(Failure.of, errors))
+    if len(nodes) > 1 or errors or survey.topology is None:
+        for node in nodes:
+            node.unchecked_name = text
+    return [port for node in nodes for port in node.endpoints]
+
+
+async def _by_discovery(survey: Survey, texts: Sequence[str]) -> dict[str, Named]:
+    fabric = await discover_once(survey)
+    if not fabric.nodes and (cause := fabric.failures[0].error):
+        return dict.fromkeys(texts, Named([], [cause]))
+    names = Names(fabric)
+    found = {text: names.find(text) for text in dict.fromkeys(texts)}
+    if _hides_names(fabric):
+        for text, named in found.items():
+            for node in named.nodes:
+                node.unsure_name = text
+        wanted = [name for text in found for name in members(text)]
+        if _lacks_adapters(names, wanted):
+            survey.add(*fabric.failures)  # the others may be among the nodes that did not answer
+    return found
+
+
+def _hides_names(fabric: Fabric) -> bool:
+    return any(failure.unknown is not Part.SPEED for failure in fabric.failures)
+
+
+async def _by_sa(survey: Survey, texts: Sequence[str], wanted: list[str]) -> dict[str, Named] | None:
+    """None at any doubt: the SA holds names as its last sweep read them, and only of ports that have a LID."""
+    try:
+        fabric = await candidates(survey, wanted)
+        if fabric is None:
+            return None
+        names = Names(fabric)
+        found = {text: names.find(text) for text in dict.fromkeys(texts)}
+        if any(named.errors for named in found.values()) or _lacks_adapters(names, wanted):
+            return None
+        hinted = list(dict.fromkeys(node for named in found.values() for node in named.nodes))
+        ports = (port for node in hinted for port in node.endpoints)
+        probed = min(ports, key=lambda port: port.guid == survey.local.guid)  # our own port proves the least
+        if not await answers_promptly(probed.lid):
+            return None
+        confirmed = dict(zip(hinted, await gather_all(_confirm(survey, node) for node in hinted), strict=True))
+    except MadError:
+        return None
+    return {text: Named([confirmed[node] for node in named.nodes], []) for text, named in found.items()}
+
+
+def _pattern(host: str) -> str:
+    return re.sub(r"[0-9]+", "#", host.casefold())
+
+
+def _usual_sizes(names: Names) -> dict[str, int]:
+    """The commonest number of adapters among hosts whose names differ only in their numbers; the greater of a tie."""
+    counts = Counter((_pattern(name), len(host.adapters)) for name, host in names.hosts.items())
+    return dict(sorted(counts, key=lambda key: (counts[key], key[1])))
+
+
+def _lacks_adapters(names: Names, wanted: Iterable[str]) -> bool:
+    """Whether one of these is a host with fewer adapters than its like."""
+    usual = _usual_sizes(names)
+    whole_hosts = (name for name in wanted if " " not in name)
+    hosts = filter(None, map(host_name, names.find_each(whole_hosts).nodes))
+    return any(len(names.hosts[host].adapters) < usual[_pattern(host)] for host in hosts)
+
+
+async def _confirm(survey: Survey, hinted: Node) -> Node:
+    """The node as it answers now at the SA's LIDs, if its GUID and name are still the SA's."""
+    asking = survey.anew()
+    ports = [await at_lid(asking, endpoint.lid) for endpoint in hinted.endpoints]
+    for port, endpoint in zip(ports, hinted.endpoints, strict=True):
+        seen = (port.node.guid, port.guid, port.lid, port.node.description)
+        if asking.failures or seen != (hinted.guid, endpoint.guid, endpoint.lid, hinted.description):
+            raise WrongNodeError("it is not as the SA has it", target=str(hinted))
+    return on_one_node(ports)[0].node
+
+
+async def settle_names(survey: Survey, ports: Iterable[Port]) -> None:
+    """Before a change, have a discovery show that each name that led to these ports is one node's alone."""
+    nodes = [node for node in dict.fromkeys(port.node for port in ports) if node.unchecked_name]
+    if not nodes:
+        return
+    fabric = await discover_once(survey)
+    directory = Directory(fabric)
+    for node in nodes:
+        name = node.unchecked_name
+        target = Target("name", name=name)
+        if not directory.holders(target) and members(name) != [name]:
+            raise NotFoundError("a change needs one node, not a list: give its whole name or its GUID", target=name)
+        if directory.find(target)[0].node.guid != node.guid:
+            raise WrongNodeError("another node has this name now, so nothing was changed", target=name)
+        if _hides_names(fabric):
+            node.unsure_name = name
+        node.unchecked_name = ""
