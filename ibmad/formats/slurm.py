@@ -21,7 +21,8 @@ from ibmad.formats.comments import caveats, comment
 from ibmad.text import counted, guid_text, listed, natural
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
-_EVERY_NODE = "ALL"
+_MISREAD = re.compile(r"(?i)ALL|.*[0-9]{19}")
+"""Slurm's word for every node, and a final number that may overflow its 64 bits."""
 
 
 class SlurmSwitch(NamedTuple):
@@ -78,7 +79,7 @@ def _hosts(fabric: Fabric) -> tuple[dict[str, list[Node]], list[str]]:
     for name, host in hosts_of(fabric).items():
         ends = [switch for adapter in host.adapters for switch in switches.get(adapter, ())]
         which = f"the host with adapter {guid_text(host.adapters[0].guid)}"
-        if not _HOST_NAME.fullmatch(name) or name.upper() == _EVERY_NODE:
+        if not _HOST_NAME.fullmatch(name) or _MISREAD.fullmatch(name):
             notes.append(f"Left out {which}, whose name Slurm could misread: {name!r}")
         elif not ends:
             notes.append(f"Left out {which}, which has no cable to a switch: {name}")

@@ -32,8 +32,9 @@ BAD_NAMES = (
     "ALL",
     "n\u0661",
     "x" * 65,
+    "n" + "9" * 30,
 )
-ODD_NAMES = ("no", "1.10", "7", "8", "n9", "n10", "n09", "n" + "9" * 30, "a.example.org", "b1-ib", "b2-ib")
+ODD_NAMES = ("no", "1.10", "7", "8", "n9", "n10", "n09", "n" + "9" * 18, "a.example.org", "b1-ib", "b2-ib")
 
 
 def parsed(text):
@@ -135,10 +136,16 @@ def test_a_ring_is_flat_and_says_so():
     assert "no tree" in result.out
 
 
+def test_roots_overrule_the_search(demo):
+    assert demo.run("discover", "--format", "slurm", "--roots", "spine*").status == 0
+    result = demo.run("discover", "--format", "slurm", "--roots", "core*")
+    assert (result.status, result.out) == (3, "")
+
+
 def test_no_name_adds_a_line_a_key_or_a_range():
     text = ibmad.format_slurm(hostile_cluster().fabric())
     hosts, _ = parsed(text)
-    assert {name for names in hosts.values() for name in names} == {*ODD_NAMES, *expand("gpu[001-006]")}
+    assert {name for names in hosts.values() for name in names} == {*ODD_NAMES, *expand("gpu[001-005]")}
     assert text.count("could misread") == len(BAD_NAMES)
     assert not any(line.endswith("\\") for line in text.splitlines())
 
@@ -170,7 +177,13 @@ def test_the_forms_of_output_do_not_mix(demo):
 
 @pytest.mark.parametrize(
     ("dump", "units", "pods", "hosts"),
-    [("selene-compute", 28, 5, 469), ("topograph-example", 8, 0, 120), ("loginoff", 7, 0, 144)],
+    [
+        ("selene-compute", 28, 5, 469),
+        ("topograph-example", 8, 0, 120),
+        ("loginoff", 7, 0, 144),
+        ("selene-storage", 38, 4, 628),
+        ("ufm-director", 153, 8, 280),
+    ],
 )
 def test_real_fabrics(dump, units, pods, hosts):
     found, children = parsed(ibmad.format_slurm(ibmad.read_fabric(shared(f"field/topologies/{dump}.txt"))))

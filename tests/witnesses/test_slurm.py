@@ -23,8 +23,9 @@ def units_in_slurm(run):
     return {name: set(run("scontrol", "show", "hostnames", hosts).split()) for name, hosts in units}
 
 
-@pytest.mark.parametrize("fabric", ["generated", "selene-compute"])
-def test_a_job_lands_in_one_unit_and_its_hosts_are_read(fabric):
+@pytest.mark.parametrize(("fabric", "count"), [("generated", 4), ("selene-compute", 12)])
+def test_a_job_lands_in_one_unit_and_its_hosts_are_read(fabric, count):
+    """There are so many jobs that, in the order of the hosts' names, one would span two units."""
     if fabric == "generated":
         cluster = rail_fabric(units=4, rails=4, hosts=6)
         cluster.remove(cluster.units[0][2])
@@ -34,15 +35,13 @@ def test_a_job_lands_in_one_unit_and_its_hosts_are_read(fabric):
         dump = shared(f"field/topologies/{fabric}.txt")
     text = command("discover", "--from", dump, "--format", "slurm").out
     units = {name: set(hosts) for name, hosts in parsed(text)[0].items()}
-    # Slurm's own order takes a host from each unit in turn, so only the topology can keep a job together.
-    turns = sorted((turn, host) for hosts in units.values() for turn, host in enumerate(sorted(hosts)))
-    with slurmctld(text, [host for _, host in turns]) as (run, log):
+    with slurmctld(text, sorted(set().union(*units.values()))) as (run, log):
         assert not re.search(r"error.*(switch|topolog)", log, re.IGNORECASE), log
         assert units_in_slurm(run) == units
-        for _ in range(2):
+        for _ in range(count):
             run("salloc", "--nodes=4", "--no-shell")
         jobs = dict(line.split() for line in run("squeue", "--noheader", "--format=%i %N").splitlines())
-        assert len(jobs) == 2
+        assert len(jobs) == count
         for hosts in jobs.values():
             assert any(set(expand(hosts)) <= unit for unit in units.values())
         job, hosts = jobs.popitem()
@@ -53,7 +52,7 @@ def test_a_job_lands_in_one_unit_and_its_hosts_are_read(fabric):
 
 def test_slurm_reads_no_more_than_we_meant_from_hostile_names():
     text = ibmad.format_slurm(hostile_cluster().fabric())
-    hosts = [*ODD_NAMES, *expand("gpu[001-006]")]
+    hosts = [*ODD_NAMES, *expand("gpu[001-005]")]
     with slurmctld(text, hosts) as (run, _):
         assert units_in_slurm(run) == {name: set(hosts) for name, hosts in parsed(text)[0].items()}
 
@@ -72,5 +71,6 @@ def test_infiniband_diags_read_our_name_map_as_we_do(ibsim):
     (file := Path("names").resolve()).write_text(text := ibmad.format_name_map(fabric))
     result = ibsim.run("ibnetdiscover", "--node-name-map", file)
     assert "WARNING" not in result.stderr
-    theirs = re.findall(r'^(?:Switch|Ca)\s+\d+ "[SH]-(\w+)"\s+# "([^"]*)"', result.stdout, re.MULTILINE)
+    # It applies the map to the far end of each link.
+    theirs = re.findall(r'^\[\d+\].*"[SH]-(\w+)".*?# .*?"([^"]*)"', result.stdout, re.MULTILINE)
     assert {int(guid, 16): name for guid, name in theirs} == parse_name_map(text)
