@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 _HOMES = {
     "ibmad.audit": "AuditOptions Finding NotChecked Report Severity run_checks Audit check shared",
-    "ibmad.audit.findings": "on_cable on_node",
+    "ibmad.audit.findings": "Measure on_cable on_node",
     "ibmad.baseboard.change": "VpdChange",
     "ibmad.baseboard.vpd": "Vpd",
     "ibmad.connection": "Connection",
@@ -34,6 +34,7 @@ _HOMES = {
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.plan": "Plan",
     "ibmad.fabric.targets": "Target",
+    "ibmad.formats.acceptances": "read_acceptances",
     "ibmad.formats.captures.mads": "decode_file",
     "ibmad.formats.captures.pcap": "CaptureFile",
     "ibmad.formats.dot": "format_dot",
@@ -41,11 +42,12 @@ _HOMES = {
     "ibmad.formats.ibnetdiscover.writer": "format_topology",
     "ibmad.formats.name_map": "read_name_map format_name_map",
     "ibmad.formats.plan": "read_plans format_plan",
-    "ibmad.formats.rules": "read_acceptances read_thresholds",
+    "ibmad.formats.rules": "read_thresholds",
     "ibmad.formats.slurm": "SlurmTree slurm_tree format_slurm format_slurm_yaml",
     "ibmad.formats.snapshot": "write_snapshot",
     "ibmad.procedures.port_state": "PortChange",
     "ibmad.procedures.trace": "Trace",
+    "ibmad.report.accepted": "write_acceptances",
     "ibmad.report.page": "format_page",
     "ibmad.text": "printable",
     "ibmad.version": "__version__",
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from ibmad.audit import check as check
     from ibmad.audit import run_checks as run_checks
     from ibmad.audit import shared as shared
+    from ibmad.audit.findings import Measure as Measure
     from ibmad.audit.findings import on_cable as on_cable
     from ibmad.audit.findings import on_node as on_node
     from ibmad.baseboard.change import VpdChange as VpdChange
@@ -123,6 +126,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.plan import Plan as Plan
     from ibmad.fabric.targets import Target as Target
     from ibmad.fabric.traffic import Rates as Rates
+    from ibmad.formats.acceptances import read_acceptances as read_acceptances
     from ibmad.formats.captures.mads import decode_file as decode_file
     from ibmad.formats.captures.pcap import CaptureFile as CaptureFile
     from ibmad.formats.dot import format_dot as format_dot
@@ -132,7 +136,6 @@ if TYPE_CHECKING:
     from ibmad.formats.name_map import read_name_map as read_name_map
     from ibmad.formats.plan import format_plan as format_plan
     from ibmad.formats.plan import read_plans as read_plans
-    from ibmad.formats.rules import read_acceptances as read_acceptances
     from ibmad.formats.rules import read_thresholds as read_thresholds
     from ibmad.formats.slurm import SlurmTree as SlurmTree
     from ibmad.formats.slurm import format_slurm as format_slurm
@@ -141,6 +144,7 @@ if TYPE_CHECKING:
     from ibmad.formats.snapshot import write_snapshot as write_snapshot
     from ibmad.procedures.port_state import PortChange as PortChange
     from ibmad.procedures.trace import Trace as Trace
+    from ibmad.report.accepted import write_acceptances as write_acceptances
     from ibmad.report.page import format_page as format_page
     from ibmad.text import printable as printable
     from ibmad.version import __version__ as __version__

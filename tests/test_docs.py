@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from ibmad.audit import CHECKS
+from ibmad.formats.acceptances import parse_acceptances
 from ibmad.formats.plan import parse_plan
-from ibmad.formats.rules import parse_acceptances, parse_thresholds
+from ibmad.formats.rules import parse_thresholds
 from ibmad_cli.main import COMMANDS
 from tests.support.outside import ROOT, need
 from tests.support.world import command

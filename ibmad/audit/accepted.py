@@ -5,26 +5,165 @@ An acceptance covers what it names and no more. A finding about several cables o
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, date, datetime
+from functools import cached_property
+from hashlib import sha256
+from typing import NamedTuple
 
 from ibmad.audit.findings import Finding, Place, cable_of
-from ibmad.fabric.acceptance import Acceptance
-from ibmad.fabric.model import Port
-from ibmad.text import guid_text
+from ibmad.errors import InputError
+from ibmad.fabric.acceptance import SPEED, WIDTH, Acceptance
+from ibmad.fabric.hosts import host_name
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.name_index import NameIndex, is_pattern
+from ibmad.text import guid_text, loose
 
-_Name = tuple[str, int | None]
+_Device = Node | tuple[str, int | None]
+"""A node, or the name and GUID of one that only a plan has."""
+_Spot = tuple[_Device, int | None]
+"""A device's port, or the whole device."""
 
 
-def _names(places: Iterable[Place]) -> set[_Name]:
-    found: set[_Name] = set()
+class Outcome(NamedTuple):
+    standing: list[Finding]
+    accepted: list[Finding]
+    unused: list[str]
+    expired: list[str]
+    exceeded: list[str]
+
+
+def names_of(device: _Device) -> set[str]:
+    """What a line may call it, in lower case."""
+    if isinstance(device, Node):
+        names = [str(device), device.label, device.description.strip(), device.short_name, guid_text(device.guid)]
+    else:
+        label, guid = device
+        names = [label] if guid is None else [label, guid_text(guid)]
+    return {name.casefold() for name in names}
+
+
+def _names_for_patterns(device: _Device) -> set[str]:
+    """No GUID is among them, or `*1` would take a sixteenth of the fabric."""
+    if isinstance(device, Node):
+        names = [device.name, device.description, device.short_name, (host_name(device) or "").partition(".")[0]]
+    else:
+        names = [device[0], device[0].partition(" ")[0]]
+    return {name.strip().casefold() for name in names if name}
+
+
+def cables_of(finding: Finding) -> list[tuple[Place, ...]]:
+    cables = finding.planned or [cable_of(end) if isinstance(end, Port) else (end,) for end in finding.ports]
+    return list(dict.fromkeys(cables))
+
+
+def finding_id(finding: Finding) -> str:
+    return sha256(f"{finding.where}\n{finding.what}".encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def _spots(places: Iterable[Place]) -> Iterator[_Spot]:
     for place in places:
-        if isinstance(place, Port):
-            node = place.node
-            names = [str(node), node.label, node.description.strip(), node.short_name, guid_text(node.guid)]
-        else:
-            names = [place.label] if place.guid is None else [place.label, guid_text(place.guid)]
-        found.update((name.casefold(), number) for name in names for number in (None, place.number))
-    return found
+        device = place.node if isinstance(place, Port) else (place.label, place.guid)
+        yield device, None
+        yield device, place.number
+
+
+class _Parts:
+    """Numbered sets of places, such as findings or one finding's cables, to look up by what a line names."""
+
+    def __init__(self, parts: Iterable[Iterable[Place]]) -> None:
+        self.by_spot: dict[_Spot, set[int]] = {}
+        for number, places in enumerate(parts):
+            for spot in _spots(places):
+                self.by_spot.setdefault(spot, set()).add(number)
+        self._devices = {device for device, _ in self.by_spot}
+        self._found: dict[tuple[frozenset[_Device], int | None], set[int]] = {}
+
+    def at(self, devices: frozenset[_Device], port: int | None) -> set[int]:
+        if (devices, port) not in self._found:
+            each = [self.by_spot.get((device, port), ()) for device in devices & self._devices]
+            self._found[devices, port] = set[int]().union(*each)
+        return self._found[devices, port]
+
+
+class _Names:
+    """The devices of the findings that a name, list or pattern stands for."""
+
+    def __init__(self, fabric: Fabric, findings: list[Finding]) -> None:
+        self._fabric = fabric
+        ends = (end for finding in findings for cable in (finding.ports, *cables_of(finding)) for end in cable)
+        self._devices = {device for device, _ in _spots(ends)}
+        self._by_name: dict[str, list[_Device]] = {}
+        for device in self._devices:
+            for name in names_of(device):
+                self._by_name.setdefault(name, []).append(device)
+        self._found: dict[str, frozenset[_Device]] = {}
+        self.problems: dict[str, str] = {}
+        """Why a text is no list. It may still be the name of a node that is gone, so it is not refused."""
+
+    @cached_property
+    def _in_fabric(self) -> set[str]:
+        return {name for node in self._fabric.nodes for name in names_of(node)}
+
+    @cached_property
+    def _for_patterns(self) -> dict[str, list[_Device]]:
+        by_name: dict[str, list[_Device]] = {}
+        for device in self._devices:
+            for name in _names_for_patterns(device):
+                by_name.setdefault(name, []).append(device)
+        return by_name
+
+    @cached_property
+    def _index(self) -> NameIndex:
+        return NameIndex(self._for_patterns)
+
+    def devices(self, text: str) -> frozenset[_Device]:
+        if text not in self._found:
+            self._found[text] = frozenset(self._look_up(text))
+        return self._found[text]
+
+    def _look_up(self, text: str) -> list[_Device]:
+        if text in self._by_name or not is_pattern(text) or text in self._in_fabric:
+            return self._by_name.get(text, [])
+        try:
+            return [device for name in self._index.matching(text) for device in self._for_patterns[name]]
+        except InputError as error:
+            self.problems[text] = str(error)
+            return []
+
+
+class _OfCheck:
+    """The findings of one check."""
+
+    def __init__(self, findings: list[Finding], names: _Names) -> None:
+        self._findings, self._names = findings, names
+        self._parts = _Parts(finding.ports for finding in findings)
+        self._by_heading: dict[str, set[int]] = {"": set(range(len(findings)))}
+        for number, finding in enumerate(findings):
+            self._by_heading.setdefault(finding.where.casefold(), set()).add(number)
+
+    @cached_property
+    def _by_id(self) -> dict[str, set[int]]:
+        by_id: dict[str, set[int]] = {}
+        for number, finding in enumerate(self._findings):
+            by_id.setdefault(finding_id(finding), set()).add(number)
+        return by_id
+
+    def named_by(self, entry: Acceptance) -> Iterator[tuple[Finding, bool]]:
+        """Each with whether the line names it as a whole."""
+        whole = self._by_heading.get(_heading(entry), set())
+        numbers = whole
+        if entry.places:
+            numbers = whole | _common([self._parts.at(self._names.devices(name), port) for name, port in entry.places])
+        if entry.finding_id:
+            numbers = numbers & self._by_id.get(entry.finding_id, set())
+        for number in numbers:
+            if _fits_severity(entry, self._findings[number]):
+                yield self._findings[number], number in whole
+
+
+def _common(sets: list[set[int]]) -> set[int]:
+    return set.intersection(*sorted(sets, key=len))
 
 
 def _heading(entry: Acceptance) -> str:
@@ -38,51 +177,81 @@ def _fits_severity(entry: Acceptance, finding: Finding) -> bool:
     return entry.severity == finding.severity
 
 
-def _cover(entries: list[Acceptance], finding: Finding) -> bool:
+def _excess(entry: Acceptance, finding: Finding) -> str:
+    """In what the finding is worse than the line allows; empty if in nothing."""
+    if not entry.limits:
+        return ""
+    if not finding.measures:
+        return "the line gives a value, and the finding has none"
+    limits = dict(entry.limits)
+    for name, value, less_is_worse in finding.measures:
+        limit = limits.get(loose(name))
+        if limit is None:
+            return f"the line gives no value for {name}"
+        is_worse = value < limit if less_is_worse else value > limit
+        if is_worse and name in (WIDTH, SPEED):
+            return f"the {name} has fallen"
+        if is_worse:
+            return f"{name} is {value:,}, and {limit:,} was accepted"
+    return ""
+
+
+def _cover(entries: list[Acceptance], finding: Finding, names: _Names) -> bool:
     """Whether the entries, which each name something of the finding, name all of it."""
-    cables = finding.planned or {cable_of(end) if isinstance(end, Port) else (end,) for end in finding.ports}
-    parts: dict[_Name, set[int]] = {}
-    for number, cable in enumerate(cables):
-        for name in _names(cable):
-            parts.setdefault(name, set()).add(number)
+    cables = cables_of(finding)
+    parts = _Parts(cables)
     covered: set[int] = set()
     for entry in entries:
-        named = [parts.get(name, set()) for name in entry.places]
+        named = [parts.at(names.devices(name), port) for name, port in entry.places]
         # `A <-> B` is the cables between the two or, where there is none, both A and B.
-        covered |= set.intersection(*named) or set.union(*named)
+        covered |= _common(named) or set.union(*named)
     return len(covered) == len(cables)
 
 
+def _has_expired(entry: Acceptance, fabric: Fabric, today: date | None) -> bool:
+    if entry.until is None:
+        return False
+    if today is None and not fabric.time:
+        raise InputError(f"{entry.where} has an end date, and the fabric has no time: give AuditOptions a `today`")
+    return entry.until < (today or datetime.fromtimestamp(fabric.time or 0, UTC).date())
+
+
 def set_apart(
-    findings: list[Finding], acceptances: Sequence[Acceptance]
-) -> tuple[list[Finding], list[Finding], list[Acceptance]]:
-    """The findings that stand, those that are accepted, and the acceptances that fit none."""
+    fabric: Fabric, findings: list[Finding], acceptances: Sequence[Acceptance], today: date | None
+) -> Outcome:
     if not acceptances:
-        return findings, [], []
-    by_heading: dict[tuple[str, str], list[Acceptance]] = {}
-    by_name: dict[tuple[str, _Name], list[Acceptance]] = {}
+        return Outcome(findings, [], [], [], [])
+    outcome, names = Outcome([], [], [], [], []), _Names(fabric, findings)
+    of_check = {
+        check: _OfCheck([finding for finding in findings if finding.check == check], names)
+        for check in {entry.check for entry in acceptances}
+    }
+    # By id(), since a finding's hash takes all its ports and members.
+    whole: set[int] = set()
+    partial: dict[int, list[Acceptance]] = {}
+    too_low: dict[int, list[tuple[str, str]]] = {}
     for entry in acceptances:
-        by_heading.setdefault((entry.check, _heading(entry)), []).append(entry)
-        if entry.places:
-            by_name.setdefault((entry.check, entry.places[0]), []).append(entry)
-    standing, accepted, used = [], [], set[Acceptance]()
+        if _has_expired(entry, fabric, today):
+            outcome.expired.append(f"{entry.where}: it ended on {entry.until}")
+            continue
+        named = list(of_check[entry.check].named_by(entry))
+        if not named:
+            problems = [names.problems[name] for name, _ in entry.places if name in names.problems]
+            outcome.unused.append(": ".join([entry.where, *problems]))
+        for finding, is_whole in named:
+            if excess := _excess(entry, finding):
+                too_low.setdefault(id(finding), []).append((entry.where, excess))
+            elif is_whole:
+                whole.add(id(finding))
+            else:
+                partial.setdefault(id(finding), []).append(entry)
+
+    exceeded: dict[str, str] = {}
     for finding in findings:
-        names = _names(finding.ports)
-        whole = [
-            entry
-            for heading in ("", finding.where.casefold())
-            for entry in by_heading.get((finding.check, heading), ())
-            if _fits_severity(entry, finding)
-        ]
-        partial = [
-            entry
-            for name in names
-            for entry in by_name.get((finding.check, name), ())
-            if _fits_severity(entry, finding) and names.issuperset(entry.places)
-        ]
-        used.update(whole, partial)
-        if whole or (partial and _cover(partial, finding)):
-            accepted.append(finding)
+        key = id(finding)
+        if key in whole or (key in partial and _cover(partial[key], finding, names)):
+            outcome.accepted.append(finding)
         else:
-            standing.append(finding)
-    return standing, accepted, [entry for entry in acceptances if entry not in used]
+            outcome.standing.append(finding)
+            exceeded.update(too_low.get(key, ()))
+    return outcome._replace(exceeded=[f"{where}: {excess}" for where, excess in exceeded.items()])

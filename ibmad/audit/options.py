@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 from ibmad.audit.declaration import CheckFunction, names_of, with_built_in
+from ibmad.audit.expected import Expected, rules_of
 from ibmad.errors import InputError
 from ibmad.fabric.acceptance import Acceptance
 from ibmad.fabric.model import Fabric
@@ -13,7 +15,7 @@ from ibmad.fabric.plan import Plan
 from ibmad.fabric.roots import Roots
 from ibmad.text import suggestion
 from ibmad.wire.perf import EVENT_COUNTERS
-from ibmad.wire.rates import NO_RATE, Rate
+from ibmad.wire.rates import NO_RATE
 
 LIFETIME_LIMITS = {
     "symbol_error_counter": 10,
@@ -37,8 +39,8 @@ CONGESTED = 1_000_000
 
 @dataclass(frozen=True)
 class AuditOptions:
-    expect: Rate = NO_RATE
-    """The least width and speed of any link."""
+    expect: Expected = NO_RATE
+    """The least width and speed of any link, or rules as --expect takes them: `["4xHDR", "storage*=4xEDR"]`."""
     thresholds: Mapping[str, int] | None = None
     """By counter, in place of LIFETIME_LIMITS. A counter is reported when it is above its threshold.
 
@@ -60,8 +62,11 @@ class AuditOptions:
     """A script's own, which run beside ibmad's. `skip` and `accept` may name them."""
     roots: Roots = ()
     """The tree's top tier, where the search for it is to be overruled."""
+    today: date | None = None
+    """For the end dates in `accept`. With None, a live audit takes this host's date, and `run_checks` the fabric's."""
 
     def __post_init__(self) -> None:
+        rules_of(self.expect)
         if not isinstance(self.checks, Sequence):
             raise InputError("give the checks as a list, as in checks=[loopback]")
         known = list(names_of(with_built_in(self.checks)))

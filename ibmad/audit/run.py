@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ibmad.audit.accepted import set_apart
+from ibmad.audit.accepted import Outcome, set_apart
 from ibmad.audit.baseline import refuse_unfit_baseline
 from ibmad.audit.declaration import Check, names_of, with_built_in
 from ibmad.audit.findings import SEVERITIES, Finding, NotChecked, Report, cable_of
@@ -68,7 +68,7 @@ class Audit:
     def ports_in_question(self) -> list[Port]:
         """The ports of the findings that are not accepted, and of the cables that lead to what was not read."""
         findings = self._findings(check for check in self._checks if not check.runs_last)
-        standing, _, _ = set_apart(findings, self.options.accept)
+        standing = self._set_apart(findings).standing
         ports = [port for finding in standing for port in finding.ports if isinstance(port, Port)]
         for failure in self.fabric.failures:
             if good := failure.last_good_port:
@@ -79,7 +79,7 @@ class Audit:
         findings = self._findings(self._checks)
         if facets.INVENTORY in self.fabric.read:
             findings = [with_serial_number(finding) for finding in findings]
-        standing, accepted, unused = set_apart(findings, self.options.accept)
+        outcome = self._set_apart(findings)
 
         results = [result for check in self._checks for result in self._results_of(check)]
         declared = names_of(with_built_in(self.options.checks))
@@ -89,11 +89,16 @@ class Audit:
         not_checked += [NotChecked(name, "it was skipped") for name in declared if name in self.options.skip]
         return Report(
             self.fabric,
-            findings=_grouped(standing, names),
+            findings=_grouped(outcome.standing, names),
             not_checked=not_checked,
-            accepted=_grouped(accepted, names),
-            unused_acceptances=[entry.where for entry in unused],
+            accepted=_grouped(outcome.accepted, names),
+            unused_acceptances=outcome.unused,
+            expired_acceptances=outcome.expired,
+            exceeded_acceptances=outcome.exceeded,
         )
+
+    def _set_apart(self, findings: list[Finding]) -> Outcome:
+        return set_apart(self.fabric, findings, self.options.accept, self.options.today)
 
     def _findings(self, checks: Iterable[Check]) -> list[Finding]:
         return [result for check in checks for result in self._results_of(check) if isinstance(result, Finding)]

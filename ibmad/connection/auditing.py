@@ -12,7 +12,7 @@ from ibmad.audit.declaration import Check
 from ibmad.connection import sweeping
 from ibmad.connection.base import Base
 from ibmad.connection.readers import Detail, Filling, read_cables
-from ibmad.connection.site import with_site_thresholds
+from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
 from ibmad.fabric.model import Fabric
@@ -35,7 +35,7 @@ def audit(
 
     `own` are the caller's checks. Without the inventory no baseboard or vendor-class MAD is sent.
     """
-    options = with_site_thresholds(options, ib.source)
+    options = with_today(with_site_thresholds(options, ib.source))
     options = replace(options, checks=(*options.checks, *own))
     asked = list(asked)
     if routes:

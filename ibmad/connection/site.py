@@ -1,8 +1,9 @@
-"""The thresholds that a site keeps for infiniband-diags, which hold for audits too."""
+"""What an audit takes from this host: the thresholds that a site keeps for infiniband-diags, and the date."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from datetime import date
 
 from ibmad.audit import AuditOptions
 from ibmad.fabric.model import Source
@@ -21,3 +22,8 @@ def with_site_thresholds(options: AuditOptions | None, source: Source) -> AuditO
     if options.thresholds is not None or source == "simulated":
         return options
     return replace(options, thresholds=site_thresholds())
+
+
+def with_today(options: AuditOptions | None) -> AuditOptions:
+    options = options or AuditOptions()
+    return replace(options, today=options.today or date.today())

@@ -1,4 +1,4 @@
-"""What users tell an audit in files: counter thresholds, and findings that they accept."""
+"""What users tell an audit in files: counter thresholds, and the lines that such files are made of."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 
 from ibmad.errors import InputError
-from ibmad.fabric.acceptance import Acceptance
 from ibmad.formats.files import MIB, FilePath, lines_of, read_text, without_dates
 from ibmad.text import closest, is_number, loose, number, suggestion
 from ibmad.wire.perf import COUNTER_LABELS, EVENT_COUNTERS
@@ -17,16 +16,16 @@ MOST_LINE = 1024
 
 _COUNTERS = {loose(name): name for name in EVENT_COUNTERS}
 _LABELS = [COUNTER_LABELS[name] for name in EVENT_COUNTERS]
-_KEY = re.compile(r"=|0x|[0-9a-f]{8}", re.IGNORECASE)
-_GAP = " \t,;|\"'"
+KEY = re.compile(r"=|0x|[0-9a-f]{8}", re.IGNORECASE)
+GAP = " \t,;|\"'"
 
 
-def _lines(text: str, name: object) -> Iterator[tuple[str, str]]:
+def stated_lines(text: str, name: object) -> Iterator[tuple[str, str]]:
     """Each line that says something, with where it stands."""
     for index, line in enumerate(lines_of(text), 1):
         if len(line) > MOST_LINE:
             raise InputError(f"{name}, line {index}: longer than {MOST_LINE} characters")
-        line = line.replace("\xa0", " ").strip(_GAP)
+        line = line.replace("\xa0", " ").strip(GAP)
         if line and not line.startswith("#"):
             yield f"{name}, line {index}", line
 
@@ -39,8 +38,8 @@ def parse_thresholds(text: str, name: object = "the thresholds") -> dict[str, in
     """infiniband-diags' error_thresholds: `SymbolErrorCounter=10` on each line."""
     limits: dict[str, int] = {}
     title = ""
-    for where, line in _lines(text, name):
-        line = line.partition("#")[0].strip(_GAP)
+    for where, line in stated_lines(text, name):
+        line = line.partition("#")[0].strip(GAP)
         word, value = _setting(line)
         counter = _COUNTERS.get(loose(word))
         if counter is None:
@@ -69,34 +68,11 @@ def _is_title(line: str) -> bool:
 
 def _quoted(word: str) -> str:
     """The file may be one of keys, given by mistake."""
-    return "of that name" if _KEY.search(word) else repr(word[:40])
+    return "of that name" if KEY.search(word) else repr(word[:40])
 
 
 def _setting(line: str) -> tuple[str, str]:
     """A name may hold spaces where something else ends it. A further column of words is a note."""
     word, *rest = re.split(r"[\t,;|=:]" if re.search(r"[\t,;|=:]", line) else " ", line, maxsplit=1)
-    value = re.split(r"[\t,;|][ \"']*[^\W\d]", "".join(rest).strip(_GAP + "=:"))[0]
-    return word.strip(_GAP), value.strip(_GAP)
-
-
-def read_acceptances(path: FilePath) -> list[Acceptance]:
-    return parse_acceptances(read_text(path, MOST_BYTES), path)
-
-
-def parse_acceptances(text: str, name: object = "the accepted findings") -> list[Acceptance]:
-    """`[SEVERITY] CHECK [NODE [port N] [<-> NODE port N]]`, which is how the audit heads a finding."""
-    entries = []
-    for where, line in _lines(text, name):
-        line = re.sub(r" \(cable [^()]*\)$", "", re.split(r"\s\s#|\t#", line)[0].strip(_GAP).casefold())
-        match = re.fullmatch(rf"(?:(error|warning|unknown|info)[{_GAP}]+)?([^{_GAP}]*)[{_GAP}]*(.*)", line, re.DOTALL)
-        assert match
-        if _KEY.search(match[2]):
-            raise InputError(f"{where}: expected the name of a check, such as link-width")
-        entries.append(Acceptance(where, match[1], match[2], tuple(map(_place, filter(None, match[3].split("<->"))))))
-    return entries
-
-
-def _place(text: str) -> tuple[str, int | None]:
-    match = re.fullmatch(rf"(.*[^{_GAP}])(?:[{_GAP}]+port |[,;\t][{_GAP}]*)([0-9]{{1,3}})", text := text.strip(_GAP))
-    node, port = (match[1], int(match[2])) if match else (text, None)
-    return (f"0x{number(node):016x}" if node.startswith("0x") and is_number(node) else node), port
+    value = re.split(r"[\t,;|][ \"']*[^\W\d]", "".join(rest).strip(GAP + "=:"))[0]
+    return word.strip(GAP), value.strip(GAP)

@@ -1,1 +1,1 @@
-"""An audit's report as one self-contained page."""
+"""An audit's report as a self-contained page, or as lines that accept its findings."""

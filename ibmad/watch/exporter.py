@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from prometheus_client.core import Metric
 
 from ibmad.audit import AuditOptions, run_checks
+from ibmad.audit.checks.link_rates import UNMATCHED
 from ibmad.connection import Connection
-from ibmad.connection.site import with_site_thresholds
+from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.engine.stats import Stats
 from ibmad.errors import LocalPortError
 from ibmad.fabric import facets
@@ -33,6 +34,8 @@ class Exporter:
     ) -> None:
         self._connect, self._options, self._refresh = connect, options, refresh
         self._inventory, self._error_details = inventory, error_details
+        self.remarks: list[str] = []
+        """On the rules that had no effect in the last audit."""
         self._ib: Connection | None = None
         self._monitor: Monitor | None = None
         self._stats = Stats()
@@ -92,7 +95,9 @@ class Exporter:
         m.add_collector(metrics, "ibnetdiscover", unread, *self._discovery)
         if self._inventory:
             self._add_inventory(metrics, ib, sample)
-        m.add_audit(metrics, run_checks(fabric, self._options))
+        report = run_checks(fabric, with_today(self._options))
+        m.add_audit(metrics, report)
+        self.remarks = report.remarks + [reason for _, reason in report.gaps if reason.endswith(UNMATCHED)]
         return fabric.failures
 
     def _add_inventory(self, metrics: m.Metrics, ib: Connection, sample: Sample) -> None:

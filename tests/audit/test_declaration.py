@@ -16,8 +16,8 @@ from ibmad.audit.declaration import built_in
 from ibmad.audit.findings import on_cable
 from ibmad.fabric import facets
 from ibmad.fabric.paths import Paths
+from ibmad.formats.acceptances import parse_acceptances
 from ibmad.formats.fabric_file import read_fabric
-from ibmad.formats.rules import parse_acceptances
 from ibmad.report.page import format_page
 from ibmad.watch.metrics import add_audit
 from tests.support.outside import ROOT, SMALL

@@ -4,6 +4,7 @@ import struct
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ibmad import IbmadError, Rate, Target
 from ibmad.audit import AuditOptions, run_checks
 from ibmad.fabric.diff import diff
 from ibmad.formats import config
+from ibmad.formats.acceptances import parse_acceptances
 from ibmad.formats.captures import pcap
 from ibmad.formats.captures.hextext import parse_hex
 from ibmad.formats.dot import format_dot
@@ -18,7 +20,7 @@ from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.ibnetdiscover.writer import format_topology
 from ibmad.formats.name_map import parse_name_map
 from ibmad.formats.plan import parse_plan, plan_rows
-from ibmad.formats.rules import parse_acceptances, parse_thresholds
+from ibmad.formats.rules import parse_thresholds
 from ibmad.formats.snapshot import format_snapshot, parse_snapshot
 from ibmad.report.page import format_page
 from ibmad.sim.building import simulate
@@ -174,8 +176,19 @@ READERS = {
     "thresholds": Reader(on_text(parse_thresholds), texts("SymbolErrorCounter=10\nVL15Dropped;0x5 # why\n")),
     "accept": Reader(
         on_text(parse_acceptances),
-        texts("error link-width leaf port 1 <-> 0x20 port 1  # why\nmtu\n"),
-        lambda entries: run_checks(FABRIC, AuditOptions(expect=Rate.parse("12xNDR"), accept=entries)).to_json(),
+        texts(
+            "error link-width leaf port 1 <-> 0x20 port 1  # why\nmtu\n",
+            "link-speed l?a* <-> host[1-3,7],host down to 4xHDR until 2027-03-31\n",
+            "port-errors h* up to SymbolErrorCounter=11 x=1.5e-3\nunknown unreachable id=0123456789ab\n",
+        ),
+        lambda entries: run_checks(
+            FABRIC, AuditOptions(expect=Rate.parse("12xNDR"), accept=entries, today=date(2027, 1, 1))
+        ).to_json(),
+    ),
+    "expect": Reader(
+        on_text(lambda text: AuditOptions(expect=text.split("\n"))),
+        texts("4xHDR\nh*=NDR\nleaf,gpu[01-16]=12x"),
+        lambda options: run_checks(FABRIC, options).to_json(),
     ),
     "config": Reader(on_file(config.read_config), texts("CA=mlx5_0\nPort=1\nm_key=0x1\nMLX_EPI=true\n")),
     "keys": Reader(on_file(config.read_keys), texts("0x21 0x0000000000000001\n")),

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import click
 
-from ibmad import Facet, Failure, InputError, Rate
+from ibmad import Facet, Failure, InputError
 from ibmad.audit import CHECKS, AuditOptions, Report, run_checks
-from ibmad.connection.site import with_site_thresholds
+from ibmad.audit.expected import Rule
+from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.errors import FileError
+from ibmad.formats.acceptances import read_acceptances
 from ibmad.formats.files import write_atomically
-from ibmad.formats.rules import read_acceptances, read_thresholds
-from ibmad.text import printable
-from ibmad.wire.rates import NO_RATE
+from ibmad.formats.rules import read_thresholds
+from ibmad.text import counted, printable
 from ibmad_cli.facet_options import facet_options
 from ibmad_cli.options import FILE, OUTPUT, SECONDS, Command, Parsed, among
 from ibmad_cli.output import Table, note
 from ibmad_cli.session import UNKNOWN, Session
 
 _COLOURS = {"error": "red", "unknown": "magenta", "warning": "yellow", "info": "cyan"}
+
+
+def _rule(text: str) -> str:
+    Rule.parse(text)
+    return text
 
 
 def standard_options(function: Callable[..., int]) -> Callable[..., int]:
@@ -37,22 +45,47 @@ def standard_options(function: Callable[..., int]) -> Callable[..., int]:
         ),
         click.option("--thresholds", type=FILE, metavar="FILE", help="Limits on totals.  [default: error_thresholds]"),
         click.option("--plan", "plans", type=FILE, metavar="FILE", multiple=True, help="The cabling. Repeatable."),
-        click.option("--expect", type=Parsed("rate", Rate.parse), help="The least rate of any link: 4xHDR, 4x or HDR."),
+        click.option(
+            "--expect",
+            type=Parsed("rate", _rule),
+            metavar="[HOSTS=]RATE",
+            multiple=True,
+            help="The least rate of links: 4xHDR, 4x, HDR or 'store*=4xEDR'. Repeatable.",
+        ),
     ):
         function = option(function)
     return function
 
 
-@click.command(cls=Command)
+class _AuditCommand(Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        """--write-accept only adds lines, so its file may be that of --accept."""
+        read, written = ctx.params["accept"], ctx.params["write_accept"]
+        with suppress(OSError):
+            if read and written and os.path.samefile(read, written):
+                ctx.obj.inputs.remove(read)
+        return super().invoke(ctx)
+
+
+@click.command(cls=_AuditCommand)
 @standard_options
 @click.option("--baseline", type=FILE, metavar="FILE", help="A snapshot to hold counters and cables against.")
 @click.option("--interval", type=SECONDS, metavar="S", help="Read the counters twice, S seconds apart.")
 @facet_options
 @click.option("--growth-thresholds", type=FILE, metavar="FILE", help="The growth that passes.  [default: none]")
 @click.option("--html", type=OUTPUT, metavar="FILE", help="Also write the report as a page, with a map.")
+@click.option(
+    "--write-accept", type=OUTPUT, metavar="FILE", help="Add today's findings to FILE, as lines for --accept."
+)
 @click.pass_obj
 def audit(
-    session: Session, /, interval: float | None, asked: list[Facet[Any]], html: str | None, **standards: Any
+    session: Session,
+    /,
+    interval: float | None,
+    asked: list[Facet[Any]],
+    html: str | None,
+    write_accept: str | None,
+    **standards: Any,
 ) -> int:
     """Check the whole fabric, and say which cable to look at.
 
@@ -62,13 +95,19 @@ def audit(
     Example: ibmad audit --demo --interval 1 --routes
     """
     options = audit_options(session, **standards)
+    if write_accept:
+        from ibmad.report.accepted import existing_acceptances
+
+        existing_acceptances(write_accept, options)  # a file of another kind is refused before the audit
     if (fabric := session.saved_fabric()) is None:
         report = session.connect().audit(options, interval=interval, facets=asked)
     elif interval is None:
-        report = run_checks(fabric, options)
+        report = run_checks(fabric, with_today(options))
     else:
         raise InputError("a file's counters do not move: give an earlier snapshot as --baseline, not --interval")
     unwritten = _write_page(report, html, session.provenance) if html else []
+    if write_accept:
+        unwritten += _write_accepted(report, write_accept, options)
     session.report(
         report.fabric.failures + unwritten,
         json=report.to_json,
@@ -86,7 +125,7 @@ def audit(
 
 def audit_options(
     session: Session,
-    expect: Rate | None,
+    expect: tuple[str, ...],
     plans: tuple[str, ...],
     thresholds: str | None,
     skip: tuple[str, ...],
@@ -100,7 +139,7 @@ def audit_options(
 
         plan = read_plans(plans)
     options = AuditOptions(
-        expect=expect or NO_RATE,
+        expect=expect,
         thresholds=read_thresholds(thresholds) if thresholds else None,
         growth_thresholds=read_thresholds(growth_thresholds) if growth_thresholds else {},
         plan=plan,
@@ -122,6 +161,17 @@ def _write_page(report: Report, path: str, provenance: str) -> list[Failure]:
     return []
 
 
+def _write_accepted(report: Report, path: str, options: AuditOptions) -> list[Failure]:
+    from ibmad.report.accepted import write_acceptances
+
+    try:
+        added = write_acceptances(path, report, options)
+    except (FileError, InputError) as error:
+        return [Failure(error.kind, "", "", str(error))]
+    note(f"added {counted(added, 'line')} to {path}")
+    return []
+
+
 def _lines(report: Report) -> Iterator[str]:
     """The first line stands alone, as monitors show it."""
     yield f"{report.verdict}: {report.summary}"
@@ -130,9 +180,8 @@ def _lines(report: Report) -> Iterator[str]:
         tag = click.style(tag, fg=_COLOURS[finding.severity], bold=True) if sys.stdout.isatty() else tag
         yield f"\n{tag} {finding.check}  {printable(finding.where)}".rstrip()
         yield f"         {printable(finding.what)}. {printable(finding.advice)}".rstrip()
-    if report.not_checked or report.unused_acceptances:
+    if report.not_checked or report.remarks:
         yield ""
     for checks, reason in report.gaps:
         yield printable(f"not checked: {checks}: {reason}")
-    for where in report.unused_acceptances:
-        yield printable(f"accepted, but not found: {where}")
+    yield from map(printable, report.remarks)

@@ -71,6 +71,8 @@ def exporter(
         registry.register(source)
         if once:
             failures, metrics = source.sweep(), generate_latest(registry)
+            for remark in source.remarks:
+                note(remark)
             if output:
                 write_atomically(output, metrics)
             if session.settings.json:
@@ -88,9 +90,14 @@ def exporter(
         note(f"serving on {host}:{server.server_port}{origin}")
         stop_on_sigterm()
         told: list[str] = []
+        remarked: set[str] = set()
         with closing(server.socket), suppress(KeyboardInterrupt):
             for _ in beats(session, interval, None):
                 failures = source.sweep()
+                for remark in source.remarks:
+                    if remark not in remarked:
+                        note(remark)
+                remarked = set(source.remarks)
                 messages = [failure.message for failure in failures]
                 if messages == told:
                     continue

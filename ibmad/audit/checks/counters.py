@@ -6,13 +6,14 @@ reboot, are errors. Dropped packets have causes all over the fabric.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
 from ibmad.audit.checks.reach import is_explained
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, NotChecked, Results, Severity, cable_of, on_cable
+from ibmad.audit.findings import Finding, Measure, NotChecked, Results, Severity, cable_of, on_cable
 from ibmad.audit.options import CONGESTED, LIFETIME_LIMITS, AuditOptions
 from ibmad.audit.samples import Sample, Samples
 from ibmad.audit.shared_work import shared
@@ -66,6 +67,15 @@ class _Note(NamedTuple):
     port: Port
     counter: str
     words: str
+    measure: Measure
+
+
+def _summed(measures: Iterable[Measure]) -> list[Measure]:
+    """Over a cable's ends, so that growth at either passes what was accepted."""
+    sums = Counter[str]()
+    for measure in measures:
+        sums[measure.name] += int(measure.value)
+    return [Measure(name, value) for name, value in sums.items()]
 
 
 _Now = dict[Port, Counters]
@@ -148,7 +158,8 @@ def _notes(now: _Now, earlier: list[_Then], limits: Mapping[str, int], tolerated
         for name in _judged(port):
             value = values.get(name)
             if value and value > limits.get(name, value) and name != _WAIT and name not in values.saturated:
-                notes.append(_Note(_Verdict.HIGH, port, name, f"{COUNTER_LABELS[name]} is {value:,} at {port}"))
+                label = COUNTER_LABELS[name]
+                notes.append(_Note(_Verdict.HIGH, port, name, f"{label} is {value:,} at {port}", Measure(label, value)))
     gravest: dict[tuple[Port, str], _Note] = {}
     for note in sorted(notes, key=lambda note: _GRAVITY[note.verdict]):
         gravest.setdefault((note.port, note.counter), note)
@@ -170,12 +181,13 @@ def _movements(now: _Now, then: _Then, tolerated: Mapping[str, int]) -> Iterator
             allowed = tolerated.get(name, 0 if name in ERROR_COUNTERS else value)
             if value - was > allowed:
                 words = f"{label} grew by {value - was:,} {sample.since}, to {value:,}, at {port}"
-                yield _Note(_growth_verdict(name, excuse), port, name, words)
+                yield _Note(_growth_verdict(name, excuse), port, name, words, Measure(f"{label}.growth", value - was))
             elif value < was:
                 verdict = _Verdict.RESET
                 if value > allowed:
                     verdict = _growth_verdict(name, excuse) if excuse else _Verdict.RECOUNTED
-                yield _Note(verdict, port, name, f"{label} was reset at {port}, and has counted {value:,} since")
+                words = f"{label} was reset at {port}, and has counted {value:,} since"
+                yield _Note(verdict, port, name, words, Measure(label, value))
 
 
 def _excuse(now: _Now, then: _Then, tolerated: Mapping[str, int]) -> _Verdict | None:
@@ -217,7 +229,8 @@ def _errors(port: Port, notes: list[_Note]) -> Finding:
     if not port.is_linked:
         what, alike = f"the port is down, and {what}", f"the port is down, and {alike}"
         advice = "If it should have a link, reseat or replace the cable. If not, reset its counters."
-    return on_cable("port-errors", verdict.severity, port, what, advice, alike)
+    measures = _summed(note.measure for note in notes)
+    return on_cable("port-errors", verdict.severity, port, what, advice, alike).measuring(*measures)
 
 
 def _upstream(notes: list[_Note]) -> Results:
@@ -233,7 +246,8 @@ def _upstream(notes: list[_Note]) -> Results:
             advice = f"Look at the links that lead into this switch{_suspects(sender)}."
         what = f"it sends packets that were damaged before they left it: {listed([note.words for note in own], 3)}"
         alike = "packets arrive that were damaged upstream"
-        yield Finding("port-errors", "warning", what, where, advice, (sender,), alike)
+        measures = _summed(note.measure for note in own)
+        yield Finding("port-errors", "warning", what, where, advice, (sender,), alike).measuring(*measures)
 
 
 def _suspects(switch: Port) -> str:
@@ -247,28 +261,33 @@ def _suspects(switch: Port) -> str:
 
 def _saturated(now: _Now) -> Results:
     stopped = [
-        f"{COUNTER_LABELS[name]} is {values.get(name) or 0:,} at {port}"
+        (port, Measure(COUNTER_LABELS[name], values.get(name) or 0))
         for port, values in now.items()
         for name in values.saturated
         if name in _judged(port)
     ]
     if stopped:
         port = next(iter(now))
-        what, advice = "; ".join(stopped) + ", where it stops counting", "Reset the counters, and audit again."
+        totals = "; ".join(f"{measure.name} is {measure.value:,} at {end}" for end, measure in stopped)
+        what, advice = f"{totals}, where it stops counting", "Reset the counters, and audit again."
         if not port.is_linked:
             what = f"the port is down, and {what}"
-        yield on_cable("counter-saturated", "warning", port, what, advice, "counters have stopped")
+        finding = on_cable("counter-saturated", "warning", port, what, advice, "counters have stopped")
+        yield finding.measuring(*_summed(measure for _, measure in stopped))
 
 
 def _congestion(now: _Now, earlier: list[_Then], limits: Mapping[str, int], tolerated: Mapping[str, int]) -> Results:
-    waits = []
+    waits, measures = [], []
     for port, values in now.items():
         samples = [then[port] for then in earlier if port in then]
         rates = [(values.growth(s.counters, _WAIT) or 0) / s.seconds for s in samples if s.seconds > 0]
         if rates and rates[0] > tolerated.get(_WAIT, CONGESTED):
             waits.append(f"PortXmitWait grows by {rates[0]:,.0f} a second at {port}")
+            measures.append(Measure("PortXmitWait.rate", round(rates[0])))
         elif (total := values.port_xmit_wait or 0) > limits.get(_WAIT, total):
             waits.append(f"PortXmitWait is {total:,} at {port}")
+            measures.append(Measure("PortXmitWait", total))
     if waits:
         advice = "More is sent this way than gets through: look for a slow link or host further on."
-        yield on_cable("congestion", "warning", next(iter(now)), "; ".join(waits), advice, "ports wait to send")
+        finding = on_cable("congestion", "warning", next(iter(now)), "; ".join(waits), advice, "ports wait to send")
+        yield finding.measuring(*_summed(measures))

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_node
+from ibmad.audit.findings import Finding, Measure, NotChecked, Results, cable_of, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.cages import cages
@@ -57,20 +57,24 @@ def _firmware(known: dict[Node, Hardware]) -> Results:
 def _environment(node: Node, found: Hardware) -> Results:
     for reading in found.temperatures:
         if reading.too_hot:
-            yield _too_hot(node, found, reading)
+            yield _too_hot(node, found, reading).measuring(Measure(f"{reading.name}.celsius", reading.celsius))
     for fan in found.fans:
         if fan.fault:
             what = f"{fan.name} is {fan.fault}" + (f" at {fan.rpm:,} rpm" if fan.rpm else "")
-            yield on_node("environment", "error", node, what, "Replace the fan.", "a fan has failed")
+            finding = on_node("environment", "error", node, what, "Replace the fan.", "a fan has failed")
+            yield finding.measuring(Measure(f"{fan.name}.failed", 1))
     for supply in found.power_supplies:
         if supply.failed:
             what = f"{supply.name} seems to have failed: it does not report the state of a working one"
-            yield on_node(
-                "environment", "warning", node, what, "Look at its light and its cord.", "a supply has failed"
-            )
+            advice = "Look at its light and its cord."
+            finding = on_node("environment", "warning", node, what, advice, "a supply has failed")
+            yield finding.measuring(Measure(f"{supply.name}.failed", 1))
         elif not supply.present:
             what = f"{supply.name} seems to be absent, so the switch has no spare"
-            yield on_node("environment", "info", node, what, "Fit one, if it should have two.", "a supply is absent")
+            finding = on_node(
+                "environment", "info", node, what, "Fit one, if it should have two.", "a supply is absent"
+            )
+            yield finding.measuring(Measure(f"{supply.name}.absent", 1))
 
 
 def _too_hot(node: Node, found: Hardware, reading: Temperature) -> Finding:

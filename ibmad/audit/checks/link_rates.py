@@ -15,15 +15,19 @@ from typing import Any, NamedTuple
 
 from ibmad.audit.checks.links import RESEAT
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, NotChecked, Results, Severity, on_cable
+from ibmad.audit.expected import Expectations
+from ibmad.audit.findings import Finding, Measure, NotChecked, Results, Severity, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import indexes, shared
+from ibmad.fabric.acceptance import SPEED, WIDTH
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.text import listed
 from ibmad.wire.rates import FDR10, HDR, QDR, XDR, LinkStatus, Rate
 
 SPLIT_READY = (80, 81, 128, 129)
 """The port counts of Quantum and Quantum-2 in split mode, where port n becomes ports 2n - 1 and 2n."""
+
+UNMATCHED = "which matches no node"
 
 _SETTINGS = "One end enables no more than this: check the ports' settings, and what the cable is rated for."
 _BUILT_SO = "That is right if their cables or adapters are made for no more."
@@ -81,28 +85,43 @@ def _sorted_links(fabric: Fabric) -> list[dict[_Sort, list[Link]]]:
     return list(by_models.values())
 
 
+@shared
+def expectations(fabric: Fabric, options: AuditOptions) -> Expectations:
+    return Expectations(fabric, options.expect)
+
+
 def _judged(aspect: _Aspect, fabric: Fabric, options: AuditOptions) -> Results:
-    earlier = _faster_before(fabric, options)
+    earlier, expected = _faster_before(fabric, options), expectations(fabric, options)
+    for hosts in expected.unmatched:
+        yield NotChecked(aspect.check, f"a rate is expected of {hosts}, {UNMATCHED}")
     unknown, verdicts = 0, dict[_Verdict, list[Link]]()
     for sorts in _sorted_links(fabric):
-        judge = _Judge(aspect, sorts, aspect.of(options.expect), earlier)
+        judge = _Judge(aspect, sorts, expected, earlier)
         unknown += judge.unknown
         for link, verdict in judge.verdicts():
             verdicts.setdefault(verdict, []).append(link)
     for verdict, links in verdicts.items():
-        yield from _findings(aspect.check, verdict, links)
+        yield from _findings(aspect, verdict, links)
     if unknown:
         yield NotChecked(aspect.check, f"it is unknown for {unknown:,} of the links")
 
 
-def _findings(check: str, verdict: _Verdict, links: list[Link]) -> list[Finding]:
+def _measure(aspect: _Aspect, link: Link) -> Measure:
+    value = aspect.of(link.rate)
+    if aspect is _WIDTH:
+        return Measure(WIDTH, value, less_is_worse=True)
+    return Measure(SPEED, value.data_gbps, less_is_worse=True)
+
+
+def _findings(aspect: _Aspect, verdict: _Verdict, links: list[Link]) -> list[Finding]:
     severity, what, advice, of_class = verdict
-    each = [on_cable(check, severity, link.a, what, advice) for link in links]
+    check, measure = aspect.check, _measure(aspect, links[0])  # the verdict states the value, so they share it
+    each = [on_cable(check, severity, link.a, what, advice).measuring(measure) for link in links]
     if not of_class or len(links) == 1:
         return each
     where = f"{len(links):,} places ({listed([finding.where for finding in each], 3)})"
     ports = tuple(port for finding in each for port in finding.ports)
-    return [Finding(check, severity, what, where, advice, ports, members=tuple(each))]
+    return [Finding(check, severity, what, where, advice, ports, members=tuple(each), measures=(measure,))]
 
 
 @shared
@@ -138,7 +157,7 @@ class _Judge:
         self,
         aspect: _Aspect,
         sorts: dict[_Sort, list[Link]],
-        expected: Any,
+        expected: Expectations,
         earlier: dict[Link, tuple[Rate, str]],
     ) -> None:
         self.aspect, self.expected, self.earlier = aspect, expected, earlier
@@ -181,8 +200,9 @@ class _Judge:
             was = self.aspect.of(rate)
             if _known(was) and value < was:
                 return self._fault("error", value, best, f"it ran at {self.aspect.spell(was)} {when}")
-        if self.expected is not None and value < self.expected:
-            return self._fault("error", value, best, f"{self.aspect.spell(self.expected)} is expected")
+        expected = self.aspect.of(self.expected.of(link))
+        if expected is not None and value < expected:
+            return self._fault("error", value, best, f"{self.aspect.spell(expected)} is expected")
         return None
 
     def _among_like(self, link: Link, value: Any, best: Any) -> _Verdict | None:

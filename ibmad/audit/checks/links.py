@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ibmad.audit.checks.management import never_managed
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, Results, on_cable
+from ibmad.audit.findings import Finding, Measure, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Link, Port
@@ -65,13 +65,15 @@ def mtu(fabric: Fabric, options: AuditOptions) -> Results:
         near_size, far_size, usual_size = (PortInfo.from_bits(bits).neighbor_mtu.label for bits in (near, far, usual))
         if near == far and near >= usual:
             continue
+        measure = Measure("mtu", 128 << PortInfo.from_bits(min(near, far)).neighbor_mtu, less_is_worse=True)
         for link in links:
             if near != far:
                 what = f"the MTU is {near_size} at {link.a} and {far_size} at {link.b}"
                 advice = "Reset the port, so that the subnet manager sets both ends again."
-                yield on_cable("mtu", "error", link.a, what, advice, "the ends of a link differ in MTU")
+                yield on_cable("mtu", "error", link.a, what, advice, "the ends of a link differ in MTU").measuring(
+                    measure
+                )
             else:
                 what = f"the MTU is {near_size}, but {usual_size} on most links"
-                yield on_cable(
-                    "mtu", "warning", link.a, what, "Check MtuCap at both ends: it limits every path through here."
-                )
+                advice = "Check MtuCap at both ends: it limits every path through here."
+                yield on_cable("mtu", "warning", link.a, what, advice).measuring(measure)

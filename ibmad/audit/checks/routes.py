@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_cable
+from ibmad.audit.findings import Finding, Measure, NotChecked, Results, cable_of, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import paths_of
 from ibmad.fabric import facets
@@ -84,7 +84,8 @@ def _dead_ends(paths: Paths) -> Results:
         where = listed([out.node.label if out.number == NO_ROUTE else str(out) for out in outs], 3)
         what = f"packets for {_named(paths, list(lost))} are lost here: {_why_lost(outs[0])}"
         ports = tuple(dict.fromkeys(port for place in places for port in place))
-        yield Finding("route-dead-end", "error", what, where, _REROUTE, ports, "packets are lost here")
+        finding = Finding("route-dead-end", "error", what, where, _REROUTE, ports, "packets are lost here")
+        yield finding.measuring(Measure("destinations", len(lost)))
 
 
 def _why_lost(out: Port) -> str:
@@ -114,7 +115,8 @@ def _imbalance(paths: Paths) -> Results:
         out = paths.port(channel)
         what = f"{out} carries {actual[channel]:,.0f} destinations, where its share is {fair[channel]:,.0f}"
         advice = "Check that the routing engine suits the topology, and have the fabric routed again."
-        yield on_cable("route-imbalance", "warning", out, what, advice, "a link carries far more than its share")
+        finding = on_cable("route-imbalance", "warning", out, what, advice, "a link carries far more than its share")
+        yield finding.measuring(Measure("destinations", round(actual[channel])))
 
 
 def _credit_loop(fabric: Fabric, paths: Paths) -> Results:

@@ -1,0 +1,82 @@
+"""The rate that is expected of each link."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ibmad.errors import InputError
+from ibmad.fabric.hostlist import NameFilter
+from ibmad.fabric.model import Fabric, Link, Node
+from ibmad.wire.rates import NO_RATE, Rate
+
+Expected = Rate | str | Sequence[Rate | str]
+"""A rate for every link, or rules of the form `[HOSTS=]RATE`."""
+
+
+class Rule(NamedTuple):
+    hosts: NameFilter | None
+    rate: Rate
+
+    @classmethod
+    def parse(cls, text: str) -> Rule:
+        hosts, sign, rate = text.rpartition("=")
+        if sign and not hosts.strip():
+            raise InputError(f"{text[:60]!r} names no hosts: write 4xHDR, or 'gpu[01-16]=4xHDR'")
+        return cls(NameFilter(hosts) if sign else None, Rate.parse(rate))
+
+
+def rules_of(expect: Expected) -> list[Rule]:
+    if isinstance(expect, Rate | str):
+        expect = [expect]
+    if not isinstance(expect, Sequence) or not all(isinstance(entry, Rate | str) for entry in expect):
+        raise InputError('give what is expected as a Rate, or as in expect=["4xHDR", "storage*=4xEDR"]')
+    return [Rule(None, entry) if isinstance(entry, Rate) else Rule.parse(entry) for entry in expect]
+
+
+class _Choice(NamedTuple):
+    """The lesser is the more specific."""
+
+    is_for_switch: bool
+    nodes: int
+    has_wildcard: bool
+    rules_after: int
+    rate: Rate
+
+
+class Expectations:
+    """Width and speed each come from the most specific rule that states them."""
+
+    def __init__(self, fabric: Fabric, expect: Expected) -> None:
+        self.unmatched: list[str] = []
+        """The lists and patterns that name no node."""
+        self._general = NO_RATE
+        self._choices: dict[Node, list[_Choice]] = {}
+        for rules_after, (hosts, rate) in enumerate(reversed(rules_of(expect))):
+            if hosts is None:
+                self._general = _first_stated([self._general, rate])
+                continue
+            nodes = [node for node in fabric.nodes if hosts.matches(node)]
+            if not nodes:
+                self.unmatched.insert(0, hosts.text)
+            has_wildcard = re.search(r"[*?]", hosts.text) is not None
+            for node in nodes:
+                choice = _Choice(node.is_switch, len(nodes), has_wildcard, rules_after, rate)
+                self._choices.setdefault(node, []).append(choice)
+
+    def __bool__(self) -> bool:
+        """Whether anything is expected of any link."""
+        return bool(self._choices) or self._general != NO_RATE
+
+    def of(self, link: Link) -> Rate:
+        choices = [choice for end in link for choice in self._choices.get(end.node, ())]
+        if not choices:
+            return self._general
+        return _first_stated([*(choice.rate for choice in sorted(choices)), self._general])
+
+
+def _first_stated(rates: list[Rate]) -> Rate:
+    width = next((rate.width for rate in rates if rate.width), None)
+    speed = next((rate.speed for rate in rates if rate.speed), None)
+    return Rate(width, speed)
