@@ -1,0 +1,96 @@
+"""job-host, and congestion among one job's links."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from ibmad.audit.declaration import check
+from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
+from ibmad.audit.options import CONGESTED, AuditOptions
+from ibmad.fabric import facets
+from ibmad.fabric.backpressure import leaves_the_job, ranked_loads, trails
+from ibmad.fabric.hostlist import fold
+from ibmad.fabric.job import JobPart
+from ibmad.fabric.load import Load
+from ibmad.fabric.model import Fabric, Port
+from ibmad.text import counted
+
+
+@check("job-host", order=15)
+def job_host(fabric: Fabric, options: AuditOptions) -> Results:
+    if not isinstance(fabric, JobPart):
+        return
+    if absent := fabric.absent:
+        what = f"{counted(len(absent), 'listed host is', 'listed hosts are')} not in the fabric"
+        advice = "Check the names, and each host's power and links. A host that does not answer has no name."
+        yield Finding("job-host", "error", what, fold(absent), advice)
+    yield from _short_of_rails(fabric)
+    if fabric.left_out:
+        yield NotChecked("job-host", f"the links between switches are left out: {fabric.left_out}")
+
+
+def _short_of_rails(part: JobPart) -> Results:
+    """An adapter whose link is down is in no table and on no path, so only the job's other hosts can tell of it."""
+    by_pattern: dict[str, dict[str, list[Port]]] = {}
+    for name, adapters in part.adapters.items():
+        if ports := [port for node in adapters for port in node.endpoints]:
+            by_pattern.setdefault(re.sub(r"\d+", "#", name), {})[name] = ports
+    for hosts in by_pattern.values():
+        tally = Counter(map(len, hosts.values()))
+        _, usual = max((count, size) for size, count in tally.items())
+        for name, ports in hosts.items():
+            if len(ports) < usual:
+                what = (
+                    f"it has {counted(len(ports), 'adapter port')} in the fabric, where others of the job have {usual}"
+                )
+                advice, alike = "Look for a link that is down.", "a host has fewer linked ports than the job's others"
+                yield Finding("job-host", "warning", what, name, advice, (ports[0],), alike)
+
+
+@check("duplicate-guid", "duplicate-lid")
+def duplicates_elsewhere(fabric: Fabric, options: AuditOptions) -> Results:
+    if isinstance(fabric, JobPart):
+        yield NotChecked("duplicate-guid", "nodes outside the job")
+        yield NotChecked("duplicate-lid", "nodes outside the job")
+
+
+def wait_limit(options: AuditOptions) -> int:
+    return options.growth_thresholds.get("port_xmit_wait", CONGESTED)
+
+
+@check("congestion", needs=[facets.COUNTERS], order=90)
+def back_pressure(fabric: Fabric, options: AuditOptions) -> Results:
+    """One finding for each cause, however many ports it holds up."""
+    if not isinstance(fabric, JobPart) or options.first_sample is None:
+        return
+    by_cause: dict[tuple[int, int], list[list[Load]]] = {}
+    for trail in trails(fabric, ranked_loads(fabric, options.first_sample), wait_limit(options)):
+        whole = trail + fabric.waits_beyond.get(trail[-1].port, [])
+        cause = whole[-1].port
+        by_cause.setdefault((cause.endpoint.guid, cause.number), []).append(whole)
+    for found in by_cause.values():
+        yield _cause(fabric, found)
+
+
+def _cause(part: JobPart, found: list[list[Load]]) -> Finding:
+    longest = max(found, key=len)
+    cause = longest[-1]
+    sender, receiver = cause.port, cause.port.peer
+    load = "" if cause.share is None else f" at {cause.share:.0%} load"
+    if cause.is_full:
+        what = f"{sender} sends{load} of {sender.rate}, so its link is full"
+        advice = "More is sent this way than the link carries: check its rate, the routing and the job's placement."
+    elif receiver is None or leaves_the_job(cause):
+        what = f"{sender} waits{load}, and no port further on was found to cause that"
+        advice = "Watch the whole fabric with `ibmad top --sort wait`."
+    else:
+        what = f"{sender} waits{load}, so {receiver.node} takes data more slowly than it comes"
+        advice = "Check that adapter's PCIe link, and its host's load."
+    if cause.port not in part.paths and not part.left_out:
+        what += " (outside the job)"
+    most = max(trail[0].wait or 0 for trail in found)
+    what += f"; PortXmitWait grows by up to {most:,.0f} a second at {counted(len(found), 'port')} of the job"
+    if len(longest) > 1:
+        what += f", along {' -> '.join(str(step.port) for step in longest)}"
+    return on_cable("congestion", "warning", sender, what, advice, "ports wait to send")

@@ -1,0 +1,61 @@
+"""A sweep that keeps to one job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ibmad.connection import sweeping
+from ibmad.connection.base import Base
+from ibmad.connection.readers import Detail, Filling
+from ibmad.engine.tasks import together
+from ibmad.fabric import facets
+from ibmad.fabric.backpressure import leaves_the_job, ranked_loads, trails
+from ibmad.fabric.facets import Facet
+from ibmad.fabric.job import HostList, JobPart, host_names, job_part
+from ibmad.fabric.model import Fabric, Port
+from ibmad.procedures.chase import chase
+from ibmad.procedures.job import explore, fill
+from ibmad.procedures.survey import Survey
+
+MOST_CHASES = 8
+CHASE_SECONDS = 1.0
+"""The longest interval on each switch outside the job."""
+
+
+class JobSweeps:
+    """Finds the job's links once, so that every sweep reads the same ones."""
+
+    def __init__(self, ib: Base, hosts: HostList) -> None:
+        self._ib, self._names = ib, host_names(hosts)
+        self._explored = ib.run(lambda survey: explore(survey, self._names))
+        self._swept = False
+
+    def sweep(self, wanted: Iterable[Facet[Any]], detail: Detail) -> JobPart:
+        # Exploring has read the routes, and subnet managers run elsewhere.
+        chosen = [facet for facet in wanted if facet not in (facets.ROUTES, facets.MANAGERS)]
+        sweeping.refuse_in_scope(chosen)
+        readers = sweeping.readers_of([facets.PORTS, *chosen], detail)
+        part = job_part(self._explored, self._names)
+        self._ib.run(lambda survey: fill(survey, part, sweeping.visit_of(readers), again=self._swept))
+        self._swept = True
+        sweeping.stamped(self._ib, part)
+        sweeping.finish(Filling(self._ib, part), readers)
+        return part
+
+
+def sweep_job(ib: Base, hosts: HostList, wanted: Iterable[Facet[Any]]) -> JobPart:
+    return JobSweeps(ib, hosts).sweep(wanted, Detail())
+
+
+def chase_waits(ib: Base, part: JobPart, first: Fabric, interval: float, limit: float) -> None:
+    """Fills in `waits_beyond`, for the longest waits that none of the job's ports explains."""
+    ends = [trail[-1] for trail in trails(part, ranked_loads(part, first), limit)]
+    ports = list(dict.fromkeys(end.port for end in ends if leaves_the_job(end)))[:MOST_CHASES]
+
+    async def follow(survey: Survey, port: Port) -> None:
+        if port.peer:
+            part.waits_beyond[port] = await chase(survey, port.peer, min(interval, CHASE_SECONDS), limit)
+
+    if not part.from_sa:
+        ib.run(lambda survey: together(follow(survey, port) for port in ports))
