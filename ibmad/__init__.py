@@ -31,6 +31,8 @@ _HOMES = {
     "ibmad.fabric.diff": "Change diff not_compared",
     "ibmad.fabric.facets": "Facet Part",
     "ibmad.fabric.hardware": "Hardware",
+    "ibmad.fabric.job": "JobPart job_part",
+    "ibmad.fabric.load": "Load",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.plan": "Plan",
     "ibmad.fabric.targets": "Target",
@@ -117,6 +119,9 @@ if TYPE_CHECKING:
     from ibmad.fabric.facets import Facet as Facet
     from ibmad.fabric.facets import Part as Part
     from ibmad.fabric.hardware import Hardware as Hardware
+    from ibmad.fabric.job import JobPart as JobPart
+    from ibmad.fabric.job import job_part as job_part
+    from ibmad.fabric.load import Load as Load
     from ibmad.fabric.model import Fabric as Fabric
     from ibmad.fabric.model import Failure as Failure
     from ibmad.fabric.model import Link as Link

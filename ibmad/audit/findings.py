@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from ibmad.fabric.job import JobPart
+from ibmad.fabric.load import Load
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.fabric.plan import End
 from ibmad.text import counted
@@ -48,6 +50,8 @@ class Finding:
     """The planned cables that it is about, whose ends do not lead to each other."""
     measures: tuple[Measure, ...] = ()
     """Each name at most once."""
+    job_paths: int | None = None
+    """In an audit of one job, how many of its paths cross the link."""
 
     def measuring(self, *measures: Measure) -> Finding:
         return replace(self, measures=measures)
@@ -68,6 +72,8 @@ class Finding:
         }
         if self.measures:
             document["measures"] = {measure.name: measure.value for measure in self.measures}
+        if self.job_paths is not None:
+            document["job_paths"] = self.job_paths
         if self.members:
             document["members"] = [member.message for member in self.members]
         return document
@@ -107,6 +113,8 @@ class Report:
     expired_acceptances: list[str] = field(default_factory=list)
     exceeded_acceptances: list[str] = field(default_factory=list)
     """Those that name a finding which is worse than they allow."""
+    loads: list[Load] = field(default_factory=list)
+    """In an audit of one job over an interval, each direction of its links: the longest wait first, then by load."""
 
     @property
     def complete(self) -> bool:
@@ -143,6 +151,8 @@ class Report:
             counted(len(fabric.links()), "link"),
         )
         summary = f"{', '.join(found) or 'nothing found'} in {', '.join(size)}"
+        if isinstance(fabric, JobPart):
+            summary += f", for {counted(len(fabric.adapters), 'listed host')}"
         return summary if self.complete else f"{summary}; INCOMPLETE"
 
     @property
@@ -167,7 +177,11 @@ class Report:
         ]
 
     def to_json(self) -> dict[str, Any]:
+        job = None
+        if isinstance(self.fabric, JobPart):
+            job = self.fabric.to_json() | {"loads": [load.to_json() for load in self.loads]}
         return {
+            "job": job,
             "verdict": self.verdict,
             "counts": {**self.counts, "accepted": self.accepted_count},
             "findings": [finding.to_json() for finding in self.findings],

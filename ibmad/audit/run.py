@@ -9,12 +9,14 @@ from ibmad.audit.accepted import Outcome, set_apart
 from ibmad.audit.baseline import refuse_unfit_baseline
 from ibmad.audit.declaration import Check, names_of, with_built_in
 from ibmad.audit.findings import SEVERITIES, Finding, NotChecked, Report, cable_of
+from ibmad.audit.job import about_job, narrowed
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.serial_numbers import with_serial_number
 from ibmad.audit.shared_work import Memory, paths_of, remembering
 from ibmad.errors import InputError
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
+from ibmad.fabric.job import JobPart
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import listed
 
@@ -42,8 +44,13 @@ class Audit:
     """The checks of one fabric. Each runs once, when it is first asked about, so findings can guide further reads."""
 
     def __init__(self, fabric: Fabric, options: AuditOptions | None = None) -> None:
-        fabric.require_whole("audited")
-        self.fabric, self.options = fabric, options or AuditOptions()
+        options = options or AuditOptions()
+        self._skipped = options.skip
+        if isinstance(fabric, JobPart):
+            fabric, options = narrowed(fabric, options)
+        else:
+            fabric.require_whole("audited")
+        self.fabric, self.options = fabric, options
         if self.options.baseline:
             refuse_unfit_baseline(fabric, self.options.baseline)
         self._checks = _unskipped(self.options)
@@ -86,8 +93,8 @@ class Audit:
         names = list(dict.fromkeys([*declared, *(result.check for result in results)]))
         gaps = dict.fromkeys(result for result in results if isinstance(result, NotChecked))
         not_checked = sorted(gaps, key=lambda gap: names.index(gap.check))
-        not_checked += [NotChecked(name, "it was skipped") for name in declared if name in self.options.skip]
-        return Report(
+        not_checked += [NotChecked(name, self._why_skipped(name)) for name in declared if name in self.options.skip]
+        report = Report(
             self.fabric,
             findings=_grouped(outcome.standing, names),
             not_checked=not_checked,
@@ -96,9 +103,15 @@ class Audit:
             expired_acceptances=outcome.expired,
             exceeded_acceptances=outcome.exceeded,
         )
+        if isinstance(self.fabric, JobPart):
+            return about_job(report, self.fabric, self.options)
+        return report
 
     def _set_apart(self, findings: list[Finding]) -> Outcome:
         return set_apart(self.fabric, findings, self.options.accept, self.options.today)
+
+    def _why_skipped(self, name: str) -> str:
+        return "it was skipped" if name in self._skipped else "it needs the whole fabric"
 
     def _findings(self, checks: Iterable[Check]) -> list[Finding]:
         return [result for check in checks for result in self._results_of(check) if isinstance(result, Finding)]

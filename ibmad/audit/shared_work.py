@@ -9,6 +9,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from ibmad.fabric.index import FabricIndex, index_both
+from ibmad.fabric.job import JobPart
 from ibmad.fabric.model import Fabric
 from ibmad.fabric.unread import Unread
 
@@ -63,7 +64,7 @@ def indexes(old: Fabric, new: Fabric) -> tuple[FabricIndex, FabricIndex]:
 def paths_of(fabric: Fabric) -> Paths:
     from ibmad.fabric.paths import Paths  # numpy stays off the start-up path
 
-    return Paths(fabric)
+    return Paths(fabric, fabric.host_ports if isinstance(fabric, JobPart) else None)
 
 
 @shared

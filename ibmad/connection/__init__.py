@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ibmad.baseboard.vpd import Vpd
     from ibmad.connection.baseboard import AgentOptions, WriteOptions
     from ibmad.fabric.counters import Counters
+    from ibmad.fabric.job import HostList, JobPart
     from ibmad.fabric.model import Fabric, Port, Reading
     from ibmad.fabric.targets import TargetLike
     from ibmad.formats.files import FilePath
@@ -100,6 +101,12 @@ class Connection(Base):
         wanted = [facet for facet in facets or usual() if counters or facet is not COUNTERS]
         return sweep(self, wanted, scope, traffic=traffic, cables=cables)
 
+    def sweep_job(self, hosts: HostList, *facets: Facet[Any]) -> JobPart:
+        """These hosts and the links that their traffic crosses, with the ports' states and these facets."""
+        from ibmad.connection.job import sweep_job
+
+        return sweep_job(self, hosts, facets)
+
     def sweep_like(self, old: Fabric) -> Fabric:
         """A sweep to compare with `old`: with routes, inventory and cables if that holds them."""
         from ibmad.connection.sweeping import sweep_like
@@ -133,11 +140,17 @@ class Connection(Base):
         inventory: bool = False,
         facets: Iterable[Facet[Any]] = (),
         checks: Iterable[Check] = (),
+        hosts: HostList | None = None,
     ) -> Report:
-        """Sweep and check. `facets` are optional ones to read; with `interval`, counters are read twice."""
+        """Sweep and check. `facets` are optional ones to read; with `interval`, counters are read twice.
+
+        `hosts` keeps it to those, and to the links that their traffic crosses.
+        """
         from ibmad.connection.auditing import audit
 
-        return audit(self, options, interval=interval, routes=routes, inventory=inventory, asked=facets, own=checks)
+        return audit(
+            self, options, interval=interval, routes=routes, inventory=inventory, asked=facets, own=checks, hosts=hosts
+        )
 
     def trace(self, source: TargetLike, destination: TargetLike) -> Trace:
         """The links that the forwarding tables send a packet over, as far as it gets."""

@@ -15,6 +15,7 @@ from ibmad.connection.readers import Detail, Filling, read_cables
 from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
+from ibmad.fabric.job import HostList
 from ibmad.fabric.model import Fabric
 
 ALWAYS_READ = (facets.PORTS, facets.MANAGERS)
@@ -30,6 +31,7 @@ def audit(
     inventory: bool,
     asked: Iterable[Facet[Any]],
     own: Iterable[Check],
+    hosts: HostList | None = None,
 ) -> Report:
     """It reads what the checks that are not skipped need, but an optional facet only if it is `asked` for.
 
@@ -45,6 +47,8 @@ def audit(
     if options.baseline:
         refuse_unfit_baseline(sweeping.stamped(ib, Fabric([], [])), options.baseline)
     needed = [facet for facet in needed_facets(options) if not facet.option]
+    if hosts is not None:
+        return _audit_job(ib, options, hosts, [*needed, *asked], interval)
     readers = sweeping.readers_of([*ALWAYS_READ, *needed, *asked], Detail(traffic=False))
     if interval is not None:
         # A whole sweep each time, so that a LID that moves in between cannot mix up two ports.
@@ -57,4 +61,26 @@ def audit(
     sweeping.finish(filling, readers)
     if facets.INVENTORY in readers:
         read_cables(filling, checks.ports_in_question())  # no other cable is worth its MADs
+    return checks.report()
+
+
+def _audit_job(
+    ib: Base, options: AuditOptions, hosts: HostList, wanted: list[Facet[Any]], interval: float | None
+) -> Report:
+    from ibmad.audit.checks.job import wait_limit
+    from ibmad.connection.job import JobSweeps, chase_waits  # numpy stays off the start-up path
+
+    sweeps = JobSweeps(ib, hosts)
+    if interval is None:
+        part = sweeps.sweep(wanted, Detail(traffic=False))
+    else:
+        first = sweeps.sweep([facets.COUNTERS], Detail())
+        options = replace(options, first_sample=first)
+        ib.pause(interval)
+        part = sweeps.sweep(wanted, Detail())
+        if "congestion" not in options.skip:
+            chase_waits(ib, part, first, interval, wait_limit(options))
+    checks = Audit(part, options)
+    if facets.INVENTORY in wanted:
+        read_cables(Filling(ib, checks.fabric, checks), checks.ports_in_question())
     return checks.report()

@@ -47,10 +47,10 @@ def sweep_like(ib: Base, old: Fabric) -> Fabric:
 def add(ib: Base, fabric: Fabric, facet: Facet[Any], *, cables: bool = False) -> None:
     """Read one more facet of a fabric that has been swept."""
     if fabric.is_scoped:
-        _refuse_in_scope([facet])
+        refuse_in_scope([facet])
     readers = {facet: reader_of(facet, Detail(cables=cables))}
     filling = Filling(ib, fabric)
-    if visit := _visit_of(readers):
+    if visit := visit_of(readers):
         filling.run(facet, lambda survey: together(visit(survey, endpoint) for endpoint in fabric.endpoints()))
     finish(filling, readers)
 
@@ -75,13 +75,13 @@ def readers_of(wanted: Iterable[Facet[Any]], detail: Detail) -> Readers:
 
 def find(ib: Base, readers: Readers, scope: Scope | TargetLike | None = None, *, switch_info: bool = True) -> Fabric:
     """The first stage: nodes and links, and what overlaps with finding them."""
-    depth = Depth(both_ends=facets.PORTS in readers, switch_info=switch_info, visit=_visit_of(readers))
+    depth = Depth(both_ends=facets.PORTS in readers, switch_info=switch_info, visit=visit_of(readers))
     if scope is None:
         fabric = ib.run(lambda survey: discover(survey, depth))
     else:
         from ibmad.procedures.scope import find_scope
 
-        _refuse_in_scope(readers)
+        refuse_in_scope(readers)
         targets = [scope] if isinstance(scope, str | int | Target | Node | Port | Link) else scope
         fabric = ib.run(lambda survey: find_scope(survey, targets, depth))
     return stamped(ib, fabric)
@@ -104,7 +104,7 @@ def finish(filling: Filling, readers: Readers) -> None:
             reader.afterwards(filling)
 
 
-def _visit_of(readers: Readers) -> Visit | None:
+def visit_of(readers: Readers) -> Visit | None:
     steps = [(facet, reader.at_endpoint) for facet, reader in readers.items() if reader.at_endpoint]
 
     async def visit(survey: Survey, endpoint: Port) -> None:
@@ -114,7 +114,7 @@ def _visit_of(readers: Readers) -> Visit | None:
     return visit if steps else None
 
 
-def _refuse_in_scope(wanted: Iterable[Facet[Any]]) -> None:
+def refuse_in_scope(wanted: Iterable[Facet[Any]]) -> None:
     for facet in wanted:
         if facet.whole_fabric:
             raise InputError(f"{facet.words} are read for the whole fabric: leave out the scope")

@@ -25,7 +25,7 @@ The words, and how each is kept as one integer:
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -70,16 +70,19 @@ class _Batch(NamedTuple):
     """By cell, the cell that a packet goes to next, or how its path ends."""
     used: Array
     """The cells that some host's packets pass."""
+    senders: Array
+    """By cell, the hosts whose paths start there."""
 
 
 class Paths:
-    def __init__(self, fabric: Fabric) -> None:
+    def __init__(self, fabric: Fabric, hosts: Iterable[Port] | None = None) -> None:
+        """Among these ports of hosts, or else among all."""
         self.switches = fabric.switches
         rows = {switch: row for row, switch in enumerate(self.switches)}
         self._leads_to = _next_switches(fabric, rows)
         """By channel, the switch at its far end, or _DEAD or _UNKNOWN."""
 
-        attached = _attached_hosts(fabric, rows)
+        attached = _attached_hosts(fabric, rows, fabric.endpoints() if hosts is None else hosts)
         self.goals = [(lid, host) for host in attached for lid in host.lids]
         self._lids = np.array([lid for lid, _ in self.goals], np.int32)
         last_ports = (attached[host] for _, host in self.goals)
@@ -145,7 +148,7 @@ class Paths:
         senders = np.repeat(self._host_count[:, np.newaxis], width, axis=1)
         senders[last_channel // _PORTS, columns] -= 1  # a host sends nothing to itself
         used = _reached(senders.ravel() > 0, onward)
-        return _Batch(goals.start, width, channel.ravel(), onward, used)
+        return _Batch(goals.start, width, channel.ravel(), onward, used, senders.ravel())
 
     def _note_dead_ends(self, batch: _Batch) -> None:
         cells = batch.used[batch.onward[batch.used] == _DEAD]
@@ -288,11 +291,11 @@ def _next_switches(fabric: Fabric, rows: dict[Node, int]) -> Array:
     return leads_to
 
 
-def _attached_hosts(fabric: Fabric, rows: dict[Node, int]) -> dict[Port, Port]:
+def _attached_hosts(fabric: Fabric, rows: dict[Node, int], hosts: Iterable[Port]) -> dict[Port, Port]:
     """The hosts' active ports that have LIDs of their own, each with the switch port that it is cabled to."""
     sharing_a_lid = {port for _, ports in fabric.shared_lids() for port in ports}
     attached = {}
-    for port in fabric.endpoints():
+    for port in hosts:
         if not port.node.is_host or not port.lids or port in sharing_a_lid:
             continue
         if port.peer and port.peer.node in rows and _carries_data(port):

@@ -13,6 +13,7 @@ from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures.sa import Table, query, sa_address
 from ibmad.procedures.survey import Survey
+from ibmad.transport import Address
 from ibmad.wire.mad import Method
 from ibmad.wire.sa import PathRecord
 from ibmad.wire.smp import SwitchInfo
@@ -44,11 +45,15 @@ async def _read_table(survey: Survey, switch: Node, blocks: list[int]) -> None:
         switch.forwarding = bytes(table[: info.linear_fdb_top + 1])
 
 
+async def read_block(address: Address, block: int) -> bytes:
+    return await Request(_GET_BLOCK, address, block)
+
+
 async def next_port(switch: Node, lid: int) -> int:
     address = switch.ports[0].address
     if lid > (await get(SwitchInfo, address)).linear_fdb_top:
         return NO_ROUTE
-    return (await Request(_GET_BLOCK, address, lid // LFT_BLOCK))[lid % LFT_BLOCK]
+    return (await read_block(address, lid // LFT_BLOCK))[lid % LFT_BLOCK]
 
 
 async def read_lanes(survey: Survey, fabric: Fabric, turns: Collection[tuple[Port, Port]]) -> None:

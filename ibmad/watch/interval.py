@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from ibmad.connection import Connection
 from ibmad.connection.ports import Wanted
-from ibmad.errors import FailureKind
+from ibmad.errors import FailureKind, InputError
 from ibmad.fabric import facets
+from ibmad.fabric.job import HostList
 from ibmad.fabric.model import Failure, Port, Reading
 from ibmad.fabric.traffic import RateMeter, Rates, rates_of
 from ibmad.watch.monitor import Monitor
@@ -23,9 +24,13 @@ class RateReading(NamedTuple):
     """Ports on which a counter was cleared in between."""
 
 
-def read_rates(ib: Connection, seconds: float, targets: Iterable[Wanted] | None = None) -> RateReading:
-    """The rates of the targets, given as to `read_ports`; or else of the whole fabric."""
-    read = _reader(ib, targets)
+def read_rates(
+    ib: Connection, seconds: float, targets: Iterable[Wanted] | None = None, *, hosts: HostList | None = None
+) -> RateReading:
+    """The rates of the targets, given as to `read_ports`, or of the links that `hosts` use; or else of all."""
+    if targets is not None and hosts is not None:
+        raise InputError("give targets or hosts, not both")
+    read = _reader(ib, targets, hosts)
     meter = RateMeter()
     ports, failures = read()
     pairs = meter.take(ports)
@@ -42,10 +47,10 @@ def read_rates(ib: Connection, seconds: float, targets: Iterable[Wanted] | None 
     return RateReading(rates, failures, {port for port in pairs if rates[port] is None})
 
 
-def _reader(ib: Connection, targets: Iterable[Wanted] | None) -> Callable[[], Reading]:
+def _reader(ib: Connection, targets: Iterable[Wanted] | None, hosts: HostList | None) -> Callable[[], Reading]:
     if targets is not None:
         return partial(ib.read_ports, list(targets), counters=True)
-    monitor = Monitor(ib)
+    monitor = Monitor(ib, hosts=hosts)
 
     def read_all() -> Reading:
         fabric = monitor.sample().fabric

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ibmad.fabric import facets
 from ibmad.fabric.counters import Counters
+from ibmad.fabric.job import HostList, host_names
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.fabric.traffic import RateMeter, Rates, rates_of
 from ibmad.procedures import perf
@@ -45,13 +46,23 @@ class Sample(NamedTuple):
 
 
 class Monitor:
-    """Nothing is ever cleared. With `audited`, each discovery reads all that the checks need."""
+    """Nothing is ever cleared. With `audited`, each discovery reads all that the checks need.
+
+    With `hosts` it keeps to the links that their traffic crosses, as the tables have them at each discovery.
+    """
 
     def __init__(
-        self, ib: Connection, *, refresh: float = REFRESH, audited: bool = False, error_details: bool = False
+        self,
+        ib: Connection,
+        *,
+        refresh: float = REFRESH,
+        audited: bool = False,
+        error_details: bool = False,
+        hosts: HostList | None = None,
     ) -> None:
         self.ib, self.refresh, self.audited = ib, refresh, audited
         self.error_details = error_details
+        self._hosts = None if hosts is None else host_names(hosts)
         self.history, self._meter = History(), RateMeter()
         self._fabric = Fabric([], [])
         self._holes: list[Failure] = []
@@ -83,7 +94,7 @@ class Monitor:
     def _discover(self) -> float:
         clock = self.ib.engine.transport.now
         started = clock()
-        self._fabric = fabric = self.ib.sweep(counters=False) if self.audited else self.ib.discover()
+        self._fabric = fabric = self._topology()
         fabric.read.add(facets.COUNTERS)
         self._holes, self._shared = fabric.failures, bool(fabric.shared_lids())
         self._probes = [port for node in fabric.switches for port in node.ports.values() if port.number and port.state]
@@ -93,6 +104,11 @@ class Monitor:
         if not fabric.links():
             self._due = started
         return clock() - started
+
+    def _topology(self) -> Fabric:
+        if self._hosts is not None:
+            return self.ib.sweep_job(self._hosts, *([facets.PARTITIONS] if self.audited else []))
+        return self.ib.sweep(counters=False) if self.audited else self.ib.discover()
 
     def _sweep(self) -> Recheck:
         probed = {port for ports in self.history.gone.values() for port in ports if port.state}

@@ -10,7 +10,7 @@ import click
 from ibmad import InputError
 from ibmad.watch.cables import ORDERS, cable_rates, ranked
 from ibmad.watch.monitor import Monitor
-from ibmad_cli.options import SECONDS, Command
+from ibmad_cli.options import SECONDS, Command, host_options
 from ibmad_cli.pace import beats, stop_on_sigterm
 from ibmad_cli.session import UNKNOWN, Session
 
@@ -24,9 +24,17 @@ from ibmad_cli.session import UNKNOWN, Session
     "--filter", "words", default="", metavar="WORDS", help="Only cables whose ends have these in their names."
 )
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first so many cables.")
+@host_options
 @click.pass_obj
 def top(
-    session: Session, interval: float, refresh: float, count: int | None, order: str, words: str, limit: int | None
+    session: Session,
+    interval: float,
+    refresh: float,
+    count: int | None,
+    order: str,
+    words: str,
+    limit: int | None,
+    hosts: list[str] | None,
 ) -> int:
     """Watch the busiest, most congested and most faulty cables.
 
@@ -38,7 +46,7 @@ def top(
     """
     if session.settings.csv:
         raise InputError("top prints JSON lines; for a table, use portcounters --all --interval S --csv")
-    monitor = Monitor(session.connect(progress=False), refresh=refresh)
+    monitor = Monitor(session.connect(progress=False), refresh=refresh, hosts=hosts)
     most = None if count is None else count + 1  # the first sweep gives no rates
     status = 0
     stop_on_sigterm()

@@ -19,6 +19,7 @@ from ibmad.audit.samples import Sample, Samples
 from ibmad.audit.shared_work import shared
 from ibmad.fabric import facets
 from ibmad.fabric.counters import Counters
+from ibmad.fabric.job import JobPart
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, listed
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS, EVENT_COUNTERS
@@ -141,6 +142,8 @@ def congestion(fabric: Fabric, options: AuditOptions) -> Results:
     earlier = readings.earlier
     if not any(sample.seconds > 0 for then in earlier for sample in then.values()):
         yield NotChecked("congestion", "it needs --interval or an earlier snapshot as --baseline")
+    if isinstance(fabric, JobPart) and options.first_sample is not None:
+        earlier = []  # `back_pressure` tells of the waits that grow, by their causes
     for ends, now in readings.noisy.items():
         if ends[0].is_linked:
             yield from _congestion(now, earlier, options.thresholds or {}, options.growth_thresholds)

@@ -41,9 +41,7 @@ def _short_of_rails(part: JobPart) -> Results:
         _, usual = max((count, size) for size, count in tally.items())
         for name, ports in hosts.items():
             if len(ports) < usual:
-                what = (
-                    f"it has {counted(len(ports), 'adapter port')} in the fabric, where others of the job have {usual}"
-                )
+                what = f"it has {counted(len(ports), 'linked port')}, where others of the job have {usual}"
                 advice, alike = "Look for a link that is down.", "a host has fewer linked ports than the job's others"
                 yield Finding("job-host", "warning", what, name, advice, (ports[0],), alike)
 
