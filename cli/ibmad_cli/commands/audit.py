@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from ibmad import Facet, Failure, InputError
+from ibmad import Facet, Failure, InputError, job_part
 from ibmad.audit import CHECKS, AuditOptions, Report, run_checks
 from ibmad.audit.expected import Rule
 from ibmad.connection.site import with_site_thresholds, with_today
@@ -18,11 +18,13 @@ from ibmad.errors import FileError
 from ibmad.formats.acceptances import read_acceptances
 from ibmad.formats.files import write_atomically
 from ibmad.formats.rules import read_thresholds
-from ibmad.text import counted, printable
+from ibmad.text import counted, printable, scaled
 from ibmad_cli.facet_options import facet_options
-from ibmad_cli.options import FILE, OUTPUT, SECONDS, Command, Parsed, among
+from ibmad_cli.options import FILE, OUTPUT, SECONDS, Command, Parsed, among, host_options
 from ibmad_cli.output import Table, note
 from ibmad_cli.session import UNKNOWN, Session
+
+LOADS_SHOWN = 10
 
 _COLOURS = {"error": "red", "unknown": "magenta", "warning": "yellow", "info": "cyan"}
 
@@ -77,6 +79,7 @@ class _AuditCommand(Command):
 @click.option(
     "--write-accept", type=OUTPUT, metavar="FILE", help="Add today's findings to FILE, as lines for --accept."
 )
+@host_options
 @click.pass_obj
 def audit(
     session: Session,
@@ -85,9 +88,10 @@ def audit(
     asked: list[Facet[Any]],
     html: str | None,
     write_accept: str | None,
+    hosts: list[str] | None,
     **standards: Any,
 ) -> int:
-    """Check the whole fabric, and say which cable to look at.
+    """Check the whole fabric or one job's links, and say which cable to look at.
 
     The status is 2 for errors, 3 if part of the fabric could not be read, 1 for warnings alone, else 0.
 
@@ -100,9 +104,9 @@ def audit(
 
         existing_acceptances(write_accept, options)  # a file of another kind is refused before the audit
     if (fabric := session.saved_fabric()) is None:
-        report = session.connect().audit(options, interval=interval, facets=asked)
+        report = session.connect().audit(options, interval=interval, facets=asked, hosts=hosts)
     elif interval is None:
-        report = run_checks(fabric, with_today(options))
+        report = run_checks(job_part(fabric, hosts) if hosts else fabric, with_today(options))
     else:
         raise InputError("a file's counters do not move: give an earlier snapshot as --baseline, not --interval")
     unwritten = _write_page(report, html, session.provenance) if html else []
@@ -180,8 +184,19 @@ def _lines(report: Report) -> Iterator[str]:
         tag = click.style(tag, fg=_COLOURS[finding.severity], bold=True) if sys.stdout.isatty() else tag
         yield f"\n{tag} {finding.check}  {printable(finding.where)}".rstrip()
         yield f"         {printable(finding.what)}. {printable(finding.advice)}".rstrip()
+    if report.loads:
+        yield from _load_lines(report)
     if report.not_checked or report.remarks:
         yield ""
     for checks, reason in report.gaps:
         yield printable(f"not checked: {checks}: {reason}")
     yield from map(printable, report.remarks)
+
+
+def _load_lines(report: Report) -> Iterator[str]:
+    rows = []
+    for port, wait, share, paths in report.loads[:LOADS_SHOWN]:
+        load = None if share is None else f"{share:.1%}"
+        rows.append([str(port), str(port.peer or ""), scaled(wait), load, paths or None])
+    yield f"\nThe job's links by wait and load ({len(rows)} of {counted(len(report.loads), 'direction')}):"
+    yield from Table(("from", "to", "wait/s", "load", "paths"), rows).lines()

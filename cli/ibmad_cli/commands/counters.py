@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from ibmad import Counters, InputError, Port, Reading
+from ibmad import Counters, InputError, Port, Reading, facets
 from ibmad.text import counted, guid_text
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
 from ibmad.wire.port_codes import PortState
 from ibmad_cli.commands.ports import counters_entry, heading, is_single, read_targets
-from ibmad_cli.options import NUMBER, SECONDS, Command, among, change_options
+from ibmad_cli.options import NUMBER, SECONDS, Command, among, change_options, host_options
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
 
@@ -30,6 +30,7 @@ from ibmad_cli.session import Session
     shell_complete=among(["errors", "traffic", *COUNTER_LABELS.values()]),
     help="What to clear: a counter, errors or traffic. Repeatable.  [default: all]",
 )
+@host_options
 @change_options
 @click.pass_obj
 def portcounters(
@@ -40,6 +41,7 @@ def portcounters(
     interval: float | None,
     reset: bool,
     names: tuple[str, ...],
+    hosts: list[str] | None,
     yes: bool,
     dry_run: bool,
 ) -> int:
@@ -51,7 +53,11 @@ def portcounters(
     \b
     Example: ibmad portcounters leaf01 3 --demo
     """
-    if everything == (target is not None):
+    if hosts and (target is not None or everything):
+        raise InputError("--hosts and --job stand in place of a TARGET or --all")
+    if hosts and reset:
+        raise InputError("a job shares its links with others: give --reset a TARGET")
+    if not hosts and everything == (target is not None):
         raise InputError("give a TARGET or --all, but not both")
     if (names or yes or dry_run) and not reset:
         raise InputError("--counter, --yes and --dry-run go with --reset")
@@ -60,9 +66,10 @@ def portcounters(
 
         if reset:
             raise InputError("give --interval or --reset, not both: rates need no reset")
-        return show_rates(session, target, port, interval)
+        return show_rates(session, target, port, interval, hosts)
     if target is None:
-        fabric = session.connect().discover(counters=True)
+        ib = session.connect()
+        fabric = ib.sweep_job(hosts, facets.COUNTERS) if hosts else ib.discover(counters=True)
         reading = Reading(list(fabric.counted_ports()), fabric.failures)
     else:
         reading = read_targets(session, target, port, counters=True)

@@ -15,12 +15,14 @@ _FIGURES = ("xmit_bytes_per_second", "rcv_bytes_per_second", "xmit_share", "rcv_
 _HEADER = ("name", "lid", "port", "xmit_B/s", "rcv_B/s", "xmit_use", "rcv_use", "wait/s", "new_errors")
 
 
-def show_rates(session: Session, target: str | None, number: int | None, interval: float) -> int:
+def show_rates(
+    session: Session, target: str | None, number: int | None, interval: float, hosts: list[str] | None
+) -> int:
     wanted = None
     bad_lines: list[Failure] = []
     if target is not None:
         wanted, bad_lines = read_wanted(session, target, number)
-    rates, failures, reset = read_rates(session.connect(), interval, wanted)
+    rates, failures, reset = read_rates(session.connect(), interval, wanted, hosts=hosts)
 
     def row(port: Port) -> list[object]:
         where = [str(port.node), port.lid, port.number]

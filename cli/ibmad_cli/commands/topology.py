@@ -10,7 +10,7 @@ import click
 import ibmad
 from ibmad import Fabric, InputError, Link, Node
 from ibmad.text import guid_text
-from ibmad_cli.options import Command
+from ibmad_cli.options import Command, host_options
 from ibmad_cli.output import Table, note
 from ibmad_cli.session import Session
 
@@ -122,15 +122,24 @@ def discover(session: Session, form: str | None, dot: bool, roots: tuple[str, ..
     )
 
 
+def _job_links(session: Session, hosts: list[str]) -> Fabric:
+    saved = session.saved_fabric()
+    part = ibmad.job_part(saved, hosts) if saved else session.connect().sweep_job(hosts)
+    if part.left_out:
+        note(f"the links between switches are left out: {part.left_out}")
+    return part
+
+
 @click.command(cls=Command)
+@host_options
 @click.pass_obj
-def links(session: Session) -> int:
+def links(session: Session, hosts: list[str] | None) -> int:
     """List each cable once, with both ends and its rate.
 
     \b
     Example: ibmad links --demo --csv
     """
-    fabric = session.topology()
+    fabric = _job_links(session, hosts) if hosts else session.topology()
     return session.report(
         fabric.failures,
         json=lambda: {"links": list(map(_link, fabric.links()))},
