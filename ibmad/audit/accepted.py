@@ -5,6 +5,7 @@ An acceptance covers what it names and no more. A finding about several cables o
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -50,6 +51,11 @@ def _names_for_patterns(device: _Device) -> set[str]:
     else:
         names = [device[0], device[0].partition(" ")[0]]
     return {name.strip().casefold() for name in names if name}
+
+
+def _form(name: str) -> str:
+    """The same for a host that is switched off as for its namesakes."""
+    return re.sub(r"\d+", "#", name.strip())
 
 
 def cables_of(finding: Finding) -> list[tuple[Place, ...]]:
@@ -122,10 +128,22 @@ class _Names:
             self._found[text] = frozenset(self._look_up(text))
         return self._found[text]
 
+    @cached_property
+    def _name_forms(self) -> set[str]:
+        devices = (*self._fabric.nodes, *self._devices)
+        return {_form(name) for device in devices for name in _names_for_patterns(device)}
+
+    def _refuse_stray_column(self, text: str) -> None:
+        """Commas also part a spreadsheet's columns, and `leaf02,11,ordered` must not accept all of leaf02."""
+        for term in re.sub(r"\[[^\[\]]*\]", "*", text).split(","):
+            if not is_pattern(term) and _form(term) not in self._name_forms:
+                raise InputError(f"{term[:40]!r} is like no node's name, so the line is not read as a list")
+
     def _look_up(self, text: str) -> list[_Device]:
         if text in self._by_name or not is_pattern(text) or text in self._in_fabric:
             return self._by_name.get(text, [])
         try:
+            self._refuse_stray_column(text)
             return [device for name in self._index.matching(text) for device in self._for_patterns[name]]
         except InputError as error:
             self.problems[text] = str(error)

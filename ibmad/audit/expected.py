@@ -28,11 +28,10 @@ class Rule(NamedTuple):
 
 
 def rules_of(expect: Expected) -> list[Rule]:
-    if isinstance(expect, Rate | str):
-        expect = [expect]
-    if not isinstance(expect, Sequence) or not all(isinstance(entry, Rate | str) for entry in expect):
+    entries = [expect] if isinstance(expect, (Rate, str)) else expect
+    if not isinstance(entries, Sequence) or not all(isinstance(entry, Rate | str) for entry in entries):
         raise InputError('give what is expected as a Rate, or as in expect=["4xHDR", "storage*=4xEDR"]')
-    return [Rule(None, entry) if isinstance(entry, Rate) else Rule.parse(entry) for entry in expect]
+    return [Rule(None, entry) if isinstance(entry, Rate) else Rule.parse(entry) for entry in entries]
 
 
 class _Choice(NamedTuple):

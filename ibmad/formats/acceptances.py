@@ -36,6 +36,8 @@ def parse_acceptances(text: str, name: object = "the accepted findings") -> list
     """`[SEVERITY] CHECK [NODE [port N] [<-> NODE port N]]`, as the audit heads a finding, and then any clauses."""
     entries = []
     for where, line in stated_lines(text, name):
+        if line.lower().startswith("sep=") and len(line) <= 5:
+            continue  # Excel's note of the separator
         try:
             entries.append(_acceptance(where, line))
         except InputError as error:
@@ -71,7 +73,7 @@ def _with_clause(entry: Acceptance, word: str, text: str) -> Acceptance:
 
 def _place(text: str) -> tuple[str, int | None]:
     text = text.strip(GAP)
-    match = re.fullmatch(rf"(.*[^{GAP}])(?:{_SPACE}+port |[,;\t]{_SPACE}*)([0-9]{{1,3}})", text)
+    match = re.fullmatch(rf"(.*[^{GAP}])(?:{_SPACE}+port |[\"']?[,;\t]{_SPACE}*)([0-9]{{1,3}})", text)
     node, port = (match[1], int(match[2])) if match else (text, None)
     return (f"0x{number(node):016x}" if node.startswith("0x") and is_number(node) else node), port
 

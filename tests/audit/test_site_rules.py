@@ -85,6 +85,10 @@ def test_a_bad_rule_is_refused(rule):
         ("leaf <-> gpu[01-16] port 1", ["store-a", "store-b"]),
         ("gpu0?,store-a", ["store-b"]),
         ("*", []),
+        ("gpu02,gpu03", ["store-a", "store-b"]),
+        ('"leaf","2","down to EDR"', ["store-a", "store-b"]),
+        ("leaf,2,ordered", ["gpu02", "store-a", "store-b"]),
+        ("leaf,ordered", ["gpu02", "store-a", "store-b"]),
         ("*4", ["gpu02", "store-a", "store-b"]),  # gpu02's GUID ends so
         ("gpu[02", ["gpu02", "store-a", "store-b"]),
     ],
