@@ -97,7 +97,7 @@ def _names(levels: list[list[SwitchGroup]]) -> dict[SwitchGroup, str]:
     for level in levels[1:]:
         for group in level:
             kinds["pod" if group in has_parent else "top"].append(group)
-    names = {}
+    names: dict[SwitchGroup, str] = {}
     for kind, groups in kinds.items():
         width = len(str(len(groups)))
         names |= {group: f"{kind}{number:0{width}}" for number, group in enumerate(groups, 1)}

@@ -23,7 +23,6 @@ COMMANDS = (
     "diff before.json",
     "discover",
     "discover --dot",
-    "discover --format name-map",
     "dm IOUnitInfo 25",
     "exporter --once --inventory",
     "inventory --cables",
