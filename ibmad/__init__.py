@@ -33,9 +33,11 @@ _HOMES = {
     "ibmad.fabric.hardware": "Hardware",
     "ibmad.fabric.job": "JobPart job_part",
     "ibmad.fabric.load": "Load",
+    "ibmad.fabric.hosts": "Host host_name hosts_of",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.plan": "Plan",
     "ibmad.fabric.targets": "Target",
+    "ibmad.fabric.views": "Total down_ports find_nodes links_of sum_counters",
     "ibmad.formats.acceptances": "read_acceptances",
     "ibmad.formats.captures.mads": "decode_file",
     "ibmad.formats.captures.pcap": "CaptureFile",
@@ -119,6 +121,9 @@ if TYPE_CHECKING:
     from ibmad.fabric.facets import Facet as Facet
     from ibmad.fabric.facets import Part as Part
     from ibmad.fabric.hardware import Hardware as Hardware
+    from ibmad.fabric.hosts import Host as Host
+    from ibmad.fabric.hosts import host_name as host_name
+    from ibmad.fabric.hosts import hosts_of as hosts_of
     from ibmad.fabric.job import JobPart as JobPart
     from ibmad.fabric.job import job_part as job_part
     from ibmad.fabric.load import Load as Load
@@ -131,6 +136,11 @@ if TYPE_CHECKING:
     from ibmad.fabric.plan import Plan as Plan
     from ibmad.fabric.targets import Target as Target
     from ibmad.fabric.traffic import Rates as Rates
+    from ibmad.fabric.views import Total as Total
+    from ibmad.fabric.views import down_ports as down_ports
+    from ibmad.fabric.views import find_nodes as find_nodes
+    from ibmad.fabric.views import links_of as links_of
+    from ibmad.fabric.views import sum_counters as sum_counters
     from ibmad.formats.acceptances import read_acceptances as read_acceptances
     from ibmad.formats.captures.mads import decode_file as decode_file
     from ibmad.formats.captures.pcap import CaptureFile as CaptureFile

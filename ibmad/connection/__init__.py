@@ -114,7 +114,7 @@ class Connection(Base):
         return sweep_like(self, old)
 
     def inventory(self, target: TargetLike | None = None, *, cables: bool = False) -> Fabric:
-        """The whole fabric, or one node alone, with `hardware` filled in on each node."""
+        """The whole fabric, or the nodes of one target, with `hardware` filled in on each node."""
         from ibmad.connection.sweeping import inventory
 
         return inventory(self, target, cables=cables)

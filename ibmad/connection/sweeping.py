@@ -15,7 +15,8 @@ from ibmad.fabric.facets import Facet
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.fabric.targets import Target, TargetLike
 from ibmad.procedures.discovery import Depth, discover
-from ibmad.procedures.locate import locate_routed
+from ibmad.procedures.identity import at_own_lids, check_lid
+from ibmad.procedures.locate import locate_nodes
 from ibmad.procedures.survey import Survey, Visit
 
 if TYPE_CHECKING:
@@ -61,8 +62,12 @@ def inventory(ib: Base, target: TargetLike | None, *, cables: bool) -> Fabric:
 
     async def alone(survey: Survey) -> Fabric:
         """Unlike a scope, one target that cannot be found is an error."""
-        port = await locate_routed(survey, target)
-        return stamped(ib, Fabric([port.node], survey.failures))
+        ports = await locate_nodes(survey, target)
+        if len(ports) == 1:
+            await check_lid(survey, ports[0], just_located=True)
+        else:
+            ports = await at_own_lids(survey, ports, just_located=True)
+        return stamped(ib, Fabric([port.node for port in ports], survey.failures))
 
     fabric = ib.run(alone)
     add(ib, fabric, facets.INVENTORY, cables=cables)

@@ -9,12 +9,14 @@ from typing import Any
 import click
 
 from ibmad import InputError
+from ibmad.fabric.targets import TargetLike
 from ibmad.text import guid_text
 from ibmad.wire import registry
 from ibmad.wire.display import code_names, flatten, to_json, to_lines
-from ibmad.wire.mad import ClassPortInfo, MgmtClass
+from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
 from ibmad.wire.perf import PerfCapability, PerfCapability2
 from ibmad.wire.record import Record
+from ibmad_cli.each_node import Shown, report_each
 from ibmad_cli.options import NUMBER, Command, among
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
@@ -31,12 +33,25 @@ def _attribute_argument(name: str, mgmt_class: MgmtClass) -> Callable[[Callable[
 
 
 def _table(records: list[dict[str, Any]]) -> Table:
-    rows = [[json.dumps(v) if isinstance(v, list) else v for v in record.values()] for record in records]
-    return Table(list(records[0]) if records else [], rows)
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    rows = [[json.dumps(v) if isinstance(v, list) else v for v in map(record.get, keys)] for record in records]
+    return Table(keys, rows)
 
 
 def show_attribute(session: Session, mgmt_class: MgmtClass, name: str, target: str, selector: int | None) -> int:
-    kind, node = registry.by_name(mgmt_class, name), session.target(target)
+    kind = registry.by_name(mgmt_class, name)
+    return report_each(session, target, lambda node, _: _read(session, mgmt_class, kind, node, selector), _fields_table)
+
+
+def _fields_table(entries: list[dict[str, Any]]) -> Table:
+    if len(entries) == 1:
+        return _table([entries[0]["fields"]])
+    return _table([{"node_name": entry["name"], "node": entry["guid"]} | entry["fields"] for entry in entries])
+
+
+def _read(
+    session: Session, mgmt_class: MgmtClass, kind: type[Attribute], node: TargetLike, selector: int | None
+) -> Shown:
     endpoint, record, absent = session.connect().read_attribute(mgmt_class, kind, node, selector)
     show_keys, name = session.settings.show_keys, registry.name_of(type(record))
     records: list[Record] = [record, *filter(None, [record.details(mgmt_class)])]
@@ -55,10 +70,9 @@ def show_attribute(session: Session, mgmt_class: MgmtClass, name: str, target: s
                     yield label, names.get(by_label.get(label, ""), text)
 
     who = {"guid": guid_text(endpoint.node.guid), "name": endpoint.node.name, "lid": endpoint.lid}
-    return session.report(
-        json=lambda: {**who, "attribute": name, "fields": fields, "names": names},
-        text=lambda: dotted(f"{name}: Lid {endpoint.lid} ({endpoint.node}, {who['guid']})", pairs()),
-        table=lambda: _table([fields]),
+    return Shown(
+        {**who, "attribute": name, "fields": fields, "names": names},
+        dotted(f"{name}: Lid {endpoint.lid} ({endpoint.node}, {who['guid']})", pairs()),
     )
 
 

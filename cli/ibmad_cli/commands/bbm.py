@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import click
 
-from ibmad import InputError
+from ibmad import InputError, Port
+from ibmad.fabric.targets import TargetLike
 from ibmad.text import guid_text, printable
 from ibmad.wire import vpd_regions
 from ibmad.wire.bm import BKeyInfo
 from ibmad.wire.codes import camel
 from ibmad.wire.display import to_json, to_lines
 from ibmad.wire.mad import MgmtClass
+from ibmad.wire.record import Record
 from ibmad_cli.commands.vpd import dialect_option, vpd_read, vpd_write
+from ibmad_cli.each_node import Shown, report_each
 from ibmad_cli.options import KEY, NUMBER, Group, change_options
 from ibmad_cli.output import dotted
 from ibmad_cli.session import Session
@@ -34,7 +38,9 @@ def _add_region(name: str, kind: type[vpd_regions.Region], summary: str) -> None
     @dialect_option
     @click.pass_obj
     def command(session: Session, target: str, dialect: str | None) -> int:
-        node = session.target(target)
+        return report_each(session, target, partial(read, session, dialect))
+
+    def read(session: Session, dialect: str | None, node: TargetLike, label: str) -> Shown:
         region = session.connect().read_region(node, kind, dialect=dialect)
         readings = region.readings()
         fields: dict[str, Any] = to_json(region) | readings
@@ -43,9 +49,9 @@ def _add_region(name: str, kind: type[vpd_regions.Region], summary: str) -> None
         if isinstance(region, vpd_regions.Firmware):
             fields["firmware"] = region.version
             pairs.insert(0, ("Firmware", region.version))
-        return session.report(
-            json=lambda: {**fields, "data": bytes(region).hex()},
-            text=lambda: dotted(f"{kind.__name__}: {node}, device {kind.DEVICE:#x}, offset {kind.OFFSET:#x}", pairs),
+        return Shown(
+            {**fields, "data": bytes(region).hex()},
+            dotted(f"{kind.__name__}: {label}, device {kind.DEVICE:#x}, offset {kind.OFFSET:#x}", pairs),
         )
 
 
@@ -79,11 +85,12 @@ def module_status(session: Session, target: str) -> int:
     \b
     Example: ibmad bbm module-status storage-sw2 --demo
     """
-    node = session.target(target)
-    data = session.connect().module_status(node)
-    return session.report(
-        json=lambda: {"data": data.hex()}, text=lambda: dotted(f"Module status: {node}", [("Raw", data.hex(" "))])
-    )
+
+    def read(node: TargetLike, label: str) -> Shown:
+        data = session.connect().module_status(node)
+        return Shown({"data": data.hex()}, dotted(f"Module status: {label}", [("Raw", data.hex(" "))]))
+
+    return report_each(session, target, read)
 
 
 @bbm.command()
@@ -107,21 +114,27 @@ def bkey(
     changes = {name: value for name, value in given.items() if value is not None}
     if not changes and (yes or dry_run):
         raise InputError("give --set, --protect, --no-protect or --lease")
-    ib, show_keys, changed = session.connect(), session.settings.show_keys, False
+    ib, show_keys = session.connect(), session.settings.show_keys
+
+    def read(node: TargetLike, _: str) -> Shown:
+        endpoint, info, _absent = ib.read_attribute(MgmtClass.BM, BKeyInfo, node)
+        return shown(endpoint, info)
+
+    def shown(endpoint: Port, info: Record, *, changed: bool = False) -> Shown:
+        text = dotted(f"BKeyInfo: {endpoint.node}", to_lines(info, show_keys=show_keys))
+        return Shown({"fields": to_json(info, show_keys=show_keys), "changed": changed}, text)
+
+    if not changes:
+        return report_each(session, target, read)
     endpoint = ib.find(session.target(target))
     info = ib.get(BKeyInfo, endpoint)
-    if changes:
-        wanted = info.replace(**changes)
-        old, new = (dict(to_lines(each, show_keys=show_keys)) for each in (info, wanted))
-        labels = [BKeyInfo.FIELDS[name].label for name in changes]
-        title = f"# BKeyInfo of {endpoint.node} ({guid_text(endpoint.node.guid)}, LID {endpoint.lid})"
-        preview = [printable(title), *(f"{n}: {old[n]} -> {new[n]}" for n in labels)]
-        taken = ib.set_b_key(
-            endpoint, wanted, confirm=lambda _: session.confirm(preview, "Set it?", yes=yes, dry_run=dry_run)
-        )
-        if taken is not None:
-            info, changed = taken, True
-    return session.report(
-        json=lambda: {"fields": to_json(info, show_keys=show_keys), "changed": changed},
-        text=lambda: dotted(f"BKeyInfo: {endpoint.node}", to_lines(info, show_keys=show_keys)),
+    wanted = info.replace(**changes)
+    old, new = (dict(to_lines(each, show_keys=show_keys)) for each in (info, wanted))
+    labels = [BKeyInfo.FIELDS[name].label for name in changes]
+    title = f"# BKeyInfo of {endpoint.node} ({guid_text(endpoint.node.guid)}, LID {endpoint.lid})"
+    preview = [printable(title), *(f"{n}: {old[n]} -> {new[n]}" for n in labels)]
+    taken = ib.set_b_key(
+        endpoint, wanted, confirm=lambda _: session.confirm(preview, "Set it?", yes=yes, dry_run=dry_run)
     )
+    result = shown(endpoint, info) if taken is None else shown(endpoint, taken, changed=True)
+    return session.report(json=lambda: result.json, text=lambda: result.text)

@@ -21,6 +21,7 @@ from ibmad_cli.session import Session
 @click.argument("port", type=NUMBER, required=False)
 @click.option("--all", "everything", is_flag=True, help="Every linked port, and down ports with errors.")
 @click.option("--interval", type=SECONDS, metavar="S", help="Read twice, S seconds apart, and give rates.")
+@click.option("--sum", "summed", is_flag=True, help="Add up each node's ports.")
 @click.option("--reset", is_flag=True, help="Clear the counters, after showing them.")
 @click.option(
     "--counter",
@@ -39,6 +40,7 @@ def portcounters(
     port: int | None,
     everything: bool,
     interval: float | None,
+    summed: bool,
     reset: bool,
     names: tuple[str, ...],
     hosts: list[str] | None,
@@ -61,6 +63,8 @@ def portcounters(
         raise InputError("give a TARGET or --all, but not both")
     if (names or yes or dry_run) and not reset:
         raise InputError("--counter, --yes and --dry-run go with --reset")
+    if summed and (reset or interval is not None):
+        raise InputError("--sum goes with neither --reset nor --interval")
     if interval is not None:
         from ibmad_cli.commands.rates import show_rates
 
@@ -73,6 +77,10 @@ def portcounters(
         reading = Reading(list(fabric.counted_ports()), fabric.failures)
     else:
         reading = read_targets(session, target, port, counters=True)
+    if summed:
+        from ibmad_cli.commands.sums import show_sums
+
+        return show_sums(session, reading, errors_text)
     if reset:
         reading = _reset(session, reading, names or ("all",), yes=yes, dry_run=dry_run)
     return _show(session, reading, single=is_single(target or "-", port, reading.ports))

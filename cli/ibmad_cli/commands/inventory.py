@@ -7,10 +7,10 @@ from math import log10
 
 import click
 
-from ibmad import Node
+from ibmad import InputError, Node, Target
 from ibmad.fabric.hardware import CableModule, Fan, Hardware, PowerSupply, Temperature
 from ibmad.text import guid_text
-from ibmad_cli.options import Command
+from ibmad_cli.options import Command, host_options
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
 
@@ -21,20 +21,25 @@ Stock = dict[Node, Hardware]
 @click.command(cls=Command)
 @click.argument("target", required=False)
 @click.option("--cables", is_flag=True, help="Read the cables' modules too.")
+@host_options
 @click.pass_obj
-def inventory(session: Session, target: str | None, cables: bool) -> int:
-    """List serial numbers, firmware, temperatures, fans and supplies, of one node or all.
+def inventory(session: Session, target: str | None, cables: bool, hosts: list[str] | None) -> int:
+    """List serial numbers, firmware, temperatures, fans and supplies, of some nodes or all.
 
     \b
     Example: ibmad inventory leaf03 --cables --demo
     """
     node = None if target is None else session.target(target)
+    if hosts is not None:
+        if node is not None:
+            raise InputError("give a TARGET, --hosts or --job, but only one")
+        node = Target("name", name=",".join(hosts))
     fabric = session.connect().inventory(node, cables=cables)
     ordered = sorted(fabric.nodes, key=lambda node: (not node.is_switch, node.name))
     stock = {node: node.hardware for node in ordered if node.hardware}
 
     def text() -> Iterator[str]:
-        if target is None:
+        if target is None or len(fabric.nodes) > 1:
             yield from _nodes(stock).lines()
         else:
             for node, found in stock.items():

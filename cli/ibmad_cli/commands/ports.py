@@ -46,7 +46,12 @@ def _line(session: Session, line: str, port: int | None) -> tuple[Target, int | 
         first = session.target(words[0])
         if first.form != "name":
             return first, check_port_number(number(words[1]))
-    return session.target(line), port
+    target = session.target(line)
+    if target.form == "name":
+        from ibmad.fabric.names import members  # off the start-up path
+
+        members(target.name)  # a list that is too long spoils only its own line
+    return target, port
 
 
 def read_targets(session: Session, target: str, port: int | None, *, counters: bool = False) -> Reading:

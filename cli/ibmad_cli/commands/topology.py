@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 import ibmad
-from ibmad import Fabric, InputError, Link, Node
+from ibmad import Fabric, Failure, InputError, Link, Node, Port, Target
+from ibmad.fabric.model import KINDS
 from ibmad.text import guid_text
 from ibmad_cli.options import Command, host_options
 from ibmad_cli.output import Table, note
@@ -50,16 +51,16 @@ def _link(link: Link) -> dict[str, Any]:
     }
 
 
-def _link_table(fabric: Fabric) -> Table:
+def _link_table(cables: list[Link]) -> Table:
     rows = []
-    for link in sorted(fabric.links(), key=lambda link: (link.a.node.name, link.a.node.guid, link.a.number)):
+    for link in sorted(cables, key=lambda link: (link.a.node.name, link.a.node.guid, link.a.number)):
         ends = [cell for end in link for cell in (end.node.name, guid_text(end.node.guid), end.lid, end.number)]
         rows.append([*ends, str(link.rate), link.state.label if link.state else None])
     header = [f"{end}_{column}" for end in "ab" for column in ("name", "guid", "lid", "port")]
     return Table([*header, "rate", "state"], rows)
 
 
-def _node_table(fabric: Fabric) -> Table:
+def _node_table(chosen: list[Node]) -> Table:
     rows = [
         [
             node.name,
@@ -71,7 +72,7 @@ def _node_table(fabric: Fabric) -> Table:
             f"{node.vendor_id:#x}",
             f"{node.device_id:#x}",
         ]
-        for node in sorted(fabric.nodes, key=lambda node: (not node.is_switch, node.name))
+        for node in sorted(chosen, key=lambda node: (not node.is_switch, node.name))
     ]
     return Table(("name", "guid", "type", "lid", "ports", "linked", "vendor_id", "device_id"), rows)
 
@@ -118,7 +119,7 @@ def discover(session: Session, form: str | None, dot: bool, roots: tuple[str, ..
         fabric.failures,
         json=lambda: {"nodes": list(map(_node, fabric.nodes)), "links": list(map(_link, fabric.links()))},
         text=lambda: [_formatted(fabric, form or "ibnetdiscover", roots)],
-        table=lambda: _link_table(fabric),
+        table=lambda: _link_table(fabric.links()),
     )
 
 
@@ -130,37 +131,83 @@ def _job_links(session: Session, hosts: list[str]) -> Fabric:
     return part
 
 
+def _chosen(fabric: Fabric, target: Target) -> tuple[list[Node], list[Failure]]:
+    """The target's nodes, and the fabric's failures with those of finding them."""
+    from ibmad.fabric.views import find_nodes
+
+    found, errors = find_nodes(fabric, target)
+    return found, [*fabric.failures, *map(Failure.of, errors)]
+
+
+def _down_port(port: Port) -> dict[str, Any]:
+    return port.to_json() | {
+        "lid": port.lid,
+        "state": port.state.label if port.state else None,
+        "physical_state": port.info.port_physical_state.label if port.info else None,
+        "peer": port.peer.to_json() if port.peer else None,
+    }
+
+
+def _down_table(ports: list[Port]) -> Table:
+    keys = ("name", "guid", "lid", "port", "state", "physical_state")
+    ordered = sorted(ports, key=lambda port: (port.node.name, port.node.guid, port.number))
+    rows = [[*map(_down_port(port).get, keys), str(port.peer) if port.peer else None] for port in ordered]
+    return Table((*keys, "peer"), rows)
+
+
 @click.command(cls=Command)
+@click.argument("target", required=False)
+@click.option("--down", is_flag=True, help="List the ports that are down or not active instead.")
 @host_options
 @click.pass_obj
-def links(session: Session, hosts: list[str] | None) -> int:
-    """List each cable once, with both ends and its rate.
+def links(session: Session, target: str | None, down: bool, hosts: list[str] | None) -> int:
+    """List each cable once, with both ends and its rate: all, or those of a node, a host or a list.
 
     \b
-    Example: ibmad links --demo --csv
+    Example: ibmad links leaf01 --demo --csv
     """
+    from ibmad.fabric.views import down_ports, links_of
+
+    wanted = None if target is None else session.target(target)
+    if hosts and (wanted is not None or down):
+        raise InputError("--hosts and --job go with neither a TARGET nor --down")
     fabric = _job_links(session, hosts) if hosts else session.topology()
-    return session.report(
-        fabric.failures,
-        json=lambda: {"links": list(map(_link, fabric.links()))},
-        table=lambda: _link_table(fabric),
-    )
+    if wanted is None:
+        chosen, failures, cables = fabric.nodes, fabric.failures, fabric.links()
+    else:
+        chosen, failures = _chosen(fabric, wanted)
+        cables = links_of(chosen)
+    if down:
+        ports = down_ports(fabric, chosen)
+        return session.report(
+            failures, json=lambda: {"ports": list(map(_down_port, ports))}, table=lambda: _down_table(ports)
+        )
+    return session.report(failures, json=lambda: {"links": list(map(_link, cables))}, table=lambda: _link_table(cables))
 
 
 @click.command(cls=Command)
+@click.option(
+    "--type",
+    "kinds",
+    multiple=True,
+    type=click.Choice([*KINDS.values(), "host"], case_sensitive=False),
+    help="Only these. host is ca without SHARP's aggregation nodes. Repeatable.",
+)
+@host_options
 @click.pass_obj
-def nodes(session: Session) -> int:
+def nodes(session: Session, kinds: tuple[str, ...], hosts: list[str] | None) -> int:
     """List the switches, adapters and routers.
 
     \b
-    Example: ibmad nodes --demo
+    Example: ibmad nodes --type switch --demo
     """
     fabric = session.topology()
-    return session.report(
-        fabric.failures,
-        json=lambda: {"nodes": list(map(_node, fabric.nodes))},
-        table=lambda: _node_table(fabric),
-    )
+    chosen, failures = fabric.nodes, fabric.failures
+    if hosts is not None:
+        chosen, failures = _chosen(fabric, Target("name", name=",".join(hosts)))
+    if kinds:
+        chosen = [node for node in chosen if node.kind in kinds or ("host" in kinds and node.is_host)]
+    return session.report(failures, json=lambda: {"nodes": list(map(_node, chosen))}, table=lambda: _node_table(chosen))
 
 
 @click.command(cls=Command)

@@ -9,9 +9,11 @@ import click
 
 from ibmad import InputError
 from ibmad.baseboard.change import VpdChange
+from ibmad.fabric.targets import TargetLike
 from ibmad.formats.files import write_atomically
 from ibmad.text import counted, guid_text, printable
 from ibmad.wire.bm import Dialect
+from ibmad_cli.each_node import Shown, report_each
 from ibmad_cli.options import FILE, NUMBER, OUTPUT, Command, Parsed, change_options
 from ibmad_cli.output import hexdump
 from ibmad_cli.session import Session
@@ -55,15 +57,21 @@ def vpd_read(
     \b
     Example: ibmad bbm vpd-read leaf01 --device 0xa0 --offset 0x3e --length 32 --demo
     """
-    node = session.target(target)
-    data = session.connect().read_vpd(node, device, offset, length, dialect=dialect)
-    if output:
+
+    def read(node: TargetLike, label: str) -> Shown:
+        data = session.connect().read_vpd(node, device, offset, length, dialect=dialect)
+        title = printable(f"# VPD: {label}, device {device:#x}, {counted(length, 'byte')}, {data.dialect} dialect")
+        fields = {"device": device, "offset": offset, "data": data.hex(), "dialect": data.dialect}
+        if not output:
+            return Shown(fields, [title, *hexdump(data, offset)])
         write_atomically(output, data)
-    title = printable(f"# VPD: {node}, device {device:#x}, {counted(length, 'byte')}, {data.dialect} dialect")
-    return session.report(
-        json=lambda: {"device": device, "offset": offset, "data": data.hex(), "dialect": data.dialect},
-        text=lambda: [title, *([printable(f"# saved in {output}")] if output else hexdump(data, offset))],
-    )
+        return Shown(fields, [title, printable(f"# saved in {output}")])
+
+    if not output:
+        return report_each(session, target, read)
+    node = session.target(target)  # one file holds one node's bytes
+    shown = read(node, str(node))
+    return session.report(json=lambda: shown.json, text=lambda: shown.text)
 
 
 @click.command("vpd-write", cls=Command)

@@ -1,0 +1,109 @@
+"""Parts of a fabric that people ask for: a target's nodes and cables, the ports that are down, and summed counters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ibmad.errors import InputError, NotFoundError
+from ibmad.fabric.counters import Counters
+from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.fabric.names import Named, Names
+from ibmad.fabric.targets import Directory, Target
+from ibmad.wire.perf import COUNTERS
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.smp import MAX_PORT
+
+
+def find_nodes(fabric: Fabric, target: int | str | Target) -> Named:
+    """The nodes of a LID, GUID, route, name, host or list, and errors for what is absent or ambiguous."""
+    parsed = target if isinstance(target, Target) else Target.parse(target)
+    if parsed.form == "name":
+        return Names(fabric).find(parsed.name)
+    try:
+        if parsed.form == "route":
+            return Named([_at_route(fabric, parsed)], [])
+        return Named([Directory(fabric).find(parsed)[0].node], [])
+    except NotFoundError as error:
+        return Named([], [error])
+
+
+def _at_route(fabric: Fabric, target: Target) -> Node:
+    if fabric.origin is None:
+        raise InputError("the file does not say where a directed route starts: give a name, a LID or a GUID")
+    node = fabric.origin.node
+    for hop, number in enumerate(target.route[1:]):
+        port = node.ports.get(number)
+        if not port or not port.peer or (hop and not node.is_switch):
+            raise NotFoundError(f"no known link leads on from {node.label} port {number}", target=str(target))
+        node = port.peer.node
+    return node
+
+
+def links_of(nodes: Iterable[Node]) -> list[Link]:
+    """Each cable of these nodes once, with its `a` on one of them."""
+    links: dict[Port, Link] = {}
+    for node in nodes:
+        for port in node.linked_ports:
+            if port.peer and port.peer not in links:
+                links[port] = Link(port, port.peer)
+    return list(links.values())
+
+
+def down_ports(fabric: Fabric, nodes: Iterable[Node] | None = None) -> list[Port]:
+    """The switches' ports that have no link, and any port whose link is up but not active.
+
+    A dump gives no states, so there they are the ports without a cable. A port that was not read is left out.
+    """
+    unread = {port for failure in fabric.failures if failure.hides_links for port in failure.ports}
+    found = []
+    for node in fabric.nodes if nodes is None else nodes:
+        numbers = range(1, min(node.num_ports, MAX_PORT) + 1) if node.is_switch else sorted(node.ports)
+        ports = (node.ports.get(number) or Port(node, number) for number in numbers)
+        found += [port for port in ports if _is_down(port, unread)]
+    return found
+
+
+def _is_down(port: Port, unread: set[Port]) -> bool:
+    if port.state is None:
+        return port.peer is None and port not in unread
+    return port.state != PortState.ACTIVE
+
+
+class Total(NamedTuple):
+    node: Node
+    counters: Counters | None
+    """None if no port was read. A counter is saturated if it is on any port, so that its sum is too low."""
+    ports: list[Port]
+    """Those in the sum."""
+    unread: list[Port]
+
+    @property
+    def status(self) -> str:
+        if not self.ports:
+            return "unread"
+        return "partial" if self.unread else "ok"
+
+
+def sum_counters(ports: Iterable[Port]) -> list[Total]:
+    """One total for each node. A switch's own all-ports sum would stop at one counter's greatest value."""
+    by_node: dict[int, list[Port]] = {}
+    for port in ports:
+        by_node.setdefault(port.node.guid, []).append(port)
+    return list(map(_total, by_node.values()))
+
+
+def _total(ports: list[Port]) -> Total:
+    read = [port.counters for port in ports if port.counters]
+    counters = None
+    if read:
+        columns = zip(*(each.counts for each in read), strict=True)
+        stopped = {name for each in read for name in each.saturated}
+        counters = Counters.from_counts(map(_sum, columns), tuple(name for name in COUNTERS if name in stopped))
+    summed = [port for port in ports if port.counters]
+    return Total(ports[0].node, counters, summed, [port for port in ports if not port.counters])
+
+
+def _sum(values: Iterable[int | None]) -> int | None:
+    counts = [value for value in values if value is not None]
+    return sum(counts) if counts else None
