@@ -16,10 +16,12 @@ from ibmad.wire.smp import MELLANOX
 
 QUANTUM, SWITCHX, CONNECTX6, CONNECTX3 = 0xD2F0, 0xC738, 0x101B, 0x1003
 FAST, OLD = Rate(4, HDR), Rate(4, FDR10)
+SWAPPED_HOST = 3
+"""A planted fault: gpu03 has each of its cables on the other's rail."""
 
 
 def demo_network() -> Network:
-    """Two spines, four leaves of four hosts, and two older switches of two storage servers."""
+    """Two spines, four leaves of four hosts, two older switches of two storage servers, and six hosts on two rails."""
     nodes: list[SimNode] = []
 
     def add(name: str, device_id: int, ports: int = 1) -> SimNode:
@@ -45,15 +47,22 @@ def demo_network() -> Network:
     older = [add(f"storage-sw{n}", SWITCHX, 12) for n in range(1, 3)]
     hosts = [add(f"node{n:02} mlx5_0", CONNECTX6) for n in range(1, 17)]
     servers = [add(f"store{n:02} mlx4_0", CONNECTX3) for n in range(1, 5)]
+    rails = [add(f"leaf{n:02}", QUANTUM, 12) for n in (5, 6)]
+    gpu_hosts = [[add(f"gpu{n:02} mlx5_{rail}", CONNECTX6) for rail in range(2)] for n in range(1, 7)]
 
     network = Network(nodes, hosts[0].ports[1])
     for index, host in enumerate(hosts):
         network.link(leaves[index // 4].ports[index % 4 + 1], host.ports[1], FAST)
     for index, server in enumerate(servers):
         network.link(older[index // 2].ports[index % 2 + 1], server.ports[1], OLD)
-    for row, switch in enumerate(leaves + older, 1):
+    for number, adapters in enumerate(gpu_hosts, 1):
+        cabled = adapters[::-1] if number == SWAPPED_HOST else adapters
+        for leaf, adapter in zip(rails, cabled, strict=True):
+            network.link(leaf.ports[number], adapter.ports[1], FAST)
+    for row, switch in enumerate(leaves + older + rails, 1):
         for column, spine in enumerate(spines):
-            network.link(switch.ports[11 + column], spine.ports[row], FAST if switch in leaves else OLD)
+            if (switch, spine) != (rails[1], spines[1]):  # a planted fault: leaf06 lacks an uplink
+                network.link(switch.ports[11 + column], spine.ports[row], OLD if switch in older else FAST)
     for server in servers:
         server.io_unit = True
     for switch, dialect in zip(older, Dialect, strict=True):
