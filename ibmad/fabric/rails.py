@@ -76,6 +76,10 @@ class Short(NamedTuple):
     is_other_model: bool
     """It has half as many at most, and so have too many others for it to be a fault."""
 
+    @property
+    def missing(self) -> int:
+        return self.usual - len(self.host.ports)
+
 
 @dataclass
 class Rails:
@@ -106,9 +110,9 @@ def rails_of(fabric: Fabric, hosts: dict[str, Host] | None = None) -> Rails:
     return rails
 
 
-def usual_port(host: CabledHost, leaf: Node) -> int | None:
-    """The leaf's port for this host, if most of the host's cables are in ports of one number on different leaves."""
-    number_on = {port.node: port.number for port in host.ports if port.node is not leaf}
+def usual_port(ports: tuple[Port, ...], leaf: Node) -> int | None:
+    """The leaf's port for a host whose cables are in these ports, if most have one number on their leaves."""
+    number_on = {port.node: port.number for port in ports if port.node is not leaf}
     for number, count in Counter(number_on.values()).most_common(1):
         if 2 * count > len(number_on) and number <= leaf.num_ports:
             return number

@@ -1,0 +1,219 @@
+"""rail-miswired and rail-missing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ibmad.audit.comparison import Fault, comparison
+from ibmad.audit.declaration import check
+from ibmad.audit.findings import Finding, Measure, Results, cable_of
+from ibmad.audit.options import AuditOptions
+from ibmad.audit.shared_work import rails_in, unread_parts
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.rails import Device, Misplaced, Short, is_empty, usual_port
+from ibmad.fabric.unread import Unread
+from ibmad.text import counted, listed
+
+
+@check("rail-miswired", order=176)
+def rail_miswired(fabric: Fabric, options: AuditOptions) -> Results:
+    told = {port for fault in _plan_faults(fabric, options) for port in fault.present}
+    misplaced = [cable for cable in rails_in(fabric).misplaced if told.isdisjoint(cable_of(cable.port))]
+    # Two cables of one host are the likelier swap, so they are paired first.
+    within_hosts, rest = _pairs(misplaced, within_host=True)
+    between_hosts, rest = _pairs(rest, within_host=False)
+    for first, second in within_hosts + between_hosts:
+        yield _swap(first, second)
+    by_host: dict[str, list[Misplaced]] = defaultdict(list)
+    for cable in rest:
+        by_host[cable.host.host.name].append(cable)
+    yield from map(_moves, by_host.values())
+
+
+@check("rail-missing", order=178)
+def rail_missing(fabric: Fabric, options: AuditOptions) -> Results:
+    # A unit that lacks a leaf is shape-missing's one finding.
+    hosts = [short for short in rails_in(fabric).short if not _only_lacks_absent_leaves(short)]
+    if not hosts:
+        return
+    unread, planned = unread_parts(fabric), _PlannedGaps(_plan_faults(fabric, options))
+    hiding = {switch for switch in fabric.switches if any(_hides(unread, port) for port in switch.ports.values())}
+    hidden = []
+    by_cause: dict[object, list[Short]] = defaultdict(list)
+    for short in hosts:
+        if planned.covers(short) or _has_unnamed_adapters(short, unread):
+            continue
+        if unread.anywhere or _may_be_hidden(short, unread, hiding):
+            hidden.append(short)
+        else:
+            by_cause[_cause(short)].append(short)
+    yield from map(_lack, by_cause.values())
+    if hidden:
+        what = "fewer adapters were found than like hosts have, but the fabric was not read where the rest would be"
+        advice = "Audit again when all of it answers."
+        yield Finding("rail-missing", "unknown", what, _names(hidden), advice, _own_ports(hidden))
+
+
+def _plan_faults(fabric: Fabric, options: AuditOptions) -> list[Fault]:
+    """The cables that the plan's checks report."""
+    compared = comparison(fabric, options)
+    if compared is None:
+        return []
+    by_check = {"plan-miswired": compared.miswired, "plan-missing": [*compared.missing, *compared.hidden]}
+    return [fault for name, faults in by_check.items() if name not in options.skip for fault in faults]
+
+
+def _pairs(cables: list[Misplaced], within_host: bool) -> tuple[list[tuple[Misplaced, Misplaced]], list[Misplaced]]:
+    """The cables that are each on the other's leaf, and the rest."""
+    pairs = []
+    waiting: dict[tuple[str, Node, Node], list[Misplaced]] = defaultdict(list)
+    for cable in cables:
+        host = cable.host.host.name if within_host else ""
+        if partners := waiting.get((host, cable.leaf, cable.port.node)):
+            pairs.append((partners.pop(), cable))
+        else:
+            waiting[host, cable.port.node, cable.leaf].append(cable)
+    return pairs, [cable for unpaired in waiting.values() for cable in unpaired]
+
+
+def _swap(first: Misplaced, second: Misplaced) -> Finding:
+    a, b = first.port, second.port
+    what = "two cables are swapped: each is on the leaf where like hosts have the other"
+    where = f"{a} <-> {a.peer} and {b} <-> {b.peer}"
+    advice = f"Swap the plugs in {a} and {b}."
+    ports = (*cable_of(a), *cable_of(b))
+    return Finding("rail-miswired", "warning", what, where, advice, ports, "two cables are on each other's rails")
+
+
+def _moves(cables: list[Misplaced]) -> Finding:
+    """One host's cables that no single swap mends."""
+    vacated = {cable.port.node: cable.port for cable in cables}
+    moves = [f"from {cable.port} to {vacated.get(cable.leaf) or _free_place(cable)}" for cable in cables]
+    leaves = ", ".join(cable.leaf.label for cable in cables)
+    if len(cables) == 1:
+        what = f"this cable is on the wrong leaf: like hosts have it on {leaves}"
+    else:
+        what = f"these cables are on the wrong leaves: like hosts have them on {leaves}"
+    where = " and ".join(f"{cable.port} <-> {cable.port.peer}" for cable in cables)
+    advice = f"Move the plug {', and that '.join(moves)}."
+    ports = tuple(end for cable in cables for end in cable_of(cable.port))
+    return Finding("rail-miswired", "warning", what, where, advice, ports, "a host's cable is on the wrong leaf")
+
+
+def _free_place(cable: Misplaced) -> str:
+    placed = tuple(port for port in cable.host.ports if port is not cable.port)
+    number = usual_port(placed, cable.leaf)
+    if number and is_empty(cable.leaf, number):
+        return f"{cable.leaf.label} port {number}"
+    return f"a free port of {cable.leaf.label}"
+
+
+def _only_lacks_absent_leaves(short: Short) -> bool:
+    return short.unit is not None and short.missing <= short.unit.absent_leaves
+
+
+def _places(short: Short) -> list[Port]:
+    """Where the host's other cables suggest that the missing ones belong."""
+    numbers = {leaf: usual_port(short.host.ports, leaf) for leaf in short.leaves}
+    return [leaf.ports.get(number) or Port(leaf, number) for leaf, number in numbers.items() if number]
+
+
+def _empty_places(short: Short) -> list[Port]:
+    return [port for port in _places(short) if port.peer is None]
+
+
+def _has_unnamed_adapters(short: Short, unread: Unread) -> bool:
+    """Whether the adapters are in their places, and only their host has not named them."""
+    adapters = [port.peer.node for port in _places(short) if port.peer and port.peer.node.is_host]
+    return sum(node.has_factory_name and node not in unread.unnamed for node in adapters) >= short.missing
+
+
+def _hides(unread: Unread, port: Port) -> bool:
+    return unread.hides(port) or (port.peer is not None and port.peer.node in unread.unnamed)
+
+
+def _may_be_hidden(short: Short, unread: Unread, hiding: set[Node]) -> bool:
+    """`hiding` holds the switches that lead to something unread."""
+    places = _places(short)
+    if any(_hides(unread, port) for port in places):
+        return True
+    if len(_empty_places(short)) >= short.missing:
+        return False
+    if len(short.leaves) >= short.missing:
+        return not hiding.isdisjoint(short.leaves)
+    return bool(hiding)
+
+
+class _PlannedGaps:
+    """Where a plan's checks already report a cable."""
+
+    def __init__(self, faults: list[Fault]) -> None:
+        present = [port for fault in faults for port in fault.present]
+        self._ports = {(port.node, port.number) for port in present}
+        self._adapters = {port.node for port in present}
+        self._hosts = {end.name.casefold().partition(" ")[0] for fault in faults for end in fault.absent}
+        self._leaves_of_nameless = {
+            port.node for fault in faults if any(not end.name for end in fault.absent) for port in fault.present
+        }
+
+    def covers(self, short: Short) -> bool:
+        host = short.host.host
+        if host.name.casefold() in self._hosts or not self._adapters.isdisjoint(host.adapters):
+            return True
+        if places := _empty_places(short):
+            return any((port.node, port.number) in self._ports for port in places)
+        return not self._leaves_of_nameless.isdisjoint(short.leaves or short.host.leaves)
+
+
+def _cause(short: Short) -> object:
+    """Hosts that agree in this are one finding."""
+    if short.is_other_model:
+        return short.usual, short.missing
+    if short.leaves:
+        return tuple(short.leaves), short.missing
+    if short.devices:
+        return frozenset(short.host.leaves), tuple(short.devices)
+    return short.host.host.name
+
+
+def _lack(hosts: list[Short]) -> Finding:
+    first = hosts[0]
+    subject = "it has" if len(hosts) == 1 else f"these {len(hosts):,} hosts each have"
+    what = f"{subject} {counted(len(first.host.ports), 'link')} where like hosts have {first.usual}"
+    if first.is_other_model:
+        advice = "So many agree that they are taken to be built that way; a plan would tell."
+        return Finding("rail-missing", "info", what, _names(hosts), advice, _own_ports(hosts))
+    if first.devices and all(short.devices == first.devices for short in hosts):
+        what += f", and none from {listed([*_device_names(first.devices, first.host.devices)])}"
+    places = [port for short in hosts for port in _empty_places(short)]
+    if places:
+        what += f"; no link is up at {listed([_with_state(port) for port in places], 4)}"
+    elif first.leaves:
+        what += f"; none leads to {listed([leaf.label for leaf in first.leaves])}"
+    advice = "Check the cable, and that the host sees the adapter."
+    ports = (*_own_ports(hosts), *places)
+    alike = "a host has fewer links than its like"
+    finding = Finding("rail-missing", "warning", what, _names(hosts), advice, ports, alike)
+    return finding.measuring(Measure("missing", sum(short.missing for short in hosts)))
+
+
+def _device_names(lacking: list[Device], present: tuple[Device, ...]) -> Iterator[str]:
+    """The port is named only on an adapter that has another in use."""
+    linked = {name for name, _ in present}
+    for name, number in lacking:
+        adapter = name or "an adapter"
+        yield f"{adapter} port {number}" if name and name in linked else adapter
+
+
+def _with_state(port: Port) -> str:
+    return f"{port} ({port.info.port_physical_state})" if port.info else str(port)
+
+
+def _names(hosts: list[Short]) -> str:
+    return listed([short.host.host.name for short in hosts])
+
+
+def _own_ports(hosts: list[Short]) -> tuple[Port, ...]:
+    """One of each host's, by which the finding can be accepted or looked up."""
+    return tuple(peer for short in hosts if (peer := short.host.ports[0].peer))
