@@ -230,9 +230,10 @@ def _misplaced_if_railed(hosts: list[CabledHost], layouts: dict[Layout, int]) ->
     layout_of = {leaf: layout for layout in shared for leaf in layout}
     rails = len(hosts[0].ports)
     agreeing = rails * sum(shared.values())
+    numbers = Counter(host.ports[0].number for host in hosts if host.leaves in shared)
     misplaced = []
     for host in hosts:
-        if host.leaves not in layouts and (layout := _nearest_layout(host, layout_of)):
+        if host.leaves not in layouts and (layout := _nearest_layout(host, layout_of, numbers)):
             pairs = zip(host.ports, layout, strict=True)
             wrong = [Misplaced(host, port, leaf) for port, leaf in pairs if port.node is not leaf]
             misplaced += wrong
@@ -243,15 +244,15 @@ def _misplaced_if_railed(hosts: list[CabledHost], layouts: dict[Layout, int]) ->
     return misplaced
 
 
-def _nearest_layout(host: CabledHost, layout_of: dict[Node, Layout]) -> Layout | None:
-    """That of the unit which has at least half of the host's cables."""
+def _nearest_layout(host: CabledHost, layout_of: dict[Node, Layout], numbers: Counter[int]) -> Layout | None:
+    """That of the unit which has at least half of the host's cables. `numbers` counts the ports that hosts use."""
     votes = Counter(layout_of[leaf] for leaf in host.leaves if leaf in layout_of)
 
-    def fit(layout: Layout) -> tuple[int, int, int]:
+    def fit(layout: Layout) -> tuple[int, int, int, int]:
         right = [port for port, leaf in zip(host.ports, layout, strict=True) if port.node is leaf]
         # Between two units, the one that has the host's place free is the one that the cable came from.
         free = sum(is_empty(leaf, port.number) for port in right[:1] for leaf in layout)
-        return votes[layout], len(right), free
+        return votes[layout], len(right), free, sum(numbers[port.number] for port in right)
 
     return max((layout for layout in votes if 2 * votes[layout] >= len(host.leaves)), key=fit, default=None)
 
