@@ -37,7 +37,7 @@ SCRIPTS = {
         "SymbolErrorCounter grew",
         "leaf02 port 11 waits",
         "restored: True",
-        "storage-sw2 28",
+        "storage-sw2 42",
     ],
     "architecture": ["True 80000000", "'link-retrained'"],
 }

@@ -15,7 +15,7 @@ PRINTED = {
     "python-1.py": "to leaf04 port 2 has been down",
     "python-2.py": "SymbolErrorCounter grew",
     "python-3.py": "leaf02 port 11 waits",
-    "python-4.py": "storage-sw2 28",
+    "python-4.py": "storage-sw2 42",
     "architecture-1.py": "True 80000000",
     "architecture-2.py": "[]",
 }

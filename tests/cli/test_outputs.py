@@ -50,7 +50,7 @@ def test_other_names_of_standard_output(name):
 
 def test_a_snapshot_in_a_pipe_is_one_json_object():
     result = subprocess.run([*IBMAD, "snapshot", "/dev/stdout", "--json"], capture_output=True, timeout=60)
-    assert len(json.loads(result.stdout)["nodes"]) == json.loads(result.stderr)["node_count"] == 28
+    assert len(json.loads(result.stdout)["nodes"]) == json.loads(result.stderr)["node_count"] == 42
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root gives a file away")

@@ -44,4 +44,4 @@ def test_two_files_give_the_option_the_snapshot_and_not_checked(tmp_path):
     run = "from ibmad_cli.main import run; run({!r}.split())".format
     assert "--alias-guids" in python(run("audit --help"))
     python(run("snapshot saved.json --demo --alias-guids"))
-    assert json.loads(python(USE)) == [["it needs --alias-guids"], ["28 tables"], [True] * 28]
+    assert json.loads(python(USE)) == [["it needs --alias-guids"], ["42 tables"], [True] * 42]

@@ -49,7 +49,7 @@ def test_a_switch_that_the_simulation_cannot_reach_is_named():
 
 
 def test_the_kind_of_port_0_is_never_made_up(demo):
-    assert format_topology(demo.ib.audit().fabric).count("enhanced port 0") == 8
+    assert format_topology(demo.ib.audit().fabric).count("enhanced port 0") == 10
     assert "base port 0" not in format_topology(demo.ib.discover(counters=True))
 
 

@@ -132,7 +132,7 @@ def test_a_thousand_sweeps_with_flaps_and_resets(small):
 def test_top_prints_json_lines_when_piped(demo):
     result = demo.run("top", "--interval", "0.1", "--count", "2", "--sort", "wait", "--filter", "SPINE01")
     lines = [json.loads(line) for line in result.out.splitlines()]
-    assert [(line["schema"], line["complete"], len(line["cables"])) for line in lines] == [(1, True, 6)] * 2
+    assert [(line["schema"], line["complete"], len(line["cables"])) for line in lines] == [(1, True, 8)] * 2
     assert lines[0]["cables"][0]["a"]["name"] == "leaf02"
     assert lines[0]["cables"][0]["xmit_wait_per_second"] == pytest.approx(4e7, rel=0.01)
 
