@@ -169,11 +169,13 @@ def test_a_skipped_check_is_listed(demo):
 def test_accepted_findings_are_counted_and_set_no_status(demo):
     headings = [line for line in demo.run("audit").out.splitlines() if line.startswith("error")]
     Path("known").write_text(
-        "\n".join([*headings, "warning port-errors leaf01;3  # ticket 7", "Counter-Saturated NODE14"])
+        "\n".join(
+            [*headings, "warning port-errors leaf01;3  # ticket 7", "Counter-Saturated NODE14", "rail-miswired gpu03"]
+        )
     )
     document = demo.json("audit", "--accept", "known")
-    assert (document["findings"], document["counts"]["accepted"]) == ([], 4)
-    assert "4 accepted" in demo.run("audit", "--accept", "known").out
+    assert (document["findings"], document["counts"]["accepted"]) == ([], 5)
+    assert "5 accepted" in demo.run("audit", "--accept", "known").out
     # The total was accepted as a warning; its growth is an error, and is not.
     assert found(demo.json("audit", "--accept", "known", "--interval", "1", status=2))[0][0] == "port-errors"
 
