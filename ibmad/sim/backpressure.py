@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from ibmad.sim.network import Network
@@ -14,18 +15,14 @@ WAIT_TICKS = 40_000_000
 def hold_up(network: Network, senders: Iterable[SimPort], receiver: SimPort, *, taken: float = 1.0) -> None:
     """The senders send all that they can to a receiver, which takes that share of its link's rate.
 
-    Credits run out from the receiver backwards, so each port on the way waits. Only a last link that is full does
-    not, since it is always sending. The senders share evenly what gets through.
+    Credits run out from the receiver backwards, so each port on the way waits. Where the receiver takes all, the
+    links that all senders share are full and never wait. The senders share evenly what gets through.
     """
     ways = [_way(network, sender, receiver) for sender in senders]
     words_each = taken * (receiver.rate.data_gbps or 0) * 1e9 / 32 / len(ways)
-    words: dict[SimPort, float] = {}
-    for way in ways:
-        for port in way:
-            words[port] = words.get(port, 0) + words_each
-    for port, rate in words.items():
-        is_full = port is receiver.peer and taken >= 1
-        port.flow = _flow(rate, 0 if is_full else WAIT_TICKS)
+    for port, count in Counter(port for way in ways for port in way).items():
+        is_full = count == len(ways) and taken >= 1
+        port.flow = _flow(count * words_each, 0 if is_full else WAIT_TICKS)
 
 
 def _way(network: Network, sender: SimPort, receiver: SimPort) -> list[SimPort]:
