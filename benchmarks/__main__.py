@@ -6,12 +6,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against, inventory, scale, startup, sweeps
+from benchmarks import against, inventory, job, scale, startup, sweeps
 from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
-PARTS = ("sweeps", "scale", "simulated")
+PARTS = ("sweeps", "job", "scale", "simulated")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
 
@@ -55,6 +55,8 @@ def main() -> None:
                     if latency and topology is tree:
                         startup.one_query(lab, FIRST_SWITCH)
                         sweeps.ctrl_c(lab)
+        if "job" in parts:
+            job.measure(tree)
         if "scale" in parts:
             scale.growth(folder, args.repeats)
         if "full-subnet" in parts:

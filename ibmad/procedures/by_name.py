@@ -58,7 +58,7 @@ async def _by_discovery(survey: Survey, texts: Sequence[str]) -> dict[str, Named
             for node in named.nodes:
                 node.unsure_name = text
         wanted = [name for text in found for name in members(text)]
-        if _lacks_adapters(names, wanted):
+        if lacks_adapters(names, wanted):
             survey.add(*fabric.failures)  # the others may be among the nodes that did not answer
     return found
 
@@ -75,7 +75,7 @@ async def _by_sa(survey: Survey, texts: Sequence[str], wanted: list[str]) -> dic
             return None
         names = Names(fabric)
         found = {text: names.find(text) for text in dict.fromkeys(texts)}
-        if any(named.errors for named in found.values()) or _lacks_adapters(names, wanted):
+        if any(named.errors for named in found.values()) or lacks_adapters(names, wanted):
             return None
         hinted = list(dict.fromkeys(node for named in found.values() for node in named.nodes))
         ports = (port for node in hinted for port in node.endpoints)
@@ -98,7 +98,7 @@ def _usual_sizes(names: Names) -> dict[str, int]:
     return dict(sorted(counts, key=lambda key: (counts[key], key[1])))
 
 
-def _lacks_adapters(names: Names, wanted: Iterable[str]) -> bool:
+def lacks_adapters(names: Names, wanted: Iterable[str]) -> bool:
     """Whether one of these is a host with fewer adapters than its like."""
     usual = _usual_sizes(names)
     whole_hosts = (name for name in wanted if " " not in name)

@@ -18,9 +18,11 @@ from ibmad.errors import MadError, MalformedError, NotSentError, WrongNodeError
 from ibmad.fabric import facets
 from ibmad.fabric.job import JobPart, adapters_of
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.procedures.by_name import locate_names
+from ibmad.fabric.names import Names
+from ibmad.procedures.by_name import lacks_adapters
 from ibmad.procedures.forwarding import read_block
 from ibmad.procedures.identity import at_own_lids, discover_once, identify
+from ibmad.procedures.sa_names import candidates
 from ibmad.procedures.survey import Survey, Visit
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
@@ -50,7 +52,7 @@ async def explore(survey: Survey, names: list[str]) -> Fabric:
 async def _towards_hosts(survey: Survey, names: list[str]) -> Explorer | None:
     """The ways from the local port to the hosts. None where it takes a discovery to find them all."""
     wanted = await _located(survey, names)
-    if survey.topology or not wanted:
+    if not wanted:
         return None
     explorer = Explorer(survey.anew(), [], None)
     try:
@@ -60,16 +62,31 @@ async def _towards_hosts(survey: Survey, names: list[str]) -> Explorer | None:
     explorer.nodes[origin.node.guid] = origin.node
     if not origin.node.is_switch:
         await explorer.cross(origin)
-    await explorer.follow([origin], wanted.values())
+    # The ways from one host to the others are the job's own, and have to be read anyway.
+    guid, lid = next(iter(wanted.items()))
+    await explorer.follow([origin], [lid])
+    first = [port for port in explorer.fabric().endpoints() if port.guid == guid]
+    await explorer.follow(first, wanted.values())
     found = adapters_of(explorer.fabric(), names).values()
     reached = {port.guid for nodes in found for node in nodes for port in node.endpoints if port.peer and port.info}
     return explorer if all(found) and reached.issuperset(wanted) else None
 
 
 async def _located(survey: Survey, names: list[str]) -> dict[int, int]:
-    """The LID of each of the hosts' ports, by its GUID."""
-    results = await locate_names(survey, names)
-    return {port.guid: port.lid for ports in results if isinstance(ports, list) for port in ports}
+    """The LID of each of the hosts' ports, by its GUID, as the SA has them. Empty at any doubt.
+
+    It is a hint: each port must then be reached by directed route, and give its host's name.
+    """
+    try:
+        hinted = await candidates(survey, names)
+    except MadError:
+        return {}
+    if hinted is None or lacks_adapters(Names(hinted), names):
+        return {}
+    found = adapters_of(hinted, names).values()
+    if not all(found):
+        return {}
+    return {port.guid: port.lid for nodes in found for node in nodes for port in node.endpoints}
 
 
 class Explorer:

@@ -15,9 +15,11 @@ from ibmad.wire.port_codes import NodeType
 from ibmad.wire.sa import NodeRecord
 from ibmad.wire.smp import NodeDescription
 
-USUAL_DEVICES = (*(f"mlx5_{n}" for n in range(18)), *(f"HCA-{n}" for n in range(1, 17)))
+DEVICE_SERIES = (tuple(f"mlx5_{n}" for n in range(18)), tuple(f"HCA-{n}" for n in range(1, 17)))
 """As rdma-ndd and as OFED's start-up script number them."""
-_LAST_DEVICES = ("mlx5_17", "HCA-16")
+USUAL_DEVICES = tuple(device for series in DEVICE_SERIES for device in series)
+WIDEST_GAP = 8
+"""So many numbers in a row may be missing among a host's devices, as Ethernet ports take numbers too."""
 MOST_ASKED_SINGLY = 16
 MOST_HOSTS_GUESSED = 128
 """Beyond this, a discovery is likely to cost less."""
@@ -47,11 +49,30 @@ async def _records(survey: Survey, names: Sequence[str]) -> list[NodeRecord] | N
         exact = await _described_as(survey, names)
     if exact is None or not await _names_are_usual(survey, table.records):
         return None
-    guesses = [f"{host} {device}" for host in _possible_hosts(names, exact) for device in USUAL_DEVICES]
-    adapters = await _described_as(survey, guesses)
-    if adapters is None or any(record.node_description.endswith(_LAST_DEVICES) for record in adapters):
-        return None  # the numbers may go on
-    return exact + adapters
+    seen = {record.node_description.partition(" ")[2] for record in table.records}
+    likeliest_first = sorted(DEVICE_SERIES, key=seen.isdisjoint)
+    guessed = await gather_all(_guessed(survey, host, likeliest_first) for host in _possible_hosts(names, exact))
+    if None in guessed:
+        return None
+    return exact + [record for adapters in guessed for record in adapters or ()]
+
+
+async def _guessed(survey: Survey, host: str, every_series: Sequence[tuple[str, ...]]) -> list[NodeRecord] | None:
+    """The host's adapters, which one program has named and so are of one series. None if it cannot tell."""
+    adapters: list[NodeRecord] = []
+    for series in every_series:
+        gap = 0
+        for device in series:
+            found = await _described_as(survey, [f"{host} {device}"])
+            if found is None or (found and device == series[-1]):
+                return None  # the numbers may go on
+            adapters += found
+            gap = 0 if found else gap + 1
+            if adapters and gap > WIDEST_GAP:
+                break
+        if adapters:
+            break
+    return adapters
 
 
 def _is_mapped(survey: Survey, names: Sequence[str]) -> bool:

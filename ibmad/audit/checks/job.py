@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
+from ibmad.audit.findings import Finding, Measure, NotChecked, Results, on_cable
 from ibmad.audit.options import CONGESTED, AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.backpressure import leaves_the_job, ranked_loads, trails
@@ -91,4 +91,5 @@ def _cause(part: JobPart, found: list[list[Load]]) -> Finding:
     what += f"; PortXmitWait grows by up to {most:,.0f} a second at {counted(len(found), 'port')} of the job"
     if len(longest) > 1:
         what += f", along {' -> '.join(str(step.port) for step in longest)}"
-    return on_cable("congestion", "warning", sender, what, advice, "ports wait to send")
+    finding = on_cable("congestion", "warning", sender, what, advice, "ports wait to send")
+    return finding.measuring(Measure("PortXmitWait.rate", round(most)))
