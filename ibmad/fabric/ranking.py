@@ -131,12 +131,13 @@ def _leaf_depth(graph: Graph, depths: dict[Node, int]) -> tuple[int, int]:
 
 def _ranks(graph: Graph, depths: dict[Node, int], leaf_depth: int) -> Ranks:
     ranks = dict.fromkeys(graph.peers, 0)
+    leaf_count = sum(depth == leaf_depth for depth in depths.values())
     for switch, depth in depths.items():
         peers, has_hosts = graph.peers[switch], switch in graph.hosts
         if depth > leaf_depth:
-            # What seems to hang below the leaves has lost its way up, unless it is an edge switch on one leaf.
+            # What seems to hang below the leaves has lost its way up, unless it is an edge switch with hosts.
             leaves = sum(depths[peer] == leaf_depth for peer in peers)
-            if not has_hosts or leaves > 1:
+            if not has_hosts or leaves > max(1, leaf_count / 2):
                 ranks[switch] = min(depth - leaf_depth, leaf_depth)
         elif depth < leaf_depth:
             is_leaf_on_a_core = has_hosts and depth > 0 and all(depths[peer] < depth for peer in peers)
@@ -160,4 +161,6 @@ def _is_tree(graph: Graph, ranks: Ranks) -> bool:
     if 3 * upright_pairs < 2 * pairs:
         return False
     joined = spread([max(upright, key=lambda switch: len(upright[switch]))], upright)
+    edges = {leaf for leaf in on_leaves if not upright[leaf]}
+    joined = spread(joined, {switch: edges.intersection(peers) for switch, peers in graph.peers.items()})
     return sum(count for leaf, count in on_leaves.items() if leaf in joined) >= MOST * graph.host_count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -18,6 +19,7 @@ from ibmad.fabric.unread import spread
 from ibmad.text import natural
 
 _CORE = 2
+_DIGITS = re.compile(r"[0-9]+")
 
 
 class Group(NamedTuple):
@@ -140,7 +142,10 @@ def shape_of(fabric: Fabric, roots: Roots = ()) -> Shape:
 
 
 def _cores_among_leaves(shape: Shape) -> list[Node]:
-    """A core that has lost many links ranks as an empty leaf. Unlike one, it is spread over several pods."""
+    """A core that has lost many links ranks as an empty leaf. Unlike one, it is spread over several pods.
+
+    With one link left, only its name can tell.
+    """
     if len(shape.tiers) < 2:
         return []
     leaves, spines = shape.tiers[:2]
@@ -149,10 +154,12 @@ def _cores_among_leaves(shape: Shape) -> list[Node]:
         return []
     filled = [leaf for leaf in leaves if leaf in shape.graph.hosts]
     pod_of = {spine: index for index, pod in enumerate(_groups(filled, spines, shape.above)) for spine in pod.upper}
+    core_sorts = {sort_of(core) for tier in shape.tiers[_CORE:] for core in tier} - set(map(sort_of, filled))
     cores = []
     for switch in empty:
         pods = Counter(pod_of[spine] for spine in shape.above[switch] if spine in pod_of)
-        if len(pods) > 1 and 2 * max(pods.values()) <= pods.total():
+        is_spread = len(pods) > 1 and 2 * max(pods.values()) <= pods.total()
+        if is_spread or (len(shape.above[switch]) == 1 and sort_of(switch) in core_sorts):
             cores.append(switch)
     return cores
 
@@ -172,7 +179,15 @@ def _groups(lower: list[Node], upper: list[Node], above: Mapping[Node, frozenset
         for switch in pattern:
             votes[switch][group] += patterns[pattern]
     group_of = {switch: _winner(tally) for switch, tally in votes.items() if tally}
-    home = {pattern: _winner(Counter(map(group_of.__getitem__, pattern))) for pattern in patterns}
+
+    def home_of(pattern: frozenset[Node]) -> int:
+        """On a tie, where the fewest others are: there it would be missed."""
+        tally = Counter(map(group_of.__getitem__, pattern))
+        if len(tally) == 1:
+            return _winner(tally)
+        return min((-tally[group_of[switch]], votes[switch].total(), group_of[switch]) for switch in pattern)[-1]
+
+    home = {pattern: home_of(pattern) for pattern in patterns}
 
     groups: dict[int, Group] = {}
     for switch in lower:
@@ -182,6 +197,11 @@ def _groups(lower: list[Node], upper: list[Node], above: Mapping[Node, frozenset
         if group in groups:
             groups[group].upper.append(switch)
     return list(groups.values())
+
+
+def sort_of(switch: Node) -> tuple[str, int]:
+    """Its name but for the digits, and its model."""
+    return _DIGITS.sub("#", switch.short_name), switch.device_id
 
 
 def _winner(votes: Counter[int]) -> int:
