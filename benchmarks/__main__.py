@@ -6,12 +6,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against, inventory, job, scale, startup, sweeps
+from benchmarks import against, inventory, job, scale, shape, startup, sweeps
 from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
-PARTS = ("sweeps", "job", "scale", "simulated")
+PARTS = ("sweeps", "job", "scale", "shape", "simulated")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
 
@@ -59,6 +59,8 @@ def main() -> None:
             job.measure(tree)
         if "scale" in parts:
             scale.growth(folder, args.repeats)
+        if "shape" in parts:
+            shape.measure(folder, args.dumps, args.repeats)
         if "full-subnet" in parts:
             scale.full_subnet(folder)
         if "simulated" in parts:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 _HOMES = {
     "ibmad.audit": "AuditOptions Finding NotChecked Report Severity run_checks Audit check shared",
     "ibmad.audit.findings": "Measure on_cable on_node",
+    "ibmad.audit.outline": "Outline outline_of",
     "ibmad.baseboard.change": "VpdChange",
     "ibmad.baseboard.vpd": "Vpd",
     "ibmad.connection": "Connection",
@@ -36,6 +37,7 @@ _HOMES = {
     "ibmad.fabric.hosts": "Host host_name hosts_of",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.plan": "Plan",
+    "ibmad.fabric.shape": "Shape shape_of",
     "ibmad.fabric.targets": "Target",
     "ibmad.fabric.views": "Total down_ports find_nodes links_of sum_counters",
     "ibmad.formats.acceptances": "read_acceptances",
@@ -78,6 +80,8 @@ if TYPE_CHECKING:
     from ibmad.audit.findings import Measure as Measure
     from ibmad.audit.findings import on_cable as on_cable
     from ibmad.audit.findings import on_node as on_node
+    from ibmad.audit.outline import Outline as Outline
+    from ibmad.audit.outline import outline_of as outline_of
     from ibmad.baseboard.change import VpdChange as VpdChange
     from ibmad.baseboard.vpd import Vpd as Vpd
     from ibmad.connection import Connection as Connection
@@ -134,6 +138,8 @@ if TYPE_CHECKING:
     from ibmad.fabric.model import Port as Port
     from ibmad.fabric.model import Reading as Reading
     from ibmad.fabric.plan import Plan as Plan
+    from ibmad.fabric.shape import Shape as Shape
+    from ibmad.fabric.shape import shape_of as shape_of
     from ibmad.fabric.targets import Target as Target
     from ibmad.fabric.traffic import Rates as Rates
     from ibmad.fabric.views import Total as Total

@@ -25,6 +25,7 @@ COMMANDS = {
     "smp": "attributes",
     "discover": "topology",
     "inventory": "inventory",
+    "shape": "shape",
     "sim": "sim",
     "links": "topology",
     "nodes": "topology",

@@ -19,6 +19,8 @@ from ibmad.fabric.unread import Unread
 Pattern = tuple[int, ...]
 """A switch's number of cables to each of the upper switches of its group."""
 
+_Sides = tuple[list[Node], list[Node]]
+"""A group's switches of the tier that is counted, and of its other tier."""
 _MOST_EXAMPLES = 32
 """So many switches are enough to tell at which ports the cables belong."""
 
@@ -90,9 +92,7 @@ def irregularities(shape: Shape, unread: Unread) -> Irregularities:
     failed = {port for failure in shape.fabric.failures for port in failure.ports}
     hidden = Counter(port.node for port in failed if unread.hides(port))
     found.gaps = _certain(found.gaps, hidden)
-    found.short_groups = [
-        short for short in found.short_groups if hidden.keys().isdisjoint(short.neighbours)
-    ]
+    found.short_groups = [short for short in found.short_groups if hidden.keys().isdisjoint(short.neighbours)]
     if unread.anywhere:
         found.gaps, found.short_groups = [], []
     return found
@@ -270,7 +270,7 @@ def _short_groups(tier: int, judges: list[_Judge]) -> list[ShortGroup]:
     return short
 
 
-def _fewer(groups: list[Group], tier: int, sides: list[tuple[list[Node], list[Node]]], share: float) -> list[ShortGroup]:
+def _fewer(groups: list[Group], tier: int, sides: list[_Sides], share: float) -> list[ShortGroup]:
     """Those that lack one switch, or up to that share. A size that many have is a design."""
     counts = [len(counted) for counted, _ in sides]
     usual, tally = _commonest(counts), Counter(counts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ibmad.fabric.model import Fabric
-from ibmad.fabric.tiers import tiers
+from ibmad.fabric.shape import shape_of
 from ibmad.text import guid_text, printable
 
 
@@ -16,7 +16,7 @@ def _quoted(text: str) -> str:
 
 def format_dot(fabric: Fabric) -> str:
     """SHARP's nodes are left out. Links at another rate than most are dashed."""
-    rows = tiers(fabric)
+    rows = shape_of(fabric).rows()
     level = {switch: height for height, row in enumerate(rows) for switch in row}
     ids = {node: f"n{index}" for index, node in enumerate(fabric.nodes) if not node.is_aggregation_node}
     links = [link for link in fabric.links() if link.a.node in ids and link.b.node in ids]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ibmad.audit import Finding
 from ibmad.fabric.model import Fabric, Link, Node, Port
-from ibmad.fabric.tiers import tiers
+from ibmad.fabric.shape import shape_of
 
 WIDTH, MARGIN, TOP = 1160, 20, 30
 LEAST_PITCH = 3.5
@@ -39,7 +39,7 @@ class Mark(NamedTuple):
 
 class Layout:
     def __init__(self, fabric: Fabric, findings: list[Finding]) -> None:
-        rows = tiers(fabric)
+        rows = shape_of(fabric).rows()
         longest_row = max(map(len, rows), default=0)
         self.width = round(max(WIDTH, longest_row * LEAST_PITCH + 2 * MARGIN))
         self.boxes: list[Box] = []

@@ -73,6 +73,7 @@ class _AuditCommand(Command):
 @standard_options
 @click.option("--baseline", type=FILE, metavar="FILE", help="A snapshot to hold counters and cables against.")
 @click.option("--interval", type=SECONDS, metavar="S", help="Read the counters twice, S seconds apart.")
+@click.option("--roots", metavar="SWITCHES", multiple=True, help="The tree's top tier, if it is not found unaided.")
 @facet_options
 @click.option("--growth-thresholds", type=FILE, metavar="FILE", help="The growth that passes.  [default: none]")
 @click.option("--html", type=OUTPUT, metavar="FILE", help="Also write the report as a page, with a map.")
@@ -136,6 +137,7 @@ def audit_options(
     accept: str | None,
     baseline: str | None = None,
     growth_thresholds: str | None = None,
+    roots: tuple[str, ...] = (),
 ) -> AuditOptions:
     plan = None
     if plans:
@@ -147,6 +149,7 @@ def audit_options(
         thresholds=read_thresholds(thresholds) if thresholds else None,
         growth_thresholds=read_thresholds(growth_thresholds) if growth_thresholds else {},
         plan=plan,
+        roots=roots,
         baseline=session.load(baseline) if baseline else None,
         skip={name.strip().lower() for names in skip for name in names.split(",")},
         accept=read_acceptances(accept) if accept else (),

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from ibmad.audit.checks.management import never_managed
+from ibmad.audit.checks.shape import ports_named
 from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, Measure, Results, on_cable
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.told import TRAINING
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.smp import PortInfo
 
-_TRAINING = (PhysicalState.PORT_CONFIGURATION_TRAINING, PhysicalState.LINK_ERROR_RECOVERY)
 _MTU_BITS = PortInfo.mask_of("neighbor_mtu")
 RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
 
@@ -28,7 +29,7 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
                 continue
             physical = port.info.port_physical_state
             if port.state == PortState.DOWN:
-                if physical in _TRAINING:
+                if physical in TRAINING:
                     yield on_cable("link-state", "warning", port, f"the link is stuck in {physical.label}", RESEAT)
                 elif physical == PhysicalState.DISABLED:
                     disabled.append(port)
@@ -44,7 +45,9 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
                 yield on_cable("link-state", "error", port, f"{port} is disabled", "Enable it, or pull the cable.")
     # A plan says which of them should have a link, and plan-missing names those.
     if disabled and options.plan is None:
-        yield _disabled(disabled)
+        uplinks = ports_named(fabric, options)
+        if others := [port for port in disabled if port not in uplinks]:
+            yield _disabled(others)
 
 
 def _disabled(ports: list[Port]) -> Finding:
