@@ -99,6 +99,8 @@ class Rails:
 def rails_of(fabric: Fabric, hosts: dict[str, Host] | None = None) -> Rails:
     """`hosts` saves work where `hosts_of(fabric)` is at hand."""
     rails = Rails()
+    if not _may_have_rails(fabric):
+        return rails
     families = _families(fabric, hosts_of(fabric) if hosts is None else hosts)
     for family in families:
         family.find_units(rails)
@@ -119,10 +121,14 @@ def usual_port(ports: tuple[Port, ...], leaf: Node) -> int | None:
     return None
 
 
+def _may_have_rails(fabric: Fabric) -> bool:
+    """Far quicker than grouping the hosts, in a fabric where each has one port."""
+    names = [node.name.strip().partition(" ")[0] for node in fabric.nodes if not node.is_switch for _ in node.ports]
+    return len(set(names)) < len(names)
+
+
 def _families(fabric: Fabric, hosts: dict[str, Host]) -> list[_Family]:
     """The largest first. Those in which most hosts have one cable are left out."""
-    if all(len(host.adapters) == 1 and len(host.adapters[0].ports) == 1 for host in hosts.values()):
-        return []
     links: dict[Node, list[Link]] = defaultdict(list)
     for link in fabric.links():
         if link.a.node.is_switch and not link.b.node.is_switch:
@@ -231,9 +237,12 @@ def _misplaced_if_railed(hosts: list[CabledHost], layouts: dict[Layout, int]) ->
     rails = len(hosts[0].ports)
     agreeing = rails * sum(shared.values())
     numbers = Counter(host.ports[0].number for host in hosts if host.leaves in shared)
+    strays = [host for host in hosts if host.leaves not in layouts]
+    stray_layouts = {host.leaves for host in strays}
     misplaced = []
-    for host in hosts:
-        if host.leaves not in layouts and (layout := _nearest_layout(host, layout_of, numbers)):
+    for host in strays:
+        if nearest := _nearest_layouts(host, layout_of):
+            layout = _likeliest(host, nearest, stray_layouts, numbers)
             pairs = zip(host.ports, layout, strict=True)
             wrong = [Misplaced(host, port, leaf) for port, leaf in pairs if port.node is not leaf]
             misplaced += wrong
@@ -244,17 +253,29 @@ def _misplaced_if_railed(hosts: list[CabledHost], layouts: dict[Layout, int]) ->
     return misplaced
 
 
-def _nearest_layout(host: CabledHost, layout_of: dict[Node, Layout], numbers: Counter[int]) -> Layout | None:
-    """That of the unit which has at least half of the host's cables. `numbers` counts the ports that hosts use."""
+def _nearest_layouts(host: CabledHost, layout_of: dict[Node, Layout]) -> list[Layout]:
+    """That of the unit which has most of the host's cables, or of two that each have half and fit equally well."""
     votes = Counter(layout_of[leaf] for leaf in host.leaves if leaf in layout_of)
+    fits = {layout: len(_right_ports(host, layout)) for layout in votes if 2 * votes[layout] >= len(host.leaves)}
+    return [layout for layout, fit in fits.items() if fit == max(fits.values())]
 
-    def fit(layout: Layout) -> tuple[int, int, int, int]:
-        right = [port for port, leaf in zip(host.ports, layout, strict=True) if port.node is leaf]
-        # Between two units, the one that has the host's place free is the one that the cable came from.
-        free = sum(is_empty(leaf, port.number) for port in right[:1] for leaf in layout)
-        return votes[layout], len(right), free, sum(numbers[port.number] for port in right)
 
-    return max((layout for layout in votes if 2 * votes[layout] >= len(host.leaves)), key=fit, default=None)
+def _likeliest(host: CabledHost, nearest: list[Layout], strays: set[Layout], numbers: Counter[int]) -> Layout:
+    """The unit that a host between two belongs to. `numbers` counts the port numbers that other hosts use."""
+    first, last = nearest[0], nearest[-1]
+    opposite = tuple(b if leaf is a else a for leaf, a, b in zip(host.leaves, first, last, strict=True))
+    if first is last or opposite in strays:
+        return first  # two hosts that have swapped cables must choose alike, or no one swap would mend both
+
+    def has_place(layout: Layout) -> tuple[int, int]:
+        used = [port.number for port in _right_ports(host, layout)]
+        return sum(is_empty(leaf, n) for n in used for leaf in layout), sum(numbers[n] for n in used)
+
+    return max(nearest, key=has_place)
+
+
+def _right_ports(host: CabledHost, layout: Layout) -> list[Port]:
+    return [port for port, leaf in zip(host.ports, layout, strict=True) if port.node is leaf]
 
 
 def is_empty(switch: Node, number: int) -> bool:

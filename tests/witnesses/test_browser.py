@@ -101,4 +101,4 @@ def test_graphviz_reads_the_graph_and_a_name_stays_text(demo):
     text = demo.run("discover", "--dot").out
     graph = json.loads(subprocess.run(["dot", "-Tjson"], input=text, capture_output=True, text=True, check=True).stdout)
     drawn = [step["text"] for item in graph["objects"] for step in item.get("_ldraw_", ()) if "text" in step]
-    assert (len(drawn), len(graph["edges"]), NASTY in drawn) == (28, 32, True)
+    assert (len(drawn), len(graph["edges"]), NASTY in drawn) == (42, 47, True)

@@ -46,7 +46,7 @@ def test_top_in_tmux(columns, tmp_path):
             tmux("send-keys", key)
             until(lambda worst=worst: rows()[2].startswith(worst))
         tmux("send-keys", "/", "s", "t", "o", "r", "e", "Enter")
-        until(lambda: "4 of 32 cables" in rows()[0])
+        until(lambda: "4 of 47 cables" in rows()[0])
         tmux("send-keys", "Escape")
         until(lambda: " of " not in rows()[0])
         tmux("send-keys", "q")

@@ -80,8 +80,8 @@ def test_tshark_reads_our_capture_of_ibsim_with_the_same_values(ibsim):
 def test_a_long_table_is_captured_as_rmpp_segments():
     assert command("sa", "NodeRecord", "--demo", "--capture", "sa.pcap").status == 0
     segments = tshark("sa.pcap", "rmpp.segmentnumber", "rmpp.rmppflags")[3:]
-    assert [int(segment["rmpp.segmentnumber"], 0) for segment in segments] == list(range(1, 17))
-    assert [int(segment["rmpp.rmppflags"], 0) for segment in segments] == [3, *[1] * 14, 5]
+    assert [int(segment["rmpp.segmentnumber"], 0) for segment in segments] == list(range(1, 25))
+    assert [int(segment["rmpp.rmppflags"], 0) for segment in segments] == [3, *[1] * 22, 5]
 
 
 def test_connection_management_on_random_bytes():
