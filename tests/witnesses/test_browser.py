@@ -48,7 +48,14 @@ def test_findings_sort_and_filter(show, demo):
     assert page.inner_text("h1") == "CRITICAL"
     assert "simulated" in page.inner_text("header")
     worst_first = checks(page)
-    assert worst_first == ["link-width", "link-speed", "port-errors", "counter-saturated"]
+    assert worst_first == [
+        "link-width",
+        "link-speed",
+        "shape-missing",
+        "port-errors",
+        "counter-saturated",
+        "rail-miswired",
+    ]
     page.click("th:has-text('Check')")
     assert checks(page) == sorted(worst_first)
     page.click("th:has-text('Check')")
@@ -57,7 +64,7 @@ def test_findings_sort_and_filter(show, demo):
     assert checks(page) == ["link-speed"]
     page.click("#all")
     page.select_option("#severity", "warning")
-    assert set(checks(page)) == {"port-errors", "counter-saturated"}
+    assert set(checks(page)) == {"port-errors", "counter-saturated", "rail-miswired"}
 
 
 def test_the_map_has_tiers_and_marks_the_bad_cables(show, demo):
