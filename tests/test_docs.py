@@ -39,6 +39,7 @@ SCRIPTS = {
         "restored: True",
         "storage-sw2 42",
     ],
+    "jobs": ["node09 mlx5_0 port 1 6"],
     "architecture": ["True 80000000", "'link-retrained'"],
 }
 

@@ -17,7 +17,7 @@ from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted
 
 
-@check("job-host", order=15)
+@check("job-host", order=25)
 def job_host(fabric: Fabric, options: AuditOptions) -> Results:
     if not isinstance(fabric, JobPart):
         return
