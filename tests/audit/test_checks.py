@@ -161,7 +161,7 @@ def test_a_switch_port_that_drops_its_hosts_partition(small):
 
 
 def test_a_skipped_check_is_listed(demo):
-    document = demo.json("audit", "--skip", "link-width,link-speed", status=1)
+    document = demo.json("audit", "--skip", "link-width,link-speed,shape-missing", status=1)
     assert {"check": "link-width", "reason": "it was skipped"} in document["not_checked"]
     assert "Did you mean link-width" in demo.run("audit", "--skip", "link-widht").err
 
@@ -174,8 +174,8 @@ def test_accepted_findings_are_counted_and_set_no_status(demo):
         )
     )
     document = demo.json("audit", "--accept", "known")
-    assert (document["findings"], document["counts"]["accepted"]) == ([], 5)
-    assert "5 accepted" in demo.run("audit", "--accept", "known").out
+    assert (document["findings"], document["counts"]["accepted"]) == ([], 6)
+    assert "6 accepted" in demo.run("audit", "--accept", "known").out
     # The total was accepted as a warning; its growth is an error, and is not.
     assert found(demo.json("audit", "--accept", "known", "--interval", "1", status=2))[0][0] == "port-errors"
 

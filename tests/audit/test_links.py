@@ -13,6 +13,7 @@ def test_the_demos_faults_are_found_by_cable_worst_first(demo):
     assert found(demo.json("audit", status=2)) == [
         ("link-width", "error", {("leaf02", 11), ("spine01", 2)}),
         ("link-speed", "error", {("leaf03", 3), ("node11", 1)}),
+        ("shape-missing", "error", {("leaf06", 12)}),
         ("port-errors", "warning", {("leaf01", 3), ("node03", 1)}),
         ("counter-saturated", "warning", {("leaf04", 2), ("node14", 1)}),
         ("rail-miswired", "warning", {("leaf05", 3), ("leaf06", 3), ("gpu03", 1)}),
