@@ -19,14 +19,14 @@ def test_ftree_ranks_as_we_do(name, tmp_path):
         (topology := tmp_path / "net").write_text(cluster.text())
     else:
         topology = shared(f"field/topologies/{name}.txt")
-    shape = shape_of(read_fabric(topology))
-    roots, hosts = tmp_path / "roots", tmp_path / "hosts"
-    roots.write_text("".join(f"{root.guid:#x}\n" for root in shape.roots))
-    # ftree wants its compute nodes in one rank: SHARP's nodes and the hosts on spines are none.
-    ports = [link.b for leaf in shape.tiers[0] for link in shape.graph.host_links[leaf]]
-    hosts.write_text("".join(f"{port.guid:#x}\n" for port in ports))
+    seen, roots, hosts, log = (tmp_path / file for file in ("seen", "roots", "hosts", "log"))
     with Ibsim(topology, sm="none") as lab:
-        lab.start_sm("--once", "-R", "ftree,no_fallback", "-a", str(roots), "-u", str(hosts))
-        log = "".join(file.read_text() for file in lab.folder.glob("osm*.log"))
-    counts = dict(re.findall(r"Fabric has (\d+) switches at rank (\d+)", log)[n][::-1] for n in range(len(shape.tiers)))
-    assert counts == {str(rank): str(len(tier)) for rank, tier in enumerate(reversed(shape.tiers))}
+        seen.write_text(lab.run("ibnetdiscover").stdout)  # ibsim gives adapters' ports GUIDs of its own
+        shape = shape_of(read_fabric(seen))
+        roots.write_text("".join(f"{root.guid:#x}\n" for root in shape.roots))
+        # ftree wants its compute nodes in one rank: SHARP's nodes and the hosts on spines are none.
+        ports = [link.b for leaf in shape.tiers[0] for link in shape.graph.host_links[leaf]]
+        hosts.write_text("".join(f"{port.guid:#x}\n" for port in ports))
+        lab.run("opensm", "--once", "-R", "ftree", "-a", roots, "-u", hosts, "--maxsmps", 64, "-f", log, timeout=120)
+    theirs = {int(rank): int(count) for count, rank in re.findall(r"(\d+) switches at rank (\d+)", log.read_text())}
+    assert theirs == dict(enumerate(map(len, reversed(shape.tiers))))
