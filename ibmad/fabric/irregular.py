@@ -205,7 +205,7 @@ class _Judge:
         return sorted(number for number, count in self._usual_ports[upper].items() if 2 * count >= len(self._examples))
 
     def _gaps(self, switch: Node, lacking: list[Node | None]) -> list[Gap]:
-        empty = {number: port for number in self._agreed_ports(None) if (port := empty_port(switch, number))}
+        empty = {number: port for number in self._agreed_ports(None) if (port := _empty_port(switch, number))}
         ports: list[Port | None] = []
         for upper in lacking:
             numbers = [number for number in self._agreed_ports(upper) if number in empty]
@@ -239,9 +239,18 @@ class _Judge:
         return 2 * len(host_ports.intersection(self._agreed_ports(None))) >= lacking
 
 
-def empty_port(switch: Node, number: int) -> Port | None:
-    """A dump lists no empty ports, and a check must not add one to the fabric."""
-    port = switch.ports.get(number) or Port(switch, number)
+class _Unlisted(Port):
+    """A dump lists no empty ports, and a check must not add one to the fabric. So these are equal by their place."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Port) and (other.node, other.number) == (self.node, self.number)
+
+    def __hash__(self) -> int:
+        return hash((self.node, self.number))
+
+
+def _empty_port(switch: Node, number: int) -> Port | None:
+    port = switch.ports.get(number) or _Unlisted(switch, number)
     return port if port.peer is None and number <= switch.num_ports else None
 
 
