@@ -31,6 +31,7 @@ def test_the_commands(page, shell):
 
 
 SCRIPTS = {
+    "shape": ["tree [8, 2]"],
     "README": ["slow uplink: leaf02 port 11 <-> spine01 port 2 at 1xHDR"],
     "python": [
         "to leaf04 port 2 has been down",

@@ -119,8 +119,7 @@ class _Judge:
         self.shape, self.group, self.peers = shape, group, shape.graph.peers
         none = [()] * len(group.upper)
         self.patterns: dict[Node, Pattern] = {
-            switch: tuple(map(len, map(self.peers[switch].get, group.upper, none)))  # type: ignore[arg-type]
-            for switch in group.lower
+            switch: tuple(map(len, map(self.peers[switch].get, group.upper, none))) for switch in group.lower
         }
         self.tally = Counter(self.patterns.values())
         self.total = _commonest(map(sum, self.patterns.values()))
