@@ -96,7 +96,8 @@ def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[Gap]) -> Finding:
     ports = tuple(gap.port for gap in gaps if gap.port)
     if len(ports) < count:
         ports += (switch.ports[0],)
-    alike = f"a {role} has {counted(count, 'uplink')} fewer than its like, which `ibmad shape` lists"
+    share = "up to a fifth" if 5 * count <= usual else "over a fifth"  # so that the worst stay out of the crowd
+    alike = f"a {role} lacks {share} of the uplinks that its like have; `ibmad shape` lists the ports"
     finding = Finding("shape-missing", _severity(count, usual), what, switch.label, advice, ports, alike)
     return finding.measuring(Measure("missing", count))
 
