@@ -100,7 +100,7 @@ def test_a_duplicate_guid(ibsim):
 
 def settled(lab, *args):
     """The audit once OpenSM has made all links Active again."""
-    until(lambda: lab.ibmad("audit", "--routes", "--skip", "port-errors").returncode == 0)
+    until(lambda: lab.ibmad("audit", "--routes", "--skip", "port-errors,shape-missing,shape-stray").returncode == 0)
     return lab.json("audit", "--skip", "port-errors", *args, status=2)
 
 
