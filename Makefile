@@ -9,6 +9,7 @@ demo: .venv/.installed
 
 test: packages .venv/.developing
 	@sh .ci/fetch-kernel
+	@sh .ci/fetch-mstlink
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 lint: .venv/.developing
