@@ -9,9 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from ibmad.errors import InputError
+
+if TYPE_CHECKING:
+    from ibmad.fabric.link_quality import LinkQuality
 
 T = TypeVar("T")
 
@@ -46,7 +49,7 @@ class Facet(Generic[T]):
         name: str,
         words: str,
         *,
-        record: type[T] | None = None,
+        record: type[T] | str | None = None,
         option: str = "",
         needs: Iterable[Facet[Any]] = (),
         whole_fabric: bool = False,
@@ -55,8 +58,7 @@ class Facet(Generic[T]):
         """Its key in snapshots, and the name of its option."""
         self.words = words
         """What it is, as in "the file holds no forwarding tables"."""
-        self.record = record
-        """What `of` gives: a layout or a dataclass. None where the model has attributes of its own for the data."""
+        self._record = record
         self.option = option
         """The help of the option that asks for it. Empty for a facet that every audit reads."""
         self.needs = tuple(needs)
@@ -66,6 +68,19 @@ class Facet(Generic[T]):
         self.identifier = name.replace("-", "_")
         """The name of its procedure's module."""
         FACETS[name] = self
+
+    @property
+    def record(self) -> type[T] | None:
+        """What `of` gives: a layout or a dataclass. None where the model has attributes of its own for the data.
+
+        Declared as "module:Class", it is imported only here, and so costs no command any time at its start.
+        """
+        if isinstance(self._record, str):
+            from pkgutil import resolve_name
+
+            record: type[T] = resolve_name(self._record)
+            self._record = record
+        return self._record
 
     def of(self, holder: Holder) -> T | None:
         return holder.records.get(self)
@@ -109,3 +124,10 @@ ROUTES: Facet[None] = Facet(
     "routes", "forwarding tables", option="Also the forwarding tables.", needs=[PORTS], whole_fabric=True
 )
 INVENTORY: Facet[None] = Facet("inventory", "inventory", option="Also serial numbers, firmware, sensors and cables.")
+PHY: Facet[LinkQuality] = Facet(
+    "phy",
+    "link quality",
+    record="ibmad.fabric.link_quality:LinkQuality",
+    option="Also link quality: bit error rates and optics.",
+    needs=[PORTS],
+)
