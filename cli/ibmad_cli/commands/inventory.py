@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from math import log10
 
 import click
 
 from ibmad import InputError, Node, Target
 from ibmad.fabric.hardware import CableModule, Fan, Hardware, PowerSupply, Temperature
+from ibmad.fabric.saved_inventory import saved_inventory
 from ibmad.text import guid_text
 from ibmad_cli.options import Command, host_options
 from ibmad_cli.output import Table, dotted
@@ -26,6 +29,8 @@ Stock = dict[Node, Hardware]
 def inventory(session: Session, target: str | None, cables: bool, hosts: list[str] | None) -> int:
     """List serial numbers, firmware, temperatures, fans and supplies, of some nodes or all.
 
+    With --from it lists those that a snapshot holds, as of a switch that has died since.
+
     \b
     Example: ibmad inventory leaf03 --cables --demo
     """
@@ -34,12 +39,19 @@ def inventory(session: Session, target: str | None, cables: bool, hosts: list[st
         if node is not None:
             raise InputError("give a TARGET, --hosts or --job, but only one")
         node = Target("name", name=",".join(hosts))
-    fabric = session.connect().inventory(node, cables=cables)
-    ordered = sorted(fabric.nodes, key=lambda node: (not node.is_switch, node.name))
+    saved = session.saved_fabric()
+    if saved:
+        nodes, failures = saved_inventory(saved, node, cables=cables)
+    else:
+        fabric = session.connect().inventory(node, cables=cables)
+        nodes, failures = fabric.nodes, fabric.failures
+    ordered = sorted(nodes, key=lambda node: (not node.is_switch, node.name))
     stock = {node: node.hardware for node in ordered if node.hardware}
+    if not cables:
+        stock = {node: replace(found, cables=[]) for node, found in stock.items()}  # a snapshot holds them anyway
 
     def text() -> Iterator[str]:
-        if target is None or len(fabric.nodes) > 1:
+        if target is None or len(nodes) > 1:
             yield from _nodes(stock).lines()
         else:
             for node, found in stock.items():
@@ -49,9 +61,11 @@ def inventory(session: Session, target: str | None, cables: bool, hosts: list[st
             yield from _cables(stock).lines()
             if not all(cable.mapping_sure for found in stock.values() for cable in found.cables):
                 yield "# ?: the device does not say which ports are on this module"
+        if saved and saved.time:
+            yield f"# as it was on {time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(saved.time))}"
 
     return session.report(
-        fabric.failures,
+        failures,
         json=lambda: {
             "nodes": [
                 {"guid": guid_text(node.guid), "name": node.name, "type": node.kind, **found.to_json()}
