@@ -21,6 +21,7 @@ from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, Switch
 if TYPE_CHECKING:
     from ibmad.fabric.counters import Counters
     from ibmad.fabric.hardware import Hardware
+    from ibmad.fabric.labels import PortMap
     from ibmad.wire.smp_tables import SMInfo
 
 Source = Literal["fabric", "simulated", "file"]
@@ -36,6 +37,9 @@ class Node:
     """A switch, channel adapter or router. Two share a GUID only where the fabric has that fault."""
 
     records: Mapping[Facet[Any], Any] = MappingProxyType({})
+    labels: Mapping[int, str] = MappingProxyType({})
+    """What is printed on the box, for the ports where that is known and is not their number."""
+    port_map: PortMap | None = None
 
     unsure_name = ""
     """The name that it was found by, where discovery left nodes unread that may have that name too."""
@@ -194,6 +198,17 @@ class Port:
         return self.endpoint.base_lid
 
     @property
+    def label(self) -> str:
+        """As printed on the box, such as `1/17/2`. Its number, where no other label is known."""
+        return self.node.labels.get(self.number) or str(self.number)
+
+    @property
+    def title(self) -> str:
+        """Its number, with the label where that differs: `34 (1/17/2)`."""
+        label = self.node.labels.get(self.number)
+        return f"{self.number} ({label})" if label else str(self.number)
+
+    @property
     def lids(self) -> range:
         """Every LID that it answers to; none until the subnet manager has given it one."""
         end = self.endpoint
@@ -223,10 +238,13 @@ class Port:
 
     def to_json(self) -> dict[str, Any]:
         node = self.node
-        return {"guid": f"0x{node.guid:016x}", "port": self.number, "name": node.alias or node.description}
+        entry = {"guid": f"0x{node.guid:016x}", "port": self.number, "name": node.alias or node.description}
+        if self.number in node.labels:
+            entry["label"] = self.label
+        return entry
 
     def __str__(self) -> str:
-        return f"{self.node.label} port {self.number}"
+        return f"{self.node.label} port {self.title}"
 
     def __repr__(self) -> str:
         return f"<port {self.number} of {self.node!r}>"
@@ -325,7 +343,7 @@ class Failure(NamedTuple):
         at = f" ({self.target})" if self.target else ""
         if self.beyond:
             return f"the link on {self.ports[0]} is up, but the node behind it{at} was not read: {what}"
-        numbers = [str(port.number) for port in self.ports if port.number]
+        numbers = [port.title for port in self.ports if port.number]
         noun = "port" if len(numbers) == 1 else "ports"
         ports = f" {noun} {listed(numbers)}" if numbers else ""
         good = self.last_good_port

@@ -1,0 +1,145 @@
+"""Ports as they are printed on the box: their labels, and the formulas of the models that have one."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from ibmad.errors import InputError
+from ibmad.fabric.model import Fabric, Node
+
+QUANTUM, QUANTUM_2, QUANTUM_3 = 0xD2F0, 0xD2F2, 0xD2F4
+_ASIC = 1
+
+
+class Label(NamedTuple):
+    """Each part counts from 1. A cage of one port has `port` 0, and a port that is not split has `split` 0."""
+
+    cage: int
+    port: int = 0
+    split: int = 0
+    asic: int = 0
+    """ibdiagnet writes it first on Quantum-2. Elsewhere it is 0, and is left out."""
+
+    @property
+    def parts(self) -> tuple[int, ...]:
+        return tuple(part for part in (self.asic, self.cage, self.port, self.split) if part)
+
+    @property
+    def cage_text(self) -> str:
+        return f"{self.asic}/{self.cage}" if self.asic else str(self.cage)
+
+    def text(self, number: int) -> str:
+        """For this IB port. A bare cage would be taken for another port's number, so it is given its first split."""
+        if len(self.parts) == 1 and self.cage != number:
+            return f"{self.cage}/1"
+        return "/".join(map(str, self.parts))
+
+    def fits(self, typed: tuple[int, ...]) -> bool:
+        """The ASIC may be given or left out, and a port that is not split is its own first split."""
+        own = tuple(part for part in (self.cage, self.port, self.split) if part)
+        spellings = [own] if self.split else [own, (*own, 1)]
+        return any(typed in (parts, (_ASIC, *parts)) for parts in spellings)
+
+
+class Place(NamedTuple):
+    """Where one IB port is, by its device's registers. None: the device does not say."""
+
+    local_port: int
+    label: Label | None = None
+    module: int | None = None
+    lanes: tuple[int, ...] = ()
+    """Which of the module's lanes it uses, from 0."""
+
+
+class PortMap:
+    """What a node has told of its ports so far."""
+
+    def __init__(self) -> None:
+        self.places: dict[int, Place] = {}
+        self.ib_ports: dict[int, int] = {}
+        """By each local port that PLIB was asked for; 0 where it has no IB port."""
+
+
+def label_on(node: Node, cage: int, port: int = 0, split: int = 0) -> Label:
+    has_asic = port > 0 and node.device_id != QUANTUM_3
+    return Label(cage, port, split, _ASIC if has_asic else 0)
+
+
+def parse_label(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\s*0*[1-9][0-9]{0,3}(\s*/\s*0*[1-9][0-9]{0,3}){1,3}\s*", text[:100]) or len(text) > 100:
+        raise InputError(f"{text[:40]!r} is not a port's label: write two to four numbers from 1, as in 1/17/2")
+    return tuple(map(int, text.split("/")))
+
+
+class Panel(NamedTuple):
+    """The front of a one-chip switch whose IB ports follow from its labels."""
+
+    cages: int
+    ports_per_cage: int = 1
+    split_ready: bool = False
+    """Each port has two IB ports' numbers, whether or not it is split."""
+
+    @property
+    def port_count(self) -> int:
+        return self.cages * self.ports_per_cage * (2 if self.split_ready else 1)
+
+    def label(self, number: int) -> Label | None:
+        """On a split-ready switch, as if every port were split. None for a port that has no cage."""
+        if not 1 <= number <= self.port_count:
+            return None
+        index, split = number - 1, 0
+        if self.split_ready:
+            index, split = index // 2, index % 2 + 1
+        if self.ports_per_cage == 1:
+            return Label(index + 1, 0, split)
+        cage, port = divmod(index, self.ports_per_cage)
+        return Label(cage + 1, port + 1, split, _ASIC)
+
+    def numbers(self, text: str) -> list[int]:
+        """The IB ports that a label may mean: none, one, or two where a leading 1 may be the ASIC or the cage."""
+        typed, found = parse_label(text), []
+        for number in range(1, self.port_count + 1):
+            label = self.label(number)
+            assert label
+            if label.fits(typed) or (label.split == 1 and label._replace(split=0).fits(typed)):
+                found.append(number)
+        return found
+
+
+_PANELS = {
+    0xCB20: [Panel(36)],
+    0xCF08: [Panel(36)],
+    QUANTUM: [Panel(40), Panel(40, split_ready=True)],
+    QUANTUM_2: [Panel(32, 2), Panel(32, 2, split_ready=True)],
+}
+
+
+def panel_of(device_id: int, num_ports: int) -> Panel | None:
+    """None for a model without a formula, such as Quantum-3. SHARP may add one port, inside the switch."""
+    return next((panel for panel in _PANELS.get(device_id, ()) if num_ports - panel.port_count in (0, 1)), None)
+
+
+def infer_labels(fabric: Fabric) -> None:
+    """For a dump, which holds no registers. A director's chips are left alone: their cages are on other boards."""
+    chips_in_box = Counter(switch.system_guid for switch in fabric.switches if switch.system_guid)
+    for switch in fabric.switches:
+        panel = panel_of(switch.device_id, switch.num_ports)
+        if panel and not switch.chip and chips_in_box[switch.system_guid] <= 1:
+            switch.labels = _sure_labels(switch, panel)
+
+
+def _sure_labels(switch: Node, panel: Panel) -> dict[int, str]:
+    labels = {}
+    for number in range(1, panel.port_count + 1):
+        label = panel.label(number)
+        assert label
+        if label.port and label.split:
+            # Only a link on its second half shows that a port is split.
+            second = switch.ports.get(number + 2 - label.split)
+            if not (second and second.is_linked):
+                continue
+        if (text := label.text(number)) != str(number):
+            labels[number] = text
+    return labels
