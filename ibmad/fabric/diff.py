@@ -9,6 +9,7 @@ from ibmad.fabric import facets
 from ibmad.fabric.differences import node_differences, port_differences
 from ibmad.fabric.index import FabricIndex, PortKey, index_both
 from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.fabric.quality_differences import quality_differences
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
 
@@ -37,6 +38,7 @@ KINDS = (
     "hardware",
     "environment",
     "restarted",
+    "ber",
     "counters",
     "counters-reset",
 )
@@ -69,6 +71,8 @@ def diff(old: Fabric, new: Fabric) -> list[Change]:
         *_managers(before, after),
         *_counters(before, after),
     ]
+    if facets.PHY in old.read & new.read:
+        changes += map(Change._make, quality_differences(before, after))
     return sorted(changes, key=lambda change: (KINDS.index(change.kind), change.message))
 
 
