@@ -35,6 +35,8 @@ def _seconds(text: str) -> float:
 
 SECONDS = Parsed("seconds", _seconds)
 NUMBER = Parsed("number", number)
+PORT = Parsed("port", lambda text: text if "/" in text else number(text))
+"""A number, or a label, which the library looks up."""
 KEY = Parsed("key", key_number)
 
 

@@ -6,8 +6,9 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from ibmad.errors import InputError
+from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric.model import Fabric, Node
+from ibmad.text import listed
 
 QUANTUM, QUANTUM_2, QUANTUM_3 = 0xD2F0, 0xD2F2, 0xD2F4
 _ASIC = 1
@@ -26,10 +27,6 @@ class Label(NamedTuple):
     def parts(self) -> tuple[int, ...]:
         return tuple(part for part in (self.asic, self.cage, self.port, self.split) if part)
 
-    @property
-    def cage_text(self) -> str:
-        return f"{self.asic}/{self.cage}" if self.asic else str(self.cage)
-
     def text(self, number: int) -> str:
         """For this IB port. A bare cage would be taken for another port's number, so it is given its first split."""
         if len(self.parts) == 1 and self.cage != number:
@@ -40,6 +37,8 @@ class Label(NamedTuple):
         """The ASIC may be given or left out, and a port that is not split is its own first split."""
         own = tuple(part for part in (self.cage, self.port, self.split) if part)
         spellings = [own] if self.split else [own, (*own, 1)]
+        if self.port and not self.split and typed == (*own, 1) and typed[0] == _ASIC:
+            return typed == self.parts  # 1/2/1 is cage 2's first port, where cage 1's second is not split
         return any(typed in (parts, (_ASIC, *parts)) for parts in spellings)
 
 
@@ -60,6 +59,8 @@ class PortMap:
         self.places: dict[int, Place] = {}
         self.ib_ports: dict[int, int] = {}
         """By each local port that PLIB was asked for; 0 where it has no IB port."""
+        self.without_lanes: set[int] = set()
+        """Local ports that lead nowhere, as the second half of a port that is not split."""
 
 
 def label_on(node: Node, cage: int, port: int = 0, split: int = 0) -> Label:
@@ -71,6 +72,43 @@ def parse_label(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"\s*0*[1-9][0-9]{0,3}(\s*/\s*0*[1-9][0-9]{0,3}){1,3}\s*", text[:100]) or len(text) > 100:
         raise InputError(f"{text[:40]!r} is not a port's label: write two to four numbers from 1, as in 1/17/2")
     return tuple(map(int, text.split("/")))
+
+
+def only_port(node: Node, text: str, fitting: list[int]) -> int:
+    """The one port that a label fits."""
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        meanings = [f"port {node.port(number).title}" for number in fitting]
+        reason = f"{text} may be {' or '.join(meanings)}: give the port's number"
+    elif node.labels:
+        reason = f"no port has the label {text}: it has {listed([node.labels[n] for n in sorted(node.labels)], 4)}"
+    else:
+        reason = f"no port is known to have the label {text}: give the port's number"
+    raise NotFoundError(reason, target=str(node))
+
+
+def saved_number(node: Node, port: int | str) -> int:
+    """The IB port that a number or a label names, by the labels that a file holds."""
+    if isinstance(port, int):
+        return port
+    typed = parse_label(port)
+    return only_port(node, port, [number for number, text in node.labels.items() if _from_text(text, node).fits(typed)])
+
+
+def _from_text(text: str, node: Node) -> Label:
+    parts = parse_label(text)
+    if len(parts) > 2 and node.device_id != QUANTUM_3:
+        return label_on(node, *parts[1:])
+    if node.device_id == QUANTUM_3:
+        return label_on(node, *parts[:3])
+    return Label(parts[0], 0, parts[1])
+
+
+def cage_of(node: Node, number: int) -> int:
+    """The cage that a port's label names."""
+    text = node.labels.get(number)
+    return _from_text(text, node).cage if text else number
 
 
 class Panel(NamedTuple):

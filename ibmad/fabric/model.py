@@ -39,6 +39,8 @@ class Node:
     records: Mapping[Facet[Any], Any] = MappingProxyType({})
     labels: Mapping[int, str] = MappingProxyType({})
     """What is printed on the box, for the ports where that is known and is not their number."""
+    modules: Mapping[int, int] = MappingProxyType({})
+    """The cable module of each port, where the device has told."""
     port_map: PortMap | None = None
 
     unsure_name = ""

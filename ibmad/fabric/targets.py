@@ -113,6 +113,17 @@ def check_port_number(port: int) -> int:
     return port
 
 
+def check_port(port: int | str) -> int | str:
+    """An IB port's number, or a label. A label has a slash, so that a plain number is always the IB port."""
+    if isinstance(port, int):
+        return check_port_number(port)
+    if "/" not in port:
+        return check_port_number(number(port))
+    from ibmad.fabric.labels import parse_label  # off the start-up path
+
+    return "/".join(map(str, parse_label(port)))
+
+
 class Directory:
     """Finds targets in a fabric."""
 

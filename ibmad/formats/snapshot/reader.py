@@ -117,6 +117,7 @@ def _node(saved: schema.Node, columns: _CounterColumns) -> Node:
         system_guid=int(saved.system_image_guid, 16),
     )
     node.alias = saved.alias
+    node.labels, node.modules = saved.labels, saved.modules
     node.switch_info = from_hex(SwitchInfo, saved.switch_info)
     node.forwarding = saved.forwarding
     node.lanes = {(entry, out): lanes for entry, out, lanes in saved.lanes}

@@ -17,6 +17,7 @@ FROM_SA, PORT_LIST = "sa", "port-list"
 """These stand in `read` beside the facets' names, and say where the topology came from."""
 
 Guid = Annotated[str, Meta(pattern="^0x[0-9a-fA-F]{1,16}$")]
+PortLabel = Annotated[str, Meta(pattern=r"\A[1-9][0-9]{0,3}(/[1-9][0-9]{0,3}){1,3}\Z")]
 Nibble = Annotated[int, Meta(ge=0, le=15)]
 Byte = Annotated[int, Meta(ge=0, le=255)]
 Word = Annotated[int, Meta(ge=0, le=0xFFFF)]
@@ -130,6 +131,9 @@ class Node(Struct, omit_defaults=True, gc=False):
     forwarding: Annotated[bytes, Meta(max_length=1 << 16)] | None = None
     lanes: list[tuple[Byte, Byte, LaneByLevel]] = []
     """By input port and output port."""
+    labels: dict[Byte, PortLabel] = {}
+    modules: dict[Byte, Byte] = {}
+    """Both are by IB port."""
     records: Records | None = None
 
 

@@ -106,6 +106,8 @@ def _node(node: Node, index: _Index) -> schema.Node:
         system_image_guid=guid_text(node.system_guid),
         ports=[_port(port, index) for port in node.ordered_ports],
         alias=node.alias,
+        labels=dict(node.labels),
+        modules=dict(node.modules),
         switch_info=to_hex(node.switch_info),
         hardware=_hardware(node),
         forwarding=node.forwarding,
