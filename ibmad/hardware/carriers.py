@@ -27,14 +27,16 @@ from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import Method, MgmtClass, Smp, data_offset, is_unsupported
 from ibmad.wire.mellanox import is_mellanox
-from ibmad.wire.registers import Register
+from ibmad.wire.registers import Register, require_pure_read
 from ibmad.wire.smp import PortInfo
 from ibmad.wire.vendor import REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
 
 R = TypeVar("R", bound=Register)
 Carrier = Literal["tlv", "plain", "smp"]
 
-ROOM: dict[Carrier, int] = {"tlv": 204, "plain": 220, "smp": 44}
+BLOCK = 220
+"""The plain carrier cuts a register into blocks of this many bytes."""
+ROOM: dict[Carrier, int] = {"tlv": 204, "plain": BLOCK, "smp": 44}
 """Register bytes in one MAD, in the order that the carriers are tried."""
 _PLAIN_ABSENT = (0x14, 0x1C)
 """No such register, and a bad parameter."""
@@ -53,13 +55,13 @@ def has_registers(node: Node) -> bool:
     return is_mellanox(node.vendor_id, node.device_id)
 
 
-def _from_tlvs(kind: type[R], size: int, start: int, mad: bytes) -> R:
+def _from_tlvs(asked: R, size: int, start: int, mad: bytes) -> R:
     tlvs = RegisterTlvs.parse(mad, start)
     if tlvs.status != TlvStatus.OK:
         raise _tlv_error(tlvs.status)
-    if tlvs.register_id != kind.REGISTER_ID or not tlvs.response:
+    if tlvs.register_id != asked.REGISTER_ID or not tlvs.response:
         raise DecodeError("it does not hold the register that was asked for")
-    return _register(kind, size, start + RegisterTlvs.SIZE, mad)
+    return _register(asked, b"", size, start + RegisterTlvs.SIZE, mad)
 
 
 def _tlv_error(status: TlvStatus) -> MadError:
@@ -73,29 +75,61 @@ def _tlv_error(status: TlvStatus) -> MadError:
     return RefusedError(reason)
 
 
-def _register(kind: type[R], size: int, start: int, mad: bytes) -> R:
-    if len(mad) < start + size:
-        raise DecodeError(f"it has {max(len(mad) - start, 0)} of the register's {size} bytes")
-    return kind.parse(mad[start : start + size].ljust(kind.SIZE, b"\0"))
+def _register(asked: R, earlier: bytes, size: int, start: int, mad: bytes) -> R:
+    """The first `size` bytes: those of the earlier blocks, and the rest from this MAD."""
+    data = earlier + mad[start : start + size - len(earlier)]
+    if len(data) < size:
+        raise DecodeError(f"it has {len(data)} of the register's {size} bytes")
+    register = asked.received(data)
+    if not register.is_answer_to(asked):
+        raise DecodeError("it does not hold the page that was asked for")
+    return register
 
 
 def read_request(
-    carrier: Carrier, register: R, size: int, address: Address, *, optional: bool = False, repeatable: bool = True
+    carrier: Carrier,
+    register: R,
+    size: int,
+    address: Address,
+    *,
+    earlier: bytes = b"",
+    optional: bool = False,
+    repeatable: bool = True,
 ) -> Request[R]:
+    """For the plain carrier, the request for the block that follows the `earlier` ones."""
     kind = type(register)
+    require_pure_read(kind.REGISTER_ID, bytes(register))
     frame, mgmt_class = (Smp, MgmtClass.SUBN) if carrier == "smp" else (VendorMad, MgmtClass.VENDOR)
     if carrier == "plain":
         method, attribute_id, modifier = Method.GET, PlainRegister.ATTRIBUTE_ID, kind.REGISTER_ID
-        data = bytes(PlainRegister()) + bytes(register)
-        decode = partial(_register, kind, size, data_offset(frame) + PlainRegister.SIZE)
+        # Every block's request repeats the register's first block, which has the index fields.
+        data = bytes(PlainRegister(block=len(earlier) // BLOCK)) + bytes(register)[:BLOCK]
+        size = min(size, len(earlier) + BLOCK)
+        decode = partial(_register, register, earlier, size, data_offset(frame) + PlainRegister.SIZE)
     else:
         method, attribute_id, modifier = Method.SET, REGISTER_TLVS, 0
         data = RegisterTlvs.reading(register, size, mgmt_class)
-        decode = partial(_from_tlvs, kind, size, data_offset(frame))
+        decode = partial(_from_tlvs, register, size, data_offset(frame))
     operation = Operation(
         mgmt_class, method, attribute_id, kind.__name__, decode, frame=frame, optional=optional, repeatable=repeatable
     )
     return Request(operation, address, modifier, data)
+
+
+async def _with_later_blocks(asked: R, register: R, size: int, address: Address) -> R:
+    for end in range(BLOCK, size, BLOCK):
+        earlier = bytes(register)[:end]
+        if register.is_whole_in(earlier):
+            break
+        register = await read_request("plain", asked, size, address, earlier=earlier)
+    return register
+
+
+def _fitting(register: Register, size: int) -> list[Carrier]:
+    """No firmware has been seen to take the beginning of a long register in a TLV, so those go in blocks."""
+    if register.SIZE > BLOCK:
+        return ["plain"]
+    return [carrier for carrier in ROOM if size <= ROOM[carrier]]
 
 
 def _lacks_m_key(info: PortInfo, ours: int) -> bool:
@@ -146,12 +180,13 @@ class Registers:
         return bool(self._proven)
 
     async def read(self, register: R, size: int = 0) -> R:
-        """The register that has these index fields, or its first `size` bytes.
+        """The register that has these index fields, or its first `size` bytes. No block is read in vain.
 
         UnsupportedError means that the device said that it has no such register. Silence never does.
         """
+        register = register.question()
         size = size or register.SIZE
-        fitting = [carrier for carrier in ROOM if size <= ROOM[carrier]]
+        fitting = _fitting(register, size)
         errors: list[MadError] = []
         for carrier in fitting:
             if carrier not in self._addresses:
@@ -190,7 +225,7 @@ class Registers:
                 del self._addresses[carrier]
             raise
         self._proven.add(carrier)
-        return value
+        return await _with_later_blocks(register, value, size, address)
 
     async def _check_m_key(self) -> None:
         """PortInfo is read anew, since one from a snapshot has lost its key."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
+from ibmad.errors import InputError
 from ibmad.wire.codes import Code
 from ibmad.wire.fields import array, coded, flag, hexed, raw, reserved, sint, text, uint
 from ibmad.wire.record import Record, nested
@@ -13,12 +14,80 @@ EIGHTHS = 8
 """Temperatures count eighths of a degree Celsius."""
 
 
-class Register(Record):
-    REGISTER_ID: ClassVar[int]
+ACTIONS: dict[int, dict[str, tuple[int, int]]] = {
+    0x5008: {"clears the counters": (0x4, 1 << 31)},
+    0x503E: {"sets the bins": (0xC, 0xFFFF)},
+    0x900A: {"resets the peak": (0x8, 1 << 30), "sets the events": (0x8, 0b11 << 28)},
+    0x9014: {"locks the module": (0x0, 1 << 31), "enters a password": (0xC, 0xFFFFFFFF)},
+}
+"""By register id, the bits that make even a read change the device: their dword's offset, and their mask in it."""
 
-    def __init_subclass__(cls, *, size: int, register_id: int) -> None:
+
+def actions_in(register_id: int, data: bytes) -> list[str]:
+    """What a request with these register bytes does besides reading."""
+    actions = ACTIONS.get(register_id, {}).items()
+    return [what for what, (at, mask) in actions if int.from_bytes(data[at : at + 4].ljust(4, b"\0")) & mask]
+
+
+def require_pure_read(register_id: int, data: bytes) -> None:
+    if actions := actions_in(register_id, data):
+        raise InputError(f"ibmad only reads registers, and this request {' and '.join(actions)}")
+
+
+class Register(Record):
+    """No register holds a bit of ACTIONS, however it was made, so any can be sent as a question."""
+
+    REGISTER_ID: ClassVar[int]
+    _ACTION_BITS: ClassVar[int]
+    _USED: ClassVar[int]
+    """The bytes up to the end of the last field."""
+
+    def __init_subclass__(cls, *, size: int, register_id: int | None = None) -> None:
         super().__init_subclass__(size=size)
-        cls.REGISTER_ID = register_id
+        if register_id is not None:
+            cls.REGISTER_ID = register_id
+        actions = ACTIONS.get(cls.REGISTER_ID, {}).values()
+        cls._ACTION_BITS = sum(mask << cls.SIZE * 8 >> (at + 4) * 8 for at, mask in actions)
+        cls._USED = max(((field.offset + field.width + 7) // 8 for field in cls.named_fields()), default=0)
+
+    def __init__(self, **values: Any) -> None:
+        super().__init__(**values)
+        self._checked()
+
+    @classmethod
+    def from_bits(cls, bits: int) -> Self:
+        return super().from_bits(bits)._checked()
+
+    @classmethod
+    def parse(cls, data: bytes, offset: int = 0) -> Self:
+        return super().parse(data, offset)._checked()
+
+    def _checked(self) -> Self:
+        if self._bits & self._ACTION_BITS:
+            require_pure_read(self.REGISTER_ID, bytes(self))
+        return self
+
+    @classmethod
+    def received(cls, data: bytes) -> Self:
+        """From bytes that someone else sent. Bits of ACTIONS are dropped, and what is missing at the end is zero."""
+        return cls.from_bits(int.from_bytes(data[: cls.SIZE].ljust(cls.SIZE, b"\0")) & ~cls._ACTION_BITS)
+
+    @classmethod
+    def is_whole_in(cls, data: bytes) -> bool:
+        """Whether these first bytes hold every field."""
+        return len(data) >= cls._USED
+
+    @classmethod
+    def layout_for(cls, data: bytes) -> type[Self]:
+        """For a register with pages, the one that these bytes choose."""
+        return cls
+
+    def question(self) -> Self:
+        """What is sent to ask for it, in the layout of the answer."""
+        return self
+
+    def is_answer_to(self, asked: Register) -> bool:
+        return True
 
 
 class MSGI(Register, size=128, register_id=0x9021):
@@ -156,8 +225,7 @@ class ModuleStatus(Code):
 
 
 class MCIA(Register, size=64, register_id=0x9014):
-    lock: bool = flag()
-    _1 = reserved(7)
+    _1 = reserved(8)
     module: int = uint(8)
     _2 = reserved(8)
     status: ModuleStatus = coded(8, ModuleStatus)
