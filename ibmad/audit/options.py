@@ -10,6 +10,7 @@ from ibmad.audit.declaration import CheckFunction, names_of, with_built_in
 from ibmad.audit.expected import Expected, rules_of
 from ibmad.errors import InputError
 from ibmad.fabric.acceptance import Acceptance
+from ibmad.fabric.ber_limits import BerLimits
 from ibmad.fabric.model import Fabric
 from ibmad.fabric.plan import Plan
 from ibmad.fabric.roots import Roots
@@ -64,9 +65,12 @@ class AuditOptions:
     """The tree's top tier, where the search for it is to be overruled."""
     today: date | None = None
     """For the end dates in `accept`. With None, a live audit takes this host's date, and `run_checks` the fabric's."""
+    ber_limits: Sequence[str] = ()
+    """Changes to the limits of link-quality, as --ber-limit takes them: `["raw=1e-6", "plr:effective=1e-12,5e-12"]`."""
 
     def __post_init__(self) -> None:
         rules_of(self.expect)
+        BerLimits(self.ber_limits)
         if not isinstance(self.checks, Sequence):
             raise InputError("give the checks as a list, as in checks=[loopback]")
         known = list(names_of(with_built_in(self.checks)))

@@ -84,7 +84,7 @@ class Audit:
 
     def report(self) -> Report:
         findings = self._findings(self._checks)
-        if facets.INVENTORY in self.fabric.read:
+        if facets.INVENTORY in self.fabric.read or facets.PHY in self.fabric.read:
             findings = [with_serial_number(finding) for finding in findings]
         outcome = self._set_apart(findings)
 

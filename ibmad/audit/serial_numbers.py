@@ -3,7 +3,13 @@
 from dataclasses import replace
 
 from ibmad.audit.findings import Finding, cable_of
+from ibmad.fabric import facets
 from ibmad.fabric.model import Port
+
+
+def module_serial_number(port: Port) -> str | None:
+    quality = facets.PHY.of(port)
+    return quality.module.serial_number if quality and quality.module else None
 
 
 def with_serial_number(finding: Finding) -> Finding:
@@ -13,6 +19,10 @@ def with_serial_number(finding: Finding) -> Finding:
     ends = cable_of(finding.ports[0])
     if tuple(ends) != finding.ports:
         return finding
+    # Separable modules have a number each, and a check may have named that of the end at fault.
+    for number in (finding.cable_serial_number, *map(module_serial_number, ends)):
+        if number:
+            return replace(finding, where=f"{finding.where} (cable {number})", cable_serial_number=number)
     cables = [
         cable
         for port in ends

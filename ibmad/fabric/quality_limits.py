@@ -6,6 +6,7 @@ than a few errors, and a link is `ok` only once it has carried enough bits to sh
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -40,6 +41,8 @@ class Fault(NamedTuple):
     what: str
     advice: str
     reading: Reading
+    summary: str
+    """The same for all faults of its kind."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +179,7 @@ def _ber_fault(ber: Ber, kind: str, limit: Limit) -> Fault:
     severity: Grade = "error" if rate > limit.error else "warning"
     verb = "is at least" if ber.lower_bound else "is"
     what = f"the {kind} BER {verb} {ber_text(rate)} (limit {ber_text(getattr(limit, severity))})"
-    return Fault(severity, what, SIGNAL_ADVICE, Reading(f"{kind}-ber", rate))
+    return Fault(severity, what, SIGNAL_ADVICE, Reading(f"{kind}-ber", rate), f"the {kind} BER is high")
 
 
 def _without_fault(ber: Ber, fec_code: int | None, limits: BerLimits, end: object, doubtful: bool) -> Verdict:
@@ -204,11 +207,13 @@ class _Monitor(NamedTuple):
     unit: str
     low_advice: str
     high_advice: str
+    step: float = 1
+    """Readings are rounded outward to this, so that their jitter does not end an acceptance."""
 
 
 _REPLACE = "Replace the module, or the cable if they are one."
 _CELSIUS = _Monitor("celsius", "temperature", "°C", "Check the room's temperature.", "Check the airflow.")
-_VOLTS = _Monitor("volts", "supply", "V", "Try the module in another port.", "Try the module in another port.")
+_VOLTS = _Monitor("volts", "supply", "V", "Try the module in another port.", "Try the module in another port.", 0.25)
 _RX = _Monitor(
     "rx-power",
     "received power",
@@ -221,6 +226,7 @@ _BIAS = _Monitor("bias", "laser current", "mA", _REPLACE, _REPLACE)
 
 TOO_HOT = "celsius.high"
 """The name of a hot module's reading."""
+OF_WHOLE_MODULE = (TOO_HOT, "celsius.low", "volts.high", "volts.low")
 NO_LIGHT = -40
 
 
@@ -250,11 +256,13 @@ def _outside(monitor: _Monitor, values: list[float], limits: Limits | None, end:
         return
     if low := [lane for lane, value in enumerate(values) if value < limits.low]:
         what = f"{_values_text(monitor, values, low, end)}, under the module's limit of {round(limits.low, 2):g}"
-        yield Fault("warning", what, monitor.low_advice, Reading(f"{monitor.name}.low", round(min(values), 2), True))
+        reading = Reading(f"{monitor.name}.low", math.floor(min(values) / monitor.step) * monitor.step, True)
+        yield Fault("warning", what, monitor.low_advice, reading, f"a module's {monitor.words} is too low")
     if high := [lane for lane, value in enumerate(values) if value > limits.high]:
         what = f"{_values_text(monitor, values, high, end)}, over the module's limit of {round(limits.high, 2):g}"
-        reading = Reading(f"{monitor.name}.high", round(max(values), 2))
-        yield Fault("error" if reading.name == TOO_HOT else "warning", what, monitor.high_advice, reading)
+        reading = Reading(f"{monitor.name}.high", math.ceil(max(values) / monitor.step) * monitor.step)
+        severity: Grade = "error" if reading.name == TOO_HOT else "warning"
+        yield Fault(severity, what, monitor.high_advice, reading, f"a module's {monitor.words} is too high")
 
 
 def _values_text(monitor: _Monitor, values: list[float], lanes: list[int], end: object) -> str:

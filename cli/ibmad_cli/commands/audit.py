@@ -19,6 +19,7 @@ from ibmad.formats.acceptances import read_acceptances
 from ibmad.formats.files import write_atomically
 from ibmad.formats.rules import read_thresholds
 from ibmad.text import counted, printable, scaled
+from ibmad_cli.ber_option import ber_limit_option
 from ibmad_cli.facet_options import facet_options
 from ibmad_cli.options import FILE, OUTPUT, SECONDS, Command, Parsed, among, host_options
 from ibmad_cli.output import Table, note
@@ -45,6 +46,7 @@ def standard_options(function: Callable[..., int]) -> Callable[..., int]:
             shell_complete=among(CHECKS),
             help="Leave out a check. Repeatable.",
         ),
+        ber_limit_option,
         click.option("--thresholds", type=FILE, metavar="FILE", help="Limits on totals.  [default: error_thresholds]"),
         click.option("--plan", "plans", type=FILE, metavar="FILE", multiple=True, help="The cabling. Repeatable."),
         click.option(
@@ -138,6 +140,7 @@ def audit_options(
     baseline: str | None = None,
     growth_thresholds: str | None = None,
     roots: tuple[str, ...] = (),
+    ber_limits: tuple[str, ...] = (),
 ) -> AuditOptions:
     plan = None
     if plans:
@@ -150,6 +153,7 @@ def audit_options(
         growth_thresholds=read_thresholds(growth_thresholds) if growth_thresholds else {},
         plan=plan,
         roots=roots,
+        ber_limits=ber_limits,
         baseline=session.load(baseline) if baseline else None,
         skip={name.strip().lower() for names in skip for name in names.split(",")},
         accept=read_acceptances(accept) if accept else (),
