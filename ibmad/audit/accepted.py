@@ -64,7 +64,9 @@ def cables_of(finding: Finding) -> list[tuple[Place, ...]]:
 
 
 def finding_id(finding: Finding) -> str:
-    return sha256(f"{finding.where}\n{finding.what}".encode(errors="backslashreplace")).hexdigest()[:12]
+    """It leaves out ports' labels, which only some audits read."""
+    text = re.sub(r"(?<=\d) \(\d+(/\d+)+\)", "", f"{finding.where}\n{finding.what}")
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
 
 
 def _spots(places: Iterable[Place]) -> Iterator[_Spot]:

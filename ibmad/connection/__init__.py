@@ -50,17 +50,17 @@ class Connection(Base):
     # Chosen ports
 
     def read_ports(self, targets: Iterable[Wanted], *, counters: bool = False) -> Reading:
-        """PortInfo of each target or (target, port number), all asked at once.
+        """PortInfo of each target or (target, port number or label), all asked at once.
 
         A switch alone gives all its ports; with `counters`, those that are linked or have counted errors.
         """
         return read_ports(self, targets, counters=counters)
 
-    def port_info(self, target: TargetLike, port: int | None = None) -> PortInfo:
+    def port_info(self, target: TargetLike, port: int | str | None = None) -> PortInfo:
         """One port's state, rate and settings."""
         return port_info(self, target, port)
 
-    def port_counters(self, target: TargetLike, port: int | None = None) -> Counters:
+    def port_counters(self, target: TargetLike, port: int | str | None = None) -> Counters:
         """One port's traffic and error counters."""
         return port_counters(self, target, port)
 
@@ -71,7 +71,13 @@ class Connection(Base):
         return reset_counters(self, ports, names, confirm)
 
     def change_port(
-        self, target: TargetLike, port: int, action: Action, *, force: bool = False, confirm: Confirm[PortChange] = None
+        self,
+        target: TargetLike,
+        port: int | str,
+        action: Action,
+        *,
+        force: bool = False,
+        confirm: Confirm[PortChange] = None,
     ) -> PortChange:
         """Enable, disable or reset a port, and verify it.
 
@@ -160,14 +166,14 @@ class Connection(Base):
 
     # Any attribute, register or SA record
 
-    def get(self, kind: type[A], target: TargetLike, selector: int | None = None) -> A:
+    def get(self, kind: type[A], target: TargetLike, selector: int | str | None = None) -> A:
         """One attribute. `selector` is its modifier, or for a counter attribute the port."""
         from ibmad.connection.protocol import get
 
         return get(self, kind, target, selector)
 
     def read_attribute(
-        self, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | None = None
+        self, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | str | None = None
     ) -> Answer:
         """Like `get`, but by name too, and with the fields that the agent does not support."""
         from ibmad.connection.protocol import read_attribute

@@ -10,7 +10,7 @@ from ibmad.engine.tasks import together
 from ibmad.errors import InputError, MadError, NotFoundError
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Failure, Port, Reading
-from ibmad.fabric.targets import Target, TargetLike, check_port_number, require_one_node
+from ibmad.fabric.targets import Target, TargetLike, check_port, require_one_node
 from ibmad.procedures import perf
 from ibmad.procedures.identity import at_own_lids, by_endpoint, check_name, discover_once
 from ibmad.procedures.locate import select_ports
@@ -20,14 +20,14 @@ from ibmad.wire.smp import PortInfo
 if TYPE_CHECKING:
     from ibmad.procedures.port_state import Action, PortChange
 
-Wanted = TargetLike | tuple[TargetLike, int | None]
+Wanted = TargetLike | tuple[TargetLike, int | str | None]
 
 
 def read_ports(ib: Base, targets: Iterable[Wanted], *, counters: bool = False) -> Reading:
     wanted = [_with_number(item) for item in targets]
 
     async def read(survey: Survey) -> Reading:
-        ports, unlinked = await select_ports(survey, wanted)
+        ports, unlinked = await select_ports(survey, wanted, port_by_label)
         if counters:
             await perf.read_each(survey, await at_own_lids(survey, ports, just_located=True), down=unlinked)
             ports = [port for port in ports if port.counters or port not in unlinked]
@@ -36,17 +36,23 @@ def read_ports(ib: Base, targets: Iterable[Wanted], *, counters: bool = False) -
     return ib.run(read)
 
 
-def port_info(ib: Base, target: TargetLike, port: int | None = None) -> PortInfo:
+async def port_by_label(survey: Survey, endpoint: Port, label: str) -> int:
+    from ibmad.hardware.port_map import number_of  # off the start-up path
+
+    return await number_of(survey, endpoint, label)
+
+
+def port_info(ib: Base, target: TargetLike, port: int | str | None = None) -> PortInfo:
     found, failures = _one_port(ib, target, port, counters=False)
     return found.info or _raise(failures)
 
 
-def port_counters(ib: Base, target: TargetLike, port: int | None = None) -> Counters:
+def port_counters(ib: Base, target: TargetLike, port: int | str | None = None) -> Counters:
     found, failures = _one_port(ib, target, port, counters=True)
     return found.counters or _raise(failures)
 
 
-def _one_port(ib: Base, target: TargetLike, number: int | None, *, counters: bool) -> tuple[Port, list[Failure]]:
+def _one_port(ib: Base, target: TargetLike, number: int | str | None, *, counters: bool) -> tuple[Port, list[Failure]]:
     ports, failures = read_ports(ib, [(target, number)], counters=counters)
     if not ports:
         _raise(failures)
@@ -84,7 +90,7 @@ def reset_counters(
 def change_port(
     ib: Base,
     target: TargetLike,
-    port: int,
+    port: int | str,
     action: Action,
     *,
     force: bool,
@@ -94,11 +100,11 @@ def change_port(
     from ibmad.procedures.port_state import make_change, plan_change
 
     async def plan(survey: Survey) -> PortChange:
-        check_port_number(port)
+        wanted = check_port(port)
         parsed = Target.parse(target) if isinstance(target, str) else target
         if isinstance(parsed, Target) and parsed.form == "name":
             await discover_once(survey)  # the SA's word is not enough for a change
-        found, _ = await select_ports(survey, [(target, port)])
+        found, _ = await select_ports(survey, [(target, wanted)], port_by_label)
         if not found:
             _raise(survey.failures)
         await settle_names(survey, found)
@@ -113,9 +119,9 @@ def change_port(
     return ib.run(lambda survey: make_change(survey, change))
 
 
-def _with_number(item: Wanted) -> tuple[TargetLike, int | None]:
+def _with_number(item: Wanted) -> tuple[TargetLike, int | str | None]:
     if isinstance(item, tuple) and not isinstance(item, Target):
-        return item[0], None if item[1] is None else check_port_number(item[1])
+        return item[0], None if item[1] is None else check_port(item[1])
     return item, None
 
 

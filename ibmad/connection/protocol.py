@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from ibmad.connection.base import Base
+from ibmad.connection.ports import port_by_label
 from ibmad.engine.request import Request, class_port_info
 from ibmad.errors import InputError
 from ibmad.fabric.model import Port
-from ibmad.fabric.targets import TargetLike
+from ibmad.fabric.targets import TargetLike, check_port
 from ibmad.procedures import attributes
 from ibmad.procedures.locate import locate_routed
 from ibmad.procedures.sa import Table, query, sa_address
@@ -23,20 +24,28 @@ R = TypeVar("R", bound=Register)
 A = TypeVar("A", bound=Attribute)
 
 
-def get(ib: Base, kind: type[A], target: TargetLike, selector: int | None) -> A:
+def get(ib: Base, kind: type[A], target: TargetLike, selector: int | str | None) -> A:
     if not hasattr(kind, "MGMT_CLASS"):
         raise InputError(f"{kind.__name__} belongs to several classes: call read_attribute")
     return read_attribute(ib, kind.MGMT_CLASS, kind, target, selector).record  # type: ignore[return-value]
 
 
 def read_attribute(
-    ib: Base, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | None
+    ib: Base, mgmt_class: MgmtClass, kind: type[Attribute] | str, target: TargetLike, selector: int | str | None
 ) -> attributes.Answer:
     layout = by_name(mgmt_class, kind) if isinstance(kind, str) else kind
+    if isinstance(selector, str) and "port_select" not in layout.FIELDS:
+        raise InputError(f"{name_of(layout)} takes a number, and no port's label")
     if selector is None and layout.DEFAULT_MODIFIER:
         selector = layout.DEFAULT_MODIFIER
     endpoint = ib.find(target) if mgmt_class.is_subnet_management else _find_routed(ib, target)
-    return ib.run(lambda survey: attributes.read_attribute(survey, endpoint, mgmt_class, layout, selector))
+    number = _port_number(ib, endpoint, selector) if isinstance(selector, str) else selector
+    return ib.run(lambda survey: attributes.read_attribute(survey, endpoint, mgmt_class, layout, number))
+
+
+def _port_number(ib: Base, endpoint: Port, text: str) -> int:
+    port = check_port(text)
+    return port if isinstance(port, int) else ib.run(lambda survey: port_by_label(survey, endpoint, port))
 
 
 def read_register(ib: Base, target: TargetLike, register: R) -> R:

@@ -1,19 +1,51 @@
 """Which of a node's ports are on which cable module."""
 
 from ibmad.fabric.hardware import CableModule
+from ibmad.fabric.labels import cage_of, panel_of
 from ibmad.fabric.model import Node
 
 
 def cages(node: Node, module_count: int | None) -> list[CableModule]:
-    """Each module with its ports, still unread. No register that we know says which port is on which module."""
-    # An odd port at the end is SHARP's, inside the switch.
+    """Each module with its ports, still unread: as the device has told, or else inferred and marked as not sure."""
+    if not node.modules:
+        return _inferred(node, module_count)
+    if not node.is_switch:
+        return _of_adapter(node)
+    ports: dict[int, list[int]] = {module: [] for module in range(module_count or 0)}
+    for number, module in sorted(node.modules.items()):
+        ports.setdefault(module, []).append(number)
+    return [_told(node, module, tuple(numbers)) for module, numbers in sorted(ports.items())]
+
+
+def _told(switch: Node, module: int, ports: tuple[int, ...]) -> CableModule:
+    # Without labels, ports that share a module cannot be named after the cage.
+    is_named = len(ports) == 1 or any(number in switch.labels for number in ports)
+    cage = cage_of(switch, ports[0]) if is_named else None
+    return CableModule(module, ports, bool(ports), "unread", cage=cage)
+
+
+def _of_adapter(node: Node) -> list[CableModule]:
+    """Each port tells of its own module. That its LID picks the port shows only where all give different ones."""
+    told = set(node.modules.values())
+    if len(told) < len(node.modules):
+        return _inferred(node, None)
+    sure = len(told) == node.num_ports
+    others = (module for module in range(node.num_ports) if module not in told)
+    return [
+        CableModule(node.modules[number] if number in node.modules else next(others), (number,), sure, "unread")
+        for number in range(1, node.num_ports + 1)
+    ]
+
+
+def _inferred(node: Node, module_count: int | None) -> list[CableModule]:
+    """The ports are dealt out to the modules in order."""
     ports = node.num_ports
     if node.is_switch and module_count != ports:
-        ports -= ports % 2
-    count = module_count or ports
+        ports -= ports % 2  # an odd port at the end is SHARP's, inside the switch
+    panel = panel_of(node.device_id, node.num_ports)
+    count = module_count or (panel.cages if panel else ports)
     share = ports // count if count and ports % count == 0 else 1
-    sure = node.is_switch and module_count == ports
     return [
-        CableModule(module, tuple(range(module * share + 1, min((module + 1) * share, ports) + 1)), sure, "unread")
+        CableModule(module, tuple(range(module * share + 1, min((module + 1) * share, ports) + 1)), False, "unread")
         for module in range(count)
     ]

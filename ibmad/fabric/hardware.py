@@ -69,6 +69,13 @@ class CableModule:
     volts: float | None = None
     rx_power_mw: tuple[float, ...] | None = None
     tx_power_mw: tuple[float, ...] | None = None
+    cage: int | None = None
+    """As it is printed on a switch, where the switch has told."""
+
+    @property
+    def name(self) -> str:
+        """Cages count from 1, and modules from 0. A question mark says that the cage is inferred from the module."""
+        return f"cage {self.cage}" if self.cage else f"cage {self.module + 1}?"
 
 
 @dataclass

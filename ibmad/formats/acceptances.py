@@ -73,7 +73,7 @@ def _with_clause(entry: Acceptance, word: str, text: str) -> Acceptance:
 
 def _place(text: str) -> tuple[str, int | None]:
     text = text.strip(GAP)
-    match = re.fullmatch(rf"(.*[^{GAP}])(?:{_SPACE}+port |[\"']?[,;\t]{_SPACE}*)([0-9]{{1,3}})", text)
+    match = re.fullmatch(rf"(.*[^{GAP}])(?:{_SPACE}+port |[\"']?[,;\t]{_SPACE}*)([0-9]{{1,3}})(?: \([0-9/]+\))?", text)
     node, port = (match[1], int(match[2])) if match else (text, None)
     return (f"0x{number(node):016x}" if node.startswith("0x") and is_number(node) else node), port
 

@@ -8,6 +8,7 @@ import re
 import zlib
 
 from ibmad.errors import InputError
+from ibmad.fabric.labels import infer_labels
 from ibmad.fabric.model import Fabric
 from ibmad.formats.files import MIB, MOST_BYTES, FilePath, decode, read_bytes, size_text
 from ibmad.formats.ibnetdiscover.reader import parse_dump
@@ -51,7 +52,9 @@ def is_snapshot(text: str) -> bool:
 
 def parse_fabric(text: str, name: object) -> Fabric:
     if not is_snapshot(text):
-        return parse_dump(text, name)
+        fabric = parse_dump(text, name)
+        infer_labels(fabric)
+        return fabric
     from ibmad.formats.snapshot.reader import parse_snapshot  # off the start-up path
 
     return parse_snapshot(text, name)

@@ -14,6 +14,8 @@ from ibmad.fabric.hardware import CableModule, Fan, Hardware, PowerSupply, Tempe
 from ibmad.fabric.model import Node, Port
 from ibmad.hardware.carriers import ROOM, Registers, has_registers
 from ibmad.hardware.modules import read_cable
+from ibmad.hardware.port_map import read_port_map
+from ibmad.procedures.identity import at_own_lids
 from ibmad.procedures.survey import Survey
 from ibmad.wire import registers as r
 
@@ -92,10 +94,27 @@ class Stocktaking:
         if self._node.is_switch:
             if layout := await self._read("module count", r.MGPIR()):
                 found.module_count = layout.modules_in_system or layout.modules or None
+            await self._place_ports(registers, self.endpoint)
             await self._fans()
             await self._supplies()
         await self._temperatures(sensors)
         return True
+
+    async def _place_ports(self, registers: Registers, endpoint: Port) -> None:
+        try:
+            await read_port_map(registers, endpoint)
+        except MadError as error:
+            self.miss("port labels", error)
+
+    async def _place_adapters_ports(self) -> None:
+        """Each is asked at its own address."""
+        await self._place_ports(self._registers, self.endpoint)
+        others = [port for port in self._node.endpoints if port is not self.endpoint and port.is_linked and port.lids]
+        for port in await at_own_lids(self._survey, others):
+            registers = Registers(self._survey, port)
+            with suppress(MadError):
+                await registers.general_info()
+            await self._place_ports(registers, port)
 
     async def _identity(self) -> None:
         # A register cut to fit an SMP still has the serial number, and 12 characters of the part number.
@@ -109,7 +128,8 @@ class Stocktaking:
         present = 1
         if sensors:
             present = sensors.sensor_map or (1 << sensors.sensor_count) - 1
-        modules = [cage.module for cage in cages(self._node, self.found.module_count)] if self._node.is_switch else []
+        in_cages = cages(self._node, self.found.module_count) if self._node.is_switch else []
+        modules = {cage.module: cage.name for cage in in_cages}
         board = [index for index in range(r.FIRST_MODULE_SENSOR) if present >> index & 1]
         for index in board + [r.FIRST_MODULE_SENSOR + module for module in modules]:
             reading = await self._read("temperatures", r.MTMP(sensor_index=index))
@@ -118,7 +138,7 @@ class Stocktaking:
             if reading and (module is None or reading.temperature):
                 self.found.temperatures.append(
                     Temperature(
-                        _sensor_name(index, module, reading),
+                        _sensor_name(index, reading) if module is None else modules[module],
                         reading.temperature / r.EIGHTHS,
                         peak=reading.peak / r.EIGHTHS if reading.has_peak else None,
                         high_threshold=reading.high_threshold / r.EIGHTHS or None,
@@ -156,6 +176,8 @@ class Stocktaking:
 
     async def read_cables(self, ports: Collection[int] | None = None) -> None:
         found = self.found
+        if not self._node.is_switch:
+            await self._place_adapters_ports()
         wanted = [c for c in cages(self._node, found.module_count) if ports is None or set(c.ports) & set(ports)]
         found.cables = [await self._cable(cage) for cage in wanted]
 
@@ -175,9 +197,7 @@ def best_endpoint(node: Node) -> Port:
     return max(node.endpoints, key=lambda port: port.state or 0)
 
 
-def _sensor_name(index: int, module: int | None, reading: r.MTMP) -> str:
-    if module is not None:
-        return f"module {module}"
+def _sensor_name(index: int, reading: r.MTMP) -> str:
     if name := given(reading.sensor_name):
         return name
     return f"sensor {index}" if index else "asic"

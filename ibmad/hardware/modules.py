@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TypeVar
 
 from ibmad.errors import MalformedError, ModuleError
@@ -62,13 +63,11 @@ async def read_cable(registers: Registers, cage: CableModule) -> CableModule:
                 power = await read(CmisLanes)
                 rx, tx = power.rx_power[:lanes], power.tx_power[:lanes]
     else:
-        return CableModule(cage.module, cage.ports, cage.mapping_sure, f"unknown module type {head.identifier:#04x}")
-    return CableModule(
-        cage.module,
-        cage.ports,
-        cage.mapping_sure,
-        "ok",
-        standard,
+        return replace(cage, status=f"unknown module type {head.identifier:#04x}")
+    return replace(
+        cage,
+        status="ok",
+        standard=standard,
         vendor=given(identity.vendor),
         part_number=given(identity.part_number),
         revision=given(identity.revision),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from ibmad.wire.port_codes import NodeType
 from ibmad.wire.smp import MAX_PORT, NodeInfo
 
 Located = list[Port] | MadError
+LabelReader = Callable[[Survey, Port, str], Awaitable[int]]
 MOST_BY_SA = 16
 
 
@@ -149,17 +150,19 @@ class Selection(NamedTuple):
     """Those of them that have no link, and came with their switch rather than by number."""
 
 
-async def select_ports(survey: Survey, wanted: Sequence[tuple[TargetLike, int | None]]) -> Selection:
-    """The ports that each (target, port number) names, with their PortInfo; each once, in the order asked."""
+async def select_ports(
+    survey: Survey, wanted: Sequence[tuple[TargetLike, int | str | None]], number_of: LabelReader | None = None
+) -> Selection:
+    """The ports that each (target, port number or label) names, with their PortInfo; each once, in the order asked."""
     located = await locate(survey, [target for target, _ in wanted])
     numbers = [target.number if isinstance(target, Port) and n is None else n for target, n in wanted]
-    nodes: list[tuple[Located, int | None]] = []
+    nodes: list[tuple[Located, int | str | None]] = []
     for each, number in zip(located, numbers, strict=True):
         if isinstance(each, MadError):
             nodes.append((each, number))
         else:
             nodes += [(endpoints, number) for endpoints in _by_node(each)]
-    results = await gather(_select(survey, *pair) for pair in nodes)
+    results = await gather(_select(survey, *pair, number_of) for pair in nodes)
     selected: dict[object, Port] = {}
     asked_for = set()
     for result, (_, number) in zip(results, nodes, strict=True):
@@ -174,11 +177,16 @@ async def select_ports(survey: Survey, wanted: Sequence[tuple[TargetLike, int | 
     return Selection(ports, {port for port in ports if port.info and not port.is_linked} - asked_for)
 
 
-async def _select(survey: Survey, endpoints: Located, number: int | None) -> list[Port]:
+async def _select(
+    survey: Survey, endpoints: Located, number: int | str | None, number_of: LabelReader | None
+) -> list[Port]:
     if isinstance(endpoints, MadError):
         raise endpoints
     first = endpoints[0]
     node = first.node
+    if isinstance(number, str):
+        assert number_of, "only the connection can look up a label"
+        number = await number_of(survey, first, number)
     if number is not None and not (0 if node.is_switch else 1) <= number <= node.num_ports:
         has = "only port 1" if node.num_ports == 1 else f"ports 1 to {node.num_ports}"
         raise NotFoundError(f"there is no port {number}: it has {has}", target=f"{node} (LID {first.lid})")

@@ -17,7 +17,7 @@ from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
 from ibmad.wire.perf import PerfCapability, PerfCapability2
 from ibmad.wire.record import Record
 from ibmad_cli.each_node import Shown, report_each
-from ibmad_cli.options import NUMBER, Command, among
+from ibmad_cli.options import NUMBER, PORT, Command, among
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
 
@@ -38,7 +38,7 @@ def _table(records: list[dict[str, Any]]) -> Table:
     return Table(keys, rows)
 
 
-def show_attribute(session: Session, mgmt_class: MgmtClass, name: str, target: str, selector: int | None) -> int:
+def show_attribute(session: Session, mgmt_class: MgmtClass, name: str, target: str, selector: int | str | None) -> int:
     kind = registry.by_name(mgmt_class, name)
     return report_each(session, target, lambda node, _: _read(session, mgmt_class, kind, node, selector), _fields_table)
 
@@ -50,7 +50,7 @@ def _fields_table(entries: list[dict[str, Any]]) -> Table:
 
 
 def _read(
-    session: Session, mgmt_class: MgmtClass, kind: type[Attribute], node: TargetLike, selector: int | None
+    session: Session, mgmt_class: MgmtClass, kind: type[Attribute], node: TargetLike, selector: int | str | None
 ) -> Shown:
     endpoint, record, absent = session.connect().read_attribute(mgmt_class, kind, node, selector)
     show_keys, name = session.settings.show_keys, registry.name_of(type(record))
@@ -93,9 +93,9 @@ def smp(session: Session, attribute: str, target: str, modifier: int | None) -> 
 @click.command(cls=Command, epilog=_listing(MgmtClass.PERF))
 @_attribute_argument("attribute", MgmtClass.PERF)
 @click.argument("target")
-@click.argument("port", type=NUMBER, required=False)
+@click.argument("port", type=PORT, required=False)
 @click.pass_obj
-def perf(session: Session, attribute: str, target: str, port: int | None) -> int:
+def perf(session: Session, attribute: str, target: str, port: int | str | None) -> int:
     """Read any performance management attribute.
 
     \b

@@ -10,15 +10,15 @@ from ibmad import Counters, InputError, Port, Reading, facets
 from ibmad.text import counted, guid_text
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, EVENT_COUNTERS, TRAFFIC_COUNTERS
 from ibmad.wire.port_codes import PortState
-from ibmad_cli.commands.ports import counters_entry, heading, is_single, read_targets
-from ibmad_cli.options import NUMBER, SECONDS, Command, among, change_options, host_options
+from ibmad_cli.commands.ports import counters_entry, heading, is_single, port_cell, read_targets
+from ibmad_cli.options import PORT, SECONDS, Command, among, change_options, host_options
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
 
 
 @click.command(cls=Command)
 @click.argument("target", required=False)
-@click.argument("port", type=NUMBER, required=False)
+@click.argument("port", type=PORT, required=False)
 @click.option("--all", "everything", is_flag=True, help="Every linked port, and down ports with errors.")
 @click.option("--interval", type=SECONDS, metavar="S", help="Read twice, S seconds apart, and give rates.")
 @click.option("--sum", "summed", is_flag=True, help="Add up each node's ports.")
@@ -37,7 +37,7 @@ from ibmad_cli.session import Session
 def portcounters(
     session: Session,
     target: str | None,
-    port: int | None,
+    port: int | str | None,
     everything: bool,
     interval: float | None,
     summed: bool,
@@ -91,7 +91,7 @@ def _reset(session: Session, reading: Reading, names: tuple[str, ...], *, yes: b
 
     chosen = counters_named(word for name in names for word in name.split(","))
     rows = [
-        [str(port.node), port.number, " ".join(f"{COUNTER_LABELS[n]}={v}" for n in chosen if (v := counters.get(n)))]
+        [str(port.node), port.title, " ".join(f"{COUNTER_LABELS[n]}={v}" for n in chosen if (v := counters.get(n)))]
         for port in reading.ports
         if (counters := port.counters)
     ]
@@ -148,7 +148,7 @@ def _summary(ports: list[Port]) -> Table:
     """Fits a terminal: the error counters that are not zero share one column."""
     rows: list[list[object]] = []
     for port in ports:
-        row: list[object] = [str(port.node), port.lid, port.number]
+        row: list[object] = [str(port.node), port.lid, port_cell(port)]
         if counters := port.counters:
             errors = errors_text(counters)
             if port.state == PortState.DOWN:

@@ -7,7 +7,7 @@ import click
 from ibmad.procedures.port_state import Action, PortChange
 from ibmad.text import guid_text, printable
 from ibmad.wire.smp import PortInfo
-from ibmad_cli.options import NUMBER, Group, change_options
+from ibmad_cli.options import PORT, Group, change_options
 from ibmad_cli.session import Session
 
 _OUTCOMES: dict[Action, str] = {"enable": "Polling", "disable": "Disabled", "reset": "Polling"}
@@ -31,7 +31,9 @@ def _state(info: PortInfo) -> str:
     return f"{info.port_state.label}/{info.port_physical_state.label}"
 
 
-def _change(session: Session, action: Action, target: str, number: int, force: bool, yes: bool, dry_run: bool) -> int:
+def _change(
+    session: Session, action: Action, target: str, number: int | str, force: bool, yes: bool, dry_run: bool
+) -> int:
     def confirm(change: PortChange) -> bool:
         where = f"{guid_text(change.port.node.guid)}, LID {change.port.lid}"
         lines = [f"{change.port} ({where}): {_state(change.before)} -> {_OUTCOMES[action]}"]
@@ -61,11 +63,11 @@ def _change(session: Session, action: Action, target: str, number: int, force: b
 def _add(action: Action, summary: str) -> None:
     @port.command(action, help=f"{summary}\n\n\b\nExample: ibmad port {action} leaf01 3 --yes --demo")
     @click.argument("target")
-    @click.argument("number", type=NUMBER, metavar="PORT")
+    @click.argument("number", type=PORT, metavar="PORT")
     @click.option("--force", is_flag=True, help=_FORCE[action])
     @change_options
     @click.pass_obj
-    def command(session: Session, target: str, number: int, force: bool, yes: bool, dry_run: bool) -> int:
+    def command(session: Session, target: str, number: int | str, force: bool, yes: bool, dry_run: bool) -> int:
         return _change(session, action, target, number, force, yes, dry_run)
 
 

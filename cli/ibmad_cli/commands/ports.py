@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
 
 from ibmad import Failure, InputError, Port, Reading, Target
-from ibmad.fabric.targets import check_port_number
+from ibmad.fabric.targets import check_port
 from ibmad.formats.files import MIB, decode, lines_of
-from ibmad.text import guid_text, is_number, number
-from ibmad_cli.options import NUMBER, Command
+from ibmad.text import guid_text, is_number
+from ibmad_cli.options import PORT, Command
 from ibmad_cli.output import Table, dotted, read_input
 from ibmad_cli.session import Session
 
@@ -19,11 +19,11 @@ MOST_INPUT = 16 * MIB
 
 
 def read_wanted(
-    session: Session, target: str, port: int | None
-) -> tuple[list[tuple[Target, int | None]], list[Failure]]:
+    session: Session, target: str, port: int | str | None
+) -> tuple[list[tuple[Target, int | str | None]], list[Failure]]:
     """The targets asked for. A bad line on standard input is a failure, and the others are still read."""
     if port is not None:
-        check_port_number(port)
+        check_port(port)
     if target != "-":
         return [(session.target(target), port)], []
     text = decode(read_input(MOST_INPUT), "standard input")
@@ -39,13 +39,13 @@ def read_wanted(
     return wanted, failures
 
 
-def _line(session: Session, line: str, port: int | None) -> tuple[Target, int | None]:
-    """A port number may follow a LID, GUID or route. After a name it would be part of the name."""
+def _line(session: Session, line: str, port: int | str | None) -> tuple[Target, int | str | None]:
+    """A port may follow a LID, GUID or route. After a name it would be part of the name."""
     words = line.split()
-    if len(words) == 2 and is_number(words[1]) and not words[0].endswith(","):
+    if len(words) == 2 and is_number(words[1].partition("/")[0]) and not words[0].endswith(","):
         first = session.target(words[0])
         if first.form != "name":
-            return first, check_port_number(number(words[1]))
+            return first, check_port(words[1])
     target = session.target(line)
     if target.form == "name":
         from ibmad.fabric.names import members  # off the start-up path
@@ -54,7 +54,7 @@ def _line(session: Session, line: str, port: int | None) -> tuple[Target, int | 
     return target, port
 
 
-def read_targets(session: Session, target: str, port: int | None, *, counters: bool = False) -> Reading:
+def read_targets(session: Session, target: str, port: int | str | None, *, counters: bool = False) -> Reading:
     wanted, bad_lines = read_wanted(session, target, port)
     reading = session.connect().read_ports(wanted, counters=counters)
     return Reading(reading.ports, bad_lines + reading.failures)
@@ -71,19 +71,24 @@ def counters_entry(port: Port) -> dict[str, Any]:
     return row
 
 
-def is_single(target: str, port: int | None, ports: list[Port]) -> bool:
+def is_single(target: str, port: int | str | None, ports: list[Port]) -> bool:
     return target != "-" and len(ports) == 1 and (port is not None or not ports[0].node.is_switch)
 
 
+def port_cell(port: Port) -> int | str:
+    """For a table that people read. CSV keeps the bare number."""
+    return port.title if port.number in port.node.labels else port.number
+
+
 def heading(title: str, port: Port) -> str:
-    return f"{title}: Lid {port.lid} port {port.number} ({port.node}, {guid_text(port.node.guid)})"
+    return f"{title}: Lid {port.lid} port {port.title} ({port.node}, {guid_text(port.node.guid)})"
 
 
 @click.command(cls=Command)
 @click.argument("target")
-@click.argument("port", type=NUMBER, required=False)
+@click.argument("port", type=PORT, required=False)
 @click.pass_obj
-def portinfo(session: Session, target: str, port: int | None) -> int:
+def portinfo(session: Session, target: str, port: int | str | None) -> int:
     """Show PortInfo: a port's state, rate and settings.
 
     A switch without PORT gives all its ports. A TARGET of - reads targets from standard input, one a line.
@@ -106,13 +111,14 @@ def portinfo(session: Session, target: str, port: int | None) -> int:
             "fields": to_json(port.info, show_keys=show_keys) if port.info else None,
         }
 
-    def table() -> Table:
+    def table(cell: Callable[[Port], object] = lambda port: port.number) -> Table:
         keys = ("name", "guid", "lid", "port", "state", "physical_state", "width", "speed")
-        return Table(keys, [[row[key] for key in keys] for row in map(entry, ports)])
+        rows = [entry(port) | {"port": cell(port)} for port in ports]
+        return Table(keys, [[row[key] for key in keys] for row in rows])
 
     def text() -> Iterable[str]:
         if not is_single(target, port, ports):
-            return table().lines() if ports else ()
+            return table(port_cell).lines() if ports else ()
         only = ports[0]
         if only.info is None:
             return ()

@@ -7,7 +7,7 @@ from typing import Any
 from ibmad import Failure, Port, Rates, read_rates
 from ibmad.text import guid_text, scaled
 from ibmad.wire.perf import COUNTER_LABELS
-from ibmad_cli.commands.ports import counters_entry, read_wanted
+from ibmad_cli.commands.ports import counters_entry, port_cell, read_wanted
 from ibmad_cli.output import Table
 from ibmad_cli.session import Session
 
@@ -16,7 +16,7 @@ _HEADER = ("name", "lid", "port", "xmit_B/s", "rcv_B/s", "xmit_use", "rcv_use", 
 
 
 def show_rates(
-    session: Session, target: str | None, number: int | None, interval: float, hosts: list[str] | None
+    session: Session, target: str | None, number: int | str | None, interval: float, hosts: list[str] | None
 ) -> int:
     wanted = None
     bad_lines: list[Failure] = []
@@ -25,7 +25,7 @@ def show_rates(
     rates, failures, reset = read_rates(session.connect(), interval, wanted, hosts=hosts)
 
     def row(port: Port) -> list[object]:
-        where = [str(port.node), port.lid, port.number]
+        where = [str(port.node), port.lid, port_cell(port)]
         if found := rates[port]:
             return [*where, *_readable(port, found)]
         reason = "no rate: a counter was reset" if port in reset else "UNREAD"

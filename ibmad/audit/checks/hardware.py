@@ -57,7 +57,9 @@ def _firmware(known: dict[Node, Hardware]) -> Results:
 def _environment(node: Node, found: Hardware) -> Results:
     for reading in found.temperatures:
         if reading.too_hot and reading.celsius is not None:
-            yield _too_hot(node, found, reading).measuring(Measure(f"{reading.name}.celsius", reading.celsius))
+            yield _too_hot(node, found, reading).measuring(
+                Measure(f"{reading.name.removesuffix('?')}.celsius", reading.celsius)
+            )
     for fan in found.fans:
         if fan.fault:
             what = f"{fan.name} is {fan.fault}" + (f" at {fan.rpm:,} rpm" if fan.rpm else "")

@@ -74,6 +74,7 @@ class CableModule(Struct):
     volts: float | None = None
     rx_power_mw: tuple[float, ...] | None = None
     tx_power_mw: tuple[float, ...] | None = None
+    cage: int | None = None
 
 
 class Hardware(Struct):
