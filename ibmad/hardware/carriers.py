@@ -29,13 +29,11 @@ from ibmad.wire.mad import Method, MgmtClass, Smp, data_offset, is_unsupported
 from ibmad.wire.mellanox import is_mellanox
 from ibmad.wire.registers import Register, require_pure_read
 from ibmad.wire.smp import PortInfo
-from ibmad.wire.vendor import REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
+from ibmad.wire.vendor import BLOCK, REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
 
 R = TypeVar("R", bound=Register)
 Carrier = Literal["tlv", "plain", "smp"]
 
-BLOCK = 220
-"""The plain carrier cuts a register into blocks of this many bytes."""
 ROOM: dict[Carrier, int] = {"tlv": 204, "plain": BLOCK, "smp": 44}
 """Register bytes in one MAD, in the order that the carriers are tried."""
 _PLAIN_ABSENT = (0x14, 0x1C)
@@ -111,7 +109,7 @@ def read_request(
         data = RegisterTlvs.reading(register, size, mgmt_class)
         decode = partial(_from_tlvs, register, size, data_offset(frame))
     operation = Operation(
-        mgmt_class, method, attribute_id, kind.__name__, decode, frame=frame, optional=optional, repeatable=repeatable
+        mgmt_class, method, attribute_id, kind.title(), decode, frame=frame, optional=optional, repeatable=repeatable
     )
     return Request(operation, address, modifier, data)
 
@@ -201,7 +199,7 @@ class Registers:
         errors += [self._lost[carrier] for carrier in fitting if carrier in self._lost]
         errors.append(NoCarrierError("no carrier that the device has can hold it"))
         first = errors[0]
-        raise type(first)(first.reason, attribute=type(register).__name__, target=first.target, status=first.status)
+        raise type(first)(first.reason, attribute=register.title(), target=first.target, status=first.status)
 
     async def _read_by(self, carrier: Carrier, register: R, size: int) -> R:
         untried = carrier not in self._proven

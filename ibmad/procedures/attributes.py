@@ -91,11 +91,15 @@ def _absent(kind: type[Attribute], agent: perf.Agent) -> frozenset[str]:
     return frozenset()
 
 
+async def extended_port_info(endpoint: Port, port: int) -> PortInfoExtended | None:
+    """None where the node has no such attribute."""
+    if endpoint.info and PortCapability2.IS_PORT_INFO_EXTENDED_SUPPORTED in endpoint.info.capability_mask2:
+        return await get(PortInfoExtended, endpoint.address, port)
+    return None
+
+
 async def _uses_rs_fec(endpoint: Port, port: int) -> bool:
-    return bool(
-        endpoint.perf_capabilities
-        and endpoint.perf_capabilities[0] & PerfCapability.RS_FEC_COUNTERS
-        and endpoint.info
-        and PortCapability2.IS_PORT_INFO_EXTENDED_SUPPORTED in endpoint.info.capability_mask2
-        and (await get(PortInfoExtended, endpoint.address, port)).uses_rs_fec
-    )
+    if not (endpoint.perf_capabilities and endpoint.perf_capabilities[0] & PerfCapability.RS_FEC_COUNTERS):
+        return False
+    info = await extended_port_info(endpoint, port)
+    return info is not None and info.uses_rs_fec

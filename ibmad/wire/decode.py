@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ibmad.errors import DecodeError
 from ibmad.wire import bm, registry, vendor
+from ibmad.wire.carried import carried
 from ibmad.wire.display import code_names, to_json, to_lines
 from ibmad.wire.mad import (
     DIRECTION_BIT,
@@ -103,10 +104,9 @@ def decode(data: bytes) -> Mad:
     offsets = _table_offsets(frame, kind, len(data)) if isinstance(frame, SaHeader) else [start]
     whole = [offset for offset in offsets if offset + kind.SIZE <= len(data)]
     records = [_parts(kind.parse(data, offset), offset, mgmt_class) for offset in whole]
-    if records and (
-        register := vendor.register_in(records[0][0].record, header.attribute_modifier, data[start + kind.SIZE :])
-    ):
-        records[0].append(Part(start + kind.SIZE, register))
+    if records and isinstance(framing := records[0][0].record, vendor.RegisterTlvs | vendor.PlainRegister):
+        start += framing.SIZE
+        records[0] += [Part(start, record) for record in carried(framing, header, data[start:])]
     return Mad(header, frame, name, records, len(whole) < len(offsets))
 
 

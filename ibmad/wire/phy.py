@@ -53,6 +53,13 @@ class Paged(PortRegister, size=0):
             cls._DEFAULTS = cls._written(0, {cls.SELECTOR: page})
 
     @classmethod
+    def title(cls) -> str:
+        """Such as "PPCNT Statistics"."""
+        if cls.PAGE is None:
+            return cls.__name__
+        return f"{ALL_REGISTERS[cls.REGISTER_ID].__name__} {cls.__name__}"
+
+    @classmethod
     def layout_for(cls, data: bytes) -> type[Self]:
         if cls.PAGE is not None:
             return cls
@@ -153,7 +160,7 @@ class PhysicalLayer(PPCNT, size=256, page=0x12):
 class Retransmission(PPCNT, size=256, page=0x22):
     """Of the physical layer (PLR), in codewords."""
 
-    received: int = uint(64)
+    received_codewords: int = uint(64)
     rejected: int = uint(64)
     uncorrectable: int = uint(64)
     sent: int = uint(64)

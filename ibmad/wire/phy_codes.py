@@ -57,6 +57,8 @@ class ManagerState(_Worded):
     NEGOTIATING = 11
     TRAINING = 12
     SUBORDINATE_ACTIVE = 13
+    DETECTING_PROTOCOL = 14
+    UNKNOWN = 15
 
 
 class TrainingState(_Explained):
@@ -66,7 +68,7 @@ class TrainingState(_Explained):
 
     @classmethod
     def _meanings(cls) -> dict[int, str]:
-        return dict.fromkeys(range(1, 13), "training") | {0: "disabled", 7: "up", 8: "polling"}
+        return dict.fromkeys(range(1, 7), "training") | {0: "disabled", 7: "up", 8: "polling"}
 
 
 class Speeds(Choices):
@@ -168,6 +170,9 @@ class CableType(_Worded):
     PASSIVE_COPPER = 3
     UNPLUGGED = 4
     TWISTED_PAIR = 5
+    CO_PACKAGED_OPTICS = 6
+    OPTICAL_ENGINE = 7
+    EXTERNAL_LASER = 8
 
 
 _FORMS = ("QSFP28", "QSFP+", "SFP", "QSA", "backplane", "SFP-DD", "QSFP-DD", "QSFP with CMIS", "OSFP")
@@ -182,7 +187,7 @@ class ModuleForm(_Explained):
 
     @classmethod
     def _meanings(cls) -> dict[int, str]:
-        return dict(enumerate(_FORMS)) | {10: "DSFP", 11: "split QSFP"}
+        return dict(enumerate(_FORMS)) | {9: "chip to chip", 10: "DSFP", 11: "split QSFP"}
 
     @property
     def is_cmis(self) -> bool:
@@ -310,6 +315,7 @@ _DOWN_REASONS = _SIGNAL_REASONS | {
     16: "out-of-band command, with a high BER",
     17: "in-band command",
     18: "in-band command, with a high BER",
+    19: "verification gateway",
     20: "the peer reported a fault",
     21: "the peer retrained",
     22: "management command",
@@ -324,6 +330,8 @@ _DOWN_REASONS = _SIGNAL_REASONS | {
     35: "the peer overheated",
     36: "the peer was forced down",
     37: "the peer was reset",
+    38: "reset without a power cycle",
+    40: "forced by the hardware",
     60: "the module reset itself",
 }
 

@@ -73,6 +73,10 @@ class Register(Record):
         return cls.from_bits(int.from_bytes(data[: cls.SIZE].ljust(cls.SIZE, b"\0")) & ~cls._ACTION_BITS)
 
     @classmethod
+    def title(cls) -> str:
+        return cls.__name__
+
+    @classmethod
     def is_whole_in(cls, data: bytes) -> bool:
         """Whether these first bytes hold every field."""
         return len(data) >= cls._USED

@@ -8,11 +8,13 @@ from ibmad.errors import InputError
 from ibmad.wire.codes import Code
 from ibmad.wire.fields import coded, flag, hexed, raw, reserved, secret, uint
 from ibmad.wire.mad import Attribute, MadHeader, MgmtClass
-from ibmad.wire.record import Record, nested
-from ibmad.wire.registers import REGISTERS, DeviceFacts, Register
+from ibmad.wire.record import nested
+from ibmad.wire.registers import DeviceFacts, Register
 
 REGISTER_TLVS = 0xFF52
 """The attribute id, in an SMP and in the vendor class."""
+BLOCK = 220
+"""PlainRegister cuts a register into blocks of this many bytes."""
 _READ = 1
 _OPERATION_TLV, _REGISTER_TLV = 1, 3
 
@@ -98,13 +100,3 @@ class RegisterTlvs(VendorAttribute, size=20, attribute_id=REGISTER_TLVS):
     @property
     def register_size(self) -> int:
         return max(self.register_tlv_length - 1, 0) * 4
-
-
-def register_in(record: Record, modifier: int, rest: bytes) -> Register | None:
-    """The register that follows one of the two framings, if it is a known one and all there."""
-    kind = None
-    if isinstance(record, RegisterTlvs):
-        kind, rest = REGISTERS.get(record.register_id), rest[: record.register_size]
-    elif isinstance(record, PlainRegister):
-        kind = REGISTERS.get(modifier)
-    return kind.parse(rest) if kind and len(rest) >= kind.SIZE else None

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ibmad.wire import registry  # noqa: F401  (imports every layout)
+from ibmad.wire import carried, registry  # noqa: F401  (imports every layout)
 from ibmad.wire.display import to_json, to_lines
 from ibmad.wire.record import Record
+from ibmad.wire.registers import Register
 from ibmad.wire.vendor import RegisterTlvs
 
 
@@ -23,7 +24,10 @@ LAYOUTS = sorted((k for k in descendants(Record) if k.SIZE and "ibmad." in k.__m
 @settings(max_examples=8, derandomize=True, deadline=None, database=None)
 @given(random=st.randoms(use_true_random=True))
 def test_round_trip(kind, random):
-    record = kind.parse(data := random.randbytes(kind.SIZE))
+    data = random.randbytes(kind.SIZE)
+    if issubclass(kind, Register):
+        data = bytes(kind.received(data))  # none holds a bit that clears
+    record = kind.parse(data)
     assert bytes(record) == data
     values = {name: getattr(record, name) for name in kind.FIELDS}
     slow = kind.layout().parse(data)
