@@ -166,5 +166,10 @@ def test_selene():
         assert (len(fabric.nodes), len(fabric.links())) == (5007, 12852)
         assert cables(fabric) == cables(parse_dump(path.read_text()))
         audit = lab.ibmad("audit", "--skip", "subnet-manager")  # OpenSM has routed it, and left
-        assert audit.returncode == 0
+        assert audit.returncode == 1
         assert "666 switches, 3,675 adapters, 12,852 links" in audit.stdout
+        report = lab.json("audit", "--skip", "subnet-manager", status=1)
+        assert report["complete"]
+        # 13 leaves and 15 spines really lack a cable.
+        faults = [(f["check"], f["count"]) for f in report["findings"] if f["severity"] != "info"]
+        assert sorted(faults) == [("shape-missing", 13), ("shape-missing", 15)]
