@@ -1,7 +1,7 @@
 """Which of a node's ports are on which cable module."""
 
 from ibmad.fabric.hardware import CableModule
-from ibmad.fabric.labels import cage_of, panel_of
+from ibmad.fabric.labels import panel_of
 from ibmad.fabric.model import Node
 
 
@@ -18,9 +18,11 @@ def cages(node: Node, module_count: int | None) -> list[CableModule]:
 
 
 def _told(switch: Node, module: int, ports: tuple[int, ...]) -> CableModule:
-    # Without labels, ports that share a module cannot be named after the cage.
-    is_named = len(ports) == 1 or any(number in switch.labels for number in ports)
-    cage = cage_of(switch, ports[0]) if is_named else None
+    places = switch.port_map.places if switch.port_map else {}
+    labels = [places[number].label for number in ports if number in places]
+    if panel := panel_of(switch.device_id, switch.num_ports):
+        labels += map(panel.label, ports)  # old firmware has no PLLP
+    cage = next((label.cage for label in labels if label), None)
     return CableModule(module, ports, bool(ports), "unread", cage=cage)
 
 

@@ -119,7 +119,9 @@ def _hardware(old: Hardware, new: Hardware) -> Iterator[tuple[str, str]]:
         for kind, field, name in _IDENTITY:
             yield from _changed(kind, {name: getattr(old, field)}, {name: getattr(new, field)})
     yield from _changed("hardware", _supplies(old), _supplies(new))
-    yield from _changed("environment", _health(old), _health(new))
+    # A module's sensor is known by the module: its name depends on what the switch told of its cages.
+    cage_names: dict[int | None, str] = {each.module: each.name for each in new.temperatures if each.module is not None}
+    yield from _changed("environment", _health(old, cage_names), _health(new, cage_names))
     if old.status == new.status == "ok":
         was, now = _present_supplies(old), _present_supplies(new)
         for name in was - now:
@@ -138,11 +140,12 @@ def _supplies(hardware: Hardware) -> dict[str, str | None]:
     return {f"the serial number of {supply.name}": supply.serial_number for supply in hardware.power_supplies}
 
 
-def _health(hardware: Hardware) -> dict[str, str]:
+def _health(hardware: Hardware, cage_names: dict[int | None, str]) -> dict[str, str]:
     """Readings always move, so only their verdicts are compared."""
     health = {supply.name: "failed" if supply.failed else "ok" for supply in hardware.power_supplies if supply.present}
     health |= {fan.name: fan.fault or "ok" for fan in hardware.fans}
-    health |= {sensor.name: "too hot" if sensor.too_hot else "ok" for sensor in hardware.temperatures}
+    for sensor in hardware.temperatures:
+        health[cage_names.get(sensor.module, sensor.name)] = "too hot" if sensor.too_hot else "ok"
     return health
 
 
@@ -153,8 +156,8 @@ def _cables(old: Hardware, new: Hardware, node: Node) -> Iterator[tuple[str, str
         if was and was.serial_number and cable.serial_number and was.serial_number != cable.serial_number:
             ports = tuple(node.ports[number] for number in cable.ports if number in node.ports)
             if cable.ports and cable.mapping_sure:
-                place = f"port {listed(list(map(str, cable.ports)))}"
+                place = f"port {listed([node.port(number).title for number in cable.ports])}"
             else:
-                place = f"module {cable.module}"
+                place = cable.name
             words = f"the cable in {place} was {was.serial_number} and is now {cable.serial_number}"
             yield "cable-replaced", words, ports

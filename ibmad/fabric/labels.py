@@ -8,64 +8,15 @@ from typing import NamedTuple
 
 from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric.model import Fabric, Node
+from ibmad.fabric.places import ASIC, Label
 from ibmad.text import listed
 
 QUANTUM, QUANTUM_2, QUANTUM_3 = 0xD2F0, 0xD2F2, 0xD2F4
-_ASIC = 1
-
-
-class Label(NamedTuple):
-    """Each part counts from 1. A cage of one port has `port` 0, and a port that is not split has `split` 0."""
-
-    cage: int
-    port: int = 0
-    split: int = 0
-    asic: int = 0
-    """ibdiagnet writes it first on Quantum-2. Elsewhere it is 0, and is left out."""
-
-    @property
-    def parts(self) -> tuple[int, ...]:
-        return tuple(part for part in (self.asic, self.cage, self.port, self.split) if part)
-
-    def text(self, number: int) -> str:
-        """For this IB port. A bare cage would be taken for another port's number, so it is given its first split."""
-        if len(self.parts) == 1 and self.cage != number:
-            return f"{self.cage}/1"
-        return "/".join(map(str, self.parts))
-
-    def fits(self, typed: tuple[int, ...]) -> bool:
-        """The ASIC may be given or left out, and a port that is not split is its own first split."""
-        own = tuple(part for part in (self.cage, self.port, self.split) if part)
-        spellings = [own] if self.split else [own, (*own, 1)]
-        if self.port and not self.split and typed == (*own, 1) and typed[0] == _ASIC:
-            return typed == self.parts  # 1/2/1 is cage 2's first port, where cage 1's second is not split
-        return any(typed in (parts, (_ASIC, *parts)) for parts in spellings)
-
-
-class Place(NamedTuple):
-    """Where one IB port is, by its device's registers. None: the device does not say."""
-
-    local_port: int
-    label: Label | None = None
-    module: int | None = None
-    lanes: tuple[int, ...] = ()
-    """Which of the module's lanes it uses, from 0."""
-
-
-class PortMap:
-    """What a node has told of its ports so far."""
-
-    def __init__(self) -> None:
-        self.places: dict[int, Place] = {}
-        self.ib_ports: dict[int, int] = {}
-        """By each local port that PLIB was asked for; 0 where it has no IB port."""
-        self.without_lanes: set[int] = set()
-        """Local ports that lead nowhere, as the second half of a port that is not split."""
 
 
 def label_on(node: Node, cage: int, port: int = 0, split: int = 0) -> Label:
     has_asic = port > 0 and node.device_id != QUANTUM_3
-    return Label(cage, port, split, _ASIC if has_asic else 0)
+    return Label(cage, port, split, ASIC if has_asic else 0)
 
 
 def parse_label(text: str) -> tuple[int, ...]:
@@ -105,12 +56,6 @@ def _from_text(text: str, node: Node) -> Label:
     return Label(parts[0], 0, parts[1])
 
 
-def cage_of(node: Node, number: int) -> int:
-    """The cage that a port's label names."""
-    text = node.labels.get(number)
-    return _from_text(text, node).cage if text else number
-
-
 class Panel(NamedTuple):
     """The front of a one-chip switch whose IB ports follow from its labels."""
 
@@ -133,7 +78,7 @@ class Panel(NamedTuple):
         if self.ports_per_cage == 1:
             return Label(index + 1, 0, split)
         cage, port = divmod(index, self.ports_per_cage)
-        return Label(cage + 1, port + 1, split, _ASIC)
+        return Label(cage + 1, port + 1, split, ASIC)
 
     def numbers(self, text: str) -> list[int]:
         """The IB ports that a label may mean: none, one, or two where a leading 1 may be the ASIC or the cage."""

@@ -21,7 +21,7 @@ from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, Switch
 if TYPE_CHECKING:
     from ibmad.fabric.counters import Counters
     from ibmad.fabric.hardware import Hardware
-    from ibmad.fabric.labels import PortMap
+    from ibmad.fabric.places import PortMap
     from ibmad.wire.smp_tables import SMInfo
 
 Source = Literal["fabric", "simulated", "file"]

@@ -10,8 +10,9 @@ from typing import TypeVar
 
 from ibmad.errors import BusyError, NotFoundError, RefusedError
 from ibmad.fabric import labels
-from ibmad.fabric.labels import Label, Place, PortMap, label_on, only_port, panel_of, parse_label
+from ibmad.fabric.labels import label_on, only_port, panel_of, parse_label
 from ibmad.fabric.model import Node, Port
+from ibmad.fabric.places import Label, Place, PortMap
 from ibmad.hardware.carriers import ROOM, Registers, has_registers
 from ibmad.procedures.identity import check_lid
 from ibmad.procedures.survey import Survey

@@ -56,9 +56,11 @@ def inventory(session: Session, target: str | None, cables: bool, hosts: list[st
         else:
             for node, found in stock.items():
                 yield from dotted(f"Inventory: {node} ({guid_text(node.guid)})", _details(found))
+                if any(sensor.name.endswith("?") for sensor in found.temperatures):
+                    yield "# ?: the device does not say which cage a module is in, so they are counted in order"
         if cables:
             yield ""
-            yield from _cables(stock).lines()
+            yield from _by_cage(_cables(stock)).lines()
             if not all(cable.mapping_sure for found in stock.values() for cable in found.cables):
                 yield "# ?: the device does not say which ports are on this module"
         if saved and saved.time:
@@ -68,7 +70,13 @@ def inventory(session: Session, target: str | None, cables: bool, hosts: list[st
         failures,
         json=lambda: {
             "nodes": [
-                {"guid": guid_text(node.guid), "name": node.name, "type": node.kind, **found.to_json()}
+                {
+                    "guid": guid_text(node.guid),
+                    "name": node.name,
+                    "type": node.kind,
+                    **found.to_json(),
+                    "labels": {str(number): label for number, label in sorted(node.labels.items())},
+                }
                 for node, found in stock.items()
             ]
         },
@@ -127,11 +135,33 @@ def _cable_row(node: Node, cable: CableModule) -> list[object]:
     ports = ",".join(map(str, cable.ports))
     if not cable.mapping_sure:
         ports += "?"
-    label = (cable.vendor, cable.part_number, cable.serial_number, cable.length_m, cable.celsius)
-    return [str(node), ports, cable.module, cable.status, *label, _dbm(cable.rx_power_mw), _dbm(cable.tx_power_mw)]
+    labels = " ".join(node.labels[number] for number in cable.ports if number in node.labels)
+    cage = cable.name.removeprefix("cage ") if node.is_switch else None
+    facts = (cable.vendor, cable.part_number, cable.serial_number, cable.length_m, cable.celsius)
+    return [
+        str(node),
+        ports,
+        cable.module,
+        cable.status,
+        *facts,
+        _dbm(cable.rx_power_mw),
+        _dbm(cable.tx_power_mw),
+        cage,
+        labels,
+    ]
+
+
+def _by_cage(table: Table) -> Table:
+    """People look for the cage on the box, so it takes the place of the module's number, which counts from 0."""
+    header, rows = table
+    columns = ["name", "cage", "ports", "labels", *header[header.index("status") : header.index("cage")]]
+    if not any(row[header.index("labels")] for row in rows):
+        columns.remove("labels")
+    indexes = [header.index(column) for column in columns]
+    return Table(columns, [[row[index] for index in indexes] for row in rows])
 
 
 def _cables(stock: Stock) -> Table:
     header = ("name", "ports", "module", "status", "vendor", "part_number", "serial_number", "metres", "celsius")
     rows = [_cable_row(node, cable) for node, found in stock.items() for cable in found.cables]
-    return Table((*header, "rx_dbm", "tx_dbm"), rows)
+    return Table((*header, "rx_dbm", "tx_dbm", "cage", "labels"), rows)

@@ -11,9 +11,12 @@ import ibmad
 from ibmad import Fabric, Failure, InputError, Link, Node, Port, Target
 from ibmad.fabric.model import KINDS
 from ibmad.text import guid_text
+from ibmad_cli.commands.ports import port_cell
 from ibmad_cli.options import Command, host_options
 from ibmad_cli.output import Table, note
 from ibmad_cli.session import Session
+
+PortCell = Callable[[Port], object]
 
 # Each is looked up when it is called, so that only the chosen writer is imported.
 _WRITERS: dict[str, Callable[[Fabric], str]] = {
@@ -40,6 +43,10 @@ def _node(node: Node) -> dict[str, Any]:
     }
 
 
+def _number(port: Port) -> int:
+    return port.number
+
+
 def _link(link: Link) -> dict[str, Any]:
     (width, speed), state = link.rate, link.state
     return {
@@ -51,10 +58,10 @@ def _link(link: Link) -> dict[str, Any]:
     }
 
 
-def _link_table(cables: list[Link]) -> Table:
+def _link_table(cables: list[Link], cell: PortCell = _number) -> Table:
     rows = []
     for link in sorted(cables, key=lambda link: (link.a.node.name, link.a.node.guid, link.a.number)):
-        ends = [cell for end in link for cell in (end.node.name, guid_text(end.node.guid), end.lid, end.number)]
+        ends = [value for end in link for value in (end.node.name, guid_text(end.node.guid), end.lid, cell(end))]
         rows.append([*ends, str(link.rate), link.state.label if link.state else None])
     header = [f"{end}_{column}" for end in "ab" for column in ("name", "guid", "lid", "port")]
     return Table([*header, "rate", "state"], rows)
@@ -148,10 +155,13 @@ def _down_port(port: Port) -> dict[str, Any]:
     }
 
 
-def _down_table(ports: list[Port]) -> Table:
+def _down_table(ports: list[Port], cell: PortCell = _number) -> Table:
     keys = ("name", "guid", "lid", "port", "state", "physical_state")
     ordered = sorted(ports, key=lambda port: (port.node.name, port.node.guid, port.number))
-    rows = [[*map(_down_port(port).get, keys), str(port.peer) if port.peer else None] for port in ordered]
+    rows = [
+        [*map((_down_port(port) | {"port": cell(port)}).get, keys), str(port.peer) if port.peer else None]
+        for port in ordered
+    ]
     return Table((*keys, "peer"), rows)
 
 
@@ -180,9 +190,17 @@ def links(session: Session, target: str | None, down: bool, hosts: list[str] | N
     if down:
         ports = down_ports(fabric, chosen)
         return session.report(
-            failures, json=lambda: {"ports": list(map(_down_port, ports))}, table=lambda: _down_table(ports)
+            failures,
+            json=lambda: {"ports": list(map(_down_port, ports))},
+            text=lambda: _down_table(ports, port_cell).lines(),
+            table=lambda: _down_table(ports),
         )
-    return session.report(failures, json=lambda: {"links": list(map(_link, cables))}, table=lambda: _link_table(cables))
+    return session.report(
+        failures,
+        json=lambda: {"links": list(map(_link, cables))},
+        text=lambda: _link_table(cables, port_cell).lines(),
+        table=lambda: _link_table(cables),
+    )
 
 
 @click.command(cls=Command)

@@ -85,6 +85,7 @@ def _too_hot(node: Node, found: Hardware, reading: Temperature) -> Finding:
     cage = next((cage for cage in cages(node, found.module_count) if cage.module == reading.module), None)
     if cage is None or not cage.ports:
         return finding
-    ends = cable_of(node.port(cage.ports[0]))
+    ports = [node.port(number) for number in cage.ports]
+    ends = cable_of(max(ports, key=lambda port: port.is_linked))
     where = ("" if cage.mapping_sure else "probably ") + " <-> ".join(map(str, ends))
     return replace(finding, where=where, ports=tuple(ends), advice="Check the airflow, or replace the cable.")
