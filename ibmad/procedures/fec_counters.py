@@ -1,63 +1,119 @@
-"""The standard counters of a link's error correction, for devices without the vendor's registers."""
+"""Link quality by the standard attributes, for devices that lack the vendor's registers (IBA 16.1.4.12).
+
+They count wrong symbols and blocks, not bits, so what follows from them is a lower bound.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
+from ibmad.engine.request import Request, get, getter
+from ibmad.errors import MadError, UnsupportedError
+from ibmad.fabric.link_quality import Ber, LinkQuality
 from ibmad.fabric.model import Port
-from ibmad.procedures.attributes import extended_port_info, read_attribute
+from ibmad.procedures import perf
+from ibmad.procedures.optional_counters import has_only_plain_counters
 from ibmad.procedures.survey import Survey
-from ibmad.wire.mad import MgmtClass
+from ibmad.wire.mad import is_unsupported
+from ibmad.wire.perf import PerfCapability
 from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRSFEC
-from ibmad.wire.smp_tables import FecMode
+from ibmad.wire.port_codes import PortCapability2
+from ibmad.wire.rates import FDR
+from ibmad.wire.smp_tables import FecMode, PortInfoExtended
 
-_FULL_16, _FULL_32 = 0xFFFF, 0xFFFFFFFF
-
-
-class FecCounters(NamedTuple):
-    """Counts since some unknown time. One that the link's FEC does not have is None.
-
-    Each error hides at least one wrong bit, so a rate from two reads is a lower bound on the raw BER.
-    """
-
-    mode: FecMode | None
-    """None where the port does not tell."""
-    corrected_symbols: int | None = None
-    corrected_blocks: int | None = None
-    uncorrectable_blocks: int | None = None
-    lane_errors: int | None = None
-    """What the lanes' parity check has found on a link without FEC."""
-    saturated: bool = False
-    """One of them has stopped at its largest value."""
+_FULL_16, _FULL_32 = 0xFFFF, 0xFFFF_FFFF
+_NO_COUNTERS = "it has no extended-speed counters"
+_FEC_WORDS = {
+    FecMode.NONE: "none",
+    FecMode.FIRE_CODE: "Fire code",
+    FecMode.RS_528_514: "RS(528,514)",
+    FecMode.LOW_LATENCY_RS: "low-latency RS",
+    FecMode.RS_544_514: "RS(544,514)",
+}
 
 
-async def read_fec_counters(survey: Survey, endpoint: Port, port: int) -> FecCounters:
-    """Of a port of the node that `endpoint` answers for. UnsupportedError means that it has no such counters."""
-    record = (await read_attribute(survey, endpoint, MgmtClass.PERF, PortExtendedSpeedsCounters, port)).record
-    info = await extended_port_info(endpoint, port)
-    mode = info.fec_mode_active if info and info.capability_mask & 1 else None
-    if isinstance(record, PortExtendedSpeedsCountersRSFEC):
-        counts = (
-            record.port_fec_corrected_symbol_counter,
-            record.port_fec_correctable_block_counter,
-            record.port_fec_uncorrectable_block_counter,
+class StandardCounters:
+    """Those of one endpoint's ports. What it has once refused, it is not asked again."""
+
+    def __init__(self, survey: Survey, endpoint: Port) -> None:
+        self._survey, self._endpoint = survey, endpoint
+        self._has_counters = True
+        info = endpoint.info
+        self._has_fec_mode = bool(info and PortCapability2.IS_PORT_INFO_EXTENDED_SUPPORTED in info.capability_mask2)
+
+    async def read(self, port: Port) -> LinkQuality:
+        """UnsupportedError says why the port has nothing to give."""
+        if not port.is_linked:
+            raise UnsupportedError("its link is down")
+        if port.rate.speed and port.rate.speed < FDR:
+            raise UnsupportedError(f"at {port.rate.speed} only the port counters count errors")
+        address = await perf.general_address(self._survey, port)
+        await perf.agent_of(self._endpoint, address)
+        if not self._has_counters or has_only_plain_counters(self._endpoint):
+            raise UnsupportedError(_NO_COUNTERS)
+
+        mode = await self._fec_mode(port)
+        kind = self._layout(mode)
+        request = Request(getter(kind), address, 0, bytes(kind(port_select=port.number)))
+        try:
+            counters = await request
+        except MadError as error:
+            if not is_unsupported(error.status):
+                raise
+            counters = None
+        # mlx5's driver answers with other counters, and leaves the port out.
+        if counters is None or counters.port_select != port.number:
+            self._has_counters = False
+            raise UnsupportedError(_NO_COUNTERS)
+
+        lanes = port.rate.width or 12
+        if isinstance(counters, PortExtendedSpeedsCountersRSFEC):
+            ber = _from_symbols(counters, lanes)
+        else:
+            ber = _from_blocks(counters, lanes)
+        gbps = port.rate.signal_gbps
+        return LinkQuality(
+            fec=None if mode is None else _FEC_WORDS.get(mode, f"mode {int(mode)}"),
+            ber=ber,
+            time=request.sent_at,
+            bits_per_second=gbps * 1e9 if gbps else None,
         )
-        return FecCounters(mode, *counts, saturated=_FULL_32 in counts)
-    assert isinstance(record, PortExtendedSpeedsCounters)
-    if mode == FecMode.FIRE_CODE:
-        return _fire_code(record.fec_correctable_block_counter_lane, record.fec_uncorrectable_block_counter_lane)
-    if mode in (None, FecMode.NONE):
-        lanes = record.error_detection_counter_lane
-        return FecCounters(mode, lane_errors=sum(lanes), saturated=_FULL_16 in lanes)
-    # Reed-Solomon, in a mode or on an agent for which perfquery knows no layout.
-    return FecCounters(mode)
+
+    async def _fec_mode(self, port: Port) -> FecMode | None:
+        if not self._has_fec_mode:
+            return None
+        try:
+            info = await get(PortInfoExtended, self._endpoint.address, port.number)
+        except MadError as error:
+            if not is_unsupported(error.status):
+                raise
+            self._has_fec_mode = False
+            return None
+        return info.fec_mode_active if info.capability_mask & 1 else None
+
+    def _layout(self, mode: FecMode | None) -> type[PortExtendedSpeedsCounters | PortExtendedSpeedsCountersRSFEC]:
+        capabilities, _ = self._endpoint.perf_capabilities or (0, 0)
+        counts_symbols = capabilities & PerfCapability.RS_FEC_COUNTERS
+        if mode in (FecMode.NONE, FecMode.FIRE_CODE) or (mode is None and not counts_symbols):
+            return PortExtendedSpeedsCounters
+        if mode in (FecMode.RS_528_514, FecMode.RS_544_514) and counts_symbols:
+            return PortExtendedSpeedsCountersRSFEC
+        raise UnsupportedError("it has no standard counters that are known to fit its error correction")
 
 
-def _fire_code(corrected: Sequence[int], uncorrectable: Sequence[int]) -> FecCounters:
-    return FecCounters(
-        FecMode.FIRE_CODE,
-        corrected_blocks=sum(corrected),
-        uncorrectable_blocks=sum(uncorrectable),
-        saturated=_FULL_32 in (*corrected, *uncorrectable),
-    )
+def _from_symbols(counters: PortExtendedSpeedsCountersRSFEC, lanes: int) -> Ber:
+    corrected, lost = counters.port_fec_corrected_symbol_counter, counters.port_fec_uncorrectable_block_counter
+    by_lane = counters.fec_correctable_symbol_counter_lane[:lanes]
+    ber = Ber.counted(None, None, corrected + lost, lost, None, by_lane, lower_bound=True)
+    return replace(ber, saturated=_FULL_32 in (corrected, lost, *by_lane))
+
+
+def _from_blocks(counters: PortExtendedSpeedsCounters, lanes: int) -> Ber:
+    """A block that was not corrected may also fail its lane's parity, so only the larger count is sure."""
+    parity = counters.error_detection_counter_lane[:lanes]
+    corrected = counters.fec_correctable_block_counter_lane[:lanes]
+    lost = counters.fec_uncorrectable_block_counter_lane[:lanes]
+    left = tuple(map(max, parity, lost))
+    by_lane = tuple(map(sum, zip(corrected, left, strict=True)))
+    ber = Ber.counted(None, None, sum(by_lane), sum(left), None, by_lane, lower_bound=True)
+    return replace(ber, saturated=_FULL_16 in parity or _FULL_32 in (*corrected, *lost))

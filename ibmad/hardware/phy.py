@@ -1,0 +1,263 @@
+"""Reads link quality: from the physical layer's registers, or from the standard counters of a device without them.
+
+Every port that is asked for gets a record. What the device says that it lacks is absent, with the reason; what failed
+is absent too, and makes the record `unread`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from enum import Enum
+from functools import cache
+from typing import Any, TypeVar
+
+from ibmad.engine.tasks import together
+from ibmad.errors import MadError, MalformedError, NoAnswerError, NoCarrierError, UnsupportedError
+from ibmad.fabric.facets import PHY
+from ibmad.fabric.labels import Place
+from ibmad.fabric.link_quality import LinkQuality
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.quality_limits import judge_end
+from ibmad.hardware import phy_records
+from ibmad.hardware.carriers import BLOCK, Registers, has_registers
+from ibmad.hardware.port_map import read_port_map
+from ibmad.procedures.fec_counters import StandardCounters
+from ibmad.procedures.identity import by_endpoint, check_lid
+from ibmad.procedures.perf import general_address
+from ibmad.procedures.survey import Survey
+from ibmad.wire import phy
+from ibmad.wire.phy_codes import Fec, PortNumbering, PowerUnit
+from ibmad.wire.port_codes import PortState
+
+R = TypeVar("R", bound=phy.PortRegister)
+
+_DETAILS = ("histogram", "retransmission", "diagnosis", "last_down")
+_BEFORE_THE_REGISTERS = frozenset({0xBD36, *range(0xC738, 0xC73C), *range(0x1003, 0x1011)})
+"""InfiniScale IV, SwitchX and ConnectX-3, whose silence in the vendor class would look like a fault."""
+_NO_REGISTERS = "the device has no link quality registers"
+_LINK_DOWN = "the link is down"
+_FAILED_PORTS = 2
+"""After so many in a row, a switch's other ports are not asked."""
+
+
+class Extent(Enum):
+    """How much of a port is read."""
+
+    STATISTICS = ("ber",)
+    """One register, for a second sample. The record keeps the other parts of the port's earlier one."""
+    BRIEF = ("ber", "fec", "module")
+    """Three registers, which hold all that a verdict needs. A port that looks bad is then read in full."""
+    FULL = (*BRIEF, *_DETAILS)
+
+
+async def read_fabric(survey: Survey, fabric: Fabric, extent: Extent = Extent.BRIEF) -> None:
+    """The linked ports, and the down ports that have counted errors."""
+    await read_ports(survey, filter(has_signal, fabric.counted_ports()), extent)
+
+
+def has_signal(port: Port) -> bool:
+    """SHARP's engine shares its switch's chip, so its link has neither cable nor errors."""
+    return not port.node.is_aggregation_node and not (port.peer and port.peer.node.is_aggregation_node)
+
+
+async def read_ports(
+    survey: Survey, ports: Iterable[Port], extent: Extent = Extent.FULL, *, just_located: bool = False
+) -> None:
+    """Put a `LinkQuality` on each of these ports, which may be down, and of any nodes."""
+    groups = by_endpoint(dict.fromkeys(ports))
+    await together(_Device(survey, group[0].endpoint).read(group, extent, just_located) for group in groups)
+
+
+class _Device:
+    """A switch, or one port of an adapter: each of those answers for itself, at its own LID."""
+
+    def __init__(self, survey: Survey, endpoint: Port) -> None:
+        self._survey, self._endpoint = survey, endpoint
+        self.standard = StandardCounters(survey, endpoint)
+        self.registers: Registers | None = None
+        self.places: dict[int, Place] = {}
+
+    async def read(self, ports: list[Port], extent: Extent, just_located: bool) -> None:
+        error: MadError | None = None
+        failed_in_a_row = 0
+        try:
+            await self._open(ports, just_located)
+        except MadError as failure:
+            error, failed_in_a_row = failure, _FAILED_PORTS
+        for port in ports:
+            reading = _PortReading(self, port, extent)
+            if failed_in_a_row < _FAILED_PORTS:
+                error = await reading.take()
+                failed_in_a_row = failed_in_a_row + 1 if error else 0
+            PHY.put(port, reading.record(error))
+            # That an adapter's down port cannot answer is no failure: its link is read from the other end.
+            if error and not (port is self._endpoint and port.state == PortState.DOWN):
+                self._survey.fail(error, port, unknown=PHY)
+
+    async def _open(self, ports: list[Port], just_located: bool) -> None:
+        survey, endpoint = self._survey, self._endpoint
+        await general_address(survey, endpoint)
+        await check_lid(survey, endpoint, just_located=just_located)
+        if not _may_have_registers(endpoint.node):
+            return
+        registers = Registers(survey, endpoint)
+        info = await registers.general_info()
+        if silence := registers.silence:
+            reason = "no answer in the vendor class: is the VS_Key right?"
+            raise NoAnswerError(reason, attribute=silence.attribute, target=silence.target)
+        if info and info.register_access:
+            self.places = await read_port_map(registers, endpoint, [port.number for port in ports])
+            self.registers = registers
+
+
+def _may_have_registers(node: Node) -> bool:
+    return has_registers(node) and node.device_id not in _BEFORE_THE_REGISTERS
+
+
+@cache
+def _question(kind: type[phy.PortRegister], port: int, numbering: PortNumbering, unit: PowerUnit) -> Any:
+    if kind is phy.ModuleInfo:
+        return kind.of(port, numbering=numbering, power_unit=unit)
+    return kind.of(port, numbering=numbering)
+
+
+class _PortReading:
+    """One port's record, as it is filled in."""
+
+    def __init__(self, device: _Device, port: Port, extent: Extent) -> None:
+        self._device, self._port, self._extent = device, port, extent
+        self._place = device.places.get(port.number)
+        self._fields: dict[str, Any] = {}
+        self._absent: dict[str, str] = {}
+        self._left: list[str] = list(extent.value)
+        earlier = PHY.of(port)
+        if earlier and extent is Extent.STATISTICS:
+            self._keep(earlier)
+
+    def _keep(self, earlier: LinkQuality) -> None:
+        self._fields = vars(replace(earlier, ber=None, time=None, bits_per_second=None))
+        others = {part: why for part, why in earlier.absent.items() if part != "ber"}
+        if earlier.unread:
+            self._left += [part for part in others if part in Extent.FULL.value]
+        else:
+            self._absent = others
+
+    def record(self, error: MadError | None = None) -> LinkQuality:
+        absent = self._absent | dict.fromkeys(self._left, error.reason) if error else self._absent
+        return LinkQuality(**{**self._fields, "absent": absent, "unread": error is not None})
+
+    async def take(self) -> MadError | None:
+        """It stops at the first failure, which it returns."""
+        try:
+            await self._read_left()
+            if self._extent is Extent.BRIEF and self._device.registers and self._looks_bad():
+                self._left += _DETAILS
+                await self._read_left()
+        except MadError as error:
+            return error
+        return None
+
+    def _looks_bad(self) -> bool:
+        return not self._port.is_linked or bool(judge_end(self.record(), end="").faults)
+
+    async def _read_left(self) -> None:
+        while self._left:
+            part = self._left[0]
+            try:
+                if self._fields.get(part) is None:
+                    await _READERS[part](self)
+            except UnsupportedError as error:
+                self._absent[part] = error.reason
+            del self._left[0]
+
+    async def _ask(self, kind: type[R], unit: PowerUnit = PowerUnit.MICROWATTS) -> R:
+        registers, port = self._device.registers, self._port
+        if registers is None:
+            raise UnsupportedError(_NO_REGISTERS)
+        if self._place:
+            question: R = _question(kind, self._place.local_port, PortNumbering.LOCAL, unit)
+        elif port.is_linked or not _has_plib(port.node):
+            question = _question(kind, port.number, PortNumbering.INFINIBAND, unit)
+        else:
+            raise UnsupportedError("the switch gives this port no lanes")
+        # All but the end of a long message lies in the first block.
+        size = kind.SIZE if kind is phy.Troubleshooting else min(kind.SIZE, BLOCK)
+        try:
+            answer = await registers.read(question, size)
+        except (UnsupportedError, NoCarrierError):
+            raise UnsupportedError("the firmware does not give it") from None
+        if answer.port != question.port:
+            raise MalformedError("the answer is about another port", attribute=kind.__name__)
+        return answer
+
+    @property
+    def _lanes(self) -> int:
+        """Those that the link uses, since the others may be dark by design."""
+        port = self._port
+        if port.is_linked and port.rate.width:
+            return port.rate.width
+        return len(self._place.lanes) if self._place and self._place.lanes else 4
+
+    def _require_link(self) -> None:
+        if self._port.state == PortState.DOWN:
+            raise UnsupportedError(_LINK_DOWN)
+
+    async def read_ber(self) -> None:
+        try:
+            counts = await self._ask(phy.Statistics)
+        except UnsupportedError as lack:
+            await self._read_standard_counters(lack.reason)
+            return
+        assert self._device.registers
+        self._fields["time"] = self._device.registers.sent_at
+        self._fields["ber"] = phy_records.ber_of(counts, self._port.node.device_id, self._lanes)
+
+    async def _read_standard_counters(self, why: str) -> None:
+        try:
+            found = await self._device.standard.read(self._port)
+        except UnsupportedError as error:
+            raise UnsupportedError(f"{why}, and {error.reason}") from None
+        self._fields.update(ber=found.ber, time=found.time, bits_per_second=found.bits_per_second)
+        if found.fec and not self._device.registers:
+            self._fields["fec"] = found.fec
+
+    async def read_fec(self) -> None:
+        self._require_link()
+        fec = (await self._ask(phy.OperationInfo)).fec
+        self._fields.update(fec=fec.label, fec_code=int(fec))
+
+    async def read_module(self) -> None:
+        page = await self._ask(phy.ModuleInfo)
+        unit = phy_records.power_unit_of(page)
+        if unit is None:
+            in_dbm = await self._ask(phy.ModuleInfo, PowerUnit.DBM)
+            ignores_unit = phy_records.powers_of(in_dbm) == phy_records.powers_of(page)
+            unit = PowerUnit.DBM if ignores_unit else PowerUnit.MICROWATTS
+        self._fields["module"] = phy_records.module_of(page, self._lanes, unit)
+
+    async def read_histogram(self) -> None:
+        self._require_link()
+        ranges = await self._ask(phy.PPHCR)
+        if not ranges.code or not ranges.bin_count:
+            raise UnsupportedError("the link's error correction keeps none")
+        self._fields["histogram"] = phy_records.histogram_of(ranges, await self._ask(phy.Histogram))
+
+    async def read_retransmission(self) -> None:
+        code = self._fields.get("fec_code")
+        if code is not None and Fec(code).known and not Fec(code).retransmits:
+            raise UnsupportedError("the link does not retransmit")
+        self._fields["retransmission"] = phy_records.retransmission_of(await self._ask(phy.Retransmission))
+
+    async def read_diagnosis(self) -> None:
+        self._fields["diagnosis"] = phy_records.diagnosis_of(await self._ask(phy.Troubleshooting))
+
+    async def read_last_down(self) -> None:
+        self._fields["last_down"] = phy_records.last_down_of(await self._ask(phy.LinkDown))
+
+
+_READERS = {part: getattr(_PortReading, f"read_{part}") for part in Extent.FULL.value}
+
+
+def _has_plib(node: Node) -> bool:
+    return node.port_map is not None and any(node.port_map.ib_ports.values())

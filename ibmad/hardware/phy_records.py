@@ -1,0 +1,208 @@
+"""From the physical layer's registers to the records of link quality: units, and what each chip leaves out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+from ibmad.fabric import link_quality as records
+from ibmad.fabric.hardware import given
+from ibmad.fabric.link_quality import Limits, Module
+from ibmad.fabric.quality_limits import NO_LIGHT
+from ibmad.wire import eeprom, phy
+from ibmad.wire.phy_codes import Blame, CableType, DownReason, Intent, Monitors, PowerUnit
+
+_EDR_CHIPS = frozenset({0xCB20, 0xCF08, *range(0x1011, 0x101B), 0xA2D2})
+"""Switch-IB and Switch-IB 2, Connect-IB to ConnectX-5, and the first BlueField."""
+_REMOTE_REASONS = 100
+_BLAME: dict[Blame, Literal["local", "remote"]] = {Blame.LOCAL: "local", Blame.REMOTE: "remote"}
+_INTENDED = {Intent.INTENDED: True, Intent.UNINTENDED: False}
+_CO_PACKAGED = (6, 7, 8)
+_FIRST_COPPER = 0x0A
+"""The technologies from here on are copper, and those before are lasers."""
+_CMIS_LENGTH_UNITS = (0.1, 1, 10, 100)
+_MOST_DBM = 40
+"""10 W: a higher number counts microwatts."""
+_NEGATIVE = 0x8000
+"""In microwatts it would be five times the most that a module can report."""
+
+
+def ber_of(counts: phy.Statistics, device_id: int, lanes: int) -> records.Ber:
+    bits, by_lane = counts.received_bits, counts.raw_errors
+    raw = sum(by_lane) or counts.corrected_bits
+    effective, symbol = counts.effective_errors, counts.symbol_errors
+    stated = counts.symbol_ber
+    # Firmware that has the later fields says "no error seen" in them, and never leaves them all zero.
+    is_edr = device_id in _EDR_CHIPS or not (stated.bits or effective)
+    if is_edr:
+        effective = symbol
+    return records.Ber(
+        _rate(raw, bits, counts.raw_ber),
+        _rate(effective, bits, counts.effective_ber),
+        None if is_edr else _rate(symbol, bits, stated),
+        bits,
+        counts.milliseconds / 1000,
+        raw,
+        effective,
+        None if is_edr else symbol,
+        by_lane[:lanes],
+    )
+
+
+def _rate(errors: int, bits: int, stated: phy.Ber) -> float | None:
+    """The counts give more digits than the device's own figure, which stands where the two disagree."""
+    counted, own = errors / bits if bits else None, stated.value
+    if own and not (counted and own / 2 <= counted <= own * 2):
+        return own
+    return counted
+
+
+def histogram_of(ranges: phy.PPHCR, counts: phy.Histogram) -> records.Histogram:
+    pairs = zip(ranges.ranges[: ranges.bin_count], counts.bins, strict=False)
+    return records.Histogram(tuple(records.Bin(span.low, span.high, n) for span, n in pairs), ranges.code.corrects)
+
+
+def retransmission_of(counts: phy.Retransmission) -> records.Retransmission:
+    return records.Retransmission(
+        counts.received, counts.rejected, counts.uncorrectable, counts.sent, counts.resent, counts.retry_events
+    )
+
+
+def diagnosis_of(page: phy.Troubleshooting) -> records.Diagnosis:
+    return records.Diagnosis(int(page.diagnosis), page.diagnosis.label, page.message.strip())
+
+
+def last_down_of(page: phy.LinkDown) -> records.LastDown:
+    overall = page.overall_reason
+    if overall >= _REMOTE_REASONS:
+        overall -= _REMOTE_REASONS
+    code = overall or int(page.local_reason) or int(page.remote_reason)
+    return records.LastDown(
+        _BLAME.get(page.blame, "unknown"),
+        code,
+        _reason(code),
+        _reason(page.local_reason),
+        _reason(page.remote_reason),
+        _INTENDED.get(page.intent),
+    )
+
+
+def _reason(code: int) -> str:
+    return DownReason(code).label if code else ""
+
+
+def powers_of(page: phy.ModuleInfo) -> tuple[int, ...]:
+    limits = (page.rx_power_high, page.rx_power_low, page.tx_power_high, page.tx_power_low)
+    return (*limits, *page.rx_power, *page.tx_power)
+
+
+def power_unit_of(page: phy.ModuleInfo) -> PowerUnit | None:
+    """Old firmware gives dBm whatever was asked for. None where the numbers would make sense in either unit."""
+    if not _has_light(page):
+        return PowerUnit.MICROWATTS
+    highest = max(powers_of(page))
+    if highest >= _NEGATIVE:
+        return PowerUnit.DBM
+    if highest > _MOST_DBM or highest == 0:
+        return PowerUnit.MICROWATTS
+    return None
+
+
+def _has_light(page: phy.ModuleInfo) -> bool:
+    return _kind(page) in ("optical", "co-packaged", "unknown")
+
+
+def _kind(page: phy.ModuleInfo) -> str:
+    cable_type = page.cable_type
+    if cable_type == CableType.UNPLUGGED:
+        return "unplugged"
+    if cable_type == CableType.PASSIVE_COPPER:
+        return "copper"
+    if cable_type == CableType.OPTICAL_MODULE:
+        return "optical"
+    if cable_type == CableType.ACTIVE_CABLE:
+        # CMIS gives the technology the whole byte, and SFF-8636 its upper half.
+        technology = page.technology if page.form.is_cmis else page.technology >> 4
+        return "active" if _FIRST_COPPER <= technology <= 0x0F else "optical"
+    return "co-packaged" if cable_type in _CO_PACKAGED else "unknown"
+
+
+def module_of(page: phy.ModuleInfo, lanes: int, unit: PowerUnit) -> Module:
+    """Zero is what a module gives for whatever it does not measure."""
+    kind = _kind(page)
+    if kind == "unplugged":
+        return Module(kind)
+    celsius, volts, has_light = page.temperature, page.voltage, _has_light(page)
+    # Old firmware lists no monitors.
+    monitors = (page.monitors or Monitors(0xFF)) if has_light else Monitors(0)
+    dbm = _whole_dbm if unit == PowerUnit.DBM else _dbm
+    rx, rx_limits = _by_lane(Monitors.RX_POWER in monitors, page, "rx_power", lanes, dbm)
+    tx, tx_limits = _by_lane(Monitors.TX_POWER in monitors, page, "tx_power", lanes, dbm)
+    bias, bias_limits = _by_lane(
+        Monitors.TX_BIAS in monitors, page, "tx_bias", lanes, lambda count: (count << page.bias_scale) / 500
+    )
+    return Module(
+        kind,
+        vendor=given(page.vendor),
+        part_number=given(page.part_number),
+        serial_number=given(page.serial_number),
+        revision=given(page.revision.strip(b"\0").decode("ascii", "backslashreplace")),
+        firmware=_firmware(page.firmware),
+        length_m=_metres(page) or None,
+        wavelength_nm=(page.wavelength or None) if has_light else None,
+        celsius=_celsius(celsius) if celsius else None,
+        volts=_volts(volts) if volts else None,
+        rx_power_dbm=rx,
+        tx_power_dbm=tx,
+        bias_ma=bias,
+        celsius_limits=_limits(page.temperature_low, page.temperature_high, _celsius),
+        volts_limits=_limits(page.voltage_low, page.voltage_high, _volts),
+        rx_power_limits=rx_limits,
+        tx_power_limits=tx_limits,
+        bias_limits=bias_limits,
+        whole_dbm=unit == PowerUnit.DBM,
+    )
+
+
+def _by_lane(
+    is_monitored: bool, page: phy.ModuleInfo, name: str, lanes: int, convert: Callable[[int], float]
+) -> tuple[tuple[float, ...] | None, Limits | None]:
+    if not is_monitored:
+        return None, None
+    readings = getattr(page, name)[:lanes]
+    limits = _limits(getattr(page, f"{name}_low"), getattr(page, f"{name}_high"), convert)
+    if not limits and not any(readings):
+        return None, None
+    return tuple(map(convert, readings)), limits
+
+
+def _limits(low: int, high: int, convert: Callable[[int], float]) -> Limits | None:
+    return Limits(convert(low), convert(high)) if low or high else None
+
+
+def _celsius(count: int) -> float:
+    return round(count / eeprom.DEGREE, 2)
+
+
+def _volts(count: int) -> float:
+    return count / eeprom.VOLT
+
+
+def _dbm(microwatts: int) -> float:
+    return round(10 * math.log10(microwatts / 1000), 2) if microwatts else float(NO_LIGHT)
+
+
+def _whole_dbm(count: int) -> float:
+    return float(count - 2 * _NEGATIVE if count >= _NEGATIVE else count)
+
+
+def _firmware(version: int) -> str | None:
+    return f"{version >> 24}.{version >> 16 & 0xFF}.{version & 0xFFFF}" if version else None
+
+
+def _metres(page: phy.ModuleInfo) -> float:
+    if page.form.is_cmis:
+        unit, count = divmod(page.length, 64)
+        return round(float(count * _CMIS_LENGTH_UNITS[unit]), 1)
+    return float(page.length)
