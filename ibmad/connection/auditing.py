@@ -53,6 +53,7 @@ def audit(
     if interval is not None:
         # A whole sweep each time, so that a LID that moves in between cannot mix up two ports.
         first = sweeping.sweep(ib, [facets.COUNTERS], traffic=False, switch_info=False)
+        _sample_link_quality(ib, first, asked)
         options = replace(options, first_sample=first)
         ib.pause(interval)
     fabric = sweeping.find(ib, readers)
@@ -62,6 +63,15 @@ def audit(
     if facets.INVENTORY in readers:
         read_cables(filling, checks.ports_in_question())  # no other cable is worth its MADs
     return checks.report()
+
+
+def _sample_link_quality(ib: Base, first: Fabric, wanted: list[Facet[Any]]) -> None:
+    """The first of two samples needs only the error counts."""
+    if facets.PHY in wanted:
+        from ibmad.hardware import phy
+
+        Filling(ib, first).run(facets.PHY, lambda survey: phy.read_fabric(survey, first, phy.Extent.STATISTICS))
+        first.read.add(facets.PHY)
 
 
 def _audit_job(
@@ -75,6 +85,7 @@ def _audit_job(
         part = sweeps.sweep(wanted, Detail(traffic=False))
     else:
         first = sweeps.sweep([facets.COUNTERS], Detail())
+        _sample_link_quality(ib, first, wanted)
         options = replace(options, first_sample=first)
         ib.pause(interval)
         part = sweeps.sweep(wanted, Detail())

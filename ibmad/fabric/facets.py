@@ -101,6 +101,11 @@ def usual() -> Iterator[Facet[Any]]:
     return (facet for facet in FACETS.values() if not facet.option)
 
 
+def every() -> list[Facet[Any]]:
+    """All of them, as --full reads."""
+    return list(FACETS.values())
+
+
 def in_order(wanted: Iterable[Facet[Any]]) -> list[Facet[Any]]:
     """These facets and those that they need, as a sweep reads them."""
     chosen = set()

@@ -6,8 +6,8 @@ a Set with the wrong M_Key raises a trap even on a port that answers every Get.
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Literal, TypeVar
+from functools import lru_cache, partial
+from typing import Any, Literal, TypeVar
 
 from ibmad.engine.request import Operation, Request, get, getter
 from ibmad.errors import (
@@ -95,7 +95,16 @@ def read_request(
     repeatable: bool = True,
 ) -> Request[R]:
     """For the plain carrier, the request for the block that follows the `earlier` ones."""
-    kind = type(register)
+    operation, modifier, data = _prepared(carrier, type(register), register.bits, size, earlier, optional, repeatable)
+    return Request(operation, address, modifier, data)
+
+
+@lru_cache(maxsize=4096)
+def _prepared(
+    carrier: Carrier, kind: type[Register], bits: int, size: int, earlier: bytes, optional: bool, repeatable: bool
+) -> tuple[Operation[Any], int, bytes]:
+    """A sweep asks every device the same questions, so each is built once."""
+    register = kind.from_bits(bits)
     require_pure_read(kind.REGISTER_ID, bytes(register))
     frame, mgmt_class = (Smp, MgmtClass.SUBN) if carrier == "smp" else (VendorMad, MgmtClass.VENDOR)
     if carrier == "plain":
@@ -111,7 +120,7 @@ def read_request(
     operation = Operation(
         mgmt_class, method, attribute_id, kind.title(), decode, frame=frame, optional=optional, repeatable=repeatable
     )
-    return Request(operation, address, modifier, data)
+    return operation, modifier, data
 
 
 async def _with_later_blocks(asked: R, register: R, size: int, address: Address) -> R:
@@ -146,6 +155,8 @@ class Registers:
         self._lost: dict[Carrier, MadError] = {}
         """Why a carrier that the device may well have is out of our reach."""
         self._vendor_class_answers = False
+        self.sent_at = 0.0
+        """When the last register that was read was asked for, on the engine's clock."""
 
     async def general_info(self) -> GeneralInfo | None:
         """Ask it first: it finds the vendor class's address, and whether the device has the plain carrier."""
@@ -172,6 +183,11 @@ class Registers:
     @property
     def room(self) -> int:
         return max((ROOM[carrier] for carrier in self._addresses), default=0)
+
+    @property
+    def silence(self) -> MadError | None:
+        """Set where the vendor class has not answered, as with a wrong VS_Key."""
+        return self._lost.get("plain")
 
     @property
     def answered(self) -> bool:
@@ -208,8 +224,9 @@ class Registers:
         # A Set that may be breaking a key is sent once.
         repeatable = not untried or (carrier != "smp" and self._vendor_class_answers)
         address = self._addresses[carrier]
+        request = read_request(carrier, register, size, address, optional=untried, repeatable=repeatable)
         try:
-            value = await read_request(carrier, register, size, address, optional=untried, repeatable=repeatable)
+            value = await request
         except UnsupportedError:
             self._proven.add(carrier)
             raise
@@ -223,6 +240,7 @@ class Registers:
                 del self._addresses[carrier]
             raise
         self._proven.add(carrier)
+        self.sent_at = request.sent_at
         return await _with_later_blocks(register, value, size, address)
 
     async def _check_m_key(self) -> None:

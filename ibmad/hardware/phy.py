@@ -188,7 +188,7 @@ class _PortReading:
         except (UnsupportedError, NoCarrierError):
             raise UnsupportedError("the firmware does not give it") from None
         if answer.port != question.port:
-            raise MalformedError("the answer is about another port", attribute=kind.__name__)
+            raise MalformedError("the answer is about another port", attribute=kind.title())
         return answer
 
     @property

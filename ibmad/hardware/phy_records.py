@@ -65,7 +65,12 @@ def histogram_of(ranges: phy.PPHCR, counts: phy.Histogram) -> records.Histogram:
 
 def retransmission_of(counts: phy.Retransmission) -> records.Retransmission:
     return records.Retransmission(
-        counts.received, counts.rejected, counts.uncorrectable, counts.sent, counts.resent, counts.retry_events
+        counts.received_codewords,
+        counts.rejected,
+        counts.uncorrectable,
+        counts.sent,
+        counts.resent,
+        counts.retry_events,
     )
 
 
