@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 from ibmad.engine.tasks import together
 from ibmad.errors import MadError, MalformedError, NoAnswerError, NoCarrierError, UnsupportedError
 from ibmad.fabric.facets import PHY
-from ibmad.fabric.labels import Place
 from ibmad.fabric.link_quality import LinkQuality
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.places import Place
 from ibmad.fabric.quality_limits import judge_end
 from ibmad.hardware import phy_records
-from ibmad.hardware.carriers import BLOCK, Registers, has_registers
+from ibmad.hardware.carriers import Registers, has_registers
 from ibmad.hardware.port_map import read_port_map
 from ibmad.procedures.fec_counters import StandardCounters
 from ibmad.procedures.identity import by_endpoint, check_lid
@@ -29,6 +29,7 @@ from ibmad.procedures.survey import Survey
 from ibmad.wire import phy
 from ibmad.wire.phy_codes import Fec, PortNumbering, PowerUnit
 from ibmad.wire.port_codes import PortState
+from ibmad.wire.vendor import BLOCK
 
 R = TypeVar("R", bound=phy.PortRegister)
 
