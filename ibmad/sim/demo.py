@@ -8,6 +8,7 @@ from math import cos
 from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimChassis, SimNode, SimPort
+from ibmad.sim.signal import LOCAL, REMOTE, RS_271_WITH_PLR, Down
 from ibmad.wire.bm import Dialect
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.rates import EDR, FDR10, HDR, Rate
@@ -16,6 +17,8 @@ from ibmad.wire.smp import MELLANOX
 
 QUANTUM, SWITCHX, CONNECTX6, CONNECTX3 = 0xD2F0, 0xC738, 0x101B, 0x1003
 FAST, OLD = Rate(4, HDR), Rate(4, FDR10)
+_LOST_LOCK = 4
+"""A reason for a link-down."""
 SWAPPED_HOST = 3
 """A planted fault: gpu03 has each of its cables on the other's rail."""
 
@@ -68,6 +71,7 @@ def demo_network() -> Network:
     for switch, dialect in zip(older, Dialect, strict=True):
         switch.perf_capabilities, switch.baseboard = (0x1300, 0), SimBaseboard(switch.guid, [dialect])
     _plant_faults(network)
+    _plant_signal_faults(network)
     _start_traffic(network)
     return network
 
@@ -89,6 +93,20 @@ def _plant_faults(network: Network) -> None:
     hot.celsius[FIRST_MODULE_SENSOR + 11] = 78
     stopped.fans[2] = 0
     stale.firmware, stale.cmis = (27, 2008, 3328), {10, 11}
+
+
+def _plant_signal_faults(network: Network) -> None:
+    for switch in network.nodes:
+        for port in switch.ports:
+            if switch.is_switch and port.peer and port.peer.node.is_switch and port.rate.speed == HDR:
+                port.phy.fec = RS_271_WITH_PLR
+    # Error correction and retransmission hide this one from every port counter.
+    marginal = network.node("leaf03").ports[11].phy
+    marginal.raw_ber, marginal.effective_ber = 2e-5, 7e-12
+    network.node("leaf04").ports[12].phy.rx_mw = {2: 0.05}
+    flapping = network.node("node14").ports[1]
+    assert flapping.peer
+    flapping.phy.down, flapping.peer.phy.down = Down(LOCAL, local=_LOST_LOCK), Down(REMOTE, remote=_LOST_LOCK)
 
 
 def _start_traffic(network: Network) -> None:

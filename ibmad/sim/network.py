@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.routing import Routing
+from ibmad.sim.signal import CABLE_PULLED, LOCAL, PEER_DISABLED, REMOTE, SHUT_BY_MANAGEMENT, Down
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import Rate
@@ -27,6 +28,8 @@ class Network:
         """Seconds for which a port still shows its old state after a Set."""
         self.training = 1.0
         """Seconds that a link polls for after a Set, before it is up."""
+        self.now = 0.0
+        """The clock at the last request."""
         self._due: list[tuple[float, Callable[[], None]]] = []
         self.gaps: list[str] = []
         """Why it is not all of the fabric whose file it was built from."""
@@ -58,19 +61,31 @@ class Network:
 
     def unlink(self, port: SimPort) -> None:
         for end in filter(None, (port, port.peer)):
+            end.phy.change(self.now)
             end.peer, end.state, end.physical_state = None, PortState.DOWN, PhysicalState.POLLING
             end.counters["link_downed_counter"] = end.counters.get("link_downed_counter", 0) + 1
         self.changed()
 
+    def unplug(self, port: SimPort) -> None:
+        """Pull the cable out of this port. Its other end stays in."""
+        if far := port.peer:
+            port.phy.down, far.phy.down = Down(LOCAL, local=CABLE_PULLED), Down(REMOTE, remote=CABLE_PULLED)
+            far.cable = port
+        self.unlink(port)
+        port.cable = None
+
     def disable(self, port: SimPort) -> None:
         if far := port.peer:
             port.cable, far.cable = far, port
+            port.phy.down, far.phy.down = Down(LOCAL, local=SHUT_BY_MANAGEMENT), Down(REMOTE, local=PEER_DISABLED)
         self.unlink(port)
         port.physical_state = PhysicalState.DISABLED
 
     def enable(self, port: SimPort) -> None:
         port.physical_state = PhysicalState.LINK_UP if port.peer else PhysicalState.POLLING
-        if port.cable and port.cable.physical_state != PhysicalState.DISABLED:
+        if port.cable and port.cable.far_end is port and port.cable.physical_state != PhysicalState.DISABLED:
+            for end in (port, port.cable):
+                end.phy.change(self.now)
             self.link(port, port.cable, port.rate)
 
     def set_physical_state(self, port: SimPort, wanted: PhysicalState, now: float) -> None:
@@ -91,8 +106,9 @@ class Network:
     def advance(self, now: float) -> None:
         """Let what is due by now happen."""
         while self._due and self._due[0][0] <= now:
-            _, happen = self._due.pop(0)
+            self.now, happen = self._due.pop(0)
             happen()
+        self.now = now
 
     def follow(self, source: SimPort, route: bytes) -> SimPort | None:
         """The port by which a directed route enters its last node."""

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
+from ibmad.fabric.hardware import Hardware
 from ibmad.sim.hardware import SimBaseboard
+from ibmad.sim.chips import chip_of
+from ibmad.sim.signal import SimSignal
 from ibmad.wire.port_codes import Mtu, NodeType, PhysicalState, PortState
 from ibmad.wire.rates import HDR, NO_RATE, Rate
 
@@ -42,6 +46,14 @@ class SimPort:
         """The other end of its cable, whether or not the link is up."""
         return self.peer or self.cable
 
+    @cached_property
+    def phy(self) -> SimSignal:
+        return SimSignal(self.node.guid // 16 + self.number, lambda: self.rate if self.is_up else None)
+
+    @property
+    def is_up(self) -> bool:
+        return self.physical_state == PhysicalState.LINK_UP
+
     def counts(self, now: float) -> dict[str, int]:
         if self.flow is None:
             return self.counters
@@ -63,6 +75,8 @@ class SimNode:
     m_key_violations = 0
     """Each would raise trap 256."""
     io_unit = False
+    counts_fec = True
+    """False: it lacks the standard extended-speed counters."""
     perf_capabilities = (0x5A00, 0)
     driver_answers_counters = False
     """True: its performance agent is Linux's mlx5 driver, which answers any attribute."""
@@ -103,11 +117,23 @@ class SimChassis:
     """What a device's registers tell of."""
 
     carriers: tuple[str, ...] = ("smp", "tlv", "plain")
-    ports_per_module = 1
     supply_failed = False
+    takes_ib_ports = True
+    """False: registers refuse an IB port number in place of a local port."""
+    gives_microwatts = True
+    """False: as old firmware does, it gives optical power in whole dBm whatever is asked."""
+    saved: Hardware | None = None
+    """From a snapshot. The inventory's registers give this and no more."""
+    is_saved = False
+    """True: it is from a snapshot, and makes nothing up."""
 
     def __init__(self, node: SimNode) -> None:
         self._node = node
+        self.chip = chip_of(node.device_id, is_switch=node.is_switch)
+        self.ports_per_module = self.chip.ports_per_cage
+        """Twice the ports of a cage makes a switch split-ready."""
+        if self.chip.split_ready_ports and len(node.ports) > self.chip.split_ready_ports:
+            self.ports_per_module *= 2
         self.firmware = (27, 2010, 5042) if node.is_switch else (20, 39, 1002)
         self.psid = f"SIM_{node.device_id:010}"
         self.fans = [8200, 7100, 8300, 7000] if node.is_switch else []
@@ -118,23 +144,65 @@ class SimChassis:
         """The modules that use CMIS, besides those at NDR and above."""
 
     @property
-    def module_count(self) -> int:
+    def caged_ports(self) -> int:
         ports = len(self._node.ports) - 1
         if self._node.is_switch:
             ports -= ports % 2  # an odd last port is SHARP's, and has no cage
-        return ports // self.ports_per_module
+        return ports
+
+    @property
+    def module_count(self) -> int:
+        return -(-self.caged_ports // self.ports_per_module)
+
+    @property
+    def is_split_ready(self) -> bool:
+        return self.ports_per_module > self.chip.ports_per_cage
+
+    def module_of(self, number: int) -> int:
+        return (number - 1) // self.ports_per_module
+
+    def ports_of(self, module: int) -> list[SimPort]:
+        first = 1 + module * self.ports_per_module
+        return self._node.ports[first : first + self.ports_per_module]
+
+    @property
+    def _has_spare_local_ports(self) -> bool:
+        return 2 * self.caged_ports <= self.chip.local_ports
+
+    def local_port(self, number: int) -> int:
+        """Real numberings vary by board. This one takes every other number if there is room, or else counts down."""
+        if not self._node.is_switch:
+            return 1
+        return 2 * number - 1 if self._has_spare_local_ports else self.caged_ports + 1 - number
+
+    def port_at(self, local_port: int) -> SimPort | None:
+        """Of a switch."""
+        number = (local_port + 1) // 2 if self._has_spare_local_ports else self.caged_ports + 1 - local_port
+        if 1 <= number <= self.caged_ports and self.local_port(number) == local_port:
+            return self._node.ports[number]
+        return None
+
+    def is_split(self, number: int) -> bool:
+        """Whether a port shares its four lanes with its neighbor. If not, the even one of the two is idle."""
+        if not self.is_split_ready:
+            return False
+        odd = number - (number - 1) % 2
+        first, second = self._node.ports[odd : odd + 2]
+        return bool(second.far_end) or first.rate.width == 2
 
     def plugged(self, module: int) -> SimPort | None:
-        first = 1 + module * self.ports_per_module
-        ports = self._node.ports[first : first + self.ports_per_module]
-        cabled = (port for port in ports if port.far_end)
+        cabled = (port for port in self.ports_of(module) if port.far_end)
         return None if module in self.unplugged else next(cabled, None)
 
     def is_optical(self, module: int) -> bool:
         """Cables between switches are; those to hosts are passive copper."""
         port = self.plugged(module)
         far = port.far_end if port else None
-        return bool(far and far.node.is_switch and self._node.is_switch)
+        if far is None:
+            return False
+        if far.node.is_switch and self._node.is_switch:
+            return True
+        return bool(far.phy.rx_mw) or any(each.phy.rx_mw for each in self.ports_of(module))
 
     def temperature(self, sensor: int) -> float:
         return self.celsius.get(sensor, 42 + (self._node.guid // 16 + sensor) % 9)

@@ -7,6 +7,7 @@ from functools import cache
 
 from ibmad.sim.exchange import DATA, Exchange
 from ibmad.sim.nodes import SimPort
+from ibmad.sim.signal import by_lane
 from ibmad.wire.mad import ClassPortInfo, Method, Status
 from ibmad.wire.perf import (
     ALL_PORTS,
@@ -21,10 +22,11 @@ from ibmad.wire.perf import (
     PortCounters,
     PortCountersExtended,
 )
-from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortRcvErrorDetails, PortXmitDiscardDetails
+from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRSFEC, PortRcvErrorDetails, PortXmitDiscardDetails
 
-_OPTIONAL = {kind.ATTRIBUTE_ID for kind in (PortRcvErrorDetails, PortXmitDiscardDetails, PortExtendedSpeedsCounters)}
+_OPTIONAL = {kind.ATTRIBUTE_ID for kind in (PortRcvErrorDetails, PortXmitDiscardDetails)}
 _PORT_SELECT_END = DATA + 2
+_FULL = 0xFFFFFFFF
 
 
 @cache
@@ -44,6 +46,8 @@ def answer(x: Exchange) -> bytes | None:
     kind = next((kind for kind in kinds if x.attribute_id == kind.ATTRIBUTE_ID), None)
     if kind is None and x.method == Method.GET and x.node.driver_answers_counters:
         return x.reply(_as_mlx5_driver(x))
+    if x.attribute_id == PortExtendedSpeedsCounters.ATTRIBUTE_ID and x.method == Method.GET and x.node.counts_fec:
+        return _extended_speeds(x)
     if kind is None:
         # The optional counters are all zero here.
         known = x.method == Method.GET and x.attribute_id in _OPTIONAL
@@ -66,6 +70,40 @@ def answer(x: Exchange) -> bytes | None:
         if name in kind.FIELDS and not (narrow and name in EVENT_COUNTERS)
     }
     return x.reply(kind.from_bits(0).replace(port_select=asked.port_select, **values))
+
+
+def _extended_speeds(x: Exchange) -> bytes:
+    """These counters stop at their highest value."""
+    number = PortExtendedSpeedsCounters.parse(x.mad, DATA).port_select
+    if number == ALL_PORTS or not (ports := _selected(x, number)):
+        return x.refuse(Status.INVALID_VALUE)
+    port = ports[0]
+    counts, lanes = port.phy.counts(x.now), port.rate.width or 4
+
+    def per_lane(errors: int, most: int = _FULL) -> tuple[int, ...]:
+        return tuple(min(count, most) for count in by_lane(errors, lanes))
+
+    mask, _ = x.node.perf_capabilities
+    if port.phy.code and mask & PerfCapability.RS_FEC_COUNTERS.value:
+        codewords = port.phy.codewords(x.now)
+        return x.reply(
+            PortExtendedSpeedsCountersRSFEC(
+                port_select=number,
+                fec_correctable_symbol_counter_lane=per_lane(counts.raw),
+                port_fec_correctable_block_counter=min(codewords.corrected, _FULL),
+                port_fec_uncorrectable_block_counter=min(codewords.uncorrectable, _FULL),
+                port_fec_corrected_symbol_counter=min(counts.raw, _FULL),
+            )
+        )
+    counters = PortExtendedSpeedsCounters(port_select=number)
+    if not port.phy.fec_in_use:
+        return x.reply(counters.replace(error_detection_counter_lane=per_lane(counts.raw, 0xFFFF)))
+    return x.reply(
+        counters.replace(
+            fec_correctable_block_counter_lane=per_lane(counts.raw),
+            fec_uncorrectable_block_counter_lane=per_lane(counts.effective),
+        )
+    )
 
 
 def _as_mlx5_driver(x: Exchange) -> PortCounters:

@@ -62,6 +62,8 @@ _SPEED_FIELDS = (
     (EXTENDED_SPEEDS, "link_speed_ext_supported", "link_speed_ext_enabled", "link_speed_ext_active"),
     (EXTENDED_SPEEDS2, "link_speed_ext_supported2", "link_speed_ext_enabled2", "link_speed_ext_active2"),
 )
+_FEC_MODES = {528: FecMode.RS_528_514, 544: FecMode.RS_544_514}
+"""By the symbols in a codeword."""
 
 
 def _up_to(table: dict[int, Speed], best: Speed) -> int:
@@ -195,7 +197,10 @@ def _vendor_info(x: Exchange) -> Record | Status:
 def _extended_info(x: Exchange) -> Record | Status:
     if (port := _selected(x)) is None:
         return Status.INVALID_VALUE
-    mode = FecMode.RS_544_514 if (port.rate.speed or SDR) >= HDR else FecMode.NONE
+    if code := port.phy.code:
+        mode = _FEC_MODES.get(code.symbols, FecMode.LOW_LATENCY_RS)
+    else:
+        mode = FecMode.FIRE_CODE if port.phy.fec_in_use else FecMode.NONE
     return PortInfoExtended().replace(capability_mask=1, fec_mode_active=mode)
 
 

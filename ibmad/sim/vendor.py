@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ibmad.sim.exchange import DATA, Exchange
 from ibmad.sim.hardware import serial_number
-from ibmad.sim.modules import module_memory
+from ibmad.sim.modules import cable_in, module_memory
 from ibmad.sim.nodes import SimChassis
 from ibmad.wire import registers as r
 from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, Status, data_offset
@@ -12,11 +12,10 @@ from ibmad.wire.vendor import REGISTER_TLVS, GeneralInfo, PlainRegister, Registe
 
 _VENDOR_DATA = data_offset(VendorMad)
 _CONFIG_SPACE, _CONFIG_SPACE_SMP = 0x0050, 0xFF50
-_CHIP_ID = (0x00A0024D).to_bytes(4)
-"""Quantum's. mstflint reads it before anything else."""
 SMP_ATTRIBUTES = (REGISTER_TLVS, _CONFIG_SPACE_SMP)
 _NO_SUCH_REGISTER = 0x14
 _READ = 1
+_CONFIG_SPACE_DWORDS = 56
 _BOARD_SENSORS = ("asic", "inlet")
 _UPTIME = 40 * 86400
 
@@ -52,10 +51,15 @@ def _temperature(chassis: SimChassis, asked: r.MTMP) -> r.Register | None:
 def _module(chassis: SimChassis, asked: r.MCIA) -> r.Register | None:
     start, end = asked.byte_address, asked.byte_address + asked.count
     in_one_page = start // 128 == (end - 1) // 128
-    if asked.module >= chassis.module_count or not 0 < asked.count <= 48 or not in_one_page:
+    if not 0 < asked.count <= 48 or not in_one_page:
         return None
-    memory = module_memory(chassis, asked.module, asked.page, chassis.temperature(r.FIRST_MODULE_SENSOR + asked.module))
-    return asked.replace(data=memory[start:end]) if memory else asked.replace(status=r.ModuleStatus.UNPLUGGED)
+    cable = cable_in(chassis, asked.module)
+    if cable is None:
+        return None
+    if cable.status == "ok":
+        return asked.replace(data=module_memory(cable, asked.page)[start:end])
+    status = r.ModuleStatus.__members__.get(cable.status.upper().replace(" ", "_"))
+    return None if status is None else asked.replace(status=status)
 
 
 def _supply(x: Exchange, index: int, *, good: bool) -> r.SupplyBlock:
@@ -106,12 +110,19 @@ def _by_tlvs(x: Exchange, chassis: SimChassis, start: int) -> bytes:
     return x.reply(bytes(tlvs.replace(response=True, status=status)) + bytes(register or b"")[:size], offset=start)
 
 
+def _config_space(x: Exchange, chassis: SimChassis) -> bytes:
+    high, dwords, low = x.modifier >> 24, x.modifier >> 16 & 0xFF, x.modifier & 0xFFFF
+    return chassis.chip.config_space(high << 16 | low, min(dwords, _CONFIG_SPACE_DWORDS))
+
+
 def answer(x: Exchange) -> bytes | None:
     chassis = x.node.chassis
     if chassis is None:
         return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
     if x.method == Method.GET:
         return _get(x, chassis)
+    if x.method == Method.SET and x.attribute_id in (_CONFIG_SPACE, _CONFIG_SPACE_SMP):
+        return x.reply()  # mstflint's semaphore and mailbox, which need no state here
     if x.mgmt_class == MgmtClass.VENDOR:
         carrier, start = "tlv", _VENDOR_DATA
     else:
@@ -124,9 +135,9 @@ def answer(x: Exchange) -> bytes | None:
 def _get(x: Exchange, chassis: SimChassis) -> bytes:
     has_plain = "plain" in chassis.carriers
     if x.attribute_id == _CONFIG_SPACE_SMP:
-        return x.reply(bytes(8) + _CHIP_ID)
+        return x.reply(bytes(8) + chassis.chip.config_space(x.modifier & 0xFFFF | x.modifier >> 24 << 16, 1))
     if x.attribute_id == _CONFIG_SPACE:
-        data = _CHIP_ID
+        data = _config_space(x, chassis)
     elif x.attribute_id == ClassPortInfo.ATTRIBUTE_ID:
         data = bytes(ClassPortInfo(base_version=1, class_version=1))
     elif x.attribute_id == GeneralInfo.ATTRIBUTE_ID:
