@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-_CHIP_ID = 0xF0014
+CHIP_ID = 0xF0014
 _REVISION = 0xA0 << 16
 _MAILBOX = 0x300000
 _MAILBOX_VERSION = 1 << 24
@@ -24,7 +24,7 @@ class Chip(NamedTuple):
 
     def config_space(self, address: int, dwords: int) -> bytes:
         known = {
-            _CHIP_ID: _REVISION | self.chip_id,
+            CHIP_ID: _REVISION | self.chip_id,
             self.mailbox_pointer: _MAILBOX_VERSION | _MAILBOX,
             _MAILBOX: _ALL_REGISTERS_ALLOWED,
         }

@@ -8,8 +8,9 @@ from math import cos
 from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimChassis, SimNode, SimPort
-from ibmad.sim.signal import LOCAL, REMOTE, RS_271_WITH_PLR, Down
+from ibmad.sim.signal import Down
 from ibmad.wire.bm import Dialect
+from ibmad.wire.phy_codes import Blame, DownReason, Fec
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.rates import EDR, FDR10, HDR, Rate
 from ibmad.wire.registers import FIRST_MODULE_SENSOR
@@ -17,8 +18,6 @@ from ibmad.wire.smp import MELLANOX
 
 QUANTUM, SWITCHX, CONNECTX6, CONNECTX3 = 0xD2F0, 0xC738, 0x101B, 0x1003
 FAST, OLD = Rate(4, HDR), Rate(4, FDR10)
-_LOST_LOCK = 4
-"""A reason for a link-down."""
 SWAPPED_HOST = 3
 """A planted fault: gpu03 has each of its cables on the other's rail."""
 
@@ -99,14 +98,15 @@ def _plant_signal_faults(network: Network) -> None:
     for switch in network.nodes:
         for port in switch.ports:
             if switch.is_switch and port.peer and port.peer.node.is_switch and port.rate.speed == HDR:
-                port.phy.fec = RS_271_WITH_PLR
+                port.phy.fec = Fec.LOW_LATENCY_RS_271_PLR
     # Error correction and retransmission hide this one from every port counter.
     marginal = network.node("leaf03").ports[11].phy
     marginal.raw_ber, marginal.effective_ber = 2e-5, 7e-12
     network.node("leaf04").ports[12].phy.rx_mw = {2: 0.05}
     flapping = network.node("node14").ports[1]
     assert flapping.peer
-    flapping.phy.down, flapping.peer.phy.down = Down(LOCAL, local=_LOST_LOCK), Down(REMOTE, remote=_LOST_LOCK)
+    flapping.phy.down = Down(Blame.LOCAL, local=DownReason.TOO_MANY_ERRORS)
+    flapping.peer.phy.down = Down(Blame.REMOTE, remote=DownReason.TOO_MANY_ERRORS)
 
 
 def _start_traffic(network: Network) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.routing import Routing
-from ibmad.sim.signal import CABLE_PULLED, LOCAL, PEER_DISABLED, REMOTE, SHUT_BY_MANAGEMENT, Down
+from ibmad.sim.signal import Down
 from ibmad.wire.mad import is_unicast
+from ibmad.wire.phy_codes import Blame, DownReason
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import Rate
 
@@ -69,7 +70,8 @@ class Network:
     def unplug(self, port: SimPort) -> None:
         """Pull the cable out of this port. Its other end stays in."""
         if far := port.peer:
-            port.phy.down, far.phy.down = Down(LOCAL, local=CABLE_PULLED), Down(REMOTE, remote=CABLE_PULLED)
+            port.phy.down = Down(Blame.LOCAL, local=DownReason.CABLE_PULLED)
+            far.phy.down = Down(Blame.REMOTE, remote=DownReason.CABLE_PULLED)
             far.cable = port
         self.unlink(port)
         port.cable = None
@@ -77,7 +79,8 @@ class Network:
     def disable(self, port: SimPort) -> None:
         if far := port.peer:
             port.cable, far.cable = far, port
-            port.phy.down, far.phy.down = Down(LOCAL, local=SHUT_BY_MANAGEMENT), Down(REMOTE, local=PEER_DISABLED)
+            port.phy.down = Down(Blame.LOCAL, local=DownReason.IN_BAND_COMMAND)
+            far.phy.down = Down(Blame.REMOTE, local=DownReason.PEER_DISABLED)
         self.unlink(port)
         port.physical_state = PhysicalState.DISABLED
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from ibmad.fabric.hardware import Hardware
-from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.chips import chip_of
+from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.signal import SimSignal
 from ibmad.wire.port_codes import Mtu, NodeType, PhysicalState, PortState
 from ibmad.wire.rates import HDR, NO_RATE, Rate

@@ -22,7 +22,12 @@ from ibmad.wire.perf import (
     PortCounters,
     PortCountersExtended,
 )
-from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRSFEC, PortRcvErrorDetails, PortXmitDiscardDetails
+from ibmad.wire.perf_details import (
+    PortExtendedSpeedsCounters,
+    PortExtendedSpeedsCountersRSFEC,
+    PortRcvErrorDetails,
+    PortXmitDiscardDetails,
+)
 
 _OPTIONAL = {kind.ATTRIBUTE_ID for kind in (PortRcvErrorDetails, PortXmitDiscardDetails)}
 _PORT_SELECT_END = DATA + 2

@@ -7,12 +7,9 @@ from math import ceil, exp, factorial
 from typing import NamedTuple
 
 from ibmad.fabric.link_quality import LinkQuality
+from ibmad.wire.phy_codes import Fec
 from ibmad.wire.rates import HDR, NDR, SDR, Rate
 
-NO_FEC, RS_544_WITH_PLR, RS_271_WITH_PLR, RS_272_WITH_PLR = 0, 12, 13, 14
-"""As PDDR numbers them."""
-CABLE_PULLED, SHUT_BY_MANAGEMENT, PEER_DISABLED = 23, 22, 33
-LOCAL, REMOTE = 1, 2
 HISTOGRAM_BINS = 16
 _USUAL_RAW_BERS = (3e-10, 1e-9, 2e-9, 4e-9, 6e-9, 1e-8, 3e-8)
 """From the 10th to the 90th percentile of a real cluster."""
@@ -26,14 +23,13 @@ class ReedSolomon(NamedTuple):
 
 
 _CODES = {
-    **dict.fromkeys((2,), ReedSolomon(528, 7)),
+    2: ReedSolomon(528, 7),
     **dict.fromkeys((3, 13), ReedSolomon(271, 7)),
     **dict.fromkeys((4, 6, 7, 11, 12), ReedSolomon(544, 15)),
     **dict.fromkeys((5, 8), ReedSolomon(546, 15)),
     **dict.fromkeys((9, 10, 14, 15), ReedSolomon(272, 7)),
     **dict.fromkeys((16, 17, 18), ReedSolomon(288, 15)),
 }
-_WITH_PLR = (5, 8, *range(11, 19))
 
 
 class Down(NamedTuple):
@@ -89,13 +85,13 @@ class SimSignal:
     def fec_in_use(self) -> int:
         rate = self._rate()
         if rate is None:
-            return NO_FEC
+            return Fec.NONE
         if self.fec is not None:
             return self.fec
         speed = rate.speed or SDR
         if speed >= NDR:
-            return RS_272_WITH_PLR
-        return RS_544_WITH_PLR if speed >= HDR else NO_FEC
+            return Fec.LOW_LATENCY_RS_272_PLR
+        return Fec.RS_544_PLR if speed >= HDR else Fec.NONE
 
     @property
     def code(self) -> ReedSolomon | None:
@@ -103,7 +99,7 @@ class SimSignal:
 
     @property
     def retransmits(self) -> bool:
-        return self.fec_in_use in _WITH_PLR
+        return Fec(self.fec_in_use).retransmits
 
     def change(self, now: float, **attributes: object) -> None:
         """Keep what has been counted, and go on at other rates."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from ibmad.sim import mstlink_registers, phy
+from ibmad.sim.chips import CHIP_ID
 from ibmad.sim.exchange import DATA, Exchange
 from ibmad.sim.hardware import serial_number
 from ibmad.sim.modules import cable_in, module_memory
 from ibmad.sim.nodes import SimChassis
 from ibmad.wire import registers as r
 from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, Status, data_offset
-from ibmad.wire.vendor import REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
+from ibmad.wire.phy import PortRegister, layout_of
+from ibmad.wire.vendor import BLOCK, REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
 
 _VENDOR_DATA = data_offset(VendorMad)
 _CONFIG_SPACE, _CONFIG_SPACE_SMP = 0x0050, 0xFF50
@@ -69,12 +72,19 @@ def _supply(x: Exchange, index: int, *, good: bool) -> r.SupplyBlock:
     return supply.replace(state=1, dc_state=0, fan_state=r.SUPPLY_FAN_GOOD, watts=0)
 
 
-def _read(x: Exchange, chassis: SimChassis, register_id: int, data: bytes) -> r.Register | None:
-    node, kind = x.node, r.REGISTERS.get(register_id)
+def _read(x: Exchange, chassis: SimChassis, register_id: int, data: bytes) -> r.Register | bytes | None:
+    kind = layout_of(register_id, data)
     if kind is None:
-        return None
-    fans = dict(enumerate(chassis.fans, 1))
-    match kind.parse(data.ljust(kind.SIZE, b"\0")):
+        return mstlink_registers.read(x, chassis, register_id, data)
+    asked = kind.received(data)
+    if isinstance(asked, PortRegister):
+        return phy.read(x, chassis, asked, data) or mstlink_registers.read(x, chassis, register_id, data)
+    return _inventory(x, chassis, asked)
+
+
+def _inventory(x: Exchange, chassis: SimChassis, asked: r.Register) -> r.Register | None:
+    node, fans = x.node, dict(enumerate(chassis.fans, 1))
+    match asked:
         case r.MSGI():
             product = f"Simulated {'switch' if node.is_switch else 'adapter'}"
             part = f"SIM-{node.device_id:04X}"
@@ -135,7 +145,7 @@ def answer(x: Exchange) -> bytes | None:
 def _get(x: Exchange, chassis: SimChassis) -> bytes:
     has_plain = "plain" in chassis.carriers
     if x.attribute_id == _CONFIG_SPACE_SMP:
-        return x.reply(bytes(8) + chassis.chip.config_space(x.modifier & 0xFFFF | x.modifier >> 24 << 16, 1))
+        return x.reply(bytes(8) + chassis.chip.config_space(CHIP_ID, 1))
     if x.attribute_id == _CONFIG_SPACE:
         data = _config_space(x, chassis)
     elif x.attribute_id == ClassPortInfo.ATTRIBUTE_ID:
@@ -146,7 +156,8 @@ def _get(x: Exchange, chassis: SimChassis) -> bytes:
         register = _read(x, chassis, x.modifier, x.mad[_VENDOR_DATA + PlainRegister.SIZE :])
         if register is None:
             return x.refuse(_NO_SUCH_REGISTER)
-        data = bytes(PlainRegister()) + bytes(register)
+        head = PlainRegister.parse(x.mad, _VENDOR_DATA)
+        data = bytes(head) + bytes(register)[head.block * BLOCK :][:BLOCK]
     else:
         return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
     return x.reply(data, offset=_VENDOR_DATA)
