@@ -146,10 +146,11 @@ def _judge_period(quality: LinkQuality | None, limits: BerLimits, end: object) -
         rate, limit = getattr(ber, kind), limits.of(quality.fec_code, kind)
         if not rate:
             continue
+        exact, rate = rate, float(ber_text(rate))  # what is shown as equal to its limit is not over it
         if not _is_measured(ber, kind):
             doubtful = doubtful or rate > limit.warning
             continue
-        share = max(share, rate / limit.warning)
+        share = max(share, exact / limit.warning)
         if rate > limit.warning:
             faults.append(_ber_fault(ber, kind, limit))
     if faults:
@@ -175,7 +176,7 @@ def _is_measured(ber: Ber, kind: str) -> bool:
 
 
 def _ber_fault(ber: Ber, kind: str, limit: Limit) -> Fault:
-    rate = getattr(ber, kind)
+    rate = float(ber_text(getattr(ber, kind)))
     severity: Grade = "error" if rate > limit.error else "warning"
     verb = "is at least" if ber.lower_bound else "is"
     what = f"the {kind} BER {verb} {ber_text(rate)} (limit {ber_text(getattr(limit, severity))})"

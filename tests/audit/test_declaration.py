@@ -57,7 +57,7 @@ def test_not_checked_has_its_reason_from_the_facet(small):
 
 @pytest.mark.parametrize("name", CHECKS)
 def test_a_skipped_check_does_not_run_and_the_rest_of_its_family_does(small, name):
-    fabric = small.ib.audit(routes=True, inventory=True).fabric
+    fabric = small.ib.audit(facets=facets.optional()).fabric
     with spy(Check, "__call__") as calls:
         report = run_checks(fabric, AuditOptions(skip=[name]))
     ran = [call.args[0] for call in calls.call_args_list]
@@ -67,7 +67,7 @@ def test_a_skipped_check_does_not_run_and_the_rest_of_its_family_does(small, nam
 
 
 def test_findings_guide_further_reads_without_a_second_run(demo):
-    fabric = demo.ib.audit(routes=True).fabric
+    fabric = demo.ib.audit(routes=True, facets=[facets.PHY]).fabric
     with spy(Check, "__call__") as calls:
         audit = Audit(fabric)
         audit.finds_fault(facets.ROUTES)
@@ -127,7 +127,7 @@ def test_a_mistaken_check_is_refused(make, words):
 
 def test_a_whole_audit_runs_each_check_once_and_a_scripts_check_has_its_metric(demo):
     with spy(Check, "__call__") as calls, spy(Paths, "loads") as loads:
-        report = demo.ib.audit(routes=True, inventory=True, checks=[first_cable])
+        report = demo.ib.audit(facets=facets.optional(), checks=[first_cable])
     runs = Counter(call.args[0].function for call in calls.call_args_list)
     assert runs == Counter([first_cable, *(each.function for each in built_in())])
     assert loads.call_count == 1

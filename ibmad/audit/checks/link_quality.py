@@ -36,7 +36,7 @@ def _cables(fabric: Fabric) -> list[tuple[Port, ...]]:
 
 @check("link-quality", needs=[facets.PHY], order=72)
 def link_quality(fabric: Fabric, options: AuditOptions) -> Results:
-    from ibmad.fabric.quality_limits import judge_signal, worst_of
+    from ibmad.fabric.quality_limits import Verdict, judge_signal, worst_of
 
     limits = BerLimits(options.ber_limits)
     failed = _nodes_told_unreachable(fabric, options)
@@ -49,6 +49,9 @@ def link_quality(fabric: Fabric, options: AuditOptions) -> Results:
             quality = facets.PHY.of(end)
             present = list(_present(end, fabric, options))
             verdict = judge_signal(quality, limits, end=end, present=present)
+            if not verdict.faults and verdict.severity != "unknown" and _first_read_failed(end, fabric, options):
+                what = f"the first read of {end} failed, so its present BER is unknown"
+                verdict = Verdict("unknown", what, "Audit again.")
             if verdict.faults or (verdict.severity == "unknown" and end.node not in failed):
                 verdicts[end] = verdict
             elif verdict.severity != "ok":
@@ -60,6 +63,8 @@ def link_quality(fabric: Fabric, options: AuditOptions) -> Results:
             worst_end = min(verdicts, key=lambda end: verdicts[end].rank)
             finding = _finding("link-quality", worst_end, verdict, _signal_kind(verdict))
             yield finding.measuring(*map(_rounded_up, finding.measures))
+    if options.baseline and facets.PHY not in options.baseline.read:
+        yield NotChecked("link-quality", "the rates since the baseline, which was taken without --phy")
     for reason, count in gaps.items():
         yield NotChecked("link-quality", reason.format(counted(count, "port")))
 
@@ -80,6 +85,11 @@ def _present(port: Port, fabric: Fabric, options: AuditOptions) -> Iterator[Link
     if options.baseline and (old := _earlier(port, fabric, options.baseline)):
         # Each connection has a clock of its own, so the two fabrics' dates stand in.
         yield replace(now, time=fabric.time or None).since(replace(old, time=options.baseline.time or None))
+
+
+def _first_read_failed(port: Port, fabric: Fabric, options: AuditOptions) -> bool:
+    first = _earlier(port, fabric, options.first_sample) if options.first_sample else None
+    return first is not None and first.ber is None and first.unread
 
 
 def _earlier(port: Port, fabric: Fabric, old: Fabric) -> LinkQuality | None:
@@ -164,7 +174,7 @@ def _hot_in_environment(fabric: Fabric, options: AuditOptions) -> Iterator[Port]
     """The ports whose hot module `environment` reports."""
     if facets.INVENTORY not in fabric.read or "environment" in options.skip:
         return
-    for finding in environment(fabric, options):
+    for finding in environment.function(fabric, options):
         if not isinstance(finding, Finding):
             continue
         for port in finding.ports:
