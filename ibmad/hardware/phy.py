@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import Enum
-from functools import cache
 from typing import Any, TypeVar
 
 from ibmad.engine.tasks import together
@@ -30,6 +29,7 @@ from ibmad.wire import phy
 from ibmad.wire.phy_codes import Fec, PortNumbering, PowerUnit
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.vendor import BLOCK
+from ibmad.wire.record import per_layout
 
 R = TypeVar("R", bound=phy.PortRegister)
 
@@ -116,8 +116,8 @@ def _may_have_registers(node: Node) -> bool:
     return has_registers(node) and node.device_id not in _BEFORE_THE_REGISTERS
 
 
-@cache
-def _question(kind: type[phy.PortRegister], port: int, numbering: PortNumbering, unit: PowerUnit) -> Any:
+@per_layout
+def _question(kind: type[R], port: int, numbering: PortNumbering, unit: PowerUnit) -> R:
     if kind is phy.ModuleInfo:
         return kind.of(port, numbering=numbering, power_unit=unit)
     return kind.of(port, numbering=numbering)
@@ -177,7 +177,7 @@ class _PortReading:
         if registers is None:
             raise UnsupportedError(_NO_REGISTERS)
         if self._place:
-            question: R = _question(kind, self._place.local_port, PortNumbering.LOCAL, unit)
+            question = _question(kind, self._place.local_port, PortNumbering.LOCAL, unit)
         elif port.is_linked or not _has_plib(port.node):
             question = _question(kind, port.number, PortNumbering.INFINIBAND, unit)
         else:
