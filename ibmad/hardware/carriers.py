@@ -95,7 +95,8 @@ def read_request(
     repeatable: bool = True,
 ) -> Request[R]:
     """For the plain carrier, the request for the block that follows the `earlier` ones."""
-    operation, modifier, data = _prepared(carrier, type(register), register.bits, size, earlier, optional, repeatable)
+    kind: Any = type(register)  # mypy takes record classes for unhashable
+    operation, modifier, data = _prepared(carrier, kind, register.bits, size, earlier, optional, repeatable)
     return Request(operation, address, modifier, data)
 
 
