@@ -28,8 +28,8 @@ from ibmad.procedures.survey import Survey
 from ibmad.wire import phy
 from ibmad.wire.phy_codes import Fec, PortNumbering, PowerUnit
 from ibmad.wire.port_codes import PortState
-from ibmad.wire.vendor import BLOCK
 from ibmad.wire.record import per_layout
+from ibmad.wire.vendor import BLOCK
 
 R = TypeVar("R", bound=phy.PortRegister)
 
