@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 _HOMES = {
     "ibmad.audit": "AuditOptions Finding NotChecked Report Severity run_checks Audit check shared",
+    "ibmad.audit.cable_report": "Cable CableEnd CableReport",
+    "ibmad.audit.cables": "cables_of",
     "ibmad.audit.findings": "Measure on_cable on_node",
     "ibmad.audit.outline": "Outline outline_of",
     "ibmad.baseboard.change": "VpdChange",
@@ -77,6 +79,10 @@ if TYPE_CHECKING:
     from ibmad.audit import check as check
     from ibmad.audit import run_checks as run_checks
     from ibmad.audit import shared as shared
+    from ibmad.audit.cable_report import Cable as Cable
+    from ibmad.audit.cable_report import CableEnd as CableEnd
+    from ibmad.audit.cable_report import CableReport as CableReport
+    from ibmad.audit.cables import cables_of as cables_of
     from ibmad.audit.findings import Measure as Measure
     from ibmad.audit.findings import on_cable as on_cable
     from ibmad.audit.findings import on_node as on_node

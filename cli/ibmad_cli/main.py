@@ -16,6 +16,7 @@ from ibmad_cli.session import UNKNOWN, Session
 COMMANDS = {
     "audit": "audit",
     "bbm": "bbm",
+    "cable": "cable",
     "decode": "decode",
     "devices": "devices",
     "dm": "attributes",

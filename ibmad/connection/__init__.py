@@ -11,6 +11,7 @@ from ibmad.fabric.facets import COUNTERS, INVENTORY, ROUTES, Facet, usual
 
 if TYPE_CHECKING:
     from ibmad.audit import AuditOptions, Report
+    from ibmad.audit.cable_report import CableReport
     from ibmad.audit.declaration import Check
     from ibmad.baseboard.change import VpdChange
     from ibmad.baseboard.vpd import Vpd
@@ -156,6 +157,27 @@ class Connection(Base):
 
         return audit(
             self, options, interval=interval, routes=routes, inventory=inventory, asked=facets, own=checks, hosts=hosts
+        )
+
+    def cables(
+        self,
+        target: TargetLike | None = None,
+        port: int | str | None = None,
+        *,
+        hosts: HostList | None = None,
+        interval: float | None = None,
+        verify: float | None = None,
+        options: AuditOptions | None = None,
+        progress: Callable[[CableReport], None] | None = None,
+    ) -> CableReport:
+        """Both ends of a target's cables, each with a verdict. Without a target, all or those of `hosts`, worst first.
+
+        `interval` gives present rates. `verify` judges only the seconds to come. `progress` is told of each read.
+        """
+        from ibmad.connection.cables import read_cables
+
+        return read_cables(
+            self, target, port, hosts=hosts, interval=interval, verify=verify, options=options, progress=progress
         )
 
     def trace(self, source: TargetLike, destination: TargetLike) -> Trace:

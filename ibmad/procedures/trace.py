@@ -41,7 +41,7 @@ async def trace(survey: Survey, source: TargetLike, destination: TargetLike) -> 
     hops: list[Link] = []
     arrived = False
     try:
-        end = await _follow(survey, await _by_route(survey, start), lid, hops)
+        end = await _follow(survey, await by_route(survey, start), lid, hops)
         compare(await get(NodeInfo, end.address), goal.node, Address(lid, guid=goal.guid))
         arrived = True
     except MadError as error:
@@ -66,7 +66,7 @@ async def _ends(survey: Survey, source: TargetLike, destination: TargetLike) -> 
     return next(on_one_rail, (starts[0], goals[0]))
 
 
-async def _by_route(survey: Survey, endpoint: Port) -> Port:
+async def by_route(survey: Survey, endpoint: Port) -> Port:
     """The same endpoint, with a directed route for its address."""
     if endpoint.address.route:
         return await identify(survey, endpoint.address)
@@ -87,7 +87,7 @@ async def _follow(survey: Survey, here: Port, lid: int, hops: list[Link]) -> Por
         passed.add(node.guid)
         if hops and not node.is_switch:
             raise BrokenRouteError(f"the route to LID {lid} ends at this adapter, LID {here.lid}", target=str(node))
-        out, route = here, here.address.route
+        out = here
         if node.is_switch:
             number = await next_port(node, lid)
             if not 0 < number <= node.num_ports:
@@ -96,15 +96,19 @@ async def _follow(survey: Survey, here: Port, lid: int, hops: list[Link]) -> Por
             await survey.read_port_info(out := node.port(number))
         if out.state is not None and out.state != PortState.ACTIVE:
             raise BrokenRouteError(f"the route to LID {lid} meets a port in {out.state.label}", target=str(out))
-        # No route leaves a remote adapter, so its switch is reached as the adapter itself was.
-        route = route + bytes([out.number]) if node.is_switch or route == LOCAL.route else route[:-1]
-        entry = await _enter(
-            survey, out, route, None if len(route) > len(here.address.route) else here.address.route[-1]
-        )
+        entry = await far_end(survey, out, here.address.route)
         out.connect(entry)
         hops.append(Link(out, entry))
         here = entry.endpoint
     return here
+
+
+async def far_end(survey: Survey, out: Port, route: bytes) -> Port:
+    """The port at the other end of a link, whose near end is at this directed route."""
+    if out.node.is_switch or route == LOCAL.route:
+        return await _enter(survey, out, route + bytes([out.number]), None)
+    # No route leaves a remote adapter, so its switch is reached as the adapter itself was.
+    return await _enter(survey, out, route[:-1], route[-1])
 
 
 async def _enter(survey: Survey, out: Port, route: bytes, number: int | None) -> Port:

@@ -1,0 +1,227 @@
+"""Cables as text: the two ends of one side by side, or many in a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+from textwrap import wrap
+
+from ibmad import Cable, CableEnd, CableReport
+from ibmad.fabric.ber_limits import KINDS
+from ibmad.fabric.link_quality import Ber, Limits, Module
+from ibmad.fabric.quality_limits import NO_LIGHT, ber_text
+from ibmad.text import counted, duration, guid_text, printable, scaled
+from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
+from ibmad_cli.output import Table
+
+WIDTH, TITLE_WIDTH, END_WIDTH = 80, 16, 31
+
+_WHO = {"local": "by this end", "remote": "by the far end", "unknown": "by an unknown end"}
+
+Rows = dict[str, list[str]]
+"""One end's lines, by their title."""
+
+
+def rate_text(ber: Ber | None, kind: str) -> str:
+    """No error is no measurement, but shows that the rate is under some value."""
+    rate = getattr(ber, kind) if ber else None
+    if ber is None or rate is None:
+        return "-"
+    if rate:
+        return f">={ber_text(rate)}" if ber.lower_bound else ber_text(rate)
+    return "none" if ber.lower_bound or not ber.floor else f"<{ber_text(ber.floor)}"
+
+
+def paragraph(text: str, indent: str = "") -> list[str]:
+    return wrap(printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def side_by_side(cable: Cable) -> Iterator[str]:
+    sections: list[Callable[[CableEnd], Rows]] = [_port, _signal, _module, _firmware]
+    for section in sections:
+        columns = [section(end) for end in cable.ends]
+        for title in dict.fromkeys(title for rows in sorted(columns, key=len, reverse=True) for title in rows):
+            yield from _row(title, [rows.get(title, ["-"]) for rows in columns])
+        if any(columns):
+            yield ""
+    yield from paragraph(f"{cable.verdict.severity.upper()}: {cable.verdict.what}.")
+    yield from paragraph(cable.verdict.advice)
+
+
+def _row(title: str, cells: list[list[str]]) -> Iterator[str]:
+    width = END_WIDTH if len(cells) > 1 else WIDTH - TITLE_WIDTH
+    columns = [[part for line in cell for part in wrap(printable(line), width)] for cell in cells]
+    for heading, *parts in zip_longest([title], *columns, fillvalue=""):
+        yield (heading.ljust(TITLE_WIDTH) + "  ".join(part.ljust(width) for part in parts)).rstrip()
+
+
+def _port(end: CableEnd) -> Rows:
+    port = end.port
+    rows = {"Node": [str(port.node), guid_text(port.node.guid)], "Port": [f"{port.title}, LID {port.lid}"]}
+    if port.info:
+        rows["State"] = [f"{port.info.port_state.label}, {port.info.port_physical_state.label}"]
+    if port.is_linked:
+        rows["Rate"] = [str(port.rate)]
+    if end.latest.fec:
+        rows["FEC"] = [end.latest.fec]
+    rows["Error counters"] = _errors(end)
+    return rows
+
+
+def _errors(end: CableEnd) -> list[str]:
+    counters, lines = end.port.counters, []
+    if counters is None:
+        return ["not read"]
+    for name in ERROR_COUNTERS:
+        if value := counters.get(name):
+            line = f"{COUNTER_LABELS[name]} {value:,}"
+            if name in counters.saturated:
+                line += " (saturated)"
+            elif name in end.new_errors:
+                line += f" (+{end.new_errors[name]:,})"
+            lines.append(line)
+    return lines or ["none"]
+
+
+def _signal(end: CableEnd) -> Rows:
+    quality, rows = end.latest, Rows()
+    if quality.ber:
+        rows |= _rates(quality.ber)
+    elif "ber" in quality.absent:
+        rows["BER"] = [quality.absent["ber"]]
+    if end.present and end.quality and (whole := end.quality.ber) and whole.seconds:
+        rates = [f"{kind} {rate_text(whole, kind)}" for kind in KINDS if getattr(whole, kind) is not None]
+        rows["Since cleared"] = [duration(whole.seconds), *rates]
+    if quality.retransmission:
+        plr = quality.retransmission
+        rows["Retransmitted"] = [f"{scaled(plr.resent)} of {scaled(plr.sent)} codewords"]
+    if histogram := quality.histogram:
+        rows["FEC histogram"] = ["wrong symbols: codewords"]
+        for each in (each for each in histogram.bins if each.codewords):
+            symbols = str(each.lowest) if each.lowest == each.highest else f"{each.lowest}-{each.highest}"
+            rows["FEC histogram"].append(f"{symbols:>5}: {scaled(each.codewords)}")
+        if histogram.corrects:
+            rows["FEC histogram"].append(f"it corrects up to {histogram.corrects}")
+    return rows
+
+
+def _rates(ber: Ber) -> Rows:
+    rows = {}
+    for kind in KINDS:
+        rate, errors = getattr(ber, kind), getattr(ber, f"{kind}_errors")
+        if rate and ber.lower_bound:
+            text = f"at least {ber_text(rate)}"
+        elif rate:
+            text = ber_text(rate)
+        elif rate == 0 and ber.floor and not ber.lower_bound:
+            text = f"no error: under {ber_text(ber.floor)}"
+        elif errors is not None:
+            text = f"unknown; {counted(errors, 'error')} counted"
+        else:
+            text = "not given"
+        rows[f"{kind.capitalize()} BER"] = [text]
+    if ber.seconds is not None and ber.bits is not None:
+        rows["Measured over"] = [f"{duration(ber.seconds)}, {scaled(ber.bits)} bits"]
+    elif ber.lower_bound:
+        rows["Measured over"] = ["an unknown time: --interval gives a lower bound"]
+    if any(ber.lane_errors):
+        rows["Errors by lane"] = [" ".join(map(scaled, ber.lane_errors))]
+    return rows
+
+
+def _module(end: CableEnd) -> Rows:
+    module = end.latest.module
+    if module is None:
+        return {"Module": [end.latest.absent["module"]]} if "module" in end.latest.absent else {}
+    if not module.plugged:
+        return {"Module": ["unplugged"]}
+    rows = {"Module": [_kind(module)]}
+    for title, text in (("Vendor", module.vendor), ("Part", module.part_number), ("Serial", module.serial_number)):
+        if text:
+            rows[title] = [text]
+    if module.celsius is not None:
+        rows["Temperature, C"] = _readings([module.celsius], module.celsius_limits)
+    if module.rx_power_dbm:
+        rows["Rx power, dBm"] = _readings(module.rx_power_dbm, module.rx_power_limits)
+    if module.tx_power_dbm:
+        rows["Tx power, dBm"] = _readings(module.tx_power_dbm, module.tx_power_limits)
+    return rows
+
+
+def _kind(module: Module) -> str:
+    words = [module.kind]
+    if module.length_m:
+        words.append(f"{module.length_m:g} m")
+    if module.wavelength_nm:
+        words.append(f"{module.wavelength_nm} nm")
+    return ", ".join(words)
+
+
+def _readings(values: Sequence[float], limits: Limits | None) -> list[str]:
+    """A value outside the module's limits is marked."""
+    texts = ["dark" if value == NO_LIGHT else f"{value:.1f}" for value in values]
+    if limits is None or limits.low >= limits.high:
+        return ["  ".join(texts)]
+    marks = ["" if limits.low <= value <= limits.high else "!" for value in values]
+    marked = [text + mark for text, mark in zip(texts, marks, strict=True)]
+    return ["  ".join(marked), f"limits {limits.low:.1f} to {limits.high:.1f}"]
+
+
+def _firmware(end: CableEnd) -> Rows:
+    quality, rows = end.latest, {}
+    if diagnosis := quality.diagnosis:
+        rows["Diagnosis"] = [f"{diagnosis.meaning} (status {diagnosis.status})"]
+        if diagnosis.status and diagnosis.message:
+            rows["Diagnosis"].append(f'"{diagnosis.message}"')
+    if (down := quality.last_down) and down.code:
+        rows["Last down"] = [f"{_WHO[down.by]}: {down.reason}"]
+    elif down:
+        rows["Last down"] = ["none recorded"]
+    elif "last_down" in quality.absent and quality.diagnosis:
+        rows["Last down"] = [quality.absent["last_down"]]
+    return rows
+
+
+def shown_by_watching(cable: Cable) -> Iterator[str]:
+    """How low a BER the time has shown, for the errors that reach applications."""
+    for end in cable.ends:
+        ber = end.present.ber if end.present else None
+        if ber and ber.floor and ber.seconds and not ber.lower_bound:
+            kind = "effective" if ber.symbol is None else "symbol"
+            if getattr(ber, kind) == 0:
+                shown = f"its {kind} BER is under {ber_text(ber.floor)}, with 95 % confidence"
+                yield from paragraph(f"{end.port} had no {kind} error in {duration(ber.seconds)}: {shown}.")
+
+
+def in_a_table(report: CableReport) -> Iterator[str]:
+    """A row for each cable, with the rates of its worse end first, and under it whatever is wrong."""
+    rows = []
+    for cable in report.cables:
+        worse, *others = sorted(cable.ends, key=_badness, reverse=True)
+        ber = worse.latest.ber
+        far = _short(others[0]) if others else None
+        period = duration(ber.seconds) if ber and ber.seconds else None
+        rows.append([cable.verdict.severity, _short(worse), far, *(rate_text(ber, kind) for kind in KINDS), period])
+    header, *lines = Table(("verdict", "worse end", "other end", *KINDS, "over"), rows).lines()
+    yield header
+    for cable, line in zip(report.cables, lines, strict=True):
+        yield line
+        if cable.verdict.severity not in ("ok", "info") or not cable.ends[0].port.is_linked:
+            yield from paragraph(f"{cable.verdict.what}. {cable.verdict.advice}", "    ")
+
+
+def _badness(end: CableEnd) -> list[float]:
+    ber = end.latest.ber or Ber()
+    return [getattr(ber, kind) or 0 for kind in reversed(KINDS)]
+
+
+def _short(end: CableEnd) -> str:
+    return f"{end.port.node.label}:{end.port.label}"
+
+
+def summary(report: CableReport) -> str:
+    counts = ", ".join(f"{count:,} {grade}" for grade, count in report.counts.items() if count)
+    line = f"{report.verdict}: {counted(len(report.cables), 'cable')}"
+    if counts:
+        line += f" ({counts})"
+    return line if report.complete else f"{line}; INCOMPLETE"

@@ -1,0 +1,190 @@
+"""The verdict on each cable: the audit's checks of its link and counters, and the limits on its signal and optics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from sys import maxsize
+
+from ibmad.audit.baseline import refuse_unfit_baseline
+from ibmad.audit.cable_report import Cable, CableEnd, CableReport
+from ibmad.audit.declaration import built_in, names_of
+from ibmad.audit.findings import Finding
+from ibmad.audit.options import AuditOptions
+from ibmad.audit.shared_work import remembering
+from ibmad.errors import InputError, NotFoundError
+from ibmad.fabric import facets
+from ibmad.fabric.ber_limits import BerLimits
+from ibmad.fabric.cable_choice import Choice, Counterparts, Ends, every_cable, saved_cables, with_lost_cables
+from ibmad.fabric.job import HostList, job_part
+from ibmad.fabric.link_quality import LinkQuality
+from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.quality_limits import GRADES, Grade, Verdict, judge_signal, module_faults, verdict_of
+from ibmad.fabric.targets import TargetLike
+from ibmad.wire.perf import EVENT_COUNTERS
+from ibmad.wire.port_codes import PhysicalState, PortState
+
+CABLE_CHECKS = frozenset({"link-state", "link-width", "link-speed", "mtu", "port-errors", "counter-saturated"})
+_NOTHING_TO_SAY = (0, 1023)
+"""The firmware's statuses for no issue, and for not known."""
+
+
+def cables_of(
+    fabric: Fabric,
+    target: TargetLike | None = None,
+    port: int | str | None = None,
+    *,
+    hosts: HostList | None = None,
+    options: AuditOptions | None = None,
+) -> CableReport:
+    """The cables of a snapshot, dump or sweep, judged by what that holds. Without a target, all, worst first."""
+    check_choice(target, port, hosts)
+    options = options or AuditOptions()
+    if target is not None:
+        choice = saved_cables(fabric, target, port)
+    else:
+        choice = every_cable(fabric if hosts is None else job_part(fabric, hosts))
+    if options.baseline:
+        refuse_unfit_baseline(fabric, options.baseline)
+        choice = with_earlier(choice, options.baseline, target, port, hosts)
+    return judge_cables(choice, options, ranked=target is None)
+
+
+def check_choice(target: TargetLike | None, port: int | str | None, hosts: HostList | None) -> None:
+    if target is None and port is not None:
+        raise InputError("a port needs a target")
+    if target is not None and hosts is not None:
+        raise InputError("give a target or hosts, but not both")
+
+
+def with_earlier(
+    choice: Choice, baseline: Fabric, target: TargetLike | None, port: int | str | None, hosts: HostList | None
+) -> Choice:
+    """With the cables that the same choice had in the baseline, and has lost."""
+    if hosts is not None:
+        raise InputError("a baseline goes with a target or with all cables: give the hosts as the target")
+    try:
+        earlier = every_cable(baseline) if target is None else saved_cables(baseline, target, port)
+    except NotFoundError:
+        return choice
+    return with_lost_cables(choice, earlier.cables)
+
+
+def judge_cables(choice: Choice, options: AuditOptions, *, ranked: bool, verifying: bool = False) -> CableReport:
+    """With `options.first_sample`, the rates are those since then. `verifying` judges nothing earlier."""
+    if verifying:
+        options = replace(options, thresholds=dict.fromkeys(EVENT_COUNTERS, maxsize), baseline=None)
+    judge = _Judge(choice.fabric, options, verifying)
+    cables = [judge.cable(ends) for ends in choice.cables if judge.is_in_use(ends)]
+    if ranked:
+        cables.sort(key=lambda cable: cable.verdict.rank)
+    return CableReport(cables, choice.failures)
+
+
+def _findings_by_port(fabric: Fabric, options: AuditOptions) -> dict[Port, list[Finding]]:
+    options = replace(options, skip={*options.skip, *(set(names_of(built_in())) - CABLE_CHECKS)})
+    checks = [each for each in built_in() if set(each.names) - set(options.skip) and fabric.read.issuperset(each.needs)]
+    with remembering({}):
+        findings = [result for check in checks for result in check(fabric, options) if isinstance(result, Finding)]
+    by_port: dict[Port, list[Finding]] = {}
+    for finding in (member for each in findings for member in each.members or [each]):
+        if (finding.check, finding.severity) == ("link-state", "info"):
+            continue  # it counts the disabled ports of the whole fabric
+        for port in finding.ports:
+            if isinstance(port, Port):
+                by_port.setdefault(port, []).append(finding)
+    return by_port
+
+
+class _Judge:
+    def __init__(self, fabric: Fabric, options: AuditOptions, verifying: bool) -> None:
+        self._fabric, self._verifying = fabric, verifying
+        self._limits = BerLimits(options.ber_limits)
+        self._findings = _findings_by_port(fabric, options)
+        self._first = Counterparts(options.first_sample) if options.first_sample else None
+
+    def is_in_use(self, ends: Ends) -> bool:
+        """An empty port that came with its switch is no cable."""
+        port = ends.ports[0]
+        quality = facets.PHY.of(port)
+        is_plugged = bool(quality and quality.module and quality.module.plugged)
+        return ends.should_be_up or is_plugged or port in self._findings
+
+    def cable(self, chosen: Ends) -> Cable:
+        ends = tuple(map(self._end, chosen.ports))
+        is_up = all(port.is_linked and port.state != PortState.DOWN for port in chosen.ports)
+        findings = dict.fromkeys(finding for port in chosen.ports for finding in self._findings.get(port, ()))
+        verdicts = [Verdict(finding.severity, finding.what, finding.advice) for finding in findings]
+        if is_up:
+            verdicts += self._of_live_link(ends)
+        else:
+            verdicts = [_down(ends, chosen.should_be_up), *verdicts, *self._of_modules(ends, is_up=False)]
+        return Cable(ends, _summed(verdicts), tuple(findings))
+
+    def _end(self, port: Port) -> CableEnd:
+        quality = facets.PHY.of(port)
+        was = self._first.of(port) if self._first else None
+        if was is None:
+            return CableEnd(port, quality)
+        earlier = facets.PHY.of(was) or LinkQuality()
+        return CableEnd(port, quality, quality.since(earlier) if quality else None, was.counters)
+
+    def _of_live_link(self, ends: tuple[CableEnd, ...]) -> Iterator[Verdict]:
+        if len(ends) == 1:
+            yield Verdict("unknown", "the link is up, but its far end was not read", "Check the node on this cable.")
+        if facets.COUNTERS in self._fabric.read:
+            for port in (end.port for end in ends if end.port.counters is None):
+                yield Verdict("unknown", f"the counters of {port} were not read", "Read it again.")
+        if self._verifying and any(end.new_errors.get("link_downed_counter") for end in ends):
+            yield Verdict("error", "the link went down while it was watched", "Replace the cable.")
+        if facets.PHY not in self._fabric.read:
+            yield Verdict("info", "link quality was not read", "A snapshot holds it if it is taken with --phy.")
+            return
+        yield from map(self._signal, ends)
+        yield from self._of_modules(ends, is_up=True)
+
+    def _signal(self, end: CableEnd) -> Verdict:
+        if end.present is None:
+            return judge_signal(end.quality, self._limits, end=end.port)
+        whole = judge_signal(end.quality, self._limits, end=end.port, present=[end.present])
+        if end.present.ber is None and end.quality and end.quality.ber:
+            what = f"the present BER at {end.port} is unknown: {end.present.absent['ber']}"
+            unknown = Verdict("unknown", what, "Read it again.")
+            return unknown if self._verifying else _summed([unknown, whole])
+        return judge_signal(end.present, self._limits, end=end.port) if self._verifying else whole
+
+    def _of_modules(self, ends: tuple[CableEnd, ...], *, is_up: bool) -> Iterator[Verdict]:
+        for end in ends:
+            if end.quality and (faults := module_faults(end.quality.module, end=end.port, is_up=is_up)):
+                yield verdict_of(faults)
+
+
+def _down(ends: tuple[CableEnd, ...], should_be_up: bool) -> Verdict:
+    severity: Grade = "error" if should_be_up else "info"
+    if all(end.port.state is None for end in ends):
+        return Verdict("unknown", f"no link is known at {ends[0].port}, and neither is its state")
+    for end in ends:
+        if end.port.info and end.port.info.port_physical_state == PhysicalState.DISABLED:
+            return Verdict(severity, f"{end.port} is disabled", "If that is not meant, use `ibmad port enable`.")
+        if end.quality and end.quality.module and not end.quality.module.plugged:
+            return Verdict(severity, f"the link is down, and nothing is plugged into {end.port}", "Plug the cable in.")
+    what = "the link is down"
+    for end in ends:
+        diagnosis = end.quality.diagnosis if end.quality else None
+        if diagnosis and diagnosis.status not in _NOTHING_TO_SAY:
+            what += f"; the firmware at {end.port} says: {diagnosis.meaning or f'status {diagnosis.status}'}"
+    advice = "Check that the far end is on and enabled. Then reseat the cable at both ends, or replace it."
+    return Verdict(severity, what, advice)
+
+
+def _summed(verdicts: list[Verdict]) -> Verdict:
+    """It tells of all that is wrong or in doubt, worst first."""
+    ranked = sorted(verdicts, key=lambda verdict: GRADES.index(verdict.severity))
+    told = [verdict for verdict in ranked if verdict.severity != "ok"] or ranked
+    return Verdict(
+        ranked[0].severity,
+        "; ".join(dict.fromkeys(verdict.what for verdict in told)),
+        " ".join(dict.fromkeys(verdict.advice for verdict in told if verdict.advice)),
+        tuple(fault for verdict in ranked for fault in verdict.faults),
+        max(verdict.share for verdict in ranked),
+    )

@@ -1,0 +1,142 @@
+"""Reads cables from both ends: once, twice, or for as long as a repair is watched."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import ceil, inf
+
+from ibmad.audit import AuditOptions
+from ibmad.audit.baseline import refuse_unfit_baseline
+from ibmad.audit.cable_report import CableReport
+from ibmad.audit.cables import check_choice, judge_cables, with_earlier
+from ibmad.connection import sweeping
+from ibmad.connection.base import Base
+from ibmad.connection.site import with_site_thresholds
+from ibmad.engine.tasks import together
+from ibmad.errors import FailureKind, InputError, MadError, NotFoundError
+from ibmad.fabric import facets
+from ibmad.fabric.cable_choice import Choice, every_cable
+from ibmad.fabric.job import HostList, JobPart
+from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.targets import TargetLike
+from ibmad.hardware import phy
+from ibmad.procedures import perf
+from ibmad.procedures.cable_ends import find_cables
+from ibmad.procedures.identity import at_own_lids
+from ibmad.procedures.survey import Survey
+
+LOOK_EVERY = 10.0
+"""Seconds between two reads of a link that is being verified."""
+_FACETS = (facets.PORTS, facets.COUNTERS, facets.PHY)
+
+
+def read_cables(
+    ib: Base,
+    target: TargetLike | None,
+    port: int | str | None,
+    *,
+    hosts: HostList | None,
+    interval: float | None,
+    verify: float | None,
+    options: AuditOptions | None,
+    progress: Callable[[CableReport], None] | None,
+) -> CableReport:
+    check_choice(target, port, hosts)
+    _check_times(interval, verify, target)
+    options = with_site_thresholds(options, ib.source)
+    if options.baseline:
+        refuse_unfit_baseline(sweeping.stamped(ib, Fabric([], [])), options.baseline)
+    if target is None:
+        choice = _sweep(ib, hosts, options)
+    else:
+        choice = _read(ib, _find(ib, target, port, options.baseline), phy.Extent.FULL)
+    report = judge_cables(choice, options, ranked=target is None)
+    seconds = interval or verify
+    if seconds is None:
+        return report
+
+    shown = set(report.ports)
+    choice = choice._replace(cables=[cable for cable in choice.cables if cable.ports[0] in shown])
+    options = replace(options, first_sample=JobPart(choice.fabric, {}, choice.ports))  # a copy of these ports
+    extent = phy.Extent.STATISTICS if target is None else phy.Extent.FULL
+    looks = ceil(seconds / LOOK_EVERY) if verify else 1
+    for _ in range(looks):
+        ib.pause(seconds / looks)
+        report = judge_cables(
+            _read(ib, choice, extent, again=True), options, ranked=target is None, verifying=bool(verify)
+        )
+        if progress:
+            progress(report)
+        if all(cable.verdict.severity == "error" for cable in report.cables):
+            break  # no more time can clear them
+    return report
+
+
+def _check_times(interval: float | None, verify: float | None, target: TargetLike | None) -> None:
+    if interval is not None and verify is not None:
+        raise InputError("give an interval or a time to verify for, but not both")
+    if verify is not None and target is None:
+        raise InputError("verifying needs a target: for all cables, give an interval")
+    if not all(0 < seconds < inf for seconds in (interval, verify) if seconds is not None):
+        raise InputError("give a number of seconds above 0")
+
+
+def _sweep(ib: Base, hosts: HostList | None, options: AuditOptions) -> Choice:
+    if hosts is None:
+        choice = every_cable(sweeping.sweep(ib, _FACETS))
+    else:
+        from ibmad.connection.job import sweep_job  # numpy stays off the start-up path
+
+        choice = every_cable(sweep_job(ib, hosts, _FACETS))
+    if options.baseline:
+        choice = with_earlier(choice, options.baseline, None, None, hosts)
+    down = [cable.ports for cable in choice.cables if cable.should_be_up and not cable.ports[0].is_linked]
+
+    async def diagnose(survey: Survey) -> Choice:
+        await phy.read_ports(survey.about(facets.PHY), [port for ends in down for port in ends], phy.Extent.FULL)
+        return choice._replace(failures=choice.failures + survey.failures)
+
+    return ib.run(diagnose)
+
+
+def _find(ib: Base, target: TargetLike, port: int | str | None, baseline: Fabric | None) -> Choice:
+    choice = ib.run(lambda survey: find_cables(survey, target, port, discover=baseline is not None))
+    if baseline:
+        choice = with_earlier(choice, baseline, target, port, None)
+        if choice.cables and not any(port.is_linked for port in choice.ports):
+            # The baseline has found what the target's name could not.
+            choice = choice._replace(failures=[each for each in choice.failures if each.kind != FailureKind.NOT_FOUND])
+    if not choice.cables and choice.failures:
+        error = choice.failures[-1].error or MadError(choice.failures[-1].message)
+        if isinstance(error, NotFoundError) and error.reason.startswith("no node") and baseline is None:
+            error.reason += ". If its link is down, give the switch's port, or an earlier snapshot as --baseline"
+        raise error
+    sweeping.stamped(ib, choice.fabric).read.update(_FACETS)
+    return choice
+
+
+def _read(ib: Base, choice: Choice, extent: phy.Extent, *, again: bool = False) -> Choice:
+    """Fills in the ports. What fails is added to the failures."""
+    ports = choice.ports
+
+    async def read_counters(survey: Survey) -> None:
+        for port in ports:
+            port.counters = None
+        await perf.read_each(survey, await at_own_lids(survey, filter(_can_answer, ports)))
+
+    async def read(survey: Survey) -> Choice:
+        if again:
+            await together(survey.read_port_info(port) for port in ports)
+        answering = list(filter(_can_answer, ports))
+        await together(
+            [read_counters(survey.about(facets.COUNTERS)), phy.read_ports(survey.about(facets.PHY), answering, extent)]
+        )
+        return choice._replace(failures=list({f.message: f for f in choice.failures + survey.failures}.values()))
+
+    return ib.run(read)
+
+
+def _can_answer(port: Port) -> bool:
+    """Counters and registers are asked for by LID, and an adapter's port has none while it is down."""
+    return port.node.is_switch or port.is_linked

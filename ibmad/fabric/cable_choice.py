@@ -1,0 +1,131 @@
+"""Which cables a target stands for, in a fabric that is known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ibmad.errors import InputError, NotFoundError
+from ibmad.fabric.labels import saved_number
+from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
+from ibmad.fabric.targets import Target, TargetLike
+from ibmad.fabric.views import find_nodes
+
+
+class Ends(NamedTuple):
+    """One cable, by the ends that are known."""
+
+    ports: tuple[Port, ...]
+    should_be_up: bool = True
+    """False for a port that merely came with its switch, and may be a spare."""
+
+
+class Choice(NamedTuple):
+    fabric: Fabric
+    """It holds at least these cables. Their rates are judged beside whatever other links it has."""
+    cables: list[Ends]
+    failures: list[Failure]
+
+    @property
+    def ports(self) -> list[Port]:
+        return [port for cable in self.cables for port in cable.ports]
+
+
+def cables_at(ports: Iterable[Port], spare: Iterable[Port] = ()) -> list[Ends]:
+    """Each cable once, starting at the given port."""
+    spares, seen, cables = set(spare), set(), []
+    for port in ports:
+        if port.number == 0:
+            raise InputError("port 0 is the switch itself, and has no cable")
+        if port not in seen:
+            ends = (port, port.peer) if port.peer else (port,)
+            seen.update(ends)
+            cables.append(Ends(ends, port not in spares))
+    return cables
+
+
+def leads_to_sharp(port: Port) -> bool:
+    """That link is inside the switch."""
+    return port.peer is not None and Link.at(port).b.node.is_aggregation_node
+
+
+def every_cable(fabric: Fabric) -> Choice:
+    ports = [port for node in fabric.nodes for port in _ports_of(node)]
+    cables = cables_at(ports, (port for port in ports if not port.is_linked))
+    return Choice(fabric, cables, list(fabric.failures))
+
+
+def _ports_of(node: Node) -> list[Port]:
+    return [port for port in node.ordered_ports if port.number and not leads_to_sharp(port)]
+
+
+def saved_cables(fabric: Fabric, target: TargetLike, port: int | str | None) -> Choice:
+    """Raises if the target names nothing. What a list lacks is a failure."""
+    if isinstance(target, Port):
+        target, port = target.node, target.number if port is None else port
+    if isinstance(target, Node):
+        target = Target("guid", target.guid)
+    nodes, errors = find_nodes(fabric, target)
+    if not nodes:
+        raise errors[0]
+    if port is None:
+        ports = [each for node in nodes for each in _ports_of(node)]
+        cables = cables_at(ports, (each for each in ports if each.node.is_switch and not each.is_linked))
+    else:
+        cables = cables_at(_port_of(node, port) for node in nodes)
+    choice = Choice(fabric, cables, [Failure.of(error) for error in errors])
+    return choice._replace(failures=choice.failures + failures_at(fabric, choice.ports))
+
+
+def _port_of(node: Node, port: int | str) -> Port:
+    number = saved_number(node, port)
+    if number > node.num_ports:
+        raise NotFoundError(f"there is no port {number}: its last is {node.num_ports}", target=str(node))
+    return node.ports.get(number) or Port(node, number)
+
+
+def failures_at(fabric: Fabric, ports: Iterable[Port]) -> list[Failure]:
+    own = set(ports)
+    return [
+        failure._replace(ports=tuple(port for port in failure.ports if port in own))
+        for failure in fabric.failures
+        if not own.isdisjoint(failure.ports)
+    ]
+
+
+class Counterparts:
+    """Finds in one fabric the ports that were seen in another."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self._nodes: dict[int, list[Node]] = {}
+        for node in fabric.nodes:
+            self._nodes.setdefault(node.guid, []).append(node)
+
+    def of(self, port: Port) -> Port | None:
+        nodes = self._nodes.get(port.node.guid, [])
+        if len(nodes) > 1:
+            nodes = [node for node in nodes if any(end.lid == port.lid for end in node.endpoints)]
+        if len(nodes) != 1:
+            return None
+        return nodes[0].ports.get(port.number)
+
+
+def with_lost_cables(choice: Choice, earlier: Iterable[Ends]) -> Choice:
+    """Adds the earlier cables that are down now, by those of their ends that still answer.
+
+    A port that is down cannot tell where it led, and an adapter whose link is down cannot be found at all.
+    """
+    now = Counterparts(choice.fabric)
+    lost, failures = [], list(choice.failures)
+    for cable in earlier:
+        if len(cable.ports) < 2:
+            continue
+        present = [port for port in map(now.of, cable.ports) if port]
+        if down := tuple(port for port in present if not port.is_linked):
+            lost.append(Ends(down))
+        elif not present:
+            where = " <-> ".join(map(str, cable.ports))
+            failures.append(Failure.of(NotFoundError("neither end of this cable answers", target=where)))
+    covered = {port for cable in lost for port in cable.ports}
+    others = [cable for cable in choice.cables if covered.isdisjoint(cable.ports)]
+    return Choice(choice.fabric, lost + others, failures)

@@ -1,0 +1,106 @@
+"""Finds both ends of a target's cables. The fabric is discovered only where one hop from the target is not enough."""
+
+from __future__ import annotations
+
+from copy import copy
+
+from ibmad.engine.tasks import together
+from ibmad.errors import MadError, NotFoundError
+from ibmad.fabric.cable_choice import Choice, Counterparts, cables_at, failures_at, leads_to_sharp
+from ibmad.fabric.model import Fabric, Failure, Port
+from ibmad.fabric.targets import TargetLike
+from ibmad.procedures.identity import by_endpoint, discover_once
+from ibmad.procedures.locate import select_ports
+from ibmad.procedures.survey import Survey
+from ibmad.procedures.trace import by_route, far_end
+from ibmad.transport import Address
+
+MOST_FOLLOWED = 32
+"""For more nodes than these, one discovery is quicker than following the forwarding tables to each."""
+
+
+async def find_cables(survey: Survey, target: TargetLike, port: int | str | None, *, discover: bool = False) -> Choice:
+    """Their ends have their PortInfo."""
+    if discover:
+        await discover_once(survey)
+    near, spare = await select_ports(survey, [(target, port)])
+    if survey.topology is None and await _cross_all(survey, near) and not any(map(_could_run_faster, near)):
+        ends = [end for each in near for end in (each, each.peer) if end]
+        fabric = Fabric(list(dict.fromkeys(end.node for end in ends)), [])
+        fabric.is_scoped = True
+    else:
+        fabric = await discover_once(survey)
+        counterparts = Counterparts(fabric)
+        seen = {each: _as_discovered(counterparts, each) for each in near}
+        near, spare = list(seen.values()), {seen[each] for each in spare}
+        survey.add(*failures_at(fabric, near))
+    if port is None:
+        near = [each for each in near if not leads_to_sharp(each)]
+    choice = Choice(fabric, cables_at(near, spare), [])
+    await together(survey.read_port_info(end) for end in choice.ports if end.info is None)
+    _fail_without_far_end(survey, near)
+    return choice._replace(failures=survey.failures)
+
+
+async def _cross_all(survey: Survey, near: list[Port]) -> bool:
+    """Connects each linked port to its far end. False if that takes a discovery."""
+    groups = by_endpoint(port for port in near if port.number and port.is_linked)
+    if len(groups) > MOST_FOLLOWED:
+        return False
+    endpoints = {(port.endpoint.guid, port.lid): port.endpoint for port in near}
+    routes: dict[Port, bytes] = {}
+
+    async def find_route(endpoint: Port) -> None:
+        asked = copy(endpoint)
+        if endpoint.address.guid != endpoint.guid:
+            asked.address = Address(endpoint.lid)  # it was read through another port of its adapter
+        try:
+            reached = await by_route(survey.anew(), asked)
+        except MadError:
+            return
+        if (reached.guid, reached.number) == (endpoint.guid, endpoint.number):
+            routes[endpoint] = reached.address.route
+
+    async def cross(port: Port) -> None:
+        try:
+            far = await far_end(survey, port, routes[port.endpoint])
+        except MadError as error:
+            error.target = ""
+            survey.add(Failure.of(error, port, beyond=True))
+            return
+        # Each node stands once, however many of the cables lead to it.
+        endpoint = endpoints.setdefault((far.endpoint.guid, far.lid), far.endpoint)
+        known = endpoint.node.port(far.number)
+        if known.info is None and far.info:
+            known.learn(far.info, far.vendor_info)
+        port.connect(known)
+
+    await together(find_route(group[0].endpoint) for group in groups)
+    if len(routes) < len(groups):
+        return False
+    await together(cross(port) for group in groups for port in group)
+    return True
+
+
+def _could_run_faster(port: Port) -> bool:
+    """Whether one end enables more. Only the link's like can tell if that is a fault, or how it was built."""
+    width, speed = port.rate
+    if not (port.peer and width and speed) or leads_to_sharp(port):
+        return False
+    statuses = [end.status for end in (port, port.peer) if end.status]
+    wider = any(lanes > width for status in statuses for lanes in status.widths_enabled)
+    return wider or any(other > speed for status in statuses for other in status.speeds_enabled)
+
+
+def _as_discovered(counterparts: Counterparts, port: Port) -> Port:
+    """With the doubts about its name, which a change must still settle."""
+    seen = counterparts.of(port) or port
+    seen.node.unsure_name, seen.node.unchecked_name = port.node.unsure_name, port.node.unchecked_name
+    return seen
+
+
+def _fail_without_far_end(survey: Survey, near: list[Port]) -> None:
+    explained = {port for failure in survey.failures if failure.beyond for port in failure.ports}
+    for port in near:
+        if port.is_linked and port.peer is None and port not in explained:
+            survey.add(Failure.of(NotFoundError("it may be on another subnet"), port, beyond=True))
