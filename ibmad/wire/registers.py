@@ -182,8 +182,9 @@ class MFCR(Register, size=8, register_id=0x9001):
 
 
 class MFSM(Register, size=8, register_id=0x9003):
-    tachometer: int = uint(8)
-    _1 = reserved(40)
+    _1 = reserved(4)
+    tachometer: int = uint(4)
+    _2 = reserved(40)
     rpm: int = uint(16)
 
 

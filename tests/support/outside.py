@@ -36,9 +36,10 @@ def shared(path):
     return file
 
 
-def captured(name):
-    lines = shared("facts/captured-requests.txt").read_text().splitlines()
-    return bytes.fromhex(next(line.split()[1] for line in lines if line.startswith(name + " ")))
+def captured(name, file="captured-requests.txt"):
+    """By its name, or by the name's beginning up to a dot."""
+    lines = shared(f"facts/{file}").read_text().splitlines()
+    return bytes.fromhex(next(line.split()[1] for line in lines if line.startswith((name + " ", name + "."))))
 
 
 class Ibsim(Lab):
