@@ -102,3 +102,67 @@ groups:
           severity: info
         annotations:
           summary: "{{ $labels.counter }} has stopped on {{ $value }} ports, so alerts on it are blind there."
+  # These need `exporter --phy`. Their windows suit a --phy-interval of up to 15 minutes.
+  - name: ibmad-phy
+    rules:
+      # The limits are the audit's: they depend on the link's error correction, and --ber-limit changes them.
+      - alert: InfinibandBerTooHigh
+        expr: >
+          ibmad_phy_fault{severity="error"}
+          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has far too many bit errors. Reseat or replace cable {{ $labels.serial_number }}."
+      - alert: InfinibandBerHigh
+        expr: >
+          ibmad_phy_fault{severity="warning"}
+          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has too many bit errors. `ibmad cable` says more."
+      # 99 ports in 100 of a working fabric are under 1e-7, and a rise that stays there is no news.
+      - alert: InfinibandBerRising
+        expr: >
+          (
+            rate(ibmad_phy_raw_errors_total[1h]) / rate(ibmad_phy_received_bits_total[1h]) > 1e-7
+            > 10 * rate(ibmad_phy_raw_errors_total[1h] offset 1d) / rate(ibmad_phy_received_bits_total[1h] offset 1d)
+          )
+          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has ten times the raw BER that it had a day ago."
+      - alert: InfinibandModuleHot
+        expr: >
+          (ibmad_module_temperature_celsius > ignoring (limit) ibmad_module_temperature_limit_celsius{limit="high"})
+          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The module in {{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} is at {{ $value }} °C, over its own limit. Check the airflow."
+      - alert: InfinibandLaneDim
+        expr: >
+          (
+            ibmad_module_receive_power_dbm
+            < on (instance, guid, port) group_left ibmad_module_receive_power_limit_dbm{limit="low"}
+          )
+          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} receives too little light on lane {{ $labels.lane }}. Clean and reseat the fibre."
+      - alert: InfinibandLinkQualityStale
+        expr: >
+          ibmad_phy_age_seconds > 3 * ibmad_phy_interval_seconds + 300 or ibmad_phy_pending_ports > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Link quality is not being read in time. Give the exporter a longer --phy-interval."

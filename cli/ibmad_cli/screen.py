@@ -9,6 +9,7 @@ import termios
 import time
 import tty
 from contextlib import ExitStack
+from itertools import compress
 from typing import Literal, NamedTuple, Self
 
 from rich.console import Console, Group
@@ -17,6 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ibmad.fabric.plan import End
+from ibmad.fabric.quality_limits import ber_text
 from ibmad.fabric.switch_names import parse_switch_name
 from ibmad.text import counted, duration, printable, scaled
 from ibmad.watch.cables import ORDERS, CableRates, cable_rates, ranked
@@ -25,7 +27,6 @@ from ibmad.wire.perf import COUNTER_LABELS
 from ibmad_cli.session import Session
 
 WIDE = 130
-_KEYS = {order[0]: order for order in ORDERS}
 _ESCAPE = "\x1b"
 _SEQUENCE_STARTS = ("\x1b[", "\x1bO")
 """An arrow or function key sends one of these and more, which is no press of Escape."""
@@ -45,23 +46,30 @@ class _Column(NamedTuple):
 
 _TRAFFIC = (_Column("A>B B/s", 7), _Column("B>A B/s", 7), _Column("Use", 4, order="traffic"))
 _TROUBLE = (_Column("Wait/s", 6, order="wait"), _Column("Err/s", 5, order="errors"), _Column("Downs", 5, order="downs"))
+_BAR = (_Column("", _BAR_WIDTH, "left"),)
 _NARROW_COLUMNS = (*_TRAFFIC, *_TROUBLE)
 _WIDE_COLUMNS = (
     _Column("Rate", 7, "left"),
     *_TRAFFIC,
-    _Column("", _BAR_WIDTH, "left"),
+    *_BAR,
     *_TROUBLE,
     _Column("Down for", 8),
 )
+_QUALITY = (_Column("Raw BER", 8, order="ber"), _Column("Eff BER", 8), _Column("Quality", 7, "left"))
+_GRADE_STYLES = {"error": "bold red", "warning": "yellow", "unknown": "magenta"}
 
 
 class Screen:
-    def __init__(self, session: Session, order: str, words: str, limit: int | None, *, stays: bool) -> None:
+    def __init__(
+        self, session: Session, order: str, words: str, limit: int | None, *, stays: bool, phy: bool = False
+    ) -> None:
         self._session = session
         self._order = order
         self._words = words
         self._limit = limit
         self._stays = stays
+        self._phy = phy
+        self._keys = {order[0]: order for order in ORDERS if phy or order != "ber"}
         self._typing = False
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, screen=True, auto_refresh=False)
@@ -118,8 +126,8 @@ class Screen:
             raise KeyboardInterrupt
         elif key == "/":
             self._typing = True
-        elif key in _KEYS:
-            self._order = _KEYS[key]
+        elif key in self._keys:
+            self._order = self._keys[key]
 
     def _edit_filter(self, key: str) -> None:
         if key in _ENTER:
@@ -162,7 +170,8 @@ class Screen:
         if self._typing:
             return _line(f"filter: {self._words}_   (Enter keeps it, Esc clears it)", "bold")
         words = f" [{self._words}]" if self._words else ""
-        return _line(f"sort: t traffic  w wait  e errors  d downs    / filter{words}    q quit", "dim")
+        orders = "  ".join(f"{key} {order}" for key, order in self._keys.items())
+        return _line(f"sort: {orders}    / filter{words}    q quit", "dim")
 
     def _table(self, cables: list[CableRates]) -> Table:
         wide = self._size.width >= WIDE
@@ -172,6 +181,9 @@ class Screen:
         else:
             columns = _NARROW_COLUMNS
             gap, room_for_notes = 1, 0
+        # Link quality takes the place of the traffic's bar, or on a narrow screen of all the traffic.
+        kept = [not self._phy or column not in (_BAR if wide else _TRAFFIC) for column in columns]
+        columns = (*compress(columns, kept), *(_QUALITY if self._phy else ()))
         room = self._size.width - sum(column.width + gap for column in columns) - 2
         longest = max((len(_end(end, 999)) for cable in cables for end in cable.history.ends), default=0)
         name_width = min((room - room_for_notes) // 2, max(longest, 12))
@@ -184,7 +196,12 @@ class Screen:
             table.add_column("Notes", no_wrap=True, max_width=max(room - 2 * name_width - 4, 5))
         for cable in cables:
             names = [Text(_end(end, name_width)) for end in cable.history.ends]
-            table.add_row(*names, *_cells(cable, wide))
+            cells = list(compress(_cells(cable, wide), kept))
+            if self._phy:
+                cells += _quality_cells(cable)
+            if wide:
+                cells.append(_notes(cable))
+            table.add_row(*names, *cells)
         return table
 
 
@@ -226,8 +243,24 @@ def _cells(cable: CableRates, wide: bool) -> list[Text]:
     ]
     if not wide:
         return traffic + trouble
-    notes = [f"{COUNTER_LABELS[name]} +{grown:,}" for name, grown in (cable.new_errors or {}).items()]
-    notes += [f"{COUNTER_LABELS[name]} is full" for name in cable.saturated]
     bar = Text(("█" * round(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, "·"), "cyan")
     down_for = Text(duration(history.down_seconds) if history.down_seconds else "-")
-    return [Text(cable.rate or "-"), *traffic, bar, *trouble, down_for, Text(", ".join(notes))]
+    return [Text(cable.rate or "-"), *traffic, bar, *trouble, down_for]
+
+
+def _quality_cells(cable: CableRates) -> list[Text]:
+    quality = cable.quality
+    if quality is None:
+        return [Text("-"), Text("-"), Text("-") if cable.is_active else Text(cable.state[:7], "bold red")]
+    at_least = ">" if quality.lower_bound else ""
+    rates = [Text(at_least + ber_text(rate) if rate else "-") for rate in (quality.raw_ber, quality.effective_ber)]
+    severity = quality.verdict.severity
+    return [*rates, Text(severity, _GRADE_STYLES.get(severity, ""))]
+
+
+def _notes(cable: CableRates) -> Text:
+    notes = [f"{COUNTER_LABELS[name]} +{grown:,}" for name, grown in (cable.new_errors or {}).items()]
+    notes += [f"{COUNTER_LABELS[name]} is full" for name in cable.saturated]
+    if cable.quality:
+        notes += [printable(fault.what) for fault in cable.quality.verdict.faults]
+    return Text(", ".join(notes))

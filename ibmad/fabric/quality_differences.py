@@ -9,6 +9,7 @@ from ibmad.fabric import facets
 from ibmad.fabric.index import FabricIndex
 from ibmad.fabric.link_quality import CLEARED, Ber, LinkQuality
 from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.quality_limits import ber_text
 from ibmad.text import duration
 
 RISE = 10
@@ -71,5 +72,5 @@ def _rises(old: Ber, new: Ber) -> Iterator[str]:
         if was is None or now is None or errors is None or errors < least:
             continue
         if now >= RISE * max(was, old.floor):
-            start = f"{was:.1e}" if was else f"under {old.floor:.1e}"
-            yield f"the {name} BER rose from {start} to {now:.1e}"
+            start = ber_text(was) if was else f"under {ber_text(old.floor)}"
+            yield f"the {name} BER rose from {start} to {ber_text(now)}"

@@ -3,16 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ibmad.fabric.model import Link
+from ibmad.fabric.quality_limits import GRADES, Verdict, worst_of
 from ibmad.fabric.traffic import Rates
 from ibmad.text import guid_text
 from ibmad.watch.history import CableHistory
 from ibmad.watch.monitor import Sample
 from ibmad.wire.port_codes import PortState
 
+if TYPE_CHECKING:
+    from ibmad.watch.quality import QualityReading
+
 _NO_RATES = Rates(0, None, None, None, None, None, None, {})
+
+
+class CableQuality(NamedTuple):
+    """The worse end's rates, between its last two readings or else since its counters were cleared."""
+
+    verdict: Verdict
+    raw_ber: float | None
+    effective_ber: float | None
+    """None also where no error was seen, which is no measurement."""
+    lower_bound: bool
+
+    def to_json(self) -> dict[str, Any]:
+        rates = {"raw_ber": self.raw_ber, "effective_ber": self.effective_ber, "lower_bound": self.lower_bound}
+        return self.verdict.to_json() | rates
 
 
 class CableRates(NamedTuple):
@@ -29,6 +47,8 @@ class CableRates(NamedTuple):
     errors: float | None = None
     new_errors: dict[str, int] | None = None
     saturated: tuple[str, ...] = ()
+    quality: CableQuality | None = None
+    """None where it is not watched, or until both ends have had their turn."""
 
     @property
     def is_active(self) -> bool:
@@ -50,6 +70,7 @@ class CableRates(NamedTuple):
             "saturated": self.saturated,
             "downs": self.history.downs,
             "down_seconds": self.history.down_seconds,
+            "quality": self.quality.to_json() if self.quality else None,
         }
 
 
@@ -58,11 +79,20 @@ def _by_errors(cable: CableRates) -> tuple[float, ...]:
     return new_errors, len(cable.saturated), not cable.is_active, cable.share or 0
 
 
+def _by_quality(cable: CableRates) -> tuple[float, ...]:
+    if cable.quality is None:
+        return (-len(GRADES),)
+    grade, share = cable.quality.verdict.rank
+    grade = min(grade, GRADES.index("info"))  # a link that is too young to clear is no worse than one that is ok
+    return -grade, -share, cable.quality.raw_ber or 0
+
+
 ORDERS: dict[str, Callable[[CableRates], tuple[float, ...]]] = {
     "traffic": lambda cable: (cable.share or 0, max(cable.a_to_b or 0, cable.b_to_a or 0)),
     "wait": lambda cable: (cable.xmit_wait or 0, cable.share or 0),
     "errors": _by_errors,
     "downs": lambda cable: (cable.history.is_down, cable.history.downs, cable.history.down_seconds, cable.share or 0),
+    "ber": _by_quality,
 }
 
 
@@ -119,4 +149,17 @@ def _cable(sample: Sample, link: Link, history: CableHistory) -> CableRates:
         errors=None if a.errors is None or b.errors is None else a.errors + b.errors,
         new_errors=new_errors,
         saturated=tuple(name for end in link if end.counters for name in end.counters.saturated),
+        quality=_quality(sample.quality.get(link.a), sample.quality.get(link.b)) if sample.quality else None,
+    )
+
+
+def _quality(a: QualityReading | None, b: QualityReading | None) -> CableQuality | None:
+    if a is None or b is None:
+        return None
+    rates = [ber for ber in (a.ber, b.ber) if ber]
+    return CableQuality(
+        worst_of([a.verdict, b.verdict]),
+        raw_ber=_greatest(*(ber.raw for ber in rates)) or None,
+        effective_ber=_greatest(*(ber.effective for ber in rates)) or None,
+        lower_bound=any(ber.lower_bound for ber in rates),
     )

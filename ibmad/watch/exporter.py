@@ -14,14 +14,20 @@ from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.engine.stats import Stats
 from ibmad.errors import LocalPortError
 from ibmad.fabric import facets
+from ibmad.fabric.ber_limits import BerLimits
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Failure
 from ibmad.watch import metrics as m
 from ibmad.watch.monitor import REFRESH, Monitor, Sample
+from ibmad.watch.quality import QualityWatch
+from ibmad.watch.quality_metrics import add_quality
 
 
 class Exporter:
-    """A collector for prometheus-client. `connect` is called again after the local port has gone away."""
+    """A collector for prometheus-client. `connect` is called again after the local port has gone away.
+
+    With `phy_interval` each port's link quality is read so often.
+    """
 
     def __init__(
         self,
@@ -31,6 +37,7 @@ class Exporter:
         refresh: float = REFRESH,
         inventory: bool = False,
         error_details: bool = False,
+        phy_interval: float | None = None,
     ) -> None:
         self._connect, self._options, self._refresh = connect, options, refresh
         self._inventory, self._error_details = inventory, error_details
@@ -44,6 +51,8 @@ class Exporter:
         self._stock_taken = self._stock_seconds = self._stock_due = 0.0
         self._discovery = (0.0, 0.0)
         self._published: tuple[m.Metrics, float] = m.Metrics(), time.monotonic()
+        limits = BerLimits(options.ber_limits if options else ())
+        self._quality = None if phy_interval is None else QualityWatch(phy_interval, limits)
 
     def collect(self) -> Iterator[Metric]:
         """Safe to call from another thread."""
@@ -52,11 +61,24 @@ class Exporter:
         now.add("ibmad_sweep_age_seconds", "The time since the last sweep ended.", time.monotonic() - ended)
         yield from (*metrics.collect(), *now.collect())
 
-    def sweep(self) -> list[Failure]:
-        """What it could not read. Nothing of an earlier sweep's counters stays."""
+    def sweep(self, spare_seconds: float | None = None) -> list[Failure]:
+        """What it could not read. Nothing of an earlier sweep's counters stays.
+
+        With `spare_seconds` the metrics do not wait for link quality: it is read after them, for about so long, and
+        shows in the next sweep's.
+        """
+        failures = self._publish(with_quality=spare_seconds is None)
+        if spare_seconds is not None and self._ib and self._monitor:
+            try:
+                self._monitor.read_quality(spare_seconds)
+            except LocalPortError:
+                self.close()  # the next sweep opens it again, or tells why it cannot
+        return failures
+
+    def _publish(self, *, with_quality: bool) -> list[Failure]:
         metrics, started = m.Metrics(), time.monotonic()
         try:
-            failures = self._read(metrics)
+            failures = self._read(metrics, with_quality=with_quality)
         except LocalPortError as error:
             self.close()
             metrics, failures = m.Metrics(), [Failure(error.kind, "", "", str(error))]
@@ -75,17 +97,22 @@ class Exporter:
             self._ib.close()
         self._ib = None
 
-    def _read(self, metrics: m.Metrics) -> list[Failure]:
+    def _read(self, metrics: m.Metrics, *, with_quality: bool) -> list[Failure]:
         if self._ib is None or self._monitor is None:
             self._ib = self._connect()
             self._options = with_site_thresholds(self._options, self._ib.source)
             self._ib.engine.stats = self._stats
             self._monitor = self._monitor or Monitor(
-                self._ib, refresh=self._refresh, audited=True, error_details=self._error_details
+                self._ib, refresh=self._refresh, audited=True, error_details=self._error_details, quality=self._quality
             )
             self._monitor.reconnect(self._ib)
         ib, sample = self._ib, self._monitor.sample()
         fabric = sample.fabric
+        if self._quality:
+            if with_quality:
+                self._quality.read(ib, fabric)
+                self._quality.lay_over(fabric)
+            add_quality(metrics, fabric, self._quality)
         metrics.add("ibmad_source_info", "Whether the fabric is real or simulated.", 1, source=ib.source)
         m.add_error_details(metrics, sample.error_details)
         m.add_fabric(metrics, sample)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from itertools import cycle, islice
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from ibmad.fabric import facets
@@ -19,6 +20,7 @@ from ibmad.watch.recheck import Recheck
 
 if TYPE_CHECKING:
     from ibmad.connection import Connection
+    from ibmad.watch.quality import QualityReading, QualityWatch
     from ibmad.wire.perf_details import PortRcvErrorDetails
 
 REFRESH = 300.0
@@ -40,6 +42,8 @@ class Sample(NamedTuple):
     """None: the topology was not read anew."""
     node_seconds: dict[Port, float]
     error_details: dict[Port, PortRcvErrorDetails]
+    quality: dict[Port, QualityReading] | None = None
+    """The last readings, which are older than the sample. None: link quality is not watched."""
 
     def rates(self, port: Port) -> Rates | None:
         return rates_of(port, *self.pairs[port]) if port in self.pairs else None
@@ -49,6 +53,7 @@ class Monitor:
     """Nothing is ever cleared. With `audited`, each discovery reads all that the checks need.
 
     With `hosts` it keeps to the links that their traffic crosses, as the tables have them at each discovery.
+    With `quality` the samples also hold what `read_quality` has read between them.
     """
 
     def __init__(
@@ -59,9 +64,10 @@ class Monitor:
         audited: bool = False,
         error_details: bool = False,
         hosts: HostList | None = None,
+        quality: QualityWatch | None = None,
     ) -> None:
         self.ib, self.refresh, self.audited = ib, refresh, audited
-        self.error_details = error_details
+        self.error_details, self.quality = error_details, quality
         self._hosts = None if hosts is None else host_names(hosts)
         self.history, self._meter = History(), RateMeter()
         self._fabric = Fabric([], [])
@@ -89,7 +95,15 @@ class Monitor:
         self.history.read()
         pairs = self._meter.take(fabric.counted_ports())
         details = {port: record for port, record in check.error_details.items() if port.counters}
-        return Sample(fabric, pairs, self.history, now, clock() - started, discovery, check.seconds, details)
+        if self.quality:
+            self.quality.lay_over(fabric)
+        readings = self.quality.readings if self.quality else None
+        return Sample(fabric, pairs, self.history, now, clock() - started, discovery, check.seconds, details, readings)
+
+    def read_quality(self, seconds: float = inf) -> None:
+        """Of the last sample's ports that are due, for about so long. The rest wait for the next call."""
+        if self.quality:
+            self.quality.read(self.ib, self._fabric, seconds)
 
     def _discover(self) -> float:
         clock = self.ib.engine.transport.now

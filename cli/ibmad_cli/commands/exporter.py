@@ -15,6 +15,7 @@ from ibmad_cli.commands.audit import audit_options, standard_options
 from ibmad_cli.options import OUTPUT, SECONDS, Command, Parsed
 from ibmad_cli.output import note, write
 from ibmad_cli.pace import beats, stop_on_sigterm
+from ibmad_cli.phy_options import SHARE_OF_INTERVAL, phy_options
 from ibmad_cli.session import Session
 
 USUAL_ADDRESS = ("127.0.0.1", 9315)
@@ -35,6 +36,7 @@ def _address(text: str) -> tuple[str, int]:
 @click.option("--refresh", type=SECONDS, default="300", metavar="S", show_default=True, help="Between discoveries.")
 @click.option("--inventory", is_flag=True, help="Also the switches' serial numbers, sensors, fans and supplies.")
 @click.option("--rcv-err-details", is_flag=True, help="Also PortRcvErrorDetails, at one more MAD a port.")
+@phy_options(usual_seconds=300)
 @standard_options
 @click.pass_obj
 def exporter(
@@ -47,6 +49,7 @@ def exporter(
     refresh: float,
     inventory: bool,
     rcv_err_details: bool,
+    phy_interval: float | None,
     **standards: Any,
 ) -> int:
     """Serve counters, links and audit findings to Prometheus.
@@ -66,7 +69,14 @@ def exporter(
     connect = partial(session.reconnect, progress=once)
     options, registry = audit_options(session, **standards), CollectorRegistry()
     with closing(
-        Exporter(connect, options, refresh=refresh, inventory=inventory, error_details=rcv_err_details)
+        Exporter(
+            connect,
+            options,
+            refresh=refresh,
+            inventory=inventory,
+            error_details=rcv_err_details,
+            phy_interval=phy_interval,
+        )
     ) as source:
         registry.register(source)
         if once:
@@ -93,7 +103,7 @@ def exporter(
         remarked: set[str] = set()
         with closing(server.socket), suppress(KeyboardInterrupt):
             for _ in beats(session, interval, None):
-                failures = source.sweep()
+                failures = source.sweep(spare_seconds=interval * SHARE_OF_INTERVAL)
                 for remark in source.remarks:
                     if remark not in remarked:
                         note(remark)

@@ -1,0 +1,145 @@
+"""Link quality on a slow clock of its own: read a few nodes at a time, between the sweeps of the counters."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple
+
+from ibmad.engine.tasks import together
+from ibmad.fabric import facets
+from ibmad.fabric.ber_limits import DEFAULT_LIMITS, BerLimits
+from ibmad.fabric.link_quality import Ber, LinkQuality
+from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.fabric.quality_limits import Verdict, judge_signal, module_faults, verdict_of, worst_of
+from ibmad.hardware import phy
+from ibmad.procedures.survey import Survey
+
+if TYPE_CHECKING:
+    from ibmad.connection import Connection
+
+PHY_INTERVAL = 300.0
+NODES_AT_ONCE = 32
+"""With two requests at each, they fill the engine's window."""
+
+_Key = tuple[int, int, int, int]
+
+
+class QualityReading(NamedTuple):
+    total: LinkQuality
+    """Since the port's counters were cleared."""
+    recent: LinkQuality | None
+    """Since the reading before, if there was one."""
+    time: float
+    """In seconds since 1970."""
+    signal: Verdict
+    """On both stretches of time."""
+    verdict: Verdict
+    """On the signal and the module."""
+
+    @property
+    def ber(self) -> Ber | None:
+        """The most recent that there is."""
+        return (self.recent and self.recent.ber) or self.total.ber
+
+
+class _Held(NamedTuple):
+    reading: QualityReading
+    failures: list[Failure]
+    due: float
+    downs: int | None
+
+
+class QualityWatch:
+    """Each port's last reading. It outlasts a discovery, unless the link is gone or leads elsewhere."""
+
+    def __init__(self, interval: float = PHY_INTERVAL, limits: BerLimits = DEFAULT_LIMITS) -> None:
+        self.interval, self.limits = interval, limits
+        self.readings: dict[Port, QualityReading] = {}
+        """By the ports of the fabric that it was last laid over."""
+        self.pending = 0
+        """How many of that fabric's ports have no reading yet."""
+        self._held: dict[_Key, _Held] = {}
+        self._has_gone_round = False
+
+    def read(self, ib: Connection, fabric: Fabric, seconds: float = inf) -> None:
+        """The nodes that are due, the longest overdue first. No node is begun after `seconds`."""
+        clock = ib.engine.transport.now
+        started = clock()
+        by_node: dict[Node, list[Port]] = {}
+        for port in sorted(_watched(fabric), key=self._due):
+            if self._due(port) <= started:
+                by_node.setdefault(port.node, []).append(port)
+        waiting = deque(by_node.values())
+
+        async def work(survey: Survey) -> None:
+            while waiting and clock() < started + seconds:
+                await self._read_ports(survey.anew().about(facets.PHY), waiting.popleft(), started)
+
+        if waiting:
+            ib.run(lambda survey: together(work(survey) for _ in range(NODES_AT_ONCE)))
+        self._has_gone_round |= not waiting
+
+    def lay_over(self, fabric: Fabric) -> None:
+        """Put the readings on the fabric's ports and their failures among its own, and forget all others.
+
+        Until every port has had its first turn the facet counts as not read, and not as unknown port by port.
+        """
+        ports = {_key(port): port for port in _watched(fabric)}
+        self._held = {key: held for key, held in self._held.items() if key in ports}
+        self.readings = {ports[key]: held.reading for key, held in self._held.items()}
+        self.pending = len(ports) - len(self._held)
+        failed: dict[Failure, list[Port]] = {}
+        for key, held in self._held.items():
+            facets.PHY.put(ports[key], held.reading.total)
+            for failure in held.failures:
+                failed.setdefault(failure, []).append(ports[key])
+        others = [failure for failure in fabric.failures if failure.unknown is not facets.PHY]
+        fabric.failures = others + [failure._replace(ports=tuple(at)) for failure, at in failed.items()]
+        if self._has_gone_round:
+            fabric.read.add(facets.PHY)
+
+    def _due(self, port: Port) -> float:
+        held = self._held.get(_key(port))
+        if held is None or held.downs != _downs(port):  # after a down it may be another cable
+            return -inf
+        return held.due
+
+    async def _read_ports(self, survey: Survey, ports: list[Port], started: float) -> None:
+        await phy.read_ports(survey, ports, phy.Extent.BRIEF)
+        for port in ports:
+            total = facets.PHY.of(port) or LinkQuality(unread=True)
+            before = self._held.get(_key(port))
+            recent = total.since(before.reading.total) if before else None
+            failures = [
+                failure._replace(ports=(), error=None)  # both would keep an old topology alive
+                for failure in survey.failures
+                if port in failure.ports or port.endpoint in failure.ports
+            ]
+            reading = self._judged(port, total, recent)
+            self._held[_key(port)] = _Held(reading, failures, started + self.interval, _downs(port))
+
+    def _judged(self, port: Port, total: LinkQuality, recent: LinkQuality | None) -> QualityReading:
+        signal = verdict = judge_signal(total, self.limits, end=port, present=[recent] if recent else [])
+        if faults := module_faults(total.module, end=port):
+            verdict = worst_of([signal, verdict_of(faults)])
+        return QualityReading(total, recent, time.time(), signal, verdict)
+
+
+def _watched(fabric: Fabric) -> list[Port]:
+    """The linked ports, but for SHARP's, which have no cable, and those that a shared GUID would mix up."""
+    by_key: dict[_Key, list[Port]] = {}
+    for port in fabric.ports():
+        if not any(end and end.node.is_aggregation_node for end in (port, port.peer)):
+            by_key.setdefault(_key(port), []).append(port)
+    return [ports[0] for ports in by_key.values() if len(ports) == 1]
+
+
+def _key(port: Port) -> _Key:
+    peer = port.peer or port
+    return port.endpoint.guid, port.number, peer.endpoint.guid, peer.number
+
+
+def _downs(port: Port) -> int | None:
+    return port.counters.link_downed_counter if port.counters else None
