@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from ibmad.connection import Connection
 
 PHY_INTERVAL = 300.0
-NODES_AT_ONCE = 32
-"""With two requests at each, they fill the engine's window."""
+NODES_AT_ONCE = 64
+"""With a request at each, they fill the engine's window."""
 
 _Key = tuple[int, int, int, int]
 
@@ -131,7 +131,7 @@ def _watched(fabric: Fabric) -> list[Port]:
     """The linked ports, but for SHARP's, which have no cable, and those that a shared GUID would mix up."""
     by_key: dict[_Key, list[Port]] = {}
     for port in fabric.ports():
-        if not any(end and end.node.is_aggregation_node for end in (port, port.peer)):
+        if phy.has_signal(port):
             by_key.setdefault(_key(port), []).append(port)
     return [ports[0] for ports in by_key.values() if len(ports) == 1]
 

@@ -104,7 +104,7 @@ def test_an_address_that_is_taken(small):
 
 def test_the_rules_and_the_dashboard_use_metrics_that_exist(demo):
     text = (DEPLOY / "alerts.yml").read_text() + (DEPLOY / "dashboard.json").read_text()
-    assert set(re.findall(r"\b(?:ibmad|infiniband)_\w+", text)) <= {sample.name for sample in once(demo)}
+    assert set(re.findall(r"\b(?:ibmad|infiniband)_\w+", text)) <= {sample.name for sample in once(demo, "--phy")}
 
 
 @pytest.mark.parametrize(

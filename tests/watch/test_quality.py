@@ -114,7 +114,7 @@ def test_the_metrics_hold_what_was_planted_and_no_ber_of_zero(small):
 def test_a_node_that_stops_answering_loses_its_values_and_is_told_once(small):
     exporter = Exporter(lambda: small.ib, phy_interval=60)
     assert exporter.sweep() == []
-    small["leaf1"].vs_key = 7
+    small["leaf1"].chassis.vs_key = 7
     small.ib.pause(61)
     failures = exporter.sweep()
     assert failures
@@ -123,6 +123,6 @@ def test_a_node_that_stops_answering_loses_its_values_and_is_told_once(small):
     assert values(samples, "ibmad_phy_raw_errors_total", guid=LEAF1) == []
     assert values(samples, "ibmad_phy_unread", guid=LEAF1) == [1] * 4
     assert values(samples, "ibmad_sweep_complete") == [0]
-    small["leaf1"].vs_key = 0
+    small["leaf1"].chassis.vs_key = 0
     small.ib.pause(61)
     assert exporter.sweep() == []
