@@ -128,8 +128,8 @@ groups:
       - alert: InfinibandBerRising
         expr: >
           (
-            rate(ibmad_phy_raw_errors_total[1h]) / rate(ibmad_phy_received_bits_total[1h]) > 1e-7
-            > 10 * rate(ibmad_phy_raw_errors_total[1h] offset 1d) / rate(ibmad_phy_received_bits_total[1h] offset 1d)
+            rate(ibmad_phy_raw_errors_total[1h]) / rate(ibmad_phy_bit_count_total[1h]) > 1e-7
+            > 10 * rate(ibmad_phy_raw_errors_total[1h] offset 1d) / rate(ibmad_phy_bit_count_total[1h] offset 1d)
           )
           * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
         for: 30m

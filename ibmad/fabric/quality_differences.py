@@ -15,6 +15,8 @@ from ibmad.text import duration
 RISE = 10
 LEAST_ERRORS = {"raw": 100, "effective": 100, "symbol": 10}
 """Fewer show no rate: one burst that the code cannot correct already counts dozens of effective errors."""
+LONGEST_SWEEP = 3600
+"""Seconds by which a port's reading may be off its fabric's time."""
 
 
 def quality_differences(before: FabricIndex, after: FabricIndex) -> Iterator[tuple[str, str, tuple[Port, ...]]]:
@@ -56,12 +58,19 @@ def _rates(old: LinkQuality, new: LinkQuality) -> Iterator[tuple[str, str]]:
         return  # one read of the standard counters gives no rate
     between = new.since(old)
     now = between.ber
-    if now is None and between.absent.get("ber") == CLEARED:
+    if now is None and between.absent.get("ber") == CLEARED and not _began_earlier(old, new):
         now = new.ber
         age = "" if now.seconds is None else f", and now cover {duration(now.seconds)}"
         yield "counters-reset", f"its bit error counters were cleared{age}"
     if now and (rises := list(_rises(old.ber, now))):
         yield "ber", "; ".join(rises)
+
+
+def _began_earlier(old: LinkQuality, new: LinkQuality) -> bool:
+    """Counters that are older than the old reading were not cleared since: the readings are in the wrong order."""
+    if old.time is None or new.time is None or new.ber is None or new.ber.seconds is None:
+        return False
+    return new.ber.seconds > new.time - old.time + LONGEST_SWEEP
 
 
 def _rises(old: Ber, new: Ber) -> Iterator[str]:

@@ -68,7 +68,7 @@ def _add_port(metrics: Metrics, port: Port, reading: QualityReading) -> None:
 
 
 def _add_bit_errors(own: _PortMetrics, ber: Ber) -> None:
-    own.add("ibmad_phy_received_bits_total", "Bits received, idle ones too.", ber.bits)
+    own.add("ibmad_phy_bit_count_total", "Bits received, idle ones too.", ber.bits)
     for stage, words in _STAGES.items():
         own.add(f"ibmad_phy_{stage}_errors_total", f"Errors {words}.", getattr(ber, f"{stage}_errors"))
         if rate := getattr(ber, stage):  # 0 is no measurement

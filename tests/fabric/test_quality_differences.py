@@ -71,3 +71,9 @@ def test_the_inventory_and_link_quality_do_not_both_tell_of_it(small):
     phy = small["leaf1"].ports[1].phy
     found = changes(small, lambda _: setattr(phy, "serial_number", "NEW"), facets.INVENTORY)
     assert [kind for kind, _ in found] == ["cable-replaced"]
+
+
+def test_readings_in_the_wrong_order_show_no_clear(small):
+    first = small.ib.sweep(facets.PHY)
+    small.ib.pause(600)
+    assert ibmad.diff(small.ib.sweep(facets.PHY), first) == []

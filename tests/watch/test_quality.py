@@ -9,6 +9,7 @@ from ibmad.watch.cables import cable_rates, ranked
 from ibmad.watch.exporter import Exporter
 from ibmad.watch.monitor import Monitor
 from ibmad.watch.quality import QualityWatch
+from ibmad.wire.mad import MgmtClass
 from tests.watch.test_exporter import flat, once, values
 from tests.watch.test_watch import later
 
@@ -102,7 +103,7 @@ def test_the_metrics_hold_what_was_planted_and_no_ber_of_zero(small):
     phy = small["leaf1"].ports[1].phy
     phy.raw_ber, phy.rx_mw, phy.serial_number = 2e-8, {1: 0.01}, "MT123"
     samples, at = once(small, "--phy"), {"guid": LEAF1, "port": "1"}
-    (errors,), (bits,) = (values(samples, f"ibmad_phy_{name}_total", **at) for name in ("raw_errors", "received_bits"))
+    (errors,), (bits,) = (values(samples, f"ibmad_phy_{name}_total", **at) for name in ("raw_errors", "bit_count"))
     assert errors / bits == pytest.approx(2e-8, rel=0.01)
     assert values(samples, "ibmad_phy_effective_errors_total", **at) == [0]
     assert values(samples, "ibmad_phy_effective_ber") == []
@@ -114,7 +115,7 @@ def test_the_metrics_hold_what_was_planted_and_no_ber_of_zero(small):
 def test_a_node_that_stops_answering_loses_its_values_and_is_told_once(small):
     exporter = Exporter(lambda: small.ib, phy_interval=60)
     assert exporter.sweep() == []
-    small["leaf1"].chassis.vs_key = 7
+    small["leaf1"].keys[MgmtClass.VENDOR] = 7
     small.ib.pause(61)
     failures = exporter.sweep()
     assert failures
@@ -123,6 +124,6 @@ def test_a_node_that_stops_answering_loses_its_values_and_is_told_once(small):
     assert values(samples, "ibmad_phy_raw_errors_total", guid=LEAF1) == []
     assert values(samples, "ibmad_phy_unread", guid=LEAF1) == [1] * 4
     assert values(samples, "ibmad_sweep_complete") == [0]
-    small["leaf1"].chassis.vs_key = 0
+    del small["leaf1"].keys[MgmtClass.VENDOR]
     small.ib.pause(61)
     assert exporter.sweep() == []

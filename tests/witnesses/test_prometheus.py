@@ -22,7 +22,7 @@ def promtool(*args, stdin=None):
 
 def test_promtool_accepts_the_metrics_with_a_hostile_name_and_the_rules(demo):
     demo["node03"].description = b'a"} 1\nup{x="\\\xff'
-    promtool("check", "metrics", stdin=demo.run("exporter", "--once", "--inventory", "--rcv-err-details").out)
+    promtool("check", "metrics", stdin=demo.run("exporter", "--once", "--inventory", "--rcv-err-details", "--phy").out)
     assert values(once(demo), "up") == []
     promtool("check", "rules", DEPLOY / "alerts.yml")
 

@@ -23,7 +23,7 @@ def test_each_fault_raises_its_alert_and_a_clear_or_a_harmless_rise_raises_none(
     for port in range(1, 9):
         at = f'guid="1",port="{port}"'
         series[f'ibmad_phy_info{{{at},name="leaf",label="1/{port}/1"}}'] = steady(1)
-        series[f"ibmad_phy_received_bits_total{{{at}}}"] = growing(10**14, 10**14)
+        series[f"ibmad_phy_bit_count_total{{{at}}}"] = growing(10**14, 10**14)
         series[f"ibmad_phy_raw_errors_total{{{at}}}"] = growing(400_000, 400_000)
         series[f"ibmad_module_temperature_celsius{{{at}}}"] = steady(83 if port == 4 else 55)
         for limit, celsius, dbm in (("low", -5, -10), ("high", 80, 5)):
@@ -39,7 +39,7 @@ def test_each_fault_raises_its_alert_and_a_clear_or_a_harmless_rise_raises_none(
         'ibmad_phy_raw_errors_total{guid="1",port="3"}': growing(400_000, 10**8),
         'ibmad_phy_raw_errors_total{guid="1",port="6"}': growing(5_000, 400_000),
         'ibmad_phy_raw_errors_total{guid="1",port="7"}': f"0+{10**8}x{day + 10} 0+{10**8}x{rest}",
-        'ibmad_phy_received_bits_total{guid="1",port="7"}': f"0+{10**14}x{day + 10} 0+{10**14}x{rest}",
+        'ibmad_phy_bit_count_total{guid="1",port="7"}': f"0+{10**14}x{day + 10} 0+{10**14}x{rest}",
     }
     expected = [
         'alertname="InfinibandBerTooHigh",label="1/1/1",severity="critical"',
