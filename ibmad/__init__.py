@@ -39,6 +39,7 @@ _HOMES = {
     "ibmad.fabric.hosts": "Host host_name hosts_of",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.plan": "Plan",
+    "ibmad.fabric.saved_inventory": "saved_inventory",
     "ibmad.fabric.shape": "Shape shape_of",
     "ibmad.fabric.targets": "Target",
     "ibmad.fabric.views": "Total down_ports find_nodes links_of sum_counters",
@@ -62,6 +63,7 @@ _HOMES = {
     "ibmad.watch.cables": "cable_rates",
     "ibmad.watch.interval": "RateReading read_rates",
     "ibmad.watch.monitor": "Monitor Sample",
+    "ibmad.watch.quality": "QualityWatch",
     "ibmad.fabric.traffic": "Rates",
     "ibmad.wire.port_codes": "PhysicalState PortState",
     "ibmad.wire.rates": "Rate",
@@ -144,6 +146,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.model import Port as Port
     from ibmad.fabric.model import Reading as Reading
     from ibmad.fabric.plan import Plan as Plan
+    from ibmad.fabric.saved_inventory import saved_inventory as saved_inventory
     from ibmad.fabric.shape import Shape as Shape
     from ibmad.fabric.shape import shape_of as shape_of
     from ibmad.fabric.targets import Target as Target
@@ -180,6 +183,7 @@ if TYPE_CHECKING:
     from ibmad.watch.interval import read_rates as read_rates
     from ibmad.watch.monitor import Monitor as Monitor
     from ibmad.watch.monitor import Sample as Sample
+    from ibmad.watch.quality import QualityWatch as QualityWatch
     from ibmad.wire.port_codes import PhysicalState as PhysicalState
     from ibmad.wire.port_codes import PortState as PortState
     from ibmad.wire.rates import Rate as Rate

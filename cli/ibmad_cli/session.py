@@ -83,7 +83,9 @@ class Session:
             settings = self.settings
             self._check_form()
             if settings.saved is not None:
-                raise InputError("--from goes with discover, links, nodes, plan, shape and audit; --sim simulates one")
+                raise InputError(
+                    "--from goes with discover, links, nodes, plan, inventory, shape and audit; --sim simulates one"
+                )
             self.connection = ibmad.connect(**settings.connection)
             self._via = str(self.connection.local_port)
             self.watcher.watch(self.connection, progress=progress)
