@@ -7,11 +7,14 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from benchmarks.measure import IBMAD, median, timed
+from benchmarks.served import Served
 from ibmad import facets
 from ibmad.sim.transport import FLIGHT, SERVICE
 from ibmad.wire.mad import MadHeader, data_offset
 from ibmad.wire.phy import ALL_REGISTERS
 from ibmad.wire.vendor import REGISTER_TLVS, PlainRegister, RegisterTlvs, VendorMad
+from tests.support.mstlink import PACKAGE, mstlink_command
 from tests.support.world import World
 
 MAPPING = ("PLIB", "PLLP", "PMLP")
@@ -47,3 +50,15 @@ def measure(topology: Path) -> None:
         f"{seconds:.1f} s of CPU, the simulator's included",
         flush=True,
     )
+
+
+def beside_mstlink(topology: Path, switch_lid: int, repeats: int) -> None:
+    """Both as whole commands, through libibumad, against `ibmad sim serve`."""
+    if not PACKAGE.exists():
+        print("  mstlink was not timed: .ci/fetch-mstlink fetches it")
+        return
+    one_port = mstlink_command("-d", f"lid-{switch_lid}", "-p", 1, "-c", "-m", "--json")
+    with Served(topology) as lab:
+        theirs = median([timed(one_port, lab.env, lab.folder) for _ in range(repeats)])
+        ours = median([timed([IBMAD, "audit", "--phy", "--json"], lab.env, lab.folder, (0, 1)) for _ in range(repeats)])
+    print(f"  on sim serve, audit --phy: {ours:.1f} s; mstlink -c -m for one port: {theirs:.2f} s", flush=True)
