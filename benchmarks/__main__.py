@@ -6,12 +6,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against, inventory, job, scale, shape, startup, sweeps
+from benchmarks import against, inventory, job, phy, scale, shape, startup, sweeps
 from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
-PARTS = ("sweeps", "job", "scale", "shape", "simulated")
+PARTS = ("sweeps", "job", "scale", "shape", "simulated", "phy")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
 
@@ -66,6 +66,9 @@ def main() -> None:
         if "simulated" in parts:
             scale.silent_hosts(tree)
             inventory.measure(tree)
+        if "phy" in parts:
+            phy.measure(tree)
+            phy.beside_mstlink(tree, FIRST_SWITCH, args.repeats)
 
 
 main()

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from tests.support.mstlink import PACKAGE, mstlink_command
+
 from benchmarks.measure import IBMAD, median, timed
 from benchmarks.served import Served
 from ibmad import facets
@@ -14,7 +16,6 @@ from ibmad.sim.transport import FLIGHT, SERVICE
 from ibmad.wire.mad import MadHeader, data_offset
 from ibmad.wire.phy import ALL_REGISTERS
 from ibmad.wire.vendor import REGISTER_TLVS, PlainRegister, RegisterTlvs, VendorMad
-from tests.support.mstlink import PACKAGE, mstlink_command
 from tests.support.world import World
 
 MAPPING = ("PLIB", "PLLP", "PMLP")

@@ -35,6 +35,7 @@ _HOMES = {
     "ibmad.fabric.facets": "Facet Part",
     "ibmad.fabric.hardware": "Hardware",
     "ibmad.fabric.job": "JobPart job_part",
+    "ibmad.fabric.link_quality": "LinkQuality",
     "ibmad.fabric.load": "Load",
     "ibmad.fabric.hosts": "Host host_name hosts_of",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
@@ -138,6 +139,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.hosts import hosts_of as hosts_of
     from ibmad.fabric.job import JobPart as JobPart
     from ibmad.fabric.job import job_part as job_part
+    from ibmad.fabric.link_quality import LinkQuality as LinkQuality
     from ibmad.fabric.load import Load as Load
     from ibmad.fabric.model import Fabric as Fabric
     from ibmad.fabric.model import Failure as Failure

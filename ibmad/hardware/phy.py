@@ -105,7 +105,7 @@ class _Device:
         registers = Registers(survey, endpoint)
         info = await registers.general_info()
         if silence := registers.silence:
-            reason = "no answer in the vendor class: is the VS_Key right?"
+            reason = "no answer in the vendor class, which is what a wrong VS_Key gets"
             raise NoAnswerError(reason, attribute=silence.attribute, target=silence.target)
         if info and info.register_access:
             self.places = await read_port_map(registers, endpoint, [port.number for port in ports])
