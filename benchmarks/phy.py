@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from tests.support.mstlink import PACKAGE, mstlink_command
 
 from benchmarks.measure import IBMAD, median, timed
 from benchmarks.served import Served
@@ -55,6 +54,8 @@ def measure(topology: Path) -> None:
 
 def beside_mstlink(topology: Path, switch_lid: int, repeats: int) -> None:
     """Both as whole commands, through libibumad, against `ibmad sim serve`."""
+    from tests.support.mstlink import PACKAGE, mstlink_command
+
     if not PACKAGE.exists():
         print("  mstlink was not timed: .ci/fetch-mstlink fetches it")
         return
