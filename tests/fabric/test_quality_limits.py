@@ -71,7 +71,8 @@ def test_a_link_that_is_down_is_not_cleared():
 
 def test_the_rank_puts_the_worst_first():
     worst_first = [end(5e-4, 5e-8), end(1e-6, 1e-10), end(1e-4), end(1e-7), end(1e-9)]
-    assert sorted(worst_first[::-1], key=lambda quality: judge_end(quality).rank) == worst_first
+    ranks = [judge_end(quality).rank for quality in worst_first]
+    assert ranks == sorted(set(ranks))
 
 
 def test_light_is_judged_only_where_there_should_be_some_and_it_is_measured():
