@@ -32,6 +32,10 @@ def rate_text(ber: Ber | None, kind: str) -> str:
     return "none" if ber.lower_bound or not ber.floor else f"<{ber_text(ber.floor)}"
 
 
+def _count(value: int) -> str:
+    return str(value) if value < 1000 else scaled(value)
+
+
 def paragraph(text: str, indent: str = "") -> list[str]:
     return wrap(printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
 
@@ -94,12 +98,12 @@ def _signal(end: CableEnd) -> Rows:
         rows["Since cleared"] = [duration(whole.seconds), *rates]
     if quality.retransmission:
         plr = quality.retransmission
-        rows["Retransmitted"] = [f"{scaled(plr.resent)} of {scaled(plr.sent)} codewords"]
+        rows["Retransmitted"] = [f"{_count(plr.resent)} of {_count(plr.sent)} codewords"]
     if histogram := quality.histogram:
         rows["FEC histogram"] = ["wrong symbols: codewords"]
         for each in (each for each in histogram.bins if each.codewords):
             symbols = str(each.lowest) if each.lowest == each.highest else f"{each.lowest}-{each.highest}"
-            rows["FEC histogram"].append(f"{symbols:>5}: {scaled(each.codewords)}")
+            rows["FEC histogram"].append(f"{symbols:>5}: {_count(each.codewords)}")
         if histogram.corrects:
             rows["FEC histogram"].append(f"it corrects up to {histogram.corrects}")
     return rows
@@ -125,7 +129,7 @@ def _rates(ber: Ber) -> Rows:
     elif ber.lower_bound:
         rows["Measured over"] = ["an unknown time: --interval gives a lower bound"]
     if any(ber.lane_errors):
-        rows["Errors by lane"] = [" ".join(map(scaled, ber.lane_errors))]
+        rows["Errors by lane"] = [" ".join(map(_count, ber.lane_errors))]
     return rows
 
 
@@ -194,7 +198,7 @@ def shown_by_watching(cable: Cable) -> Iterator[str]:
 
 
 def in_a_table(report: CableReport) -> Iterator[str]:
-    """A row for each cable, with the rates of its worse end first, and under it whatever is wrong."""
+    """A row for each cable, with the rates of the end that has the higher ones, and under it whatever is wrong."""
     rows = []
     for cable in report.cables:
         worse, *others = sorted(cable.ends, key=_badness, reverse=True)
@@ -202,12 +206,12 @@ def in_a_table(report: CableReport) -> Iterator[str]:
         far = _short(others[0]) if others else None
         period = duration(ber.seconds) if ber and ber.seconds else None
         rows.append([cable.verdict.severity, _short(worse), far, *(rate_text(ber, kind) for kind in KINDS), period])
-    header, *lines = Table(("verdict", "worse end", "other end", *KINDS, "over"), rows).lines()
+    header, *lines = Table(("verdict", "receiver", "far end", "raw", "effect.", "symbol", "over"), rows).lines()
     yield header
     for cable, line in zip(report.cables, lines, strict=True):
         yield line
         if cable.verdict.severity not in ("ok", "info") or not cable.ends[0].port.is_linked:
-            yield from paragraph(f"{cable.verdict.what}. {cable.verdict.advice}", "    ")
+            yield from paragraph(f"{cable.verdict.what}. {cable.verdict.advice}".strip(), "    ")
 
 
 def _badness(end: CableEnd) -> list[float]:

@@ -88,6 +88,8 @@ class Cable(NamedTuple):
 class CableReport:
     cables: list[Cable]
     failures: list[Failure]
+    warnings: tuple[str, ...] = ()
+    """Of cables that may be down, and so could not be found."""
 
     @property
     def complete(self) -> bool:
@@ -111,11 +113,16 @@ class CableReport:
             return 2
         if counts["unknown"] or not self.complete:
             return 3
-        return 1 if counts["warning"] else 0
+        return 1 if counts["warning"] or self.warnings else 0
 
     @property
     def verdict(self) -> str:
         return ("OK", "WARNING", "CRITICAL", "UNKNOWN")[self.status]
 
     def to_json(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, "counts": self.counts, "cables": [cable.to_json() for cable in self.cables]}
+        return {
+            "verdict": self.verdict,
+            "counts": self.counts,
+            "warnings": self.warnings,
+            "cables": [cable.to_json() for cable in self.cables],
+        }

@@ -78,7 +78,7 @@ def judge_cables(choice: Choice, options: AuditOptions, *, ranked: bool, verifyi
     cables = [judge.cable(ends) for ends in choice.cables if judge.is_in_use(ends)]
     if ranked:
         cables.sort(key=lambda cable: cable.verdict.rank)
-    return CableReport(cables, choice.failures)
+    return CableReport(cables, choice.failures, choice.warnings)
 
 
 def _findings_by_port(fabric: Fabric, options: AuditOptions) -> dict[Port, list[Finding]]:

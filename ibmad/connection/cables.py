@@ -12,14 +12,15 @@ from ibmad.audit.cable_report import CableReport
 from ibmad.audit.cables import check_choice, judge_cables, with_earlier
 from ibmad.connection import sweeping
 from ibmad.connection.base import Base
+from ibmad.connection.ports import port_by_label
 from ibmad.connection.site import with_site_thresholds
 from ibmad.engine.tasks import together
-from ibmad.errors import FailureKind, InputError, MadError, NotFoundError
+from ibmad.errors import InputError, MadError, NotFoundError
 from ibmad.fabric import facets
 from ibmad.fabric.cable_choice import Choice, every_cable
 from ibmad.fabric.job import HostList, JobPart
 from ibmad.fabric.model import Fabric, Port
-from ibmad.fabric.targets import TargetLike
+from ibmad.fabric.targets import TargetLike, check_port
 from ibmad.hardware import phy
 from ibmad.procedures import perf
 from ibmad.procedures.cable_ends import find_cables
@@ -101,12 +102,11 @@ def _sweep(ib: Base, hosts: HostList | None, options: AuditOptions) -> Choice:
 
 
 def _find(ib: Base, target: TargetLike, port: int | str | None, baseline: Fabric | None) -> Choice:
-    choice = ib.run(lambda survey: find_cables(survey, target, port, discover=baseline is not None))
+    if port is not None:
+        check_port(port)
+    choice = ib.run(lambda survey: find_cables(survey, target, port, port_by_label, discover=baseline is not None))
     if baseline:
         choice = with_earlier(choice, baseline, target, port, None)
-        if choice.cables and not any(port.is_linked for port in choice.ports):
-            # The baseline has found what the target's name could not.
-            choice = choice._replace(failures=[each for each in choice.failures if each.kind != FailureKind.NOT_FOUND])
     if not choice.cables and choice.failures:
         error = choice.failures[-1].error or MadError(choice.failures[-1].message)
         if isinstance(error, NotFoundError) and error.reason.startswith("no node") and baseline is None:
@@ -132,7 +132,8 @@ def _read(ib: Base, choice: Choice, extent: phy.Extent, *, again: bool = False) 
         await together(
             [read_counters(survey.about(facets.COUNTERS)), phy.read_ports(survey.about(facets.PHY), answering, extent)]
         )
-        return choice._replace(failures=list({f.message: f for f in choice.failures + survey.failures}.values()))
+        distinct = {failure.message: failure for failure in choice.failures + survey.failures}
+        return choice._replace(failures=list(distinct.values()))
 
     return ib.run(read)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric.labels import saved_number
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
-from ibmad.fabric.targets import Target, TargetLike
+from ibmad.fabric.targets import Target, TargetLike, check_port
 from ibmad.fabric.views import find_nodes
 
 
@@ -25,6 +25,8 @@ class Choice(NamedTuple):
     """It holds at least these cables. Their rates are judged beside whatever other links it has."""
     cables: list[Ends]
     failures: list[Failure]
+    warnings: tuple[str, ...] = ()
+    """Of cables that may be missing from it."""
 
     @property
     def ports(self) -> list[Port]:
@@ -78,7 +80,7 @@ def saved_cables(fabric: Fabric, target: TargetLike, port: int | str | None) -> 
 
 
 def _port_of(node: Node, port: int | str) -> Port:
-    number = saved_number(node, port)
+    number = saved_number(node, check_port(port))
     if number > node.num_ports:
         raise NotFoundError(f"there is no port {number}: its last is {node.num_ports}", target=str(node))
     return node.ports.get(number) or Port(node, number)
@@ -107,7 +109,10 @@ class Counterparts:
             nodes = [node for node in nodes if any(end.lid == port.lid for end in node.endpoints)]
         if len(nodes) != 1:
             return None
-        return nodes[0].ports.get(port.number)
+        (node,) = nodes
+        if port.number in node.ports or not node.is_switch:
+            return node.ports.get(port.number)
+        return Port(node, port.number)  # a dump leaves out the empty ports
 
 
 def with_lost_cables(choice: Choice, earlier: Iterable[Ends]) -> Choice:
@@ -128,4 +133,4 @@ def with_lost_cables(choice: Choice, earlier: Iterable[Ends]) -> Choice:
             failures.append(Failure.of(NotFoundError("neither end of this cable answers", target=where)))
     covered = {port for cable in lost for port in cable.ports}
     others = [cable for cable in choice.cables if covered.isdisjoint(cable.ports)]
-    return Choice(choice.fabric, lost + others, failures)
+    return Choice(choice.fabric, lost + others, failures, () if lost else choice.warnings)

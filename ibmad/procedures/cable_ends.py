@@ -8,9 +8,11 @@ from ibmad.engine.tasks import together
 from ibmad.errors import MadError, NotFoundError
 from ibmad.fabric.cable_choice import Choice, Counterparts, cables_at, failures_at, leads_to_sharp
 from ibmad.fabric.model import Fabric, Failure, Port
-from ibmad.fabric.targets import TargetLike
+from ibmad.fabric.names import Names, members
+from ibmad.fabric.targets import Target, TargetLike
+from ibmad.procedures.by_name import lacks_adapters
 from ibmad.procedures.identity import by_endpoint, discover_once
-from ibmad.procedures.locate import select_ports
+from ibmad.procedures.locate import LabelReader, select_ports
 from ibmad.procedures.survey import Survey
 from ibmad.procedures.trace import by_route, far_end
 from ibmad.transport import Address
@@ -19,11 +21,13 @@ MOST_FOLLOWED = 32
 """For more nodes than these, one discovery is quicker than following the forwarding tables to each."""
 
 
-async def find_cables(survey: Survey, target: TargetLike, port: int | str | None, *, discover: bool = False) -> Choice:
+async def find_cables(
+    survey: Survey, target: TargetLike, port: int | str | None, number_of: LabelReader, *, discover: bool
+) -> Choice:
     """Their ends have their PortInfo."""
     if discover:
         await discover_once(survey)
-    near, spare = await select_ports(survey, [(target, port)])
+    near, spare = await select_ports(survey, [(target, port)], number_of)
     if survey.topology is None and await _cross_all(survey, near) and not any(map(_could_run_faster, near)):
         ends = [end for each in near for end in (each, each.peer) if end]
         fabric = Fabric(list(dict.fromkeys(end.node for end in ends)), [])
@@ -39,7 +43,17 @@ async def find_cables(survey: Survey, target: TargetLike, port: int | str | None
     choice = Choice(fabric, cables_at(near, spare), [])
     await together(survey.read_port_info(end) for end in choice.ports if end.info is None)
     _fail_without_far_end(survey, near)
-    return choice._replace(failures=survey.failures)
+    return choice._replace(failures=survey.failures, warnings=_short_hosts(survey.topology, target))
+
+
+def _short_hosts(fabric: Fabric | None, target: TargetLike) -> tuple[str, ...]:
+    """An adapter whose link is down cannot be found, so its host would seem to have only sound cables."""
+    parsed = Target.parse(target) if isinstance(target, str) else target
+    if fabric is None or not isinstance(parsed, Target) or parsed.form != "name":
+        return ()
+    if not lacks_adapters(Names(fabric), members(parsed.name)):
+        return ()
+    return (f"a host in {parsed} has fewer adapters than its like, so a link may be down. --baseline shows which",)
 
 
 async def _cross_all(survey: Survey, near: list[Port]) -> bool:
@@ -95,6 +109,7 @@ def _could_run_faster(port: Port) -> bool:
 def _as_discovered(counterparts: Counterparts, port: Port) -> Port:
     """With the doubts about its name, which a change must still settle."""
     seen = counterparts.of(port) or port
+    seen.node.labels = {**seen.node.labels, **port.node.labels}
     seen.node.unsure_name, seen.node.unchecked_name = port.node.unsure_name, port.node.unchecked_name
     return seen
 

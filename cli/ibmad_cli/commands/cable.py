@@ -131,6 +131,8 @@ def _show(session: Session, report: CableReport, *, ranked: bool, verified: bool
                     yield from cable_text.shown_by_watching(each)
                 if len(cables) > 1:
                     yield "-" * cable_text.WIDTH
+        for warning in report.warnings:
+            yield from cable_text.paragraph(f"WARNING: {warning}.")
         if ranked or len(cables) != 1:
             yield cable_text.summary(report)
 
