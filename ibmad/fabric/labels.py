@@ -44,10 +44,12 @@ def saved_number(node: Node, port: int | str) -> int:
     if isinstance(port, int):
         return port
     typed = parse_label(port)
-    return only_port(node, port, [number for number, text in node.labels.items() if _from_text(text, node).fits(typed)])
+    return only_port(
+        node, port, [number for number, text in node.labels.items() if label_from_text(text, node).fits(typed)]
+    )
 
 
-def _from_text(text: str, node: Node) -> Label:
+def label_from_text(text: str, node: Node) -> Label:
     parts = parse_label(text)
     if len(parts) > 2 and node.device_id != QUANTUM_3:
         return label_on(node, *parts[1:])
