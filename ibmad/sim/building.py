@@ -1,4 +1,4 @@
-"""Builds a simulated fabric from a topology, making up what the topology lacks."""
+"""Builds a simulated fabric from a topology, making up what a dump lacks. Of a snapshot's hardware, nothing is."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from ibmad.errors import InputError
 from ibmad.fabric import facets
+from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.unread import spread
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.files import FilePath
+from ibmad.sim import saved_inventory, saved_phy
 from ibmad.sim.demo import demo_network
 from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.network import Network
@@ -27,7 +29,7 @@ def load_network(path: FilePath | None) -> Network:
 
 
 def simulate(fabric: Fabric) -> Network:
-    """Every node gets registers, and a baseboard agent that speaks both dialects."""
+    """Every node of a dump gets registers, and a baseboard agent that speaks both dialects."""
     if fabric.origin is None:
         raise InputError("there is nothing to simulate: the topology has no ports")
     nodes = {node: _node(node) for node in fabric.nodes}
@@ -47,6 +49,8 @@ def simulate(fabric: Fabric) -> Network:
         network.other_sms = {port: state for port, state in states.items() if port is not network.sm}
     for node, made in nodes.items():
         made.lanes = node.lanes
+        if fabric.read:
+            _copy_hardware(node, made)
         if node.forwarding is not None:
             network.routing.table(made)[:] = node.forwarding
     network.gaps = list(_gaps(fabric, fabric.origin))
@@ -100,6 +104,24 @@ def _copy_state(port: Port, made: SimPort) -> None:
     if port.counters:
         made.counters = {name: value for name, value in port.counters.values().items() if value}
     made.node.perf_capabilities = port.endpoint.perf_capabilities or made.node.perf_capabilities
+
+
+def _copy_hardware(node: Node, made: SimNode) -> None:
+    """A snapshot is of real devices, so an invented serial number or error rate would be taken for theirs."""
+    hardware = node.hardware or Hardware()
+    made.baseboard = SimBaseboard(node.guid, saved=saved_inventory.regions(hardware))
+    made.counts_fec = False
+    for port in node.ports.values():
+        if quality := facets.PHY.of(port):
+            signal = made.ports[port.number].phy
+            signal.saved, signal.fec = quality, saved_phy.fec_of(quality)
+            made.counts_fec = True
+    if hardware.status == "unsupported":
+        made.baseboard = made.chassis = None
+    elif hardware.via == "baseboard":
+        made.chassis = None
+    elif made.chassis:
+        made.chassis.saved = node
 
 
 def _assign_lids(network: Network, taken: set[int]) -> None:

@@ -32,8 +32,8 @@ def lanes_of(chassis: SimChassis, number: int) -> range:
 
 def cable_in(chassis: SimChassis, module: int) -> CableModule | None:
     """None where there is no such cage, or a snapshot does not hold it."""
-    if chassis.is_saved:
-        saved = chassis.saved.cables if chassis.saved else []
+    if chassis.saved:
+        saved = chassis.saved.hardware.cables if chassis.saved.hardware else []
         return next((cable for cable in saved if cable.module == module), None)
     if module >= chassis.module_count:
         return None

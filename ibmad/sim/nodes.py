@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 
-from ibmad.fabric.hardware import Hardware
+from ibmad.fabric.model import Node
 from ibmad.sim.chips import chip_of
 from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.signal import SimSignal
@@ -122,10 +122,8 @@ class SimChassis:
     """False: registers refuse an IB port number in place of a local port."""
     gives_microwatts = True
     """False: as old firmware does, it gives optical power in whole dBm whatever is asked."""
-    saved: Hardware | None = None
-    """From a snapshot. The inventory's registers give this and no more."""
-    is_saved = False
-    """True: it is from a snapshot, and makes nothing up."""
+    saved: Node | None = None
+    """From a snapshot. The registers give what it holds, and make nothing up but local ports."""
 
     def __init__(self, node: SimNode) -> None:
         self._node = node

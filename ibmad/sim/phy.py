@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ibmad.sim import phy_counters, phy_diagnostics
+from ibmad.fabric.labels import Label, label_from_text
+from ibmad.fabric.model import Node
+from ibmad.sim import phy_counters, phy_diagnostics, saved_phy
 from ibmad.sim.exchange import Exchange
 from ibmad.sim.modules import lanes_of
 from ibmad.sim.nodes import SimChassis, SimPort
@@ -37,11 +39,14 @@ def read(x: Exchange, chassis: SimChassis, asked: phy.PortRegister, data: bytes)
         case phy.PLIB() if x.node.is_switch:
             return asked.replace(ib_port=port.number)
         case phy.PLLP() if x.node.is_switch:
-            return _label(chassis, port, asked)
+            label = _saved_label(chassis.saved, port.number) if chassis.saved else _label(chassis, port.number)
+            return _printed(label, asked) if label else None
         case phy.PMLP():
-            module, lanes = chassis.module_of(port.number), lanes_of(chassis, port.number)
-            mappings = tuple(phy.LaneMapping(module=module, lane=lane) for lane in lanes)
-            return asked.replace(width=len(lanes), lanes=mappings)
+            return _lanes(chassis, port, asked)
+        case _ if port.phy.saved:
+            return saved_phy.read(port, port.phy.saved, asked)
+        case _ if chassis.saved:
+            return None
         case phy.PPCNT() | phy.PPHCR():
             return phy_counters.read(chassis, port, asked, x.now)
         case phy.PDDR():
@@ -49,10 +54,28 @@ def read(x: Exchange, chassis: SimChassis, asked: phy.PortRegister, data: bytes)
     return None
 
 
-def _label(chassis: SimChassis, port: SimPort, asked: phy.PLLP) -> phy.PLLP:
-    cage, place = divmod(port.number - 1, chassis.ports_per_module)
-    in_cage, split = divmod(place, 2) if chassis.is_split_ready else (place, 0)
-    label = asked.replace(cage=cage + 1, split=split, log_splits=int(split or chassis.is_split(port.number)))
-    if chassis.chip.ports_per_cage == 1:
-        return label
-    return label.replace(port_in_cage=in_cage + 1, log_ports_in_cage=1)
+def _label(chassis: SimChassis, number: int) -> Label:
+    cage, place = divmod(number - 1, chassis.ports_per_module)
+    in_cage, half = divmod(place, 2) if chassis.is_split_ready else (place, 0)
+    port = in_cage + 1 if chassis.chip.ports_per_cage > 1 else 0
+    return Label(cage + 1, port, half + 1 if half or chassis.is_split(number) else 0)
+
+
+def _saved_label(saved: Node, number: int) -> Label | None:
+    if text := saved.labels.get(number):
+        return label_from_text(text, saved)
+    return Label(number) if number in saved.modules else None
+
+
+def _printed(label: Label, asked: phy.PLLP) -> phy.PLLP:
+    answer = asked.replace(cage=label.cage, port_in_cage=label.port, log_ports_in_cage=int(label.port > 0))
+    return answer.replace(split=label.split - 1, log_splits=1) if label.split else answer
+
+
+def _lanes(chassis: SimChassis, port: SimPort, asked: phy.PMLP) -> phy.PMLP | None:
+    module, lanes = chassis.module_of(port.number), lanes_of(chassis, port.number)
+    if chassis.saved:
+        if port.number not in chassis.saved.modules:
+            return None
+        module, lanes = chassis.saved.modules[port.number], lanes or range(2, 4)
+    return asked.replace(width=len(lanes), lanes=tuple(phy.LaneMapping(module=module, lane=lane) for lane in lanes))

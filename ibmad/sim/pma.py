@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from functools import cache
 
+from ibmad.sim import saved_phy
 from ibmad.sim.exchange import DATA, Exchange
 from ibmad.sim.nodes import SimPort
 from ibmad.sim.signal import by_lane
@@ -83,6 +84,10 @@ def _extended_speeds(x: Exchange) -> bytes:
     if number == ALL_PORTS or not (ports := _selected(x, number)):
         return x.refuse(Status.INVALID_VALUE)
     port = ports[0]
+    if saved := port.phy.saved:
+        if saved.ber and saved.ber.lower_bound:
+            return x.reply(saved_phy.standard_counters(port, saved.ber))
+        return x.refuse(Status.ATTRIBUTE_UNSUPPORTED)
     counts, lanes = port.phy.counts(x.now), port.rate.width or 4
 
     def per_lane(errors: int, most: int = _FULL) -> tuple[int, ...]:

@@ -71,7 +71,7 @@ class SimSignal:
     serial_number: str | None = None
     """Its module's, in place of the made-up one."""
     saved: LinkQuality | None = None
-    """From a snapshot. Its counts stand still."""
+    """From a snapshot, in place of all the above."""
 
     def __init__(self, seed: int, rate: Callable[[], Rate | None]) -> None:
         self._rate = rate

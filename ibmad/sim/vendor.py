@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ibmad.sim import mstlink_registers, phy
+from ibmad.errors import InputError
+from ibmad.fabric.hardware import Hardware
+from ibmad.sim import mstlink_registers, phy, saved_inventory
 from ibmad.sim.chips import CHIP_ID
 from ibmad.sim.exchange import DATA, Exchange
 from ibmad.sim.hardware import serial_number
@@ -24,6 +26,8 @@ _UPTIME = 40 * 86400
 
 
 def _facts(x: Exchange, chassis: SimChassis) -> r.DeviceFacts:
+    if chassis.saved:
+        return saved_inventory.facts(chassis.saved.hardware or Hardware(), x.node.device_id)
     return r.DeviceFacts(hardware_revision=0xA0, device_id=x.node.device_id, uptime=_UPTIME + int(x.now)).replace(
         month=0x05, day=0x03, year=0x2023, psid=chassis.psid, version=chassis.firmware
     )
@@ -77,9 +81,16 @@ def _read(x: Exchange, chassis: SimChassis, register_id: int, data: bytes) -> r.
     if kind is None:
         return mstlink_registers.read(x, chassis, register_id, data)
     asked = kind.received(data)
-    if isinstance(asked, PortRegister):
-        return phy.read(x, chassis, asked, data) or mstlink_registers.read(x, chassis, register_id, data)
-    return _inventory(x, chassis, asked)
+    try:
+        if isinstance(asked, PortRegister):
+            return phy.read(x, chassis, asked, data) or mstlink_registers.read(x, chassis, register_id, data)
+        if chassis.saved and not isinstance(asked, r.MCIA):
+            return saved_inventory.read(chassis.saved.hardware or Hardware(), x.node.device_id, asked)
+        return _inventory(x, chassis, asked)
+    except (InputError, ValueError):
+        if chassis.saved:
+            return None  # an edited snapshot holds a value that no register can
+        raise
 
 
 def _inventory(x: Exchange, chassis: SimChassis, asked: r.Register) -> r.Register | None:
