@@ -194,13 +194,12 @@ class SimChassis:
 
     def is_optical(self, module: int) -> bool:
         """Cables between switches are; those to hosts are passive copper."""
-        port = self.plugged(module)
-        far = port.far_end if port else None
-        if far is None:
+        if not self.plugged(module):
             return False
-        if far.node.is_switch and self._node.is_switch:
+        cables = [(port, far) for port in self.ports_of(module) if (far := port.far_end)]
+        if self._node.is_switch and any(far.node.is_switch for _, far in cables):
             return True
-        return bool(far.phy.rx_mw) or any(each.phy.rx_mw for each in self.ports_of(module))
+        return any(end.phy.rx_mw for cable in cables for end in cable)
 
     def temperature(self, sensor: int) -> float:
         return self.celsius.get(sensor, 42 + (self._node.guid // 16 + sensor) % 9)
