@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ibmad.fabric.labels import Label, label_from_text
+from ibmad.fabric.labels import label_from_text
 from ibmad.fabric.model import Node
+from ibmad.fabric.places import Label
 from ibmad.sim import phy_counters, phy_diagnostics, saved_phy
 from ibmad.sim.exchange import Exchange
 from ibmad.sim.modules import lanes_of

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from ibmad.errors import InputError
-from ibmad.fabric.hardware import Hardware, PowerSupply, Temperature
+from ibmad.fabric.hardware import Fan, Hardware, PowerSupply, Temperature
 from ibmad.sim.modules import fitted
 from ibmad.wire import registers as r
 from ibmad.wire import vpd_regions
@@ -108,7 +109,11 @@ def regions(saved: Hardware) -> list[vpd_regions.Region]:
     with suppress(InputError):  # the versions of registers are too long for it
         major, minor, sub_minor = _version(saved)
         found.append(vpd_regions.Firmware(major=major, minor=minor, sub_minor=sub_minor))
-    readings = {"temperature": saved.temperatures, "fan": saved.fans, "power": saved.power_supplies}
+    readings: dict[str, Sequence[Temperature | Fan | PowerSupply]] = {
+        "temperature": saved.temperatures,
+        "fan": saved.fans,
+        "power": saved.power_supplies,
+    }
     for prefix, kind in (("module ", vpd_regions.Module), ("chassis ", vpd_regions.Chassis)):
         fields: dict[str, Any] = {}
         for name, listed in readings.items():
