@@ -23,11 +23,18 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page].read_text(), re.DOTALL)
 
 
+def status_of(line):
+    """The demo has faults."""
+    if line.startswith(("ibmad audit", "ibmad cable --all")):
+        return 2
+    return 1 if line == "ibmad cable leaf03 11" else 0
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
 def test_the_commands(page, shell):
     for line in (line for block in blocks(page, "sh") if not block.startswith("#!") for line in block.splitlines()):
         result = shell(line)
-        assert result.returncode == (2 if line.startswith("ibmad audit") else 0), f"{line}\n{result.stderr}"
+        assert result.returncode == status_of(line), f"{line}\n{result.stderr}"
 
 
 SCRIPTS = {
