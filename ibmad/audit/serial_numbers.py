@@ -19,6 +19,8 @@ def with_serial_number(finding: Finding) -> Finding:
     ends = cable_of(finding.ports[0])
     if tuple(ends) != finding.ports:
         return finding
+    if any(finding.where == end.node.label for end in ends):
+        return finding  # it is about a whole node, and the cable only leads there
     # Separable modules have a number each, and a check may have named that of the end at fault.
     for number in (finding.cable_serial_number, *map(module_serial_number, ends)):
         if number:

@@ -191,6 +191,11 @@ def test_an_unread_end_is_unknown_and_told_once(world):
     assert found(audit(world, AuditOptions(skip=["unreachable"]))) == [("link-quality", "unknown")]
 
 
+def test_a_finding_about_a_whole_switch_names_no_cable(world):
+    world["leaf02"].keys[VENDOR_CLASS] = 0x1234
+    assert [(f.where, f.cable_serial_number) for f in audit(world).findings] == [("leaf02", None)]
+
+
 def test_a_failed_first_read_leaves_the_present_rate_unknown(world):
     world["node004"].keys[VENDOR_CLASS] = 0x1234
     during_pause(world, world["node004"].keys.clear)
