@@ -7,7 +7,7 @@ import pytest
 
 import ibmad
 from ibmad.sim.nodes import SimChassis
-from ibmad.wire.mad import MadHeader, Method, MgmtClass, data_offset
+from ibmad.wire.mad import MadHeader, Method, MgmtClass, Smp, data_offset
 from ibmad.wire.rates import EDR, HDR, Rate
 from ibmad.wire.smp import NodeInfo
 from ibmad.wire.vendor import REGISTER_TLVS, RegisterTlvs, VendorMad
@@ -32,7 +32,9 @@ def changes(world):
     """A register's carrier is a Set even for a query, which is operation 1 inside it."""
     sets = [mad for _, mad in world.transport.sent if MadHeader.parse(mad).method == Method.SET]
     queries = [mad for mad in sets if MadHeader.parse(mad).attribute_id == REGISTER_TLVS]
-    assert all(RegisterTlvs.parse(mad, data_offset(VendorMad)).operation == 1 for mad in queries)
+    for mad in queries:
+        frame = VendorMad if MadHeader.parse(mad).mgmt_class == MgmtClass.VENDOR else Smp
+        assert RegisterTlvs.parse(mad, data_offset(frame)).operation == 1
     return len(sets) - len(queries)
 
 
