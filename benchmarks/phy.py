@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-
 from benchmarks.measure import IBMAD, median, timed
 from benchmarks.served import Served
 from ibmad import facets
@@ -15,6 +14,7 @@ from ibmad.sim.transport import FLIGHT, SERVICE
 from ibmad.wire.mad import MadHeader, data_offset
 from ibmad.wire.phy import ALL_REGISTERS
 from ibmad.wire.vendor import REGISTER_TLVS, PlainRegister, RegisterTlvs, VendorMad
+from tests.support.mstlink import PACKAGE, mstlink_command
 from tests.support.world import World
 
 MAPPING = ("PLIB", "PLLP", "PMLP")
@@ -36,7 +36,7 @@ def registers_read(mads: Iterable[bytes]) -> Counter[str]:
 
 def measure(topology: Path) -> None:
     print(f"audit --phy, simulated at {SERVICE * 1e6:.0f} us a MAD at each node and {FLIGHT * 1e6:.0f} us on the wire")
-    world = World(topology.read_text())
+    world = World(topology.read_text())  # type: ignore[no-untyped-call]
     start = time.process_time()
     fabric = world.ib.audit(facets=[facets.PHY]).fabric
     seconds = time.process_time() - start
@@ -54,12 +54,10 @@ def measure(topology: Path) -> None:
 
 def beside_mstlink(topology: Path, switch_lid: int, repeats: int) -> None:
     """Both as whole commands, through libibumad, against `ibmad sim serve`."""
-    from tests.support.mstlink import PACKAGE, mstlink_command
-
     if not PACKAGE.exists():
         print("  mstlink was not timed: .ci/fetch-mstlink fetches it")
         return
-    one_port = mstlink_command("-d", f"lid-{switch_lid}", "-p", 1, "-c", "-m", "--json")
+    one_port = mstlink_command("-d", f"lid-{switch_lid}", "-p", 1, "-c", "-m", "--json")  # type: ignore[no-untyped-call]
     with Served(topology) as lab:
         theirs = median([timed(one_port, lab.env, lab.folder) for _ in range(repeats)])
         ours = median([timed([IBMAD, "audit", "--phy", "--json"], lab.env, lab.folder, (0, 1)) for _ in range(repeats)])

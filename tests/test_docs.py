@@ -48,7 +48,7 @@ SCRIPTS = {
         "storage-sw2 42",
     ],
     "jobs": ["node09 mlx5_0 port 1 6"],
-    "cables": ["[34] 1/17/2", "2e-05 over"],
+    "cables": ["[34] 1/17/2", "e-05", "2e-05 over"],
     "architecture": ["True 80000000", "'link-retrained'"],
 }
 
