@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ibmad.errors import InputError, NotFoundError
@@ -11,6 +12,7 @@ from ibmad.fabric.model import Fabric, Node
 from ibmad.fabric.places import ASIC, Label
 from ibmad.text import listed
 
+SWITCH_IB, SWITCH_IB_2 = 0xCB20, 0xCF08
 QUANTUM, QUANTUM_2, QUANTUM_3 = 0xD2F0, 0xD2F2, 0xD2F4
 
 
@@ -25,8 +27,14 @@ def parse_label(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split("/")))
 
 
-def only_port(node: Node, text: str, fitting: list[int]) -> int:
-    """The one port that a label fits."""
+def only_port(node: Node, text: str, labels: Mapping[int, Label]) -> int:
+    """The one of these IB ports that a typed label fits."""
+    typed = parse_label(text)
+    fitting = [number for number, label in labels.items() if label.fits(typed)]
+    if fitting:
+        # Whoever types 1/2/1 may mean cage 2, and not know that its first port is split.
+        halves = [number for number, label in labels.items() if label.asic and label.parts == (*typed, 1)]
+        fitting = sorted({*fitting, *halves})
     if len(fitting) == 1:
         return fitting[0]
     if fitting:
@@ -43,18 +51,15 @@ def saved_number(node: Node, port: int | str) -> int:
     """The IB port that a number or a label names, by the labels that a file holds."""
     if isinstance(port, int):
         return port
-    typed = parse_label(port)
-    return only_port(
-        node, port, [number for number, text in node.labels.items() if label_from_text(text, node).fits(typed)]
-    )
+    return only_port(node, port, {number: label_from_text(text, node) for number, text in node.labels.items()})
 
 
 def label_from_text(text: str, node: Node) -> Label:
     parts = parse_label(text)
-    if len(parts) > 2 and node.device_id != QUANTUM_3:
-        return label_on(node, *parts[1:])
     if node.device_id == QUANTUM_3:
         return label_on(node, *parts[:3])
+    if len(parts) > 2:
+        return label_on(node, *parts[1:])
     return Label(parts[0], 0, parts[1])
 
 
@@ -94,8 +99,8 @@ class Panel(NamedTuple):
 
 
 _PANELS = {
-    0xCB20: [Panel(36)],
-    0xCF08: [Panel(36)],
+    SWITCH_IB: [Panel(36)],
+    SWITCH_IB_2: [Panel(36)],
     QUANTUM: [Panel(40), Panel(40, split_ready=True)],
     QUANTUM_2: [Panel(32, 2), Panel(32, 2, split_ready=True)],
 }

@@ -23,7 +23,13 @@ R = TypeVar("R", bound=Register)
 
 ADAPTERS_LOCAL_PORT = 1
 """Whichever port of an adapter is asked, that port is local port 1."""
-_LOCAL_PORTS = {labels.QUANTUM: 82, labels.QUANTUM_2: 130, labels.QUANTUM_3: 148}
+_LOCAL_PORTS = {
+    labels.SWITCH_IB: 36,
+    labels.SWITCH_IB_2: 36,
+    labels.QUANTUM: 82,
+    labels.QUANTUM_2: 130,
+    labels.QUANTUM_3: 148,
+}
 _REFUSALS_WITHOUT_PLIB = 12
 """A switch that refuses this many local ports before it has answered for one is taken to lack the register."""
 
@@ -42,7 +48,10 @@ async def read_port_map(
             lanes = await _if_given(registers, PMLP.of(ADAPTERS_LOCAL_PORT))
             _remember(node, known, endpoint.number, _place(ADAPTERS_LOCAL_PORT, None, lanes))
         return {endpoint.number: known.places[endpoint.number]}
-    wanted = range(1, node.num_ports + 1) if numbers is None else sorted(filter(None, numbers))
+    # A search for SHARP's port, which has no cage, would try every local port.
+    panel = panel_of(node.device_id, node.num_ports)
+    last = panel.port_count if panel else node.num_ports
+    wanted = range(1, last + 1) if numbers is None else sorted(filter(None, numbers))
     for number in wanted:
         await _search(registers, node, known, number)
     return {number: known.places[number] for number in wanted if number in known.places}
@@ -82,7 +91,10 @@ def _likely_local_port(known: PortMap, number: int, step: int) -> int:
     if not pairs:
         # After a miss, the low local ports are the likeliest to exist.
         return 1 if known.ib_ports else 1 + (number - 1) * step
-    ib_port, local = min(pairs, key=lambda pair: abs(pair[0] - number))
+    (ib_port, local), *others = sorted(pairs, key=lambda pair: abs(pair[0] - number))
+    if others and others[0][0] != ib_port:
+        other_ib_port, other_local = others[0]
+        step = round((local - other_local) / (ib_port - other_ib_port))  # a board may count down
     return local + (number - ib_port) * step
 
 
@@ -127,10 +139,11 @@ async def number_of(survey: Survey, endpoint: Port, text: str) -> int:
     registers = Registers(survey, endpoint)
     await registers.general_info()
     panel = panel_of(node.device_id, node.num_ports)
-    found = _fitting(await read_port_map(registers, endpoint, panel.numbers(text) if panel else []), typed)
-    found = found or _fitting(await read_port_map(registers, endpoint), typed)
-    return only_port(node, text, found)
+    places = await read_port_map(registers, endpoint, panel.numbers(text) if panel else [])
+    if not any(label.fits(typed) for label in _labels_of(places).values()):
+        places = await read_port_map(registers, endpoint)
+    return only_port(node, text, _labels_of(places))
 
 
-def _fitting(places: dict[int, Place], typed: tuple[int, ...]) -> list[int]:
-    return [number for number, place in places.items() if place.label and place.label.fits(typed)]
+def _labels_of(places: dict[int, Place]) -> dict[int, Label]:
+    return {number: place.label for number, place in places.items() if place.label}

@@ -21,6 +21,8 @@ def test_a_version_1_file_opens_whole():
         hardware["unread"] = []  # a field that the file is too old to have
         for supply in hardware["power_supplies"]:
             supply["present"] = True
+        for cable in hardware["cables"]:
+            cable["cage"] = None
     for failure, unknown in zip(expected["failures"], ["neighbor"], strict=True):
         failure["unknown"] = unknown
     assert json.loads(format_snapshot(read_fabric(VERSION_1))) == expected

@@ -106,8 +106,11 @@ def test_cables(demo, switch, standard):
     assert optical["serial_number"] in [cable["serial_number"] for cable in one(demo, "spine01", "--cables")["cables"]]
 
 
-def test_split_ports_share_a_module_and_the_doubt_is_said(demo):
+def test_split_ports_share_a_module_and_any_doubt_is_said(demo, monkeypatch):
     demo["leaf01"].chassis.ports_per_module = 2
+    cables = one(demo, "leaf01", "--cables")["cables"]
+    assert [(cable["ports"], cable["mapping_sure"]) for cable in cables[:2]] == [([1, 2], True), ([3, 4], True)]
+    monkeypatch.setattr(demo["leaf01"].chassis, "port_at", lambda _: None)  # as firmware without PLIB
     cables = one(demo, "leaf01", "--cables")["cables"]
     assert [(cable["ports"], cable["mapping_sure"]) for cable in cables[:2]] == [([1, 2], False), ([3, 4], False)]
     assert "1,2?" in demo.run("inventory", "leaf01", "--cables").out

@@ -100,14 +100,47 @@ def test_a_label_that_is_not_confirmed_changes_nothing(ndr):
     assert not [each for each in ndr.transport.headers() if (each.method, each.attribute_id) == (Method.SET, 0x15)]
 
 
-def test_a_label_with_two_meanings_is_refused():
-    world = World(dump(QUANTUM_2, 129, [1, 2, 3, 4, 5, 6]))
-    assert world.ib.read_ports([(1, "1/1/2/2")]).ports[0].number == 4
-    node = parse_fabric(dump(QUANTUM, 81, [1]), "dump").switches[0]
-    node.labels = {2: "1/2", 3: "2/1"}
-    assert saved_number(node, "1/2/1") == 3
+@pytest.mark.parametrize("linked", [[1, 3, 4, 5], [1, 3, 4, 5, 6]])
+def test_a_label_with_two_meanings_is_refused(linked):
+    world = World(dump(QUANTUM_2, 129, linked))
+    assert world.ib.read_ports([(1, "1/1/2/1")]).ports[0].number == 3
+    with pytest.raises(NotFoundError, match=r"may be port 3 \(1/1/2/1\) or port 5 "):
+        world.ib.change_port(1, "1/2/1", "disable")
+
+
+def test_an_adapter_has_no_labels(ndr):
     with pytest.raises(NotFoundError, match="give the port's number"):
-        World(dump(QUANTUM_2, 65, [1])).ib.port_info("h1", "1/1")
+        ndr.ib.port_info("h1", "1/1")
+
+
+def test_each_port_of_an_adapter_gets_its_own_cable(monkeypatch):
+    world = World("""
+Switch 8 "S-0000000000000010" # "sw" base port 0 lid 1 lmc 0
+[1] "H-0000000000000020"[1](21) # "h" lid 2 4xHDR
+[2] "H-0000000000000020"[2](22) # "h" lid 3 4xHDR
+
+Ca 2 "H-0000000000000020" # "h"
+[1](21) "S-0000000000000010"[1] # lid 2 lmc 0 "sw" lid 1 4xHDR
+[2](22) "S-0000000000000010"[2] # lid 3 lmc 0 "sw" lid 1 4xHDR
+""")
+
+    def cables():
+        (adapter,) = world.ib.inventory(cables=True).hosts
+        return [(cable.ports, cable.module, cable.mapping_sure) for cable in adapter.hardware.cables]
+
+    monkeypatch.setattr(world["h"].chassis, "module_of", lambda number: 2 - number)
+    assert cables() == [((1,), 1, True), ((2,), 0, True)]
+    monkeypatch.setattr(world["h"].chassis, "module_of", lambda number: 0)
+    assert cables() == [((1,), 0, False), ((2,), 1, False)]
+
+
+def test_a_switch_without_the_registers_marks_what_is_inferred(ndr, monkeypatch):
+    monkeypatch.setattr(ndr["sw"].chassis, "port_at", lambda _: None)
+    ndr["sw"].ports[34].phy.rx_mw = {0: 0.9}
+    text = ndr.run("inventory", 1, "--cables").out
+    assert "cage 17?" in text
+    assert "33,34?" in text
+    assert "1/17/2" not in text
 
 
 @pytest.mark.parametrize("label", ["1/", "1/0", "a/1", "1/2/3/4/5", "-1/2", "1/" + "9" * 5000])
