@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
+from collections.abc import Mapping
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +13,7 @@ from ibmad.fabric import facets
 from ibmad.fabric.ber_limits import DEFAULT_LIMITS, BerLimits
 from ibmad.fabric.link_quality import Ber, LinkQuality
 from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.fabric.places import PortMap
 from ibmad.fabric.quality_limits import Verdict, judge_signal, module_faults, verdict_of, worst_of
 from ibmad.hardware import phy
 from ibmad.procedures.survey import Survey
@@ -51,6 +53,14 @@ class _Held(NamedTuple):
     downs: int | None
 
 
+class _Places(NamedTuple):
+    """What a node has told of where its ports are. A discovery makes new nodes, which know none of it."""
+
+    port_map: PortMap | None
+    labels: Mapping[int, str]
+    modules: Mapping[int, int]
+
+
 class QualityWatch:
     """Each port's last reading. It outlasts a discovery, unless the link is gone or leads elsewhere."""
 
@@ -61,6 +71,7 @@ class QualityWatch:
         self.pending = 0
         """How many of that fabric's ports have no reading yet."""
         self._held: dict[_Key, _Held] = {}
+        self._places: dict[tuple[int, int], _Places] = {}
         self._has_gone_round = False
 
     def read(self, ib: Connection, fabric: Fabric, seconds: float = inf) -> None:
@@ -90,6 +101,11 @@ class QualityWatch:
         self._held = {key: held for key, held in self._held.items() if key in ports}
         self.readings = {ports[key]: held.reading for key, held in self._held.items()}
         self.pending = len(ports) - len(self._held)
+        nodes = {_node_key(port.node): port.node for port in self.readings}
+        self._places = {key: places for key, places in self._places.items() if key in nodes}
+        for node_key, places in self._places.items():
+            node = nodes[node_key]
+            node.port_map, node.labels, node.modules = places
         failed: dict[Failure, list[Port]] = {}
         for key, held in self._held.items():
             facets.PHY.put(ports[key], held.reading.total)
@@ -107,7 +123,11 @@ class QualityWatch:
         return held.due
 
     async def _read_ports(self, survey: Survey, ports: list[Port], started: float) -> None:
+        node = ports[0].node
+        if any(self._due(port) == -inf for port in ports):
+            node.port_map = None  # a port that is new, or was down, may have been split or joined
         await phy.read_ports(survey, ports, phy.Extent.BRIEF)
+        self._places[_node_key(node)] = _Places(node.port_map, node.labels, node.modules)
         for port in ports:
             total = facets.PHY.of(port) or LinkQuality(unread=True)
             before = self._held.get(_key(port))
@@ -139,6 +159,11 @@ def _watched(fabric: Fabric) -> list[Port]:
 def _key(port: Port) -> _Key:
     peer = port.peer or port
     return port.endpoint.guid, port.number, peer.endpoint.guid, peer.number
+
+
+def _node_key(node: Node) -> tuple[int, int]:
+    """A switch that is made ready for splits numbers its ports anew, and has more of them."""
+    return node.guid, node.num_ports
 
 
 def _downs(port: Port) -> int | None:

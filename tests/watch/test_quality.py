@@ -1,6 +1,7 @@
 """Link quality in the monitor, top and the exporter."""
 
 import json
+from unittest import mock
 
 import pytest
 
@@ -73,6 +74,23 @@ def test_readings_keep_their_own_clock_and_outlast_a_discovery(small):
     small.transport.sent.clear()
     monitor.read_quality()
     assert small.transport.sent == []
+
+
+def test_labels_outlast_a_discovery_and_a_later_round_does_not_ask_for_them_again(small):
+    switch = small["leaf1"]
+    switch.device_id = 0xD2F2
+    switch.chassis = type(switch.chassis)(switch)
+    monitor = watching(small)
+    labels = sorted(port.label for port in later(monitor).quality)
+    assert any("/" in label for label in labels)
+    sample = later(monitor, 400)
+    assert sample.discovery_seconds is not None
+    assert sorted(port.label for port in sample.quality) == labels
+    asked = []
+    with mock.patch("ibmad.hardware.port_map._if_given", asked.append):
+        monitor.read_quality()
+    assert asked == []
+    assert all(reading.recent.ber for reading in later(monitor).quality.values())
 
 
 def test_a_link_that_was_down_is_read_again_at_once(small):
