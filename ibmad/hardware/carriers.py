@@ -153,6 +153,7 @@ class Registers:
         self._survey, self._endpoint = survey, endpoint
         self._addresses: dict[Carrier, Address] = {"smp": endpoint.address}
         self._proven: set[Carrier] = set()
+        self._has_given: set[tuple[Carrier, type[Register]]] = set()
         self._lost: dict[Carrier, MadError] = {}
         """Why a carrier that the device may well have is out of our reach."""
         self._vendor_class_answers = False
@@ -207,10 +208,15 @@ class Registers:
             if carrier not in self._addresses:
                 continue
             try:
-                return await self._read_by(carrier, register, size)
+                value = await self._read_by(carrier, register, size)
             except MadError as error:
                 if carrier in self._addresses:
                     errors.append(error)
+                if isinstance(error, UnsupportedError) and (carrier, type(register)) in self._has_given:
+                    break  # it is the index that is refused, and another carrier would refuse it too
+            else:
+                self._has_given.add((carrier, type(register)))
+                return value
         # What a working carrier said counts for more than why another does not work.
         errors.sort(key=lambda error: isinstance(error, UnsupportedError))
         errors += [self._lost[carrier] for carrier in fitting if carrier in self._lost]

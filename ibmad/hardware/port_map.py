@@ -79,7 +79,8 @@ async def _search(registers: Registers, node: Node, known: PortMap, number: int)
         lacks_plib = len(known.ib_ports) >= _REFUSALS_WITHOUT_PLIB and not any(known.ib_ports.values())
         if named or not untried or lacks_plib:
             return
-        likely = _likely_local_port(known, number, step=max(round(last / node.num_ports), 1))
+        step = 2 if last > 1.5 * node.num_ports else 1  # a port that may be split has two local ports
+        likely = _likely_local_port(known, number, step)
         local = min(untried, key=lambda local: abs(local - likely))
         answer = await _if_given(registers, PLIB.of(local))
         known.ib_ports[local] = answer.ib_port if answer else 0

@@ -88,6 +88,12 @@ def test_one_label_takes_few_mads(ndr):
     assert len(vendor_mads(ndr)) <= 12
 
 
+def test_a_refused_local_port_is_not_asked_for_again_by_smp():
+    world = World(dump(QUANTUM_3, 145, [1]))
+    world.ib.port_info(1, "17/2")
+    assert {each.mgmt_class for each in vendor_mads(world)} == {MgmtClass.VENDOR}
+
+
 def test_a_change_by_label(ndr):
     change = ndr.ib.change_port(1, "1/17/2", "disable")
     assert (change.port.number, change.after.port_physical_state.label) == (34, "Disabled")
