@@ -36,6 +36,7 @@ def read(x: Exchange, chassis: SimChassis, asked: phy.PortRegister, data: bytes)
         return None
     if isinstance(asked, phy.PPCNT) and actions_in(asked.REGISTER_ID, data):
         port.phy.clear(x.now)  # a Get does it, and may disturb every group
+        return asked
     match asked:
         case phy.PLIB() if x.node.is_switch:
             return asked.replace(ib_port=port.number)

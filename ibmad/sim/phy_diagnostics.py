@@ -19,7 +19,7 @@ from ibmad.wire.registers import Register
 _NO_LIGHT_DBM = -40
 _BIAS_MILLIAMPERE = 500
 _REMOTE_REASONS = 100
-_COPPER_TECHNOLOGY = 0xA0
+_COPPER_TECHNOLOGY = 0xA
 _MESSAGE_BYTES = 235
 _CABLE_TYPES = {
     "active": codes.CableType.ACTIVE_CABLE,
@@ -170,9 +170,10 @@ def _model_info(module: Module, form: codes.ModuleForm, *, in_microwatts: bool) 
     ):
         if limits:
             info = info.replace(**{f"{name}_low": coded(limits.low), f"{name}_high": coded(limits.high)})
+    technology = _COPPER_TECHNOLOGY if module.kind in ("copper", "active") else 0
     major, minor, build = map(int, (module.firmware or "0.0.0").split("."))
     return info.replace(
-        technology=0 if module.rx_power_dbm or module.kind == "optical" else _COPPER_TECHNOLOGY,
+        technology=technology if form.is_cmis else technology << 4,
         length=length,
         vendor=fitted(module.vendor, 16).ljust(16),
         part_number=fitted(module.part_number, 16).ljust(16),

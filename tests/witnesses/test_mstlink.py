@@ -40,7 +40,9 @@ def one_digit(ber):
 
 
 def code_of(fec):
-    return re.findall(r"\(\d+,\d+\)|PLR|LL|low-latency", fec.replace("low-latency", "LL"))
+    """Its symbols, latency and retransmission. mlxlink writes RS(272,258) as (272,257+1)."""
+    fec = fec.replace("low-latency", "LL").replace("257+1", "258")
+    return set(re.findall(r"\(\d+,\d+\)|PLR|LL", fec))
 
 
 def reading(text):
@@ -54,7 +56,7 @@ def assert_same(theirs, ours):
     assert counters["Raw Physical BER"] == one_digit(ours["ber"]["raw"])
     assert counters["Effective Physical BER"] == one_digit(ours["ber"]["effective"])
     assert counters.get("Symbol BER") == (None if ours["ber"]["symbol"] is None else one_digit(ours["ber"]["symbol"]))
-    lanes = [int(errors) for errors in counters["Raw Physical Errors Per Lane"]["values"]]
+    lanes = [int(errors) for errors in re.findall(r"\d+", str(counters["Raw Physical Errors Per Lane"]))]
     assert lanes == pytest.approx(ours["ber"]["lane_errors"], rel=1e-3)
     assert code_of(theirs["Operational Info"]["FEC"]) == code_of(ours["fec"])
     assert module["Vendor Serial Number"] == ours["module"]["serial_number"]
