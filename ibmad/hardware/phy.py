@@ -200,6 +200,13 @@ class _PortReading:
             return port.rate.width
         return len(self._place.lanes) if self._place and self._place.lanes else 4
 
+    @property
+    def _module_lanes(self) -> tuple[int, ...]:
+        """The module's page holds all its lanes, also those of the other ports that share it."""
+        if self._place and self._place.lanes:
+            return self._place.lanes[: self._lanes]
+        return tuple(range(self._lanes))
+
     def _require_link(self) -> None:
         if self._port.state == PortState.DOWN:
             raise UnsupportedError(_LINK_DOWN)
@@ -235,7 +242,7 @@ class _PortReading:
             in_dbm = await self._ask(phy.ModuleInfo, PowerUnit.DBM)
             ignores_unit = phy_records.powers_of(in_dbm) == phy_records.powers_of(page)
             unit = PowerUnit.DBM if ignores_unit else PowerUnit.MICROWATTS
-        self._fields["module"] = phy_records.module_of(page, self._lanes, unit)
+        self._fields["module"] = phy_records.module_of(page, self._module_lanes, unit)
 
     async def read_histogram(self) -> None:
         self._require_link()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from ibmad.fabric import link_quality as records
@@ -133,7 +133,7 @@ def _kind(page: phy.ModuleInfo) -> str:
     return "co-packaged" if cable_type in _CO_PACKAGED else "unknown"
 
 
-def module_of(page: phy.ModuleInfo, lanes: int, unit: PowerUnit) -> Module:
+def module_of(page: phy.ModuleInfo, lanes: Sequence[int], unit: PowerUnit) -> Module:
     """Zero is what a module gives for whatever it does not measure."""
     kind = _kind(page)
     if kind == "unplugged":
@@ -171,11 +171,12 @@ def module_of(page: phy.ModuleInfo, lanes: int, unit: PowerUnit) -> Module:
 
 
 def _by_lane(
-    is_monitored: bool, page: phy.ModuleInfo, name: str, lanes: int, convert: Callable[[int], float]
+    is_monitored: bool, page: phy.ModuleInfo, name: str, lanes: Sequence[int], convert: Callable[[int], float]
 ) -> tuple[tuple[float, ...] | None, Limits | None]:
     if not is_monitored:
         return None, None
-    readings = getattr(page, name)[:lanes]
+    of_module = getattr(page, name)
+    readings = [of_module[lane] for lane in lanes if lane < len(of_module)]
     limits = _limits(getattr(page, f"{name}_low"), getattr(page, f"{name}_high"), convert)
     if not limits and not any(readings):
         return None, None

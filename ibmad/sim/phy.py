@@ -79,5 +79,8 @@ def _lanes(chassis: SimChassis, port: SimPort, asked: phy.PMLP) -> phy.PMLP | No
     if chassis.saved:
         if port.number not in chassis.saved.modules:
             return None
-        module, lanes = chassis.saved.modules[port.number], lanes or range(2, 4)
+        # A snapshot holds a port's readings, but not which of the module's lanes they are of.
+        saved = port.phy.saved.module if port.phy.saved else None
+        width = len(saved.rx_power_dbm or ()) if saved else 0
+        module, lanes = chassis.saved.modules[port.number], range(width or port.rate.width or 4)
     return asked.replace(width=len(lanes), lanes=tuple(phy.LaneMapping(module=module, lane=lane) for lane in lanes))

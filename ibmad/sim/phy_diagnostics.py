@@ -8,7 +8,7 @@ from math import log10
 from typing import Any
 
 from ibmad.fabric.link_quality import Limits, Module
-from ibmad.sim.modules import CMIS, cable_in, cmis_length, fitted, lanes_of
+from ibmad.sim.modules import CMIS, cable_in, cmis_length, fitted
 from ibmad.sim.nodes import SimChassis, SimPort
 from ibmad.wire import eeprom, phy
 from ibmad.wire import phy_codes as codes
@@ -102,16 +102,16 @@ def _module(chassis: SimChassis, port: SimPort) -> tuple[Module, codes.ModuleFor
     identity = (cable.vendor, cable.part_number, cable.serial_number, cable.revision)
     if not cable.rx_power_mw or not cable.tx_power_mw:
         return Module("copper", *identity, length_m=cable.length_m), form
-    lanes = lanes_of(chassis, port.number)
+    # Every port of a module gives all of its lanes, and PMLP says which are whose.
     module = Module(
         "optical",
         *identity,
         length_m=cable.length_m,
         celsius=cable.celsius,
         volts=cable.volts,
-        rx_power_dbm=tuple(_dbm(cable.rx_power_mw[lane]) for lane in lanes),
-        tx_power_dbm=tuple(_dbm(cable.tx_power_mw[lane]) for lane in lanes),
-        bias_ma=(7.5,) * len(lanes),
+        rx_power_dbm=tuple(map(_dbm, cable.rx_power_mw)),
+        tx_power_dbm=tuple(map(_dbm, cable.tx_power_mw)),
+        bias_ma=(7.5,) * len(cable.tx_power_mw),
         whole_dbm=not chassis.gives_microwatts,
         **_OPTICS,
     )

@@ -49,7 +49,7 @@ def test_the_unit_of_power_follows_from_the_numbers(high, low, unit):
 
 def test_what_a_module_does_not_measure_is_none():
     page = phy.ModuleInfo(cable_type=CableType.ACTIVE_CABLE, form=ModuleForm.OSFP, length=15)
-    module = module_of(page, 4, PowerUnit.MICROWATTS)
+    module = module_of(page, range(4), PowerUnit.MICROWATTS)
     assert (module.kind, module.length_m) == ("optical", 1.5)
     assert (module.celsius, module.volts, module.rx_power_dbm, module.bias_ma, module.vendor) == (None,) * 5
 

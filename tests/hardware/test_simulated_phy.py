@@ -9,7 +9,8 @@ from ibmad.sim.phy_counters import cut_off
 from ibmad.wire import phy
 from ibmad.wire.mad import MadHeader, Method, MgmtClass
 from ibmad.wire.phy_codes import Blame, CableType, Diagnosis, DownReason, PowerUnit
-from tests.support.world import command
+from tests.support.outside import FIXTURES
+from tests.support.world import World, command
 
 REGISTER = 36
 
@@ -72,6 +73,13 @@ def test_pddr_mcia_and_mtmp_tell_the_same_of_a_module(demo):
     assert cable["serial_number"] == page.serial_number.strip()
     assert cable["celsius"] == sensor["celsius"] == page.temperature / 256
     assert cable["rx_power_mw"] == [power / 1000 for power in page.rx_power[:4]] == [0.81, 0.82, 0.05, 0.8]
+
+
+def test_a_dim_lane_shows_at_its_own_port_of_a_shared_module():
+    world = World((FIXTURES / "splits.net").read_text())
+    world["quantum"].ports[6].phy.rx_mw = {1: 0.01}
+    ends = [world.run("--json", "cable", "quantum", port).json["cables"][0]["ends"][0] for port in (5, 6)]
+    assert [end["module"]["rx_power_dbm"] for end in ends] == [[-0.92, -0.86], [-1.02, -20]]
 
 
 def swept(ib):

@@ -116,4 +116,6 @@ def test_what_mstlink_clears_starts_anew(served_demo):
 def test_a_label_means_the_same_port_to_both(splits, lid, label, number):
     ours = our_end(splits, lid, label or number)
     assert ours["port"] == number
+    if label == "3/1":
+        label = "3"  # mstlink takes no first split on Quantum
     assert_same(mstlink(splits, lid, label, "-c", "-m"), ours)
