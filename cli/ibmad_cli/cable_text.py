@@ -110,6 +110,8 @@ def _signal(end: CableEnd) -> Rows:
 
 
 def _rates(ber: Ber) -> Rows:
+    if ber.bits == 0:
+        return {"BER": ["unknown: it has received no bits"]}
     rows = {}
     for kind in KINDS:
         rate, errors = getattr(ber, kind), getattr(ber, f"{kind}_errors")

@@ -35,7 +35,7 @@ class Choice(NamedTuple):
 
 def cables_at(ports: Iterable[Port], spare: Iterable[Port] = ()) -> list[Ends]:
     """Each cable once, starting at the given port."""
-    spares, seen, cables = set(spare), set(), []
+    spares, seen, cables = set(spare), set[Port](), []
     for port in ports:
         if port.number == 0:
             raise InputError("port 0 is the switch itself, and has no cable")
@@ -64,7 +64,8 @@ def _ports_of(node: Node) -> list[Port]:
 def saved_cables(fabric: Fabric, target: TargetLike, port: int | str | None) -> Choice:
     """Raises if the target names nothing. What a list lacks is a failure."""
     if isinstance(target, Port):
-        target, port = target.node, target.number if port is None else port
+        port = target.number if port is None else port
+        target = target.node
     if isinstance(target, Node):
         target = Target("guid", target.guid)
     nodes, errors = find_nodes(fabric, target)
