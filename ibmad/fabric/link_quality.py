@@ -6,7 +6,7 @@ field names: a field may be added, with a default, and none may be renamed or re
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 CONFIDENCE_ERRORS = 3
@@ -227,9 +227,18 @@ class LinkQuality:
 
     def to_json(self) -> dict[str, Any]:
         """`ber` always has its keys, which are null where it was not read."""
-        shown = asdict(replace(self, ber=self.ber or Ber()))
+        shown: dict[str, Any] = _plain(replace(self, ber=self.ber or Ber()))
         del shown["time"], shown["bits_per_second"]
         return shown
+
+
+def _plain(value: Any) -> Any:
+    """Like `asdict`, whose deep copies take seconds for a fabric's ports."""
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: _plain(each) for name, each in vars(value).items()}
+    return value
 
 
 def _clock_restarted(since_clear: float, counted: float, passed: float) -> bool:
