@@ -61,7 +61,7 @@ def cable(
     an end could not be read, 1 for warnings alone, else 0.
 
     \b
-    Example: ibmad cable leaf03 11 --demo
+    Example: ibmad cable leaf03 12 --demo
     """
     if (everything or hosts is not None) == (target is not None):
         raise InputError("give a TARGET, or else --all, --hosts or --job")
