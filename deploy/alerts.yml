@@ -1,3 +1,4 @@
+# One instance of node_exporter may serve several fabrics' files, so joins also match on fabric and local_port.
 groups:
   - name: ibmad
     rules:
@@ -7,101 +8,102 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "The exporter does not answer, so the fabric's health is unknown."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}The exporter does not answer, so the fabric's health is unknown."
+      # A file has only the timestamp. The age is preferred, since it holds even if the two hosts' clocks differ.
       - alert: InfinibandSweepStale
-        expr: ibmad_sweep_age_seconds > 600
+        expr: (ibmad_sweep_age_seconds or time() - ibmad_sweep_timestamp_seconds) > 600
         labels:
           severity: critical
         annotations:
-          summary: "No sweep has ended for 10 minutes. SIGUSR1 makes the exporter log what it waits for."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}No sweep has ended for 10 minutes. SIGUSR1 makes a running exporter log what it waits for."
       - alert: InfinibandSweepIncomplete
         expr: ibmad_sweep_complete == 0
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "Part of the fabric is not being read. `ibmad audit` says which."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}Part of the fabric is not being read. `ibmad audit` says which."
       - alert: InfinibandAuditError
         expr: ibmad_audit_findings{severity="error"} > 0
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $value }} findings of {{ $labels.check }}. `ibmad audit` says what to do."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $value }} findings of {{ $labels.check }}. `ibmad audit` says what to do."
       - alert: InfinibandLinkDown
         expr: >
           (infiniband_switch_port_state == 0)
-          * on (instance, guid) group_left (switch) infiniband_switch_info
+          * on (instance, fabric, local_port, guid) group_left (switch) infiniband_switch_info
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.switch }} port {{ $labels.port }} had a link, and is not Active."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.switch }} port {{ $labels.port }} had a link, and is not Active."
       # One fall, as in a reboot, stays below 1.5 though increase() extrapolates. A port that is down has no uplink_info.
       - alert: InfinibandLinkFlapping
         expr: >
           (increase(infiniband_switch_port_link_downed_total[30m]) > 1.5)
-          * on (instance, guid) group_left (switch) infiniband_switch_info
+          * on (instance, fabric, local_port, guid) group_left (switch) infiniband_switch_info
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.switch }} port {{ $labels.port }} keeps going down."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.switch }} port {{ $labels.port }} keeps going down."
       # The burst of errors from a link that goes down leaves the 5-minute window before these two fire.
       - alert: InfinibandSymbolErrors
         expr: >
           (rate(infiniband_switch_port_symbol_error_total[5m]) * 60 > 100)
-          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          * on (instance, fabric, local_port, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
           or
           (rate(infiniband_hca_port_symbol_error_total[5m]) * 60 > 100)
-          * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
+          * on (instance, fabric, local_port, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
         for: 10m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} has symbol errors. Reseat the cable."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} has symbol errors. Reseat the cable."
       - alert: InfinibandReceiveErrors
         expr: >
           (rate(infiniband_switch_port_receive_errors_total[5m]) > 1)
-          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          * on (instance, fabric, local_port, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
           or
           (rate(infiniband_hca_port_receive_errors_total[5m]) > 1)
-          * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
+          * on (instance, fabric, local_port, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
         for: 10m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} receives bad packets. Reseat the cable."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} receives bad packets. Reseat the cable."
       - alert: InfinibandDiscards
         expr: >
           (rate(infiniband_switch_port_transmit_discards_total[5m]) > 1)
-          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          * on (instance, fabric, local_port, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
           or
           (rate(infiniband_hca_port_transmit_discards_total[5m]) > 1)
-          * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
+          * on (instance, fabric, local_port, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} drops packets. Look at congestion and routes."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} drops packets. Look at congestion and routes."
       - alert: InfinibandCongestion
         expr: >
           (rate(infiniband_switch_port_transmit_wait_total[5m]) > 1e6)
-          * on (instance, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
+          * on (instance, fabric, local_port, guid, port) group_left (switch, uplink, uplink_port) infiniband_switch_uplink_info
           or
           (rate(infiniband_hca_port_transmit_wait_total[5m]) > 1e6)
-          * on (instance, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
+          * on (instance, fabric, local_port, guid, port) group_left (hca, uplink, uplink_port) infiniband_hca_uplink_info
         for: 15m
         labels:
           severity: info
         annotations:
-          summary: "{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} waits to send."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.switch }}{{ $labels.hca }} port {{ $labels.port }} to {{ $labels.uplink }} waits to send."
       - alert: InfinibandCounterSaturated
-        expr: count by (instance, counter) (ibmad_port_saturated) > 0
+        expr: count without (guid, port) (ibmad_port_saturated) > 0
         for: 1h
         labels:
           severity: info
         annotations:
-          summary: "{{ $labels.counter }} has stopped on {{ $value }} ports, so alerts on it are blind there."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.counter }} has stopped on {{ $value }} ports, so alerts on it are blind there."
   # These need `exporter --phy`. Their windows suit a --phy-interval of up to 15 minutes.
   - name: ibmad-phy
     rules:
@@ -109,21 +111,21 @@ groups:
       - alert: InfinibandBerTooHigh
         expr: >
           ibmad_phy_fault{severity="error"}
-          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+          * on (instance, fabric, local_port, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
         for: 10m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has far too many bit errors. Reseat or replace cable {{ $labels.serial_number }}."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has far too many bit errors. Reseat or replace cable {{ $labels.serial_number }}."
       - alert: InfinibandBerHigh
         expr: >
           ibmad_phy_fault{severity="warning"}
-          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+          * on (instance, fabric, local_port, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
         for: 30m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has too many bit errors. `ibmad cable` says more."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has too many bit errors. `ibmad cable` says more."
       # 99 ports in 100 of a working fabric are under 1e-7, and a rise that stays there is no news.
       - alert: InfinibandBerRising
         expr: >
@@ -131,33 +133,33 @@ groups:
             rate(ibmad_phy_raw_errors_total[1h]) / rate(ibmad_phy_bit_count_total[1h]) > 1e-7
             > 10 * rate(ibmad_phy_raw_errors_total[1h] offset 1d) / rate(ibmad_phy_bit_count_total[1h] offset 1d)
           )
-          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+          * on (instance, fabric, local_port, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
         for: 30m
         labels:
           severity: info
         annotations:
-          summary: "{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has ten times the raw BER that it had a day ago."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} has ten times the raw BER that it had a day ago."
       - alert: InfinibandModuleHot
         expr: >
           (ibmad_module_temperature_celsius > ignoring (limit) ibmad_module_temperature_limit_celsius{limit="high"})
-          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+          * on (instance, fabric, local_port, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
         for: 10m
         labels:
           severity: critical
         annotations:
-          summary: "The module in {{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} is at {{ $value }} °C, over its own limit. Check the airflow."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}The module in {{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} is at {{ $value }} °C, over its own limit. Check the airflow."
       - alert: InfinibandLaneDim
         expr: >
           (
             ibmad_module_receive_power_dbm
-            < on (instance, guid, port) group_left ibmad_module_receive_power_limit_dbm{limit="low"}
+            < on (instance, fabric, local_port, guid, port) group_left ibmad_module_receive_power_limit_dbm{limit="low"}
           )
-          * on (instance, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
+          * on (instance, fabric, local_port, guid, port) group_left (name, label, uplink, serial_number) ibmad_phy_info
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} receives too little light on lane {{ $labels.lane }}. Clean and reseat the fibre."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.name }} port {{ $labels.label }} to {{ $labels.uplink }} receives too little light on lane {{ $labels.lane }}. Clean and reseat the fibre."
       - alert: InfinibandLinkQualityStale
         expr: >
           ibmad_phy_age_seconds > 3 * ibmad_phy_interval_seconds + 300 or ibmad_phy_pending_ports > 0
@@ -165,4 +167,4 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Link quality is not being read in time. Give the exporter a longer --phy-interval."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}Link quality is not being read in time. Give the exporter a longer --phy-interval."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client.core import Metric
 
@@ -18,6 +18,7 @@ from ibmad.fabric.ber_limits import BerLimits
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Failure
 from ibmad.watch import metrics as m
+from ibmad.watch.labels import LOCAL_PORT, checked_labels, port_label
 from ibmad.watch.monitor import REFRESH, Monitor, Sample
 from ibmad.watch.quality import QualityWatch
 from ibmad.watch.quality_metrics import add_quality
@@ -26,7 +27,11 @@ from ibmad.watch.quality_metrics import add_quality
 class Exporter:
     """A collector for prometheus-client. `connect` is called again after the local port has gone away.
 
-    With `phy_interval` each port's link quality is read so often.
+    With `phy_interval` each port's link quality is read so often. `labels` go on every series.
+
+    `textfile` is for metrics that are stored and served later, beside other ports'. They have no age, which would
+    stand still, and each series names the local port. Until one has been opened that is `wanted_port`, an adapter
+    and a number.
     """
 
     def __init__(
@@ -38,7 +43,13 @@ class Exporter:
         inventory: bool = False,
         error_details: bool = False,
         phy_interval: float | None = None,
+        labels: Mapping[str, str] | None = None,
+        textfile: bool = False,
+        wanted_port: tuple[str | None, int | None] = (None, None),
     ) -> None:
+        self._labels, self._textfile = checked_labels((labels or {}).items()), textfile
+        if textfile:
+            self._labels[LOCAL_PORT] = port_label(*wanted_port)
         self._connect, self._options, self._refresh = connect, options, refresh
         self._inventory, self._error_details = inventory, error_details
         self.remarks: list[str] = []
@@ -58,7 +69,9 @@ class Exporter:
         """Safe to call from another thread."""
         metrics, ended = self._published
         now = m.Metrics()
-        now.add("ibmad_sweep_age_seconds", "The time since the last sweep ended.", time.monotonic() - ended)
+        if not self._textfile:
+            now.add("ibmad_sweep_age_seconds", "The time since the last sweep ended.", time.monotonic() - ended)
+            now.label_all(self._labels)
         yield from (*metrics.collect(), *now.collect())
 
     def sweep(self, spare_seconds: float | None = None) -> list[Failure]:
@@ -88,7 +101,9 @@ class Exporter:
         metrics.add("ibmad_sweep_complete", "Whether the last sweep read everything.", int(not failures))
         metrics.add("ibmad_sweep_failures", "How many things the last sweep could not read.", len(failures))
         metrics.add("ibmad_sweep_duration_seconds", "How long the last sweep took.", time.monotonic() - started)
+        metrics.add("ibmad_sweep_timestamp_seconds", "When the last sweep ended, in seconds since 1970.", time.time())
         m.add_stats(metrics, self._stats)
+        metrics.label_all(self._labels)
         self._published = metrics, time.monotonic()
         return failures
 
@@ -100,6 +115,8 @@ class Exporter:
     def _read(self, metrics: m.Metrics, *, with_quality: bool) -> list[Failure]:
         if self._ib is None or self._monitor is None:
             self._ib = self._connect()
+            if self._textfile:
+                self._labels[LOCAL_PORT] = port_label(self._ib.local_port.device, self._ib.local_port.number)
             self._options = with_site_thresholds(self._options, self._ib.source)
             self._ib.engine.stats = self._stats
             self._monitor = self._monitor or Monitor(

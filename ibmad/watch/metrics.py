@@ -68,6 +68,13 @@ class Metrics:
             self.families[name] = kind(name, meaning)
         return self.families[name]
 
+    def label_all(self, labels: Mapping[str, str]) -> None:
+        """Adds them to the samples that it has so far."""
+        if labels:
+            for family in self.families.values():
+                for sample in family.samples:
+                    sample.labels.update(labels)
+
     def collect(self) -> Iterable[Metric]:
         return self.families.values()
 

@@ -1,16 +1,14 @@
 """The exporter, the rules and the dashboard, as Prometheus and promtool take them."""
 
-import json
 import re
 import subprocess
-import urllib.parse
-import urllib.request
 from contextlib import suppress
 
 import pytest
 
 from benchmarks.measure import IBMAD
 from tests.support.outside import SMALL, Ibsim, ident, need, until
+from tests.support.prometheus import dashboard_queries, start_prometheus
 from tests.watch.test_exporter import DEPLOY, once, values
 
 
@@ -35,24 +33,7 @@ def prometheus():
         exporter = lab.start("exporter", [IBMAD, "exporter", "--listen", "127.0.0.1:0", "--interval", "0.3"])
         lab.await_text("exporter.log", "serving on", exporter)
         target = until(lambda: re.search(r"serving on (\S+)\n", (lab.folder / "exporter.log").read_text()))[1]
-        config = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [str(DEPLOY / "alerts.yml")],
-            "scrape_configs": [{"job_name": "ibmad", "static_configs": [{"targets": [target]}]}],
-        }
-        (lab.folder / "prometheus.yml").write_text(json.dumps(config))
-        options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
-        server = lab.start("prometheus", ["prometheus", *options], lab.env | {"LD_PRELOAD": ""})
-        lab.await_text("prometheus.log", "Server is ready", server)
-        address = re.search(r'"Listening on" address=(\S+)', (lab.folder / "prometheus.log").read_text())[1]
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-        def query(expression):
-            url = f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
-            with opener.open(url) as reply:
-                return json.load(reply)["data"]["result"]
-
-        yield lab, query, target
+        yield lab, start_prometheus(lab, target), target
         exporter.terminate()
         with suppress(subprocess.TimeoutExpired):
             exporter.wait(10)
@@ -75,8 +56,5 @@ def test_a_planted_counter_comes_back_by_promql_and_raises_its_alert(prometheus)
 def test_the_dashboards_queries_run(prometheus):
     _, query, target = prometheus
     until(lambda: query("rate(ibmad_mads_total[1m])"))
-    expressions = [
-        t["expr"] for p in json.loads((DEPLOY / "dashboard.json").read_text())["panels"] for t in p["targets"]
-    ]
-    answers = [query(e.replace("$instance", target).replace("$__rate_interval", "1m")) for e in expressions]
+    answers = [query(expression) for panel in dashboard_queries(target).values() for expression in panel]
     assert sum(map(bool, answers)) >= 6

@@ -10,7 +10,9 @@ from typing import Any
 import click
 
 from ibmad import IbmadError, InputError
+from ibmad.formats.config import load_config
 from ibmad.formats.files import write_atomically
+from ibmad.watch.labels import checked_labels, parse_label
 from ibmad_cli.commands.audit import audit_options, standard_options
 from ibmad_cli.options import OUTPUT, SECONDS, Command, Parsed
 from ibmad_cli.output import note, write
@@ -28,10 +30,23 @@ def _address(text: str) -> tuple[str, int]:
     return match[1] or match[2] or USUAL_ADDRESS[0], int(match[3])
 
 
+def _wanted_port(session: Session) -> tuple[str | None, int | None]:
+    given = session.settings.connection
+    config = load_config(given.get("config"), usual=session.source == "fabric")
+    return config.local_port(given.get("ca"), given.get("port"))
+
+
 @click.command(cls=Command)
 @click.option("--listen", type=Parsed("host:port", _address), help="Where to serve.  [default: 127.0.0.1:9315]")
 @click.option("--once", is_flag=True, help="Sweep once, and print the metrics.")
 @click.option("--output", type=OUTPUT, metavar="FILE", help="With --once: write them here, for a textfile collector.")
+@click.option(
+    "--label",
+    "labels",
+    type=Parsed("name=value", parse_label),
+    multiple=True,
+    help="Put it on every series, such as fabric=storage. Repeatable.",
+)
 @click.option("--interval", type=SECONDS, default="30", metavar="S", show_default=True, help="Between sweeps.")
 @click.option("--refresh", type=SECONDS, default="300", metavar="S", show_default=True, help="Between discoveries.")
 @click.option("--inventory", is_flag=True, help="Also the switches' serial numbers, sensors, fans and supplies.")
@@ -45,6 +60,7 @@ def exporter(
     listen: tuple[str, int] | None,
     once: bool,
     output: str | None,
+    labels: tuple[tuple[str, str], ...],
     interval: float,
     refresh: float,
     inventory: bool,
@@ -76,6 +92,9 @@ def exporter(
             inventory=inventory,
             error_details=rcv_err_details,
             phy_interval=phy_interval,
+            labels=checked_labels(labels),
+            textfile=once,
+            wanted_port=_wanted_port(session),
         )
     ) as source:
         registry.register(source)
