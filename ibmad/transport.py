@@ -79,7 +79,10 @@ class Transport(Protocol):
         """Send once. Raises NotSentError for this MAD, or LocalPortError if the port is gone."""
 
     def receive(self, wait_ms: int) -> bytes | None:
-        """The next reply or Undelivered notice; None if the wait passes without one."""
+        """The next reply, Undelivered notice or Report; None if the wait passes without one."""
+
+    def listen(self, *, on: bool = True) -> None:
+        """Receive the SA's Reports too, each already answered. Raises NotSentError if another program does."""
 
     def now(self) -> float:
         """A monotonic clock, in seconds."""

@@ -46,6 +46,7 @@ SILENT_AFTER = 2
 
 _HEADER = MadHeader.packer("mgmt_class", "method", "status", "transaction_id", "attribute_id", "attribute_modifier")
 _SEND = int(Method.SEND)
+_REPORT = int(Method.REPORT)
 _SILENCE_CAUSES: dict[int, str] = {
     MgmtClass.SUBN: "the node may be down or hung, or want another M_Key",
     MgmtClass.SUBN_ADM: "the subnet manager may be down or overloaded, or the SA key or the partition be wrong",
@@ -96,6 +97,8 @@ class Dispatcher:
 
     def __init__(self, transport: Transport, limits: Limits, keys: Keys, stats: Stats, tids: count[int]) -> None:
         self.done: deque[tuple[Request[Any], Any, MadError | None]] = deque()
+        self.reports: deque[tuple[float, bytes]] = deque(maxlen=0)
+        """Where the SA's Reports go, with the time of their arrival."""
         self._send, self._limits, self._stats, self._tids = transport.send, limits, stats, tids
         self._keys = keys or None
         self._per_node, self._timeout_ms = limits.per_node, limits.timeout_ms
@@ -192,6 +195,9 @@ class Dispatcher:
             self._stats.of(mad[1] if len(mad) > 1 else 0).stray += 1
             return
         mgmt_class, method, status, tid, attribute_id, modifier = _HEADER.unpack_from(mad)
+        if method == _REPORT:  # its transaction id is the SA's, and may equal one of ours
+            self.reports.append((now, mad))
+            return
         tid &= 0xFFFFFFFF  # the kernel owns the upper half
         request = self._flights.pop(tid, None)
         if request is None:

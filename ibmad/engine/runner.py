@@ -19,6 +19,7 @@ from ibmad.transport import Transport
 T = TypeVar("T")
 
 TICK_MS = 10
+MOST_REPORTS = 100_000
 LONGEST_WAIT_MS = 100
 """Signals are handled only between waits under ibsim."""
 
@@ -31,12 +32,15 @@ class Engine:
         self.stats = Stats()
         self.on_tick: Callable[[], None] | None = None
         """Called every few milliseconds during a run, for progress displays."""
+        self.reports: deque[tuple[float, bytes]] = deque(maxlen=MOST_REPORTS)
+        """The SA's Reports that arrived during runs, each with its time, until someone takes them."""
         self._tids = Dispatcher.transaction_ids()
         self._dispatcher: Dispatcher | None = None
 
     def run(self, procedure: Procedure[T]) -> T:
         """Drive a procedure, and all that it starts, to its end."""
         self._dispatcher = Dispatcher(self.transport, self.limits, self.keys, self.stats, self._tids)
+        self._dispatcher.reports = self.reports
         run = _Run(self.transport, self._dispatcher, self.on_tick)
         try:
             return run.drive(procedure)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ibmad.sim.nodes import SimNode, SimPort
+from ibmad.sim.notices import Notices
 from ibmad.sim.routing import Routing
 from ibmad.sim.signal import Down
 from ibmad.wire.mad import is_unicast
@@ -25,6 +26,7 @@ class Network:
         self.other_sms: dict[SimPort, int] = {}
         """Further subnet managers, with their SMState."""
         self.sa_key = 1
+        self.notices = Notices(lambda: self.sm)
         self.lag = 0.3
         """Seconds for which a port still shows its old state after a Set."""
         self.training = 1.0
@@ -59,8 +61,11 @@ class Network:
             near.peer, near.rate = far, rate
             near.state, near.physical_state = PortState.ACTIVE, PhysicalState.LINK_UP
         self.changed()
+        self.notices.link_changed(a, b, up=True)
 
     def unlink(self, port: SimPort) -> None:
+        if port.peer:
+            self.notices.link_changed(port, port.peer, up=False)
         for end in filter(None, (port, port.peer)):
             end.phy.change(self.now)
             end.peer, end.state, end.physical_state = None, PortState.DOWN, PhysicalState.POLLING
@@ -103,7 +108,11 @@ class Network:
             if port.physical_state == PhysicalState.POLLING:
                 self.enable(port)
 
-        self._due += [(now + self.lag, take_down), (now + self.lag + self.training, train)]
+        self.schedule(now + self.lag, take_down)
+        self.schedule(now + self.lag + self.training, train)
+
+    def schedule(self, when: float, happen: Callable[[], None]) -> None:
+        self._due.append((when, happen))
         self._due.sort(key=lambda event: event[0])
 
     def advance(self, now: float) -> None:

@@ -12,6 +12,7 @@ from ibmad.sim.nodes import SimPort
 from ibmad.wire import registry, sa
 from ibmad.wire.addressing import Gid, PathRate, Selector
 from ibmad.wire.mad import MAD_SIZE, ClassPortInfo, Method, MgmtClass, Status
+from ibmad.wire.notice import InformInfo
 from ibmad.wire.query import components_of
 from ibmad.wire.record import Record
 from ibmad.wire.sa import SaRecord
@@ -170,6 +171,9 @@ def answer(x: Exchange) -> bytes | None:
     kind = registry.by_id(MgmtClass.SUBN_ADM, x.attribute_id)
     if kind is ClassPortInfo:
         return reply(bytes(ClassPortInfo().replace(base_version=1, class_version=2, resp_time_value=16)))
+    if kind is InformInfo and x.method == Method.SET:
+        asked = InformInfo.parse(x.mad, SaHeader.SIZE)
+        return reply(bytes(asked), 0 if x.network.notices.inform(asked, x.port) else _INVALID)
     if not kind or not issubclass(kind, SaRecord) or x.method not in (Method.GET, Method.GET_TABLE, Method.GET_MULTI):
         return reply(status=Status.ATTRIBUTE_UNSUPPORTED, rmpp_flags=0)
     found = _search(x, header, kind)

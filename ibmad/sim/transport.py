@@ -46,6 +46,9 @@ class SimTransport:
         """False makes the local port a virtual function."""
         self.gone = False
         """True makes the local port vanish."""
+        self.reports_taken = False
+        """True: another program receives the SA's Reports on the local port."""
+        self._listening = False
         self._random = Random(faults.seed if faults else 0)
         self._now = 0.0
         self._arrivals: list[tuple[float, int, bytes]] = []
@@ -113,12 +116,22 @@ class SimTransport:
 
     def receive(self, wait_ms: int) -> bytes | None:
         until = self._now + wait_ms / 1000
+        if self._listening:
+            self.network.advance(self._now)
+            if self.network.notices.reports:
+                return self.network.notices.reports.popleft()
         if not self._arrivals or self._arrivals[0][0] > until:
             self._now = until
             return None
         due, _, mad = heapq.heappop(self._arrivals)
         self._now = max(self._now, due)
         return mad
+
+    def listen(self, *, on: bool = True) -> None:
+        if on and (self.reports_taken or self._listening):
+            raise NotSentError(f"another program already receives the SA's Reports on {self.local_port}")
+        self._listening = on
+        self.network.notices.reports.clear()
 
     def close(self) -> None:
         self._arrivals.clear()

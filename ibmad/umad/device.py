@@ -41,19 +41,28 @@ class Device:
         self._room, self._in = size, c.create_string_buffer(HEADER_SIZE + size)
         self._in_view = memoryview(self._in).cast("B")
 
-    def _register(self, number: int) -> int:
+    def register(self, number: int, method_mask: object = None) -> int:
         mgmt_class = MgmtClass(number)
         rmpp = int(mgmt_class == MgmtClass.SUBN_ADM)
-        agent: int = self._library.umad_register(self.fd, number, mgmt_class.version, rmpp, None)
+        agent: int = self._library.umad_register(self.fd, int(number), mgmt_class.version, rmpp, method_mask)
         if agent < 0:
             raise self._failure(f"register for class {number:#04x}")
         self._agents[number] = agent
         return agent
 
+    def unregister(self, number: int) -> None:
+        if number in self._agents:
+            self._library.umad_unregister(self.fd, self._agents.pop(number))
+
+    @property
+    def last_header(self) -> bytes:
+        """That of the MAD that was received last, with its sender's address."""
+        return self._in_view[:HEADER_SIZE].tobytes()
+
     def send(self, header: bytes, mad: bytes, timeout_ms: int) -> None:
         agent = self._agents.get(mad[1])
         if agent is None:
-            agent = self._register(mad[1])
+            agent = self.register(mad[1])
         self._out_view[:] = header + mad
         if self._umad_send(self.fd, agent, self._out, MAD_SIZE, timeout_ms, 0) < 0:
             raise self._failure("send")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import select
 import struct
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from ibmad.errors import InputError, LocalPortError, NotSentError
@@ -12,7 +13,7 @@ from ibmad.transport import Address, LocalPort
 from ibmad.umad import library
 from ibmad.umad.choice import choose, p_key_index
 from ibmad.umad.device import Device, InvalidAddressError
-from ibmad.wire.mad import PERMISSIVE_LID, MgmtClass
+from ibmad.wire.mad import PERMISSIVE_LID, RESPONSE_BIT, Method, MgmtClass
 
 DRAIN_MS = 30
 HOP_LIMIT = 64
@@ -46,6 +47,7 @@ class UmadTransport:
         self._p_key, self._gid_index = p_key, gid_index
         self._headers: dict[Address, bytes] = {}
         self._unanswered = 0
+        self._answer: Callable[[Device, bytes], bool] | None = None
         self._general = Device(self.local_port)
         self._smi = self._general if smi else None
         self._devices = [self._general]
@@ -100,9 +102,24 @@ class UmadTransport:
 
     def receive(self, wait_ms: int) -> bytes | None:
         mad = self._general.receive(wait_ms) if len(self._devices) == 1 else self._receive_either(wait_ms)
-        if mad is not None:
-            self._unanswered -= 1
+        if mad is None:
+            return None
+        if self._answer and not mad[3] & RESPONSE_BIT and self._answer(self._general, mad):
+            return mad if mad[3] == Method.REPORT else None
+        self._unanswered -= 1
         return mad
+
+    def listen(self, *, on: bool = True) -> None:
+        from ibmad.umad import reports  # off the start-up path
+
+        if on and self._answer:
+            raise NotSentError(f"this connection already receives the SA's Reports on {self._port}")
+        if on:
+            reports.claim_reports(self._general)
+            self._answer = reports.answer
+        elif self._answer:
+            self._answer = None
+            reports.release_reports(self._general)
 
     def _receive_either(self, wait_ms: int) -> bytes | None:
         poll = select.poll()

@@ -9,6 +9,27 @@ from ibmad.wire.mad import Attribute, Method, MgmtClass
 from ibmad.wire.port_codes import PortCapability, PortCapability2
 from ibmad.wire.record import Record
 
+ANY_TRAP = 0xFFFF
+
+
+class Trap(Code):
+    """The generic traps of subnet management and administration."""
+
+    GID_IN_SERVICE = 64
+    GID_OUT_OF_SERVICE = 65
+    GROUP_CREATED = 66
+    GROUP_DELETED = 67
+    LINK_STATE_CHANGED = 128
+    LINK_INTEGRITY = 129
+    BUFFER_OVERRUN = 130
+    FLOW_CONTROL_WATCHDOG = 131
+    LOCAL_CHANGE = 144
+    SYSTEM_IMAGE_GUID_CHANGED = 145
+    BAD_M_KEY = 256
+    BAD_P_KEY = 257
+    BAD_Q_KEY = 258
+    BAD_SWITCH_P_KEY = 259
+
 
 class NoticeType(Code):
     FATAL = 0

@@ -14,7 +14,7 @@ from ibmad.errors import DecodeError, FileError, InputError
 from ibmad.formats.files import FilePath, atomic_file
 from ibmad.transport import Address, LocalPort, Transport, Undelivered
 from ibmad.wire.decode import without_keys
-from ibmad.wire.mad import PERMISSIVE_LID, MadHeader
+from ibmad.wire.mad import PERMISSIVE_LID, MadHeader, Method
 from ibmad.wire.packet import segments, unwrap, unwrap_datagram, wrap
 
 ETHERNET, ERF, INFINIBAND = 1, 197, 247
@@ -142,11 +142,16 @@ class Capture:
 
     def receive(self, wait_ms: int) -> bytes | None:
         mad = self._inner.receive(wait_ms)
-        if mad is not None:
+        if mad is not None and len(mad) >= MadHeader.SIZE and mad[3] == Method.REPORT:
+            self._record(mad, Address(self.local_port.sm_lid), outward=False)
+        elif mad is not None:
             address = self._peers.pop(mad[12:16], Address(0))
             if type(mad) is not Undelivered and len(mad) >= MadHeader.SIZE:
                 self._record(mad, address, outward=False)
         return mad
+
+    def listen(self, *, on: bool = True) -> None:
+        self._inner.listen(on=on)
 
     def _record(self, mad: bytes, peer: Address, *, outward: bool) -> None:
         seconds, own = self._epoch + self.now(), PERMISSIVE_LID if peer.route else self._lid
