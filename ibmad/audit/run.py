@@ -13,6 +13,7 @@ from ibmad.audit.job import about_job, narrowed
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.serial_numbers import with_serial_number
 from ibmad.audit.shared_work import Memory, paths_of, remembering
+from ibmad.audit.sharp import sharp_turns_in_doubt
 from ibmad.errors import InputError
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
@@ -62,6 +63,11 @@ class Audit:
         """Those that the checks follow."""
         with remembering(self._memory):
             return paths_of(self.fabric)
+
+    def sharp_turns_in_doubt(self) -> set[tuple[Port, Port]]:
+        """The input and output ports whose SL-to-VL tables decide whether SHARP's nodes close a credit loop."""
+        with remembering(self._memory):
+            return sharp_turns_in_doubt(self.fabric, self.options)
 
     def finds_fault(self, facet: Facet[Any]) -> bool:
         """Whether a check that needs the facet has a finding."""

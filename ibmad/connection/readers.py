@@ -97,6 +97,8 @@ def _read_routes(filling: Filling) -> None:
     filling.run(facets.ROUTES, lambda survey: forwarding.read_tables(survey, fabric))
     if turns := audit.paths.turns_in_doubt():
         filling.run(facets.ROUTES, lambda survey: forwarding.read_lanes(survey, fabric, turns))
+    if more := audit.sharp_turns_in_doubt() - turns:
+        filling.run(facets.ROUTES, lambda survey: forwarding.read_lanes(survey, fabric, more, levels=not turns))
     if not audit.finds_fault(facets.ROUTES):
         return
     # Tables of a later topology than the sweep's show faults that were never there.

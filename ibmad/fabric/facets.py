@@ -15,6 +15,7 @@ from ibmad.errors import InputError
 
 if TYPE_CHECKING:
     from ibmad.fabric.link_quality import LinkQuality
+    from ibmad.wire.adaptive import ARInfo
 
 T = TypeVar("T")
 
@@ -125,9 +126,15 @@ PORTS: Facet[None] = Facet("ports", "port states")
 MANAGERS: Facet[None] = Facet("managers", "subnet managers")
 PARTITIONS: Facet[None] = Facet("partitions", "P_Keys")
 COUNTERS: Facet[None] = Facet("counters", "counters")
-ROUTES: Facet[None] = Facet(
-    "routes", "forwarding tables", option="Also the forwarding tables.", needs=[PORTS], whole_fabric=True
+ROUTES: Facet[ARInfo] = Facet(
+    "routes",
+    "forwarding tables",
+    record="ibmad.wire.adaptive:ARInfo",
+    option="Also the forwarding tables.",
+    needs=[PORTS],
+    whole_fabric=True,
 )
+"""A switch's table is its `forwarding`. Its record is its adaptive routing settings, if it gave them."""
 INVENTORY: Facet[None] = Facet("inventory", "inventory", option="Also serial numbers, firmware, sensors and cables.")
 PHY: Facet[LinkQuality] = Facet(
     "phy",

@@ -75,14 +75,16 @@ class _Batch(NamedTuple):
 
 
 class Paths:
-    def __init__(self, fabric: Fabric, hosts: Iterable[Port] | None = None) -> None:
-        """Among these ports of hosts, or else among all."""
+    def __init__(self, fabric: Fabric, hosts: Iterable[Port] | None = None, *, sharp: bool = False) -> None:
+        """Among these ports of hosts, or else among all. With `sharp`, SHARP's nodes count as hosts."""
         self.switches = fabric.switches
         rows = {switch: row for row, switch in enumerate(self.switches)}
         self._leads_to = _next_switches(fabric, rows)
         """By channel, the switch at its far end, or _DEAD or _UNKNOWN."""
 
-        attached = _attached_hosts(fabric, rows, fabric.endpoints() if hosts is None else hosts)
+        ends = fabric.endpoints() if hosts is None else hosts
+        senders = (port for port in ends if port.node.is_host or (sharp and port.node.is_aggregation_node))
+        attached = _attached_hosts(fabric, rows, senders)
         self.goals = [(lid, host) for host in attached for lid in host.lids]
         self._lids = np.array([lid for lid, _ in self.goals], np.int32)
         last_ports = (attached[host] for _, host in self.goals)
@@ -296,7 +298,7 @@ def _attached_hosts(fabric: Fabric, rows: dict[Node, int], hosts: Iterable[Port]
     sharing_a_lid = {port for _, ports in fabric.shared_lids() for port in ports}
     attached = {}
     for port in hosts:
-        if not port.node.is_host or not port.lids or port in sharing_a_lid:
+        if not port.lids or port in sharing_a_lid:
             continue
         if port.peer and port.peer.node in rows and _carries_data(port):
             attached[port] = port.peer

@@ -15,6 +15,7 @@ from ibmad.procedures.sa import Table, query, sa_address
 from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import Method
+from ibmad.wire.port_codes import NodeType
 from ibmad.wire.sa import PathRecord
 from ibmad.wire.smp import SwitchInfo
 from ibmad.wire.smp_tables import LFT_BLOCK, NO_ROUTE, LinearForwardingTable, SLtoVLMappingTable
@@ -26,9 +27,12 @@ _GET_BLOCK = Operation.on(LinearForwardingTable, Method.GET, lambda mad: bytes(_
 
 
 async def read_tables(survey: Survey, fabric: Fabric) -> None:
-    """Only the blocks that hold a port's LID are asked for."""
+    """Only the blocks that hold a port's LID are asked for. The wait for ARInfo overlaps with them."""
+    from ibmad.procedures.adaptive import read_ar_info  # a single query that follows a route has no need of it
+
     blocks = sorted({lid // LFT_BLOCK for port in fabric.endpoints() for lid in port.lids})
-    await together(_read_table(survey, switch, blocks) for switch in fabric.switches if blocks)
+    tables = [_read_table(survey, switch, blocks) for switch in fabric.switches if blocks]
+    await together([read_ar_info(fabric.switches), *tables])
 
 
 async def _read_table(survey: Survey, switch: Node, blocks: list[int]) -> None:
@@ -56,8 +60,10 @@ async def next_port(switch: Node, lid: int) -> int:
     return (await read_block(address, lid // LFT_BLOCK))[lid % LFT_BLOCK]
 
 
-async def read_lanes(survey: Survey, fabric: Fabric, turns: Collection[tuple[Port, Port]]) -> None:
-    """SL-to-VL for each pair of an input and an output port, and the SLs of some paths through them."""
+async def read_lanes(
+    survey: Survey, fabric: Fabric, turns: Collection[tuple[Port, Port]], *, levels: bool = True
+) -> None:
+    """SL-to-VL for each pair of an input and an output port, and with `levels` the SLs of some paths through them."""
 
     async def read(entry: Port, out: Port) -> None:
         try:
@@ -67,7 +73,9 @@ async def read_lanes(survey: Survey, fabric: Fabric, turns: Collection[tuple[Por
             survey.fail(error, out, unknown=facets.ROUTES)
 
     await together(read(entry, out) for entry, out in turns)
-    hosts = {entry.node: entry.peer for entry, _ in turns if entry.peer and entry.peer.node.is_host}
+    if not levels:
+        return
+    hosts = {entry.node: entry.peer for entry, _ in turns if entry.peer and entry.peer.node.type == NodeType.CA}
     with suppress(MadError):  # without an SA the finding says that SL 0 is assumed
         fabric.service_levels = await _service_levels(survey, list(hosts.values())[:MOST_SAMPLED_HOSTS])
 

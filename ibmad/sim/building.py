@@ -51,6 +51,7 @@ def simulate(fabric: Fabric) -> Network:
         made.lanes = node.lanes
         if fabric.read:
             _copy_hardware(node, made)
+            made.ar_info = facets.ROUTES.of(node)
         if node.forwarding is not None:
             network.routing.table(made)[:] = node.forwarding
     network.gaps = list(_gaps(fabric, fabric.origin))

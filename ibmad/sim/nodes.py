@@ -9,6 +9,7 @@ from ibmad.fabric.model import Node
 from ibmad.sim.chips import chip_of
 from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.signal import SimSignal
+from ibmad.wire.adaptive import ARInfo
 from ibmad.wire.port_codes import Mtu, NodeType, PhysicalState, PortState
 from ibmad.wire.rates import HDR, NO_RATE, Rate
 
@@ -74,6 +75,8 @@ class SimNode:
     """With a wrong M_Key, 0 answers a Get, 1 answers it but hides the key, and 2 and 3 drop it. All drop a Set."""
     m_key_violations = 0
     """Each would raise trap 256."""
+    ar_info: ARInfo | None = ARInfo()
+    """A switch's adaptive routing settings. None: as ibsim does, it leaves the question unanswered."""
     io_unit = False
     counts_fec = True
     """False: it lacks the standard extended-speed counters."""

@@ -8,6 +8,7 @@ from functools import cache
 from ibmad.sim.exchange import DATA, Exchange
 from ibmad.sim.network import PREFIX, Network
 from ibmad.sim.nodes import SimNode, SimPort
+from ibmad.wire.adaptive import ARInfo
 from ibmad.wire.mad import MAX_UNICAST_LID, Method, MgmtClass, Status
 from ibmad.wire.port_codes import Mtu, PhysicalState, PortCapability, PortCapability2, PortState, VirtualLanes
 from ibmad.wire.rates import (
@@ -256,6 +257,8 @@ _SETS: dict[int, _Handler] = {PortInfo.ATTRIBUTE_ID: _set_port_info}
 
 
 def answer(x: Exchange) -> bytes | None:
+    if x.node.is_switch and (x.method, x.attribute_id) == (Method.GET, ARInfo.ATTRIBUTE_ID):
+        return x.reply(x.node.ar_info) if x.node.ar_info else None
     if x.method == Method.SET:
         handlers = _SETS
     elif x.node.is_switch:

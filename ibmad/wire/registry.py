@@ -6,7 +6,7 @@ import re
 
 from ibmad.errors import InputError
 from ibmad.text import is_number, listed, loose, number, suggestion
-from ibmad.wire import bm, cm, congestion, dm, perf, perf_details, sa, sa_paths, smp, smp_tables, vendor
+from ibmad.wire import adaptive, bm, cm, congestion, dm, perf, perf_details, sa, sa_paths, smp, smp_tables, vendor
 from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
 from ibmad.wire.notice import GlobalNotice, InformInfo, Notice
 
@@ -25,7 +25,7 @@ FAMILIES: dict[int, type[Attribute]] = {
 }
 _DECLARED = [
     kind
-    for module in (smp, smp_tables, sa, sa_paths, perf, perf_details, bm, dm, cm, congestion, vendor)
+    for module in (smp, smp_tables, adaptive, sa, sa_paths, perf, perf_details, bm, dm, cm, congestion, vendor)
     for kind in vars(module).values()
     if isinstance(kind, type)
     and issubclass(kind, Attribute)

@@ -85,10 +85,6 @@ def test_a_port_above_127_is_a_port():
     assert world.json("trace", "node00001", "node00002")["hops"][-1]["from"]["port"] == 140
 
 
-def test_adaptive_routing_is_said_to_be_unchecked(small):
-    assert any("adaptive" in entry["reason"] for entry in small.json("audit", "--routes")["not_checked"])
-
-
 def test_trace_shows_rates_and_errors(demo):
     out = demo.run("trace", "node03", "node11").out
     assert "SymbolErrorCounter=" in out

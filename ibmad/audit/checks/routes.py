@@ -1,4 +1,4 @@
-"""route-dead-end, route-loop, route-imbalance and credit-loop, among host-to-host paths."""
+"""route-dead-end, route-loop, route-imbalance and credit-loop, among host-to-host paths and SHARP's."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, Measure, NotChecked, Results, cable_of, on_cable
+from ibmad.audit.findings import Finding, Measure, NotChecked, Results, Severity, cable_of, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import paths_of
+from ibmad.audit.sharp import loop_in, paths_with_sharp
+from ibmad.audit.tree import audited_shape
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, listed
-from ibmad.wire.smp import MELLANOX
 from ibmad.wire.smp_tables import NO_ROUTE
 
 if TYPE_CHECKING:
@@ -53,8 +54,10 @@ def route_imbalance(fabric: Fabric, options: AuditOptions) -> Results:
 @check("credit-loop", needs=[facets.ROUTES], order=210)
 def credit_loop(fabric: Fabric, options: AuditOptions) -> Results:
     paths = paths_of(fabric)
-    if paths.goals:
-        yield from _credit_loop(fabric, paths)
+    if cycle := loop_in(fabric, paths):
+        yield from _credit_loop(fabric, cycle)
+    elif (with_sharp := paths_with_sharp(fabric)) and (cycle := loop_in(fabric, with_sharp)):
+        yield from _sharp_loop(fabric, options, cycle)
 
 
 @check(*_CHECKS, needs=[facets.ROUTES])
@@ -65,9 +68,20 @@ def paths_not_followed(fabric: Fabric, options: AuditOptions) -> Results:
     if unread := sum(switch.forwarding is None for switch in fabric.switches):
         reason = f"paths through {counted(unread, 'switch', 'switches')} whose table was not read"
         yield from (NotChecked(name, reason) for name in _CHECKS)
-    if any(switch.vendor_id == MELLANOX for switch in fabric.switches):
-        reason = "adaptive routing, if it is on, and multicast: only the static unicast tables are read"
+    if reason := _why_partial(fabric):
         yield from (NotChecked(name, reason) for name in _CHECKS)
+
+
+def _why_partial(fabric: Fabric) -> str:
+    infos = [facets.ROUTES.of(switch) for switch in fabric.switches]
+    states = []
+    if on := sum(info.enabled for info in infos if info):
+        states.append(f"on at {counted(on, 'switch', 'switches')}")
+    if unknown := infos.count(None):
+        states.append(f"unknown at {counted(unknown, 'switch', 'switches')}")
+    if not states:
+        return ""
+    return f"adaptive routing, which is {' and '.join(states)}: only the static tables are read"
 
 
 def _named(paths: Paths, goals: list[int]) -> str:
@@ -119,13 +133,25 @@ def _imbalance(paths: Paths) -> Results:
         yield finding.measuring(Measure("destinations", round(actual[channel])))
 
 
-def _credit_loop(fabric: Fabric, paths: Paths) -> Results:
+def _sharp_loop(fabric: Fabric, options: AuditOptions, cycle: list[Port]) -> Results:
+    if audited_shape(fabric, options).kind == "tree":
+        what = (
+            "on one virtual lane these links would form a credit loop, but only through paths of SHARP's nodes. "
+            "On a tree such paths turn down and up again, which SHARP's own trees need not do"
+        )
+        yield replace(_around("credit-loop", cycle, what), severity="info", advice="")
+        return
+    for result in _credit_loop(fabric, cycle):
+        if isinstance(result, Finding):
+            what = f"{result.what}; the loop closes only through paths of SHARP's nodes"
+            severity: Severity = "warning" if result.severity == "error" else result.severity
+            yield replace(result, what=what, severity=severity)
+        else:
+            yield result
+
+
+def _credit_loop(fabric: Fabric, cycle: list[Port]) -> Results:
     levels = fabric.service_levels
-    if not len(paths.cyclic_turns):
-        return
-    cycle = paths.credit_loop(levels[0] if levels else 0)
-    if not cycle:
-        return
     if len(levels) > 1:
         reason = f"paths use SLs {listed(list(map(str, levels)))}, as lash and dfsssp do to break cycles; "
         what = reason + "these links would form a credit loop on one SL, and each path's SL was not read"

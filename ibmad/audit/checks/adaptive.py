@@ -1,0 +1,59 @@
+"""adaptive-routing: a switch whose settings differ from those of the rest."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ibmad.audit.declaration import check
+from ibmad.audit.findings import Finding, NotChecked, Results
+from ibmad.audit.options import AuditOptions
+from ibmad.fabric import facets
+from ibmad.fabric.model import Fabric, Node
+from ibmad.text import counted
+from ibmad.wire.adaptive import ARInfo
+
+_ADVICE = "Read the subnet manager's log about this switch, and compare its firmware with the others'."
+_ON_OR_OFF = {True: "on", False: "off"}
+
+
+@check("adaptive-routing", needs=[facets.ROUTES], order=215)
+def adaptive_routing(fabric: Fabric, options: AuditOptions) -> Results:
+    by_setting: dict[str, dict[Node, str]] = {}
+    unknown = 0
+    for switch in fabric.switches:
+        if info := facets.ROUTES.of(switch):
+            for setting, value in _settings(info):
+                by_setting.setdefault(setting, {})[switch] = value
+        else:
+            unknown += 1
+    for setting, values in by_setting.items():
+        yield from _odd_ones(setting, values)
+    if unknown:
+        yield NotChecked("adaptive-routing", f"{counted(unknown, 'switch', 'switches')} gave no ARInfo")
+
+
+def _settings(info: ARInfo) -> Iterator[tuple[str, str]]:
+    """Only those that the switch has and that take effect, so that models may differ in what they can do."""
+    yield "adaptive routing", _ON_OR_OFF[info.enabled]
+    if not info.enabled:
+        return
+    if info.by_sl_supported:
+        sl_mask = info.sl_mask if info.by_sl_enabled else 0xFFFF
+        yield "adaptive routing's SL mask", f"{sl_mask:#06x}"
+    if info.by_transport_supported:
+        yield "adaptive routing's mask of excluded transports", info.excluded_transports.label
+    if info.fast_recovery_supported:
+        yield "fast link recovery", _ON_OR_OFF[info.fast_recovery_enabled]
+    if info.hashing_supported:
+        yield "hash-based forwarding", _ON_OR_OFF[info.hashing_enabled]
+
+
+def _odd_ones(setting: str, values: dict[Node, str]) -> Results:
+    counts = Counter(values.values())
+    usual = max(counts, key=lambda value: (counts[value], value))  # in a tie, "on" wins over "off"
+    rest = f"{usual} on {counted(counts[usual], 'other switch', 'other switches')}"
+    for switch, value in values.items():
+        if value != usual:
+            what = f"{setting} is {value} here, but {rest}"
+            yield Finding("adaptive-routing", "warning", what, switch.label, _ADVICE, (switch.ports[0],), what)
