@@ -40,6 +40,7 @@ _HOMES = {
     "ibmad.fabric.hosts": "Host host_name hosts_of",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.plan": "Plan",
+    "ibmad.fabric.routes": "Route RouteTable routes_of",
     "ibmad.fabric.saved_inventory": "saved_inventory",
     "ibmad.fabric.shape": "Shape shape_of",
     "ibmad.fabric.targets": "Target",
@@ -148,6 +149,9 @@ if TYPE_CHECKING:
     from ibmad.fabric.model import Port as Port
     from ibmad.fabric.model import Reading as Reading
     from ibmad.fabric.plan import Plan as Plan
+    from ibmad.fabric.routes import Route as Route
+    from ibmad.fabric.routes import RouteTable as RouteTable
+    from ibmad.fabric.routes import routes_of as routes_of
     from ibmad.fabric.saved_inventory import saved_inventory as saved_inventory
     from ibmad.fabric.shape import Shape as Shape
     from ibmad.fabric.shape import shape_of as shape_of

@@ -22,6 +22,7 @@ COMMANDS = {
     "dm": "attributes",
     "perf": "attributes",
     "port": "port_state",
+    "routes": "routes",
     "sa": "attributes",
     "smp": "attributes",
     "discover": "topology",

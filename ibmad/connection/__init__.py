@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.counters import Counters
     from ibmad.fabric.job import HostList, JobPart
     from ibmad.fabric.model import Fabric, Port, Reading
+    from ibmad.fabric.routes import RouteTable
     from ibmad.fabric.targets import TargetLike
     from ibmad.formats.files import FilePath
     from ibmad.procedures.attributes import Answer
@@ -185,6 +186,12 @@ class Connection(Base):
         from ibmad.procedures.trace import trace
 
         return self.run(lambda survey: trace(survey, source, destination))
+
+    def routes(self, switch: TargetLike) -> RouteTable:
+        """A switch's unicast forwarding table, with the port that each LID stands for."""
+        from ibmad.procedures.route_table import route_table
+
+        return self.run(lambda survey: route_table(survey, switch))
 
     # Any attribute, register or SA record
 
