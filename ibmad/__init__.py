@@ -39,6 +39,8 @@ _HOMES = {
     "ibmad.fabric.load": "Load",
     "ibmad.fabric.hosts": "Host host_name hosts_of",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
+    "ibmad.fabric.partitions": "Partition Partitions partitions_of",
+    "ibmad.fabric.trace": "Trace trace_in",
     "ibmad.fabric.plan": "Plan",
     "ibmad.fabric.routes": "Route RouteTable routes_of",
     "ibmad.fabric.saved_inventory": "saved_inventory",
@@ -57,7 +59,6 @@ _HOMES = {
     "ibmad.formats.slurm": "SlurmTree slurm_tree format_slurm format_slurm_yaml",
     "ibmad.formats.snapshot": "write_snapshot",
     "ibmad.procedures.port_state": "PortChange",
-    "ibmad.procedures.trace": "Trace",
     "ibmad.report.accepted": "write_acceptances",
     "ibmad.report.page": "format_page",
     "ibmad.text": "printable",
@@ -148,6 +149,9 @@ if TYPE_CHECKING:
     from ibmad.fabric.model import Node as Node
     from ibmad.fabric.model import Port as Port
     from ibmad.fabric.model import Reading as Reading
+    from ibmad.fabric.partitions import Partition as Partition
+    from ibmad.fabric.partitions import Partitions as Partitions
+    from ibmad.fabric.partitions import partitions_of as partitions_of
     from ibmad.fabric.plan import Plan as Plan
     from ibmad.fabric.routes import Route as Route
     from ibmad.fabric.routes import RouteTable as RouteTable
@@ -156,6 +160,8 @@ if TYPE_CHECKING:
     from ibmad.fabric.shape import Shape as Shape
     from ibmad.fabric.shape import shape_of as shape_of
     from ibmad.fabric.targets import Target as Target
+    from ibmad.fabric.trace import Trace as Trace
+    from ibmad.fabric.trace import trace_in as trace_in
     from ibmad.fabric.traffic import Rates as Rates
     from ibmad.fabric.views import Total as Total
     from ibmad.fabric.views import down_ports as down_ports
@@ -179,7 +185,6 @@ if TYPE_CHECKING:
     from ibmad.formats.slurm import slurm_tree as slurm_tree
     from ibmad.formats.snapshot import write_snapshot as write_snapshot
     from ibmad.procedures.port_state import PortChange as PortChange
-    from ibmad.procedures.trace import Trace as Trace
     from ibmad.report.accepted import write_acceptances as write_acceptances
     from ibmad.report.page import format_page as format_page
     from ibmad.text import printable as printable

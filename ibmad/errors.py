@@ -22,6 +22,7 @@ class FailureKind(StrEnum):
     NOT_CHANGED = "not-changed"
     NOT_CLEARED = "not-cleared"
     BROKEN_ROUTE = "broken-route"
+    NO_PARTITION = "no-partition"
     CUT_TABLE = "cut-table"
     WRONG_NODE = "wrong-node"
     UNSURE_NAME = "unsure-name"

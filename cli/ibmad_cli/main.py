@@ -36,6 +36,7 @@ COMMANDS = {
     "plan": "topology",
     "snapshot": "snapshots",
     "diff": "snapshots",
+    "partitions": "partitions",
     "trace": "trace",
     "top": "top",
     "exporter": "exporter",

@@ -19,14 +19,15 @@ if TYPE_CHECKING:
     from ibmad.fabric.counters import Counters
     from ibmad.fabric.job import HostList, JobPart
     from ibmad.fabric.model import Fabric, Port, Reading
+    from ibmad.fabric.partitions import Partitions
     from ibmad.fabric.routes import RouteTable
     from ibmad.fabric.targets import TargetLike
+    from ibmad.fabric.trace import Trace
     from ibmad.formats.files import FilePath
     from ibmad.procedures.attributes import Answer
     from ibmad.procedures.port_state import Action, PortChange
     from ibmad.procedures.sa import Table
     from ibmad.procedures.scope import Scope
-    from ibmad.procedures.trace import Trace
     from ibmad.wire.bm import BKeyInfo
     from ibmad.wire.mad import Attribute, MgmtClass
     from ibmad.wire.registers import Register
@@ -181,11 +182,20 @@ class Connection(Base):
             self, target, port, hosts=hosts, interval=interval, verify=verify, options=options, progress=progress
         )
 
-    def trace(self, source: TargetLike, destination: TargetLike) -> Trace:
-        """The links that the forwarding tables send a packet over, as far as it gets."""
+    def partitions(self, target: TargetLike | None = None) -> Partitions:
+        """Each partition's full and limited members; with a target, only its ports."""
+        from ibmad.connection.partitions import read_partitions
+
+        return read_partitions(self, target)
+
+    def trace(self, source: TargetLike, destination: TargetLike, *, interval: float | None = None) -> Trace:
+        """The links that the forwarding tables send a packet over, as far as it gets, and the P_Keys that it can bear.
+
+        With `interval`, counters are read twice, which gives `rates`.
+        """
         from ibmad.procedures.trace import trace
 
-        return self.run(lambda survey: trace(survey, source, destination))
+        return self.run(lambda survey: trace(survey, source, destination, interval))
 
     def routes(self, switch: TargetLike) -> RouteTable:
         """A switch's unicast forwarding table, with the port that each LID stands for."""

@@ -37,7 +37,16 @@ def sweep(
     readers = readers_of(wanted, Detail(traffic, cables))
     fabric = find(ib, readers, scope, switch_info=switch_info)
     finish(Filling(ib, fabric), readers)
+    if scope is None and facets.PARTITIONS in fabric.read:
+        add_remaining_p_keys(ib, fabric)
     return fabric
+
+
+def add_remaining_p_keys(ib: Base, fabric: Fabric) -> None:
+    """Those that an audit leaves out, such as the switches' own."""
+    from ibmad.procedures.partitions import read_remaining
+
+    Filling(ib, fabric).run(facets.PARTITIONS, lambda survey: read_remaining(survey, fabric))
 
 
 def sweep_like(ib: Base, old: Fabric) -> Fabric:

@@ -5,30 +5,48 @@ from __future__ import annotations
 from functools import lru_cache
 
 from ibmad.engine.request import Request, getter
+from ibmad.engine.tasks import together
 from ibmad.errors import MadError, RefusedError
-from ibmad.fabric.model import Port
+from ibmad.fabric import facets
+from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.partitions import enforces
 from ibmad.procedures.survey import Survey
 from ibmad.wire.port_codes import PortState
-from ibmad.wire.smp import PortInfo
 from ibmad.wire.smp_tables import PKeyTable
 
 MOST_P_KEY_BLOCKS = 64
 
 _GET_P_KEYS = getter(PKeyTable)
-_ENFORCES = PortInfo.mask_of("partition_enforcement_inbound", "partition_enforcement_outbound")
 
 
 async def read_endpoint(survey: Survey, port: Port) -> None:
     """A host's P_Keys, and its switch port's if that drops packets of other partitions."""
     if survey.from_sa or not port.info or port.state != PortState.ACTIVE or not port.node.is_host:
         return
-    await _read_p_keys(survey, port, 0)
-    if (peer := port.peer) and peer.node.is_switch and peer.info and peer.info.bits & _ENFORCES:
-        await _read_p_keys(survey, peer, peer.number << 16)
+    await read_p_keys(survey, port)
+    if (peer := port.peer) and enforces(peer):
+        await read_p_keys(survey, peer)
 
 
-async def _read_p_keys(survey: Survey, port: Port, selector: int) -> None:
+async def read_fabric(survey: Survey, fabric: Fabric) -> None:
+    """The local port is visited before the walk has reached its switch."""
+    local = fabric.origin
+    if local and local.p_keys is not None and (peer := local.peer) and enforces(peer) and peer.p_keys is None:
+        await read_p_keys(survey, peer)
+
+
+async def read_remaining(survey: Survey, fabric: Fabric) -> None:
+    """The endpoints that an audit has no use for: of switches, routers, SHARP, and hosts whose link is not Active."""
+    # A port that has failed would fail again, and one whose LID leads elsewhere would be given another's table.
+    causes = (facets.PARTITIONS, facets.Part.TOPOLOGY)
+    failed = {port for failure in fabric.failures if failure.unknown in causes for port in failure.ports}
+    remaining = [port for port in fabric.endpoints() if port.p_keys is None and port not in failed]
+    await together(read_p_keys(survey, port) for port in remaining)
+
+
+async def read_p_keys(survey: Survey, port: Port) -> None:
     """Subnet managers fill a table from its start, so a block that is not full to its end is the last."""
+    selector = port.number << 16 if port.node.is_switch else 0
     keys: tuple[int, ...] = ()
     for block in range(MOST_P_KEY_BLOCKS):
         try:

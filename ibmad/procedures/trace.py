@@ -3,67 +3,65 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import NamedTuple
 
 from ibmad.engine.request import get
-from ibmad.errors import BrokenRouteError, MadError, NotFoundError, NotSentError
-from ibmad.fabric.hosts import device_name, host_name
+from ibmad.engine.tasks import sleep, together
+from ibmad.errors import MadError, NotSentError
+from ibmad.fabric import facets
 from ibmad.fabric.model import Failure, Link, Port
-from ibmad.fabric.targets import Directory, Target, TargetLike, require_one_node
+from ibmad.fabric.partitions import enforces
+from ibmad.fabric.targets import Directory, Target, TargetLike
+from ibmad.fabric.trace import Trace, begin, check_active, check_entry, check_onward
+from ibmad.fabric.traffic import Rates, rates_of
 from ibmad.procedures import perf
 from ibmad.procedures.forwarding import next_port
 from ibmad.procedures.identity import at_own_lids, compare, discover_once, identify
 from ibmad.procedures.locate import locate, one_of_each
+from ibmad.procedures.partitions import read_p_keys
 from ibmad.procedures.survey import Survey
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS
-from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp import NodeInfo
-from ibmad.wire.smp_tables import NO_ROUTE
 
 
-class Trace(NamedTuple):
-    source: Port
-    destination: Port
-    lid: int
-    hops: list[Link]
-    """Each from `a` to `b`, with its counters."""
-    arrived: bool
-    failures: list[Failure]
-
-
-async def trace(survey: Survey, source: TargetLike, destination: TargetLike) -> Trace:
-    start, goal = await _ends(survey, source, destination)
-    if not goal.lids:
-        raise NotFoundError("it has no LID, so no route leads to it", target=str(goal.node))
-    asked = Target.parse(destination) if isinstance(destination, int | str) else destination
-    lid = asked.number if isinstance(asked, Target) and asked.form == "lid" else goal.lid  # LMC gives each its own
-    hops: list[Link] = []
-    arrived = False
-    try:
-        end = await _follow(survey, await by_route(survey, start), lid, hops)
-        compare(await get(NodeInfo, end.address), goal.node, Address(lid, guid=goal.guid))
-        arrived = True
-    except MadError as error:
-        survey.add(Failure.of(error))
-    await perf.read_each(survey, await at_own_lids(survey, [end for hop in hops for end in hop]))
-    return Trace(start, goal, lid, hops, arrived, survey.failures)
-
-
-async def _ends(survey: Survey, source: TargetLike, destination: TargetLike) -> tuple[Port, Port]:
-    """Of hosts with several adapters, the first two that have one device name, since jobs keep to a rail."""
+async def trace(survey: Survey, source: TargetLike, destination: TargetLike, interval: float | None = None) -> Trace:
     ends = []
-    for target, found in zip((source, destination), await locate(survey, [source, destination]), strict=True):
-        if isinstance(found, MadError):
-            raise found
-        ports = one_of_each(found)
-        hosts = {host_name(port.node) for port in ports}
-        if len(hosts) > 1 or None in hosts:
-            require_one_node(ports, target)
-        ends.append([port for port in ports if port.state == PortState.ACTIVE] or ports)
-    starts, goals = ends
-    on_one_rail = ((a, b) for a in starts for b in goals if device_name(a.node) == device_name(b.node))
-    return next(on_one_rail, (starts[0], goals[0]))
+    for located in await locate(survey, [source, destination]):
+        if isinstance(located, MadError):
+            raise located
+        ends.append(one_of_each(located))
+    found = begin(ends[0], ends[1], source, destination)
+    goal = found.destination
+    try:
+        first = await by_route(survey, found.source)
+        last = await _follow(survey, first, found.lid, found.hops)
+        compare(await get(NodeInfo, last.address), goal.node, Address(found.lid, guid=goal.guid))
+    except MadError as error:
+        found = found.stopped_by(Failure.of(error))
+    else:
+        tables = dict.fromkeys([first, last, *filter(enforces, found.ports)])
+        await together(read_p_keys(survey.about(facets.PARTITIONS), port) for port in tables)
+        found.source.p_keys, goal.p_keys = first.p_keys, last.p_keys
+        found = found.completed()
+    await perf.read_each(survey, await at_own_lids(survey, found.ports))
+    if interval is not None:
+        found = found._replace(rates=await _rates(survey, found.ports, interval))
+    return found._replace(failures=found.failures + survey.failures)
+
+
+async def _rates(survey: Survey, ports: list[Port], interval: float) -> dict[Port, Rates | None]:
+    """Reads the counters a second time."""
+    rates: dict[Port, Rates | None] = dict.fromkeys(ports)
+    earlier = {port: port.counters for port in ports if port.counters}
+    if earlier:
+        await sleep(interval)
+    for port in earlier:
+        port.counters = None
+    await perf.read_each(survey, await at_own_lids(survey, earlier))
+    for port, then in earlier.items():
+        if port.counters:
+            rates[port] = rates_of(port, then, port.counters)
+    return rates
 
 
 async def by_route(survey: Survey, endpoint: Port) -> Port:
@@ -79,23 +77,14 @@ async def by_route(survey: Survey, endpoint: Port) -> Port:
 
 
 async def _follow(survey: Survey, here: Port, lid: int, hops: list[Link]) -> Port:
-    passed = set()
     while lid not in here.lids:
-        node = here.node
-        if node.guid in passed:
-            raise BrokenRouteError(f"the route to LID {lid} loops: it comes back to this switch", target=str(node))
-        passed.add(node.guid)
-        if hops and not node.is_switch:
-            raise BrokenRouteError(f"the route to LID {lid} ends at this adapter, LID {here.lid}", target=str(node))
-        out = here
+        check_onward(here, lid, hops)
+        node, out = here.node, here
         if node.is_switch:
             number = await next_port(node, lid)
-            if not 0 < number <= node.num_ports:
-                what = "has no route to" if number == NO_ROUTE else f"has no port {number}, where it sends"
-                raise BrokenRouteError(f"this switch {what} LID {lid}", target=str(node))
+            check_entry(node, number, lid)
             await survey.read_port_info(out := node.port(number))
-        if out.state is not None and out.state != PortState.ACTIVE:
-            raise BrokenRouteError(f"the route to LID {lid} meets a port in {out.state.label}", target=str(out))
+        check_active(out, lid)
         entry = await far_end(survey, out, here.address.route)
         out.connect(entry)
         hops.append(Link(out, entry))

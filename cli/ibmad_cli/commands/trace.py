@@ -2,65 +2,113 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import click
 
-from ibmad import Port
-from ibmad.text import counted, printable
+from ibmad import InputError, Port, Rates, Trace, trace_in
+from ibmad.fabric.partitions import p_keys_text
+from ibmad.text import counted, listed, printable, scaled
 from ibmad_cli.commands.counters import errors_text
 from ibmad_cli.commands.ports import counters_entry
-from ibmad_cli.options import Command
+from ibmad_cli.options import SECONDS, Command
 from ibmad_cli.output import Table
 from ibmad_cli.session import Session
+
+_OUTCOMES = {
+    "arrived": "{}",
+    "blocked": "{}, but BLOCKED by partitions",
+    "broken": "BROKEN after {}",
+    "unknown": "UNKNOWN after {}",
+}
 
 
 @click.command(cls=Command)
 @click.argument("source", metavar="FROM")
 @click.argument("destination", metavar="TO")
+@click.option("--interval", type=SECONDS, help="Also each hop's load and transmit wait, over this time.")
 @click.pass_obj
-def trace(session: Session, source: str, destination: str) -> int:
-    """Follow the route from one node to another, with each hop's rate and errors.
+def trace(session: Session, source: str, destination: str, interval: float | None) -> int:
+    """Follow the route from one node to another, with each hop's rate and errors, and the P_Key that they share.
 
     It follows the static forwarding tables. With adaptive routing, packets may take other ways too.
 
     \b
     Example: ibmad trace node01 node11 --demo
     """
-    found = session.connect().trace(session.target(source), session.target(destination))
-
-    def table() -> Table:
-        rows = []
-        for number, hop in enumerate(found.hops, 1):
-            a, b = hop
-            rows.append([number, str(a.node), a.number, str(b.node), b.number, str(hop.rate), _errors(a), _errors(b)])
-        return Table(("hop", "from", "out", "to", "in", "rate", "errors_at_out", "errors_at_in"), rows)
-
-    def text() -> Iterator[str]:
-        hops = counted(len(found.hops), "hop")
-        outcome = hops if found.arrived else f"BROKEN after {hops}"
-        yield printable(f"# {found.source.node} to {found.destination.node} (LID {found.lid}): {outcome}")
-        if found.hops:
-            yield from table().lines()
-
+    ends = session.target(source), session.target(destination)
+    if fabric := session.saved_fabric():
+        if interval is not None:
+            raise InputError("--interval needs a live fabric: a file holds one reading")
+        found = trace_in(fabric, *ends)
+    else:
+        found = session.connect().trace(*ends, interval=interval)
     return session.report(
-        found.failures,
-        json=lambda: {
-            "lid": found.lid,
-            "arrived": found.arrived,
-            "hops": [
-                {
-                    "from": counters_entry(hop.a),
-                    "to": counters_entry(hop.b),
-                    "width": hop.rate.width,
-                    "speed": hop.rate.speed.name if hop.rate.speed else None,
-                }
-                for hop in found.hops
-            ],
-        },
-        text=text,
-        table=table,
+        found.failures, json=lambda: _json(found), text=lambda: _lines(found), table=lambda: _table(found, _figures)
     )
+
+
+def _lines(found: Trace) -> Iterator[str]:
+    outcome = _OUTCOMES[found.outcome].format(counted(len(found.hops), "hop"))
+    yield printable(f"# {found.source.node} to {found.destination.node} (LID {found.lid}): {outcome}")
+    if found.p_keys is not None:
+        yield f"# shared P_Key: {p_keys_text(found.p_keys)}"
+    elif found.sharing.unread:
+        unread = listed([str(port) for port in found.sharing.unread])
+        yield printable(f"# shared P_Key: NOT CHECKED, since the P_Keys of {unread} were not read")
+    if found.hops:
+        yield from _table(found, _readable).lines()
+
+
+def _table(found: Trace, cells: Callable[[Rates | None], list[object]]) -> Table:
+    header = ["hop", "from", "out", "to", "in", "rate", "errors_at_out", "errors_at_in"]
+    if found.rates:
+        header += ["load", "wait/s"]
+    rows = []
+    for number, hop in enumerate(found.hops, 1):
+        a, b = hop
+        row = [number, str(a.node), a.number, str(b.node), b.number, str(hop.rate), _errors(a), _errors(b)]
+        if found.rates:
+            row += cells(found.rates[a])
+        rows.append(row)
+    return Table(header, rows)
+
+
+def _figures(rates: Rates | None) -> list[object]:
+    return [rates.xmit_share, rates.xmit_wait] if rates else [None, None]
+
+
+def _readable(rates: Rates | None) -> list[object]:
+    if rates is None:
+        return [None, None]
+    return [None if rates.xmit_share is None else f"{rates.xmit_share:.1%}", scaled(rates.xmit_wait)]
+
+
+def _json(found: Trace) -> dict[str, Any]:
+    def end(port: Port) -> dict[str, Any]:
+        entry = counters_entry(port)
+        if found.rates:
+            rates = found.rates[port]
+            entry["rates"] = rates.to_json() if rates else None
+        return entry
+
+    return {
+        "lid": found.lid,
+        "arrived": found.arrived,
+        "outcome": found.outcome,
+        "p_keys": found.p_keys,
+        "p_keys_unread": [port.to_json() for port in found.sharing.unread],
+        "hops": [
+            {
+                "from": end(hop.a),
+                "to": end(hop.b),
+                "width": hop.rate.width,
+                "speed": hop.rate.speed.name if hop.rate.speed else None,
+            }
+            for hop in found.hops
+        ],
+    }
 
 
 def _errors(port: Port) -> str:

@@ -1,0 +1,162 @@
+"""One route and its verdict, and how to follow it through the forwarding tables that a fabric holds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from ibmad.errors import BrokenRouteError, FailureKind, MadError, NotFoundError, WrongNodeError
+from ibmad.fabric import facets
+from ibmad.fabric.hosts import device_name, host_name
+from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
+from ibmad.fabric.partitions import Sharing, sharing_of
+from ibmad.fabric.targets import Directory, Target, TargetLike, require_one_node
+from ibmad.fabric.traffic import Rates
+from ibmad.fabric.unread import Unread
+from ibmad.fabric.views import find_nodes
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.smp_tables import NO_ROUTE
+
+Outcome = Literal["arrived", "blocked", "broken", "unknown"]
+"""`blocked`: the route is whole, but the ends have no partition to talk in. `unknown`: a part of it was not read."""
+
+
+class Trace(NamedTuple):
+    source: Port
+    destination: Port
+    lid: int
+    hops: list[Link]
+    """Each from `a` to `b`, with its counters."""
+    outcome: Outcome
+    failures: list[Failure]
+    sharing: Sharing = Sharing()
+    """Judged only where the route is whole."""
+    rates: Mapping[Port, Rates | None] = MappingProxyType({})
+    """Of both ends of each hop, over the interval that was asked for. None: not read twice, or reset."""
+
+    @property
+    def arrived(self) -> bool:
+        return self.outcome == "arrived"
+
+    @property
+    def p_keys(self) -> list[int] | None:
+        """The partitions in which the ends can talk over this route. None where that is not known."""
+        return self.sharing.p_keys
+
+    @property
+    def ports(self) -> list[Port]:
+        return [end for hop in self.hops for end in hop]
+
+    def stopped_by(self, failure: Failure) -> Trace:
+        is_broken = failure.kind in (FailureKind.BROKEN_ROUTE, FailureKind.WRONG_NODE)
+        return self._replace(outcome="broken" if is_broken else "unknown", failures=[*self.failures, failure])
+
+    def completed(self) -> Trace:
+        """For a route that is whole: with the verdict of the P_Keys that its ports hold."""
+        sharing = sharing_of(self.source, self.destination, self.ports)
+        if sharing.failure:
+            return self._replace(outcome="blocked", failures=[*self.failures, sharing.failure], sharing=sharing)
+        return self._replace(outcome="arrived", sharing=sharing)
+
+
+def begin(starts: list[Port], goals: list[Port], source: TargetLike, destination: TargetLike) -> Trace:
+    """Of hosts with several adapters, it takes the first two that have one device name, since jobs keep to a rail."""
+    starts, goals = _candidates(starts, source), _candidates(goals, destination)
+    on_one_rail = ((a, b) for a in starts for b in goals if device_name(a.node) == device_name(b.node))
+    start, goal = next(on_one_rail, (starts[0], goals[0]))
+    if not goal.lids:
+        raise NotFoundError("it has no LID, so no route leads to it", target=str(goal.node))
+    asked = Target.parse(destination) if isinstance(destination, int | str) else destination
+    lid = asked.number if isinstance(asked, Target) and asked.form == "lid" else goal.lid  # LMC gives each its own
+    return Trace(start, goal, lid, [], "unknown", [])
+
+
+def _candidates(ports: list[Port], target: TargetLike) -> list[Port]:
+    hosts = {host_name(port.node) for port in ports}
+    if len(hosts) > 1 or None in hosts:
+        require_one_node(ports, target)
+    return [port for port in ports if port.state == PortState.ACTIVE] or ports
+
+
+def check_onward(here: Port, lid: int, hops: list[Link]) -> None:
+    """Raise unless a packet that has come over these hops can go on from here."""
+    node = here.node
+    if any(hop.a.node.guid == node.guid for hop in hops):
+        raise BrokenRouteError(f"the route to LID {lid} loops: it comes back to this switch", target=str(node))
+    if hops and not node.is_switch:
+        raise BrokenRouteError(f"the route to LID {lid} ends at this adapter, LID {here.lid}", target=str(node))
+
+
+def check_entry(switch: Node, number: int, lid: int) -> None:
+    """Raise unless this entry of a forwarding table names a port to leave by."""
+    if not 0 < number <= switch.num_ports or number == NO_ROUTE:
+        what = "has no route to" if number == NO_ROUTE else f"has no port {number}, where it sends"
+        raise BrokenRouteError(f"this switch {what} LID {lid}", target=str(switch))
+
+
+def check_active(out: Port, lid: int) -> None:
+    if out.state is not None and out.state != PortState.ACTIVE:
+        raise BrokenRouteError(f"the route to LID {lid} meets a port in {out.state.label}", target=str(out))
+
+
+def trace_in(fabric: Fabric, source: TargetLike, destination: TargetLike) -> Trace:
+    """What `Connection.trace` is for a fabric that was swept or saved with its routes."""
+    fabric.require_whole("traced")
+    found = begin(_endpoints(fabric, source), _endpoints(fabric, destination), source, destination)
+    try:
+        gap = _follow(fabric, found)
+    except MadError as error:
+        return found.stopped_by(Failure.of(error))
+    on_path = {found.source, found.destination, *found.ports}
+    shown = (facets.COUNTERS, facets.PARTITIONS, facets.Part.PORT_STATE)
+    found.failures.extend(f for f in fabric.failures if f.unknown in shown and on_path.intersection(f.ports))
+    return found.stopped_by(gap) if gap else found.completed()
+
+
+def _endpoints(fabric: Fabric, target: TargetLike) -> list[Port]:
+    if isinstance(target, Port):
+        return [target.endpoint]
+    if isinstance(target, Node):
+        return target.endpoints
+    parsed = target if isinstance(target, Target) else Target.parse(target)
+    if parsed.form not in ("name", "route"):
+        return Directory(fabric).find(parsed)
+    nodes, errors = find_nodes(fabric, parsed)
+    if errors:
+        raise errors[0]
+    if ports := [port for node in nodes for port in node.endpoints]:
+        return ports
+    raise NotFoundError("none of its ports is known", target=str(parsed))
+
+
+def _follow(fabric: Fabric, found: Trace) -> Failure | None:
+    """Adds the hops. Raises where the route is broken, and returns what the fabric lacks to follow it further."""
+    here, lid = found.source, found.lid
+    while lid not in here.lids:
+        check_onward(here, lid, found.hops)
+        node, out = here.node, here
+        if node.is_switch:
+            if node.forwarding is None:
+                return _missing_table(fabric, node)
+            number = node.forwarding[lid] if lid < len(node.forwarding) else NO_ROUTE
+            check_entry(node, number, lid)
+            out = node.ports.get(number) or Port(node, number)
+        check_active(out, lid)
+        if out.peer is None:
+            if out.is_linked or Unread(fabric).hides(out):
+                return Failure(FailureKind.INCOMPLETE_FILE, "", str(out), "what lies behind this port was not read")
+            raise BrokenRouteError(f"the route to LID {lid} meets a port that has no link", target=str(out))
+        found.hops.append(Link(out, out.peer))
+        here = out.peer.endpoint
+    if here is not found.destination:
+        reason = f"the route leads to {here} in place of {found.destination.node}: two ports share the LID"
+        raise WrongNodeError(reason, target=f"LID {lid}")
+    return None
+
+
+def _missing_table(fabric: Fabric, switch: Node) -> Failure:
+    reason = "its forwarding table was not read"
+    if facets.ROUTES not in fabric.read:
+        reason += ": take the snapshot with --routes"
+    return Failure(FailureKind.INCOMPLETE_FILE, "", switch.label, reason, unknown=facets.ROUTES)
