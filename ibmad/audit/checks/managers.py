@@ -1,0 +1,88 @@
+"""subnet-manager, beyond there being one master: whether it works, where it runs, and what has changed."""
+
+from __future__ import annotations
+
+from ibmad.audit.declaration import check
+from ibmad.audit.findings import Finding, NotChecked, Results
+from ibmad.audit.options import AuditOptions
+from ibmad.audit.shared_work import indexes, unread_parts
+from ibmad.fabric import facets
+from ibmad.fabric.managers import AllowedHosts, Manager, Managers, managers_of
+from ibmad.fabric.model import Fabric
+from ibmad.text import counted
+
+_NAME = "subnet-manager"
+
+
+def _warning(manager: Manager, what: str, advice: str) -> Finding:
+    return Finding(_NAME, "warning", what, manager.port.node.label, advice, (manager.port,))
+
+
+@check(_NAME, needs=[facets.MANAGERS], order=10)
+def stuck_master(fabric: Fabric, options: AuditOptions) -> Results:
+    for earlier in filter(None, (options.pulse, options.first_sample, options.baseline)):
+        for master in managers_of(fabric, earlier).in_state("master"):
+            if master.stuck:
+                advice = "Read its log, and restart it unless it is still computing routes."
+                yield _warning(master, f"the master subnet manager seems stuck: {master.stuck}", advice)
+                return
+
+
+@check(_NAME, needs=[facets.MANAGERS], order=10)
+def misplaced_master(fabric: Fabric, options: AuditOptions) -> Results:
+    if not (allowed := AllowedHosts(options.expect_sm)):
+        return
+    for master in managers_of(fabric).in_state("master"):
+        if allowed.allow(master.port):
+            continue
+        if master.port.node in unread_parts(fabric).unnamed:
+            yield NotChecked(_NAME, "where the master runs: its name was not read")
+        else:
+            what = f"the master subnet manager runs here, and is expected on {allowed}"
+            yield _warning(master, what, "Stop it if it is a stray, or give the intended one a higher priority.")
+
+
+@check(_NAME, needs=[facets.MANAGERS], order=10)
+def changed_managers(fabric: Fabric, options: AuditOptions) -> Results:
+    told = set()
+    for old, when in ((options.first_sample, "during the audit"), (options.baseline, "since the baseline")):
+        if old is None or facets.MANAGERS not in old.read:
+            continue
+        was, now = managers_of(old), managers_of(fabric)
+        for finding in (*_failover(was, now, when), *_lost_standbys(old, fabric, was, now, when)):
+            if finding.where not in told:
+                told.add(finding.where)
+                yield finding
+
+
+def _standbys_left(now: Managers) -> str:
+    if standbys := now.in_state("standby"):
+        return f"that leaves {counted(len(standbys), 'standby')}"
+    return "no standby was found" if now.failures else "no standby is left"
+
+
+def _failover(was: Managers, now: Managers, when: str) -> list[Finding]:
+    old, new = was.in_state("master"), now.in_state("master")
+    if len(old) != 1 or len(new) != 1 or old[0].port.guid == new[0].port.guid:
+        return []  # none or several is an error of its own
+    what = f"the master subnet manager has moved here from {old[0].port.node.label} {when}; {_standbys_left(now)}"
+    return [_warning(new[0], what, "See in the old master's log why. If it was meant, take a new baseline.")]
+
+
+def _lost_standbys(old: Fabric, fabric: Fabric, was: Managers, now: Managers, when: str) -> list[Finding]:
+    if len(now.in_state("standby")) >= len(was.in_state("standby")):
+        return []
+    before, after = indexes(old, fabric)
+    hidden = after.hidden(before)
+    unread = {port.guid for failure in fabric.failures for port in failure.ports if port.info is None}
+    states = {manager.port.guid: manager.state for manager in now.managers}
+    findings = []
+    for standby in was.in_state("standby"):
+        state = states.get(standby.port.guid, "gone")
+        if state in ("master", "standby", "unknown"):
+            continue  # one that does not answer has its finding
+        if before.node_id(standby.port) in hidden or standby.port.guid in unread:
+            continue
+        what = f"the standby subnet manager has been lost {when}, and is {state}; {_standbys_left(now)}"
+        findings.append(_warning(standby, what, "Start it again, so that it can take over if the master fails."))
+    return findings
