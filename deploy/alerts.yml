@@ -104,6 +104,41 @@ groups:
           severity: info
         annotations:
           summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.counter }} has stopped on {{ $value }} ports, so alerts on it are blind there."
+  # No master, or several, is an error of the audit.
+  - name: ibmad-sm
+    rules:
+      # A master is also silent while it computes routes, which can take minutes on a large fabric.
+      - alert: InfinibandManagerStuck
+        expr: ibmad_sm_stuck == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The master subnet manager on {{ $labels.host }} seems stuck. Read its log."
+      - alert: InfinibandManagerFailover
+        expr: >
+          ibmad_sm_master
+          and ignoring (guid, host)
+          count without (guid) (count without (host) (max_over_time(ibmad_sm_master[1h]))) > 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "The master subnet manager has moved in the last hour, and is now on {{ $labels.host }}."
+      - alert: InfinibandStandbyLost
+        expr: >
+          ibmad_sm_managers{state="standby"} < max_over_time(ibmad_sm_managers{state="standby"}[1d])
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Fewer standby subnet managers answer than in the last day: {{ $value }}. `ibmad sm` lists them."
+      - alert: InfinibandManagerMisplaced
+        expr: ibmad_sm_misplaced == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The master subnet manager runs on {{ $labels.host }}, which --expect-sm does not allow."
   # These need `exporter --phy`. Their windows suit a --phy-interval of up to 15 minutes.
   - name: ibmad-phy
     rules:

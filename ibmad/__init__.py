@@ -38,6 +38,7 @@ _HOMES = {
     "ibmad.fabric.link_quality": "LinkQuality",
     "ibmad.fabric.load": "Load",
     "ibmad.fabric.hosts": "Host host_name hosts_of",
+    "ibmad.fabric.managers": "Manager Managers managers_of",
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.partitions": "Partition Partitions partitions_of",
     "ibmad.fabric.trace": "Trace trace_in",
@@ -143,6 +144,9 @@ if TYPE_CHECKING:
     from ibmad.fabric.job import job_part as job_part
     from ibmad.fabric.link_quality import LinkQuality as LinkQuality
     from ibmad.fabric.load import Load as Load
+    from ibmad.fabric.managers import Manager as Manager
+    from ibmad.fabric.managers import Managers as Managers
+    from ibmad.fabric.managers import managers_of as managers_of
     from ibmad.fabric.model import Fabric as Fabric
     from ibmad.fabric.model import Failure as Failure
     from ibmad.fabric.model import Link as Link

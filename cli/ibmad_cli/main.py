@@ -29,6 +29,7 @@ COMMANDS = {
     "inventory": "inventory",
     "shape": "shape",
     "sim": "sim",
+    "sm": "sm",
     "links": "topology",
     "nodes": "topology",
     "portcounters": "counters",

@@ -11,6 +11,7 @@ from ibmad.audit.expected import Expected, rules_of
 from ibmad.errors import InputError
 from ibmad.fabric.acceptance import Acceptance
 from ibmad.fabric.ber_limits import BerLimits
+from ibmad.fabric.managers import AllowedHosts, Pulse
 from ibmad.fabric.model import Fabric
 from ibmad.fabric.plan import Plan
 from ibmad.fabric.roots import Roots
@@ -67,8 +68,13 @@ class AuditOptions:
     """For the end dates in `accept`. With None, a live audit takes this host's date, and `run_checks` the fabric's."""
     ber_limits: Sequence[str] = ()
     """Changes to the limits of link-quality, as --ber-limit takes them: `["raw=1e-6", "plr:effective=1e-12,5e-12"]`."""
+    expect_sm: str | list[str] | tuple[str, ...] = ()
+    """Where the master subnet manager may run, as --expect-sm takes it: `"ufm[1-2]"`."""
+    pulse: Pulse | None = None
+    """The managers' work at an earlier time, for a watcher that keeps no earlier fabric."""
 
     def __post_init__(self) -> None:
+        AllowedHosts(self.expect_sm)
         rules_of(self.expect)
         BerLimits(self.ber_limits)
         if not isinstance(self.checks, Sequence):

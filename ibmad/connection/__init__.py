@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ibmad.connection.baseboard import AgentOptions, WriteOptions
     from ibmad.fabric.counters import Counters
     from ibmad.fabric.job import HostList, JobPart
+    from ibmad.fabric.managers import Managers
     from ibmad.fabric.model import Fabric, Port, Reading
     from ibmad.fabric.partitions import Partitions
     from ibmad.fabric.routes import RouteTable
@@ -187,6 +188,12 @@ class Connection(Base):
         from ibmad.connection.partitions import read_partitions
 
         return read_partitions(self, target)
+
+    def managers(self, *, interval: float | None = None) -> Managers:
+        """Every subnet manager. With `interval` each is read again after so long, to see its activity count move."""
+        from ibmad.connection.managers import read_managers
+
+        return read_managers(self, interval)
 
     def trace(self, source: TargetLike, destination: TargetLike, *, interval: float | None = None) -> Trace:
         """The links that the forwarding tables send a packet over, as far as it gets, and the P_Keys that it can bear.

@@ -16,6 +16,7 @@ from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
 from ibmad.fabric.job import HostList
+from ibmad.fabric.managers import STUCK_AFTER
 from ibmad.fabric.model import Fabric
 
 ALWAYS_READ = (facets.PORTS, facets.MANAGERS)
@@ -52,7 +53,8 @@ def audit(
     readers = sweeping.readers_of([*ALWAYS_READ, *needed, *asked], Detail(traffic=False))
     if interval is not None:
         # A whole sweep each time, so that a LID that moves in between cannot mix up two ports.
-        first = sweeping.sweep(ib, [facets.COUNTERS], traffic=False, switch_info=False)
+        sampled = [facets.COUNTERS, facets.MANAGERS]
+        first = sweeping.sweep(ib, sampled, traffic=False, switch_info=interval >= STUCK_AFTER)
         _sample_link_quality(ib, first, asked)
         options = replace(options, first_sample=first)
         ib.pause(interval)

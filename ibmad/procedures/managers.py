@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from ibmad.engine.request import Request, getter
+from ibmad.engine.tasks import together
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric.model import Fabric, Port
 from ibmad.procedures.survey import Survey
 from ibmad.wire.port_codes import PortCapability
-from ibmad.wire.smp import PortInfo
+from ibmad.wire.smp import PortInfo, SwitchInfo
 from ibmad.wire.smp_tables import SMInfo
 
 _GET_SM_INFO = getter(SMInfo, optional=True)  # a hung subnet manager says nothing of its node
@@ -23,6 +24,29 @@ async def read_endpoint(survey: Survey, endpoint: Port) -> None:
         pass  # the port has the flag, and no subnet manager
     except MadError as error:
         survey.fail(error, endpoint)
+
+
+async def read_again(survey: Survey, fabric: Fabric) -> None:
+    """The managers that answered, and the switches that showed a change of state."""
+
+    async def again(endpoint: Port) -> None:
+        if endpoint.sm_info:
+            endpoint.sm_info = None
+            await read_endpoint(survey, endpoint)
+        await renew_state_change(endpoint)
+
+    await together(map(again, fabric.endpoints()))
+
+
+async def renew_state_change(endpoint: Port) -> None:
+    """A switch's PortStateChange must not outlive the sweep that clears it, or the master would seem stuck."""
+    switch = endpoint.node
+    if not switch.switch_info or not switch.switch_info.port_state_change:
+        return
+    try:
+        switch.switch_info = await Request(getter(SwitchInfo), endpoint.address)
+    except MadError:
+        switch.switch_info = switch.switch_info.replace(port_state_change=False)  # no longer known to be set
 
 
 async def read_fabric(survey: Survey, fabric: Fabric) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from prometheus_client.core import Metric
 
@@ -16,9 +17,11 @@ from ibmad.errors import LocalPortError
 from ibmad.fabric import facets
 from ibmad.fabric.ber_limits import BerLimits
 from ibmad.fabric.hardware import Hardware
+from ibmad.fabric.managers import AllowedHosts, managers_of
 from ibmad.fabric.model import Fabric, Failure
 from ibmad.watch import metrics as m
 from ibmad.watch.labels import LOCAL_PORT, checked_labels, port_label
+from ibmad.watch.managers import Pulses, add_managers
 from ibmad.watch.monitor import REFRESH, Monitor, Sample
 from ibmad.watch.quality import QualityWatch
 from ibmad.watch.quality_metrics import add_quality
@@ -57,6 +60,7 @@ class Exporter:
         self._ib: Connection | None = None
         self._monitor: Monitor | None = None
         self._stats = Stats()
+        self._pulses = Pulses()
         self._stock: dict[int, Hardware] = {}
         self._stock_failures: list[Failure] = []
         self._stock_taken = self._stock_seconds = self._stock_due = 0.0
@@ -139,7 +143,9 @@ class Exporter:
         m.add_collector(metrics, "ibnetdiscover", unread, *self._discovery)
         if self._inventory:
             self._add_inventory(metrics, ib, sample)
-        report = run_checks(fabric, with_today(self._options))
+        options = replace(with_today(self._options), pulse=self._pulses.take(fabric))
+        add_managers(metrics, managers_of(fabric, options.pulse), AllowedHosts(options.expect_sm))
+        report = run_checks(fabric, options)
         m.add_audit(metrics, report)
         self.remarks = report.remarks + [reason for _, reason in report.gaps if reason.endswith(UNMATCHED)]
         return fabric.failures

@@ -11,6 +11,7 @@ from ibmad.fabric import facets
 from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.procedures import perf
+from ibmad.procedures.managers import renew_state_change
 from ibmad.procedures.optional_counters import read_error_details
 from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import is_unicast
@@ -68,6 +69,8 @@ class Recheck:
             )
         elif endpoint.sm_info:
             await self._manager(endpoint, endpoint.sm_info)
+        if facets.MANAGERS in self.fabric.read:
+            await renew_state_change(endpoint)
 
     def _disown(self, failure: Failure, *endpoints: Port) -> None:
         self.stale = True
@@ -78,10 +81,11 @@ class Recheck:
 
     async def _manager(self, endpoint: Port, known: SMInfo) -> None:
         try:
-            same = (await Request(_GET_SM_INFO, endpoint.address)).sm_state == known.sm_state
+            endpoint.sm_info = info = (await Request(_GET_SM_INFO, endpoint.address)).replace(sm_key=0)
         except MadError:
-            same = False
-        self.stale |= not same
+            self.stale = True
+        else:
+            self.stale |= info.sm_state != known.sm_state
 
     async def _probe(self, port: Port) -> None:
         try:

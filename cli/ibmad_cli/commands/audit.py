@@ -47,6 +47,7 @@ def standard_options(function: Callable[..., int]) -> Callable[..., int]:
             help="Leave out a check. Repeatable.",
         ),
         ber_limit_option,
+        click.option("--expect-sm", metavar="HOSTS", multiple=True, help="Where the master subnet manager may run."),
         click.option("--thresholds", type=FILE, metavar="FILE", help="Limits on totals.  [default: error_thresholds]"),
         click.option("--plan", "plans", type=FILE, metavar="FILE", multiple=True, help="The cabling. Repeatable."),
         click.option(
@@ -141,6 +142,7 @@ def audit_options(
     growth_thresholds: str | None = None,
     roots: tuple[str, ...] = (),
     ber_limits: tuple[str, ...] = (),
+    expect_sm: tuple[str, ...] = (),
 ) -> AuditOptions:
     plan = None
     if plans:
@@ -149,6 +151,7 @@ def audit_options(
         plan = read_plans(plans)
     options = AuditOptions(
         expect=expect,
+        expect_sm=expect_sm,
         thresholds=read_thresholds(thresholds) if thresholds else None,
         growth_thresholds=read_thresholds(growth_thresholds) if growth_thresholds else {},
         plan=plan,

@@ -16,7 +16,9 @@ USUAL_INTERVAL = 1.0
 
 
 @click.command(cls=Command)
-@click.option("--interval", type=SECONDS, metavar="S", help="Between the two reads; 30 shows a stuck master.  [default: 1]")
+@click.option(
+    "--interval", type=SECONDS, metavar="S", help="Between the two reads; 30 shows a stuck master.  [default: 1]"
+)
 @click.pass_obj
 def sm(session: Session, interval: float | None) -> int:
     """List the subnet managers, and whether their activity counts move.
