@@ -84,8 +84,8 @@ class Session:
             self._check_form()
             if settings.saved is not None:
                 raise InputError(
-                    "--from goes with discover, links, nodes, plan, inventory, cable, routes, shape and audit; "
-                    "--sim simulates one"
+                    "--from goes with discover, links, nodes, plan, inventory, cable, routes, shape, "
+                    "partitions, trace and audit; --sim simulates one"
                 )
             self.connection = ibmad.connect(**settings.connection)
             self._via = str(self.connection.local_port)

@@ -18,6 +18,8 @@ from ibmad.wire.smp import MELLANOX
 
 QUANTUM, SWITCHX, CONNECTX6, CONNECTX3 = 0xD2F0, 0xC738, 0x101B, 0x1003
 FAST, OLD = Rate(4, HDR), Rate(4, FDR10)
+TENANT = 0x0010
+"""The P_Key of a second partition."""
 SWAPPED_HOST = 3
 """A planted fault: gpu03 has each of its cables on the other's rail."""
 
@@ -69,10 +71,20 @@ def demo_network() -> Network:
         server.io_unit = True
     for switch, dialect in zip(older, Dialect, strict=True):
         switch.perf_capabilities, switch.baseboard = (0x1300, 0), SimBaseboard(switch.guid, [dialect])
+    _add_tenant(gpu_hosts, servers)
     _plant_faults(network)
     _plant_signal_faults(network)
     _start_traffic(network)
     return network
+
+
+def _add_tenant(gpu_hosts: list[list[SimNode]], servers: list[SimNode]) -> None:
+    """Four hosts and one adapter of a fifth are full members, and two storage servers are limited ones."""
+    adapters = [adapter for host in gpu_hosts for adapter in host]
+    for adapter in adapters[:9]:
+        adapter.ports[1].p_keys += (0x8000 | TENANT,)
+    for server in servers[:2]:
+        server.ports[1].p_keys += (TENANT,)
 
 
 def _plant_faults(network: Network) -> None:

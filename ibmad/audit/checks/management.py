@@ -70,7 +70,8 @@ def _no_master(fabric: Fabric) -> Finding:
 
 @check("partition", needs=[facets.PARTITIONS], order=140)
 def partition(fabric: Fabric, options: AuditOptions) -> Results:
-    tables = {port: port.p_keys for port in fabric.endpoints() if port.p_keys is not None}
+    hosts = (port for port in fabric.endpoints() if port.node.is_host and port.state == PortState.ACTIVE)
+    tables = {port: port.p_keys for port in hosts if port.p_keys is not None}
     members = Counter(key for keys in tables.values() for key in set(keys))
     for port, keys in tables.items():
         peer = port.peer
