@@ -47,6 +47,8 @@ def simulate(fabric: Fabric) -> Network:
         states = {simulated(port): port.sm_info.sm_state for port in fabric.endpoints() if port.sm_info}
         network.sm = next((port for port, state in states.items() if state == SMState.MASTER), None)
         network.other_sms = {port: state for port, state in states.items() if port is not network.sm}
+        priorities = {simulated(port): port.sm_info.priority for port in fabric.endpoints() if port.sm_info}
+        network.sm_work.priorities = priorities
     for node, made in nodes.items():
         made.lanes = node.lanes
         if fabric.read:

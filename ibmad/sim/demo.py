@@ -15,6 +15,7 @@ from ibmad.wire.port_codes import NodeType
 from ibmad.wire.rates import EDR, FDR10, HDR, Rate
 from ibmad.wire.registers import FIRST_MODULE_SENSOR
 from ibmad.wire.smp import MELLANOX
+from ibmad.wire.smp_tables import SMState
 
 QUANTUM, SWITCHX, CONNECTX6, CONNECTX3 = 0xD2F0, 0xC738, 0x101B, 0x1003
 FAST, OLD = Rate(4, HDR), Rate(4, FDR10)
@@ -72,6 +73,9 @@ def demo_network() -> Network:
     for switch, dialect in zip(older, Dialect, strict=True):
         switch.perf_capabilities, switch.baseboard = (0x1300, 0), SimBaseboard(switch.guid, [dialect])
     _add_tenant(gpu_hosts, servers)
+    standby = servers[-1].ports[1]
+    network.other_sms[standby] = SMState.STANDBY
+    network.sm_work.priorities = {network.origin: 14, standby: 7}
     _plant_faults(network)
     _plant_signal_faults(network)
     _start_traffic(network)

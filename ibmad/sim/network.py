@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ibmad.sim.managers import ManagerWork
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.notices import Notices
 from ibmad.sim.routing import Routing
@@ -25,6 +26,7 @@ class Network:
         """Where the master subnet manager runs."""
         self.other_sms: dict[SimPort, int] = {}
         """Further subnet managers, with their SMState."""
+        self.sm_work = ManagerWork()
         self.sa_key = 1
         self.notices = Notices(lambda: self.sm)
         self.lag = 0.3

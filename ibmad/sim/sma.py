@@ -159,7 +159,20 @@ def switch_info(network: Network) -> SwitchInfo:
 
 def sm_info(network: Network, port: SimPort) -> SMInfo | None:
     state = SMState.MASTER if port is network.sm else network.other_sms.get(port)
-    return None if state is None else SMInfo().replace(guid=port.guid, sm_key=network.sa_key, sm_state=state)
+    if state is None:
+        return None
+    work = network.sm_work
+    count = work.sent[port]
+    if port is network.sm:
+        count += work.swept(network.nodes, network.now)
+    priority = work.priorities.get(port, 0)
+    return SMInfo(guid=port.guid, sm_key=network.sa_key, act_count=count % 2**32, priority=priority, sm_state=state)
+
+
+def _answer_sm_info(network: Network, port: SimPort) -> SMInfo | Status:
+    info = sm_info(network, port)
+    network.sm_work.answer(port)
+    return info or Status.ATTRIBUTE_UNSUPPORTED
 
 
 def lft(network: Network, switch: SimNode, block: int) -> LinearForwardingTable:
@@ -246,10 +259,12 @@ _GETS: dict[int, _Handler] = {
     PKeyTable.ATTRIBUTE_ID: _p_keys,
     SLtoVLMappingTable.ATTRIBUTE_ID: _vls,
     VLArbitrationTable.ATTRIBUTE_ID: lambda x: VLArbitrationTable(entries=(VLWeight(vl=0, weight=64),)),
-    SMInfo.ATTRIBUTE_ID: lambda x: sm_info(x.network, x.port.endpoint) or Status.ATTRIBUTE_UNSUPPORTED,
+    SMInfo.ATTRIBUTE_ID: lambda x: _answer_sm_info(x.network, x.port.endpoint),
 }
 _SWITCH_GETS: dict[int, _Handler] = _GETS | {
-    SwitchInfo.ATTRIBUTE_ID: lambda x: switch_info(x.network),
+    SwitchInfo.ATTRIBUTE_ID: lambda x: switch_info(x.network).replace(
+        port_state_change=x.port.node in x.network.sm_work.changed
+    ),
     LinearForwardingTable.ATTRIBUTE_ID: lambda x: lft(x.network, x.node, x.modifier),
     MulticastForwardingTable.ATTRIBUTE_ID: lambda x: b"",
 }
