@@ -216,3 +216,15 @@ def test_real_clusters(name, count, units, hosts):
     assert (rails.count, len(rails.units)) == (count, units)
     named = [{port.node.short_name for port in finding.ports if port.node.is_host} for finding in findings(fabric)]
     assert named == [{host} for host in hosts]
+
+
+def test_a_cable_on_the_wrong_rail_that_the_plan_lacks_is_reported_once(demo, tmp_path):
+    rows = demo.run("plan").out.splitlines(keepends=True)
+    (tmp_path / "plan.csv").write_text("".join(row for row in rows if "gpu03" not in row))
+
+    def checks(*args):
+        findings = demo.json("audit", "--plan", "plan.csv", *args, status=2)["findings"]
+        return [finding["check"] for finding in findings if "gpu03" in finding["message"]]
+
+    assert checks() == ["rail-miswired"]
+    assert checks("--skip", "rail-miswired") == ["plan-extra"] * 2

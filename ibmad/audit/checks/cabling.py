@@ -8,7 +8,7 @@ from ibmad.audit.comparison import Fault, comparison
 from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Place, Results, on_cable
 from ibmad.audit.options import AuditOptions
-from ibmad.audit.shared_work import unread_parts
+from ibmad.audit.shared_work import rails_in, unread_parts
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.plan import End
 from ibmad.text import counted, listed
@@ -61,8 +61,10 @@ def plan_extra(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("plan-extra", _NO_PLAN)
         return
     unnamed = unread_parts(fabric).unnamed
+    # A cable on the wrong rail has a finding of its own, which says where it belongs.
+    off_rail = set() if "rail-miswired" in options.skip else {cable.port for cable in rails_in(fabric).misplaced}
     for link in fabric.links():
-        if not compared.planned.isdisjoint(link) or link.is_internal:
+        if not compared.planned.isdisjoint(link) or not off_rail.isdisjoint(link) or link.is_internal:
             continue
         may_be_planned = any(end.node in unnamed for end in link)
         if not may_be_planned:
