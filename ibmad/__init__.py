@@ -20,6 +20,7 @@ _HOMES = {
     "ibmad.connection": "Connection",
     "ibmad.connection.devices": "Device Devices list_devices",
     "ibmad.connection.opening": "connect load_names",
+    "ibmad.connection.ping": "Ping Pings Probe",
     "ibmad.connection.site": "site_thresholds",
     "ibmad.connection.slurm": "job_hosts",
     "ibmad.engine.policy": "Limits",
@@ -59,6 +60,7 @@ _HOMES = {
     "ibmad.formats.rules": "read_thresholds",
     "ibmad.formats.slurm": "SlurmTree slurm_tree format_slurm format_slurm_yaml",
     "ibmad.formats.snapshot": "write_snapshot",
+    "ibmad.procedures.port_modes": "ModeChange",
     "ibmad.procedures.port_state": "PortChange",
     "ibmad.report.accepted": "write_acceptances",
     "ibmad.report.page": "format_page",
@@ -69,6 +71,7 @@ _HOMES = {
     "ibmad.watch.monitor": "Monitor Sample",
     "ibmad.watch.quality": "QualityWatch",
     "ibmad.fabric.traffic": "Rates",
+    "ibmad.wire.link_modes": "LinkModes",
     "ibmad.wire.port_codes": "PhysicalState PortState",
     "ibmad.wire.rates": "Rate",
     "ibmad.wire.smp": "NodeInfo PortInfo SwitchInfo",
@@ -102,6 +105,9 @@ if TYPE_CHECKING:
     from ibmad.connection.devices import list_devices as list_devices
     from ibmad.connection.opening import connect as connect
     from ibmad.connection.opening import load_names as load_names
+    from ibmad.connection.ping import Ping as Ping
+    from ibmad.connection.ping import Pings as Pings
+    from ibmad.connection.ping import Probe as Probe
     from ibmad.connection.site import site_thresholds as site_thresholds
     from ibmad.connection.slurm import job_hosts as job_hosts
     from ibmad.engine.policy import Limits as Limits
@@ -188,6 +194,7 @@ if TYPE_CHECKING:
     from ibmad.formats.slurm import format_slurm_yaml as format_slurm_yaml
     from ibmad.formats.slurm import slurm_tree as slurm_tree
     from ibmad.formats.snapshot import write_snapshot as write_snapshot
+    from ibmad.procedures.port_modes import ModeChange as ModeChange
     from ibmad.procedures.port_state import PortChange as PortChange
     from ibmad.report.accepted import write_acceptances as write_acceptances
     from ibmad.report.page import format_page as format_page
@@ -199,6 +206,7 @@ if TYPE_CHECKING:
     from ibmad.watch.monitor import Monitor as Monitor
     from ibmad.watch.monitor import Sample as Sample
     from ibmad.watch.quality import QualityWatch as QualityWatch
+    from ibmad.wire.link_modes import LinkModes as LinkModes
     from ibmad.wire.port_codes import PhysicalState as PhysicalState
     from ibmad.wire.port_codes import PortState as PortState
     from ibmad.wire.rates import Rate as Rate

@@ -107,6 +107,7 @@ COMMON = [
     _Common("--pm-key", type=KEY, help="The PM_Key, or set IBMAD_PM_KEY."),
     _Common("--b-key", type=KEY, help="The B_Key, or set IBMAD_B_KEY."),
     _Common("--vs-key", type=KEY, help="The VS_Key, or set IBMAD_VS_KEY."),
+    _Common("--cc-key", "--cckey", "cc_key", type=KEY, help="The CC_Key, or set IBMAD_CC_KEY."),
     _Common("--key-dir", type=FILE, metavar="DIR", help="OpenSM's folder with guid2mkey.  [default: its cache]"),
     _Common("--show-keys", is_flag=True, help="Do not hide keys in the output."),
     _Common("--node-name-map", type=FILE, metavar="FILE", help="Names to show, by node GUID."),

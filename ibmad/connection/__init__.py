@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ibmad.baseboard.change import VpdChange
     from ibmad.baseboard.vpd import Vpd
     from ibmad.connection.baseboard import AgentOptions, WriteOptions
+    from ibmad.connection.ping import Pings
     from ibmad.fabric.counters import Counters
     from ibmad.fabric.job import HostList, JobPart
     from ibmad.fabric.managers import Managers
@@ -26,10 +27,12 @@ if TYPE_CHECKING:
     from ibmad.fabric.trace import Trace
     from ibmad.formats.files import FilePath
     from ibmad.procedures.attributes import Answer
+    from ibmad.procedures.port_modes import ModeChange
     from ibmad.procedures.port_state import Action, PortChange
     from ibmad.procedures.sa import Table
     from ibmad.procedures.scope import Scope
     from ibmad.wire.bm import BKeyInfo
+    from ibmad.wire.link_modes import Choice
     from ibmad.wire.mad import Attribute, MgmtClass
     from ibmad.wire.registers import Register
     from ibmad.wire.sa import SaRecord
@@ -88,6 +91,35 @@ class Connection(Base):
         It takes `force` to cut the way to the port, or to disable one that this host, the master SM or a switch needs.
         """
         return change_port(self, target, port, action, force=force, confirm=confirm)
+
+    def set_port(
+        self,
+        target: TargetLike,
+        port: int | str,
+        *,
+        widths: Choice | None = None,
+        speeds: Choice | None = None,
+        force: bool = False,
+        confirm: Confirm[ModeChange] = None,
+    ) -> ModeChange:
+        """Enable these widths and speeds, such as "1x,4x", ["EDR"] or "all". They count from the next training."""
+        from ibmad.connection.port_modes import set_port
+
+        return set_port(self, target, port, widths, speeds, force=force, confirm=confirm)
+
+    def ping(
+        self,
+        target: TargetLike,
+        *,
+        count: int = 4,
+        interval: float = 1.0,
+        smp: bool = False,
+        progress: Callable[[Pings], None] | None = None,
+    ) -> Pings:
+        """Time the answers of the target's nodes. Each probe is sent once, and `progress` is told of each round."""
+        from ibmad.connection.ping import ping
+
+        return ping(self, target, count, interval, smp=smp, progress=progress)
 
     # The whole fabric
 

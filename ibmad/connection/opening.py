@@ -27,8 +27,9 @@ KEY_CLASSES = {
     "pm_key": MgmtClass.PERF,
     "b_key": MgmtClass.BM,
     "vs_key": MgmtClass.VENDOR,
+    "cc_key": MgmtClass.CONGESTION,
 }
-_KEY_FILES = {"m_key": "guid2mkey", "pm_key": "guid2pmkey", "vs_key": "guid2vskey"}
+_KEY_FILES = {"m_key": "guid2mkey", "pm_key": "guid2pmkey", "vs_key": "guid2vskey", "cc_key": "guid2cckey"}
 
 
 def connect(
@@ -47,6 +48,7 @@ def connect(
     pm_key: int | None = None,
     b_key: int | None = None,
     vs_key: int | None = None,
+    cc_key: int | None = None,
     key_dir: FilePath | None = None,
     config: FilePath | None = None,
     node_name_map: FilePath | None = None,
@@ -71,7 +73,7 @@ def connect(
     limits = limits._replace(**{name: value for name, value in overrides.items() if value is not None}).checked()
     if key_dir is not None and not any(os.path.exists(os.path.join(key_dir, name)) for name in _KEY_FILES.values()):
         raise InputError(f"{key_dir} holds none of OpenSM's {', '.join(_KEY_FILES.values())}")
-    given = {"m_key": m_key, "sa_key": sa_key, "pm_key": pm_key, "b_key": b_key, "vs_key": vs_key}
+    given = {"m_key": m_key, "sa_key": sa_key, "pm_key": pm_key, "b_key": b_key, "vs_key": vs_key, "cc_key": cc_key}
     cache = _key_folder(key_dir) if real else key_dir
     keys = _keys(given, settings, cache, insist=key_dir is not None)
     names = load_names(node_name_map)

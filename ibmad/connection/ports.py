@@ -87,6 +87,20 @@ def reset_counters(
     return ib.run(reset)
 
 
+async def port_to_change(survey: Survey, target: TargetLike, port: int | str) -> Port:
+    from ibmad.procedures.by_name import settle_names
+
+    wanted = check_port(port)
+    parsed = Target.parse(target) if isinstance(target, str) else target
+    if isinstance(parsed, Target) and parsed.form == "name":
+        await discover_once(survey)  # the SA's word is not enough for a change
+    found, _ = await select_ports(survey, [(target, wanted)], port_by_label)
+    if not found:
+        _raise(survey.failures)
+    await settle_names(survey, found)
+    return found[0]
+
+
 def change_port(
     ib: Base,
     target: TargetLike,
@@ -96,19 +110,10 @@ def change_port(
     force: bool,
     confirm: Callable[[PortChange], bool] | None,
 ) -> PortChange:
-    from ibmad.procedures.by_name import settle_names
     from ibmad.procedures.port_state import make_change, plan_change
 
     async def plan(survey: Survey) -> PortChange:
-        wanted = check_port(port)
-        parsed = Target.parse(target) if isinstance(target, str) else target
-        if isinstance(parsed, Target) and parsed.form == "name":
-            await discover_once(survey)  # the SA's word is not enough for a change
-        found, _ = await select_ports(survey, [(target, wanted)], port_by_label)
-        if not found:
-            _raise(survey.failures)
-        await settle_names(survey, found)
-        return await plan_change(survey, found[0], action, force=force)
+        return await plan_change(survey, await port_to_change(survey, target, port), action, force=force)
 
     change = ib.run(plan)
     if (confirm and not confirm(change)) or not change.needed:

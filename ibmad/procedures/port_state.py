@@ -53,7 +53,7 @@ async def plan_change(survey: Survey, port: Port, action: Action, *, force: bool
         raise InputError("port 0 is the switch itself, and has no link")
     check_name(port.node)
     fabric = None if action == "enable" else await discover_once(survey)
-    seen = _as_discovered(fabric, port) if fabric else None
+    seen = as_discovered(fabric, port) if fabric else None
     endpoint = port.endpoint
     if seen and not endpoint.address.route:
         # A directed route is answered the way that it came, and holds while the subnet manager reroutes.
@@ -74,7 +74,7 @@ async def plan_change(survey: Survey, port: Port, action: Action, *, force: bool
     return change
 
 
-def _as_discovered(fabric: Fabric, port: Port) -> Port | None:
+def as_discovered(fabric: Fabric, port: Port) -> Port | None:
     nodes = [node for node in fabric.nodes if node.guid == port.node.guid]
     if len(nodes) > 1:
         nodes = [node for node in nodes if node.description == port.node.description]
@@ -113,10 +113,15 @@ async def make_change(survey: Survey, change: PortChange) -> PortChange:
 
 
 def _request(change: PortChange) -> Request[PortInfo]:
+    state = PhysicalState.DISABLED if change.action == "disable" else PhysicalState.POLLING
+    return set_request(change.port, change.before, port_physical_state=state)
+
+
+def set_request(port: Port, before: PortInfo, **fields: int) -> Request[PortInfo]:
     """Zero means "leave it" in the fields that are set to it. The rest go back as they were read, a LID of 0 too."""
-    wanted = change.before.replace(
+    wanted = before.replace(
         port_state=PortState.NO_CHANGE,
-        port_physical_state=PhysicalState.DISABLED if change.action == "disable" else PhysicalState.POLLING,
+        port_physical_state=PhysicalState.NO_CHANGE,
         link_down_default_state=0,
         link_width_enabled=0,
         link_speed_enabled=0,
@@ -124,10 +129,18 @@ def _request(change: PortChange) -> Request[PortInfo]:
         link_speed_ext_enabled2=0,
         client_reregister=False,
     )
-    endpoint, modifier = change.port.endpoint, change.port.number
+    endpoint, modifier = port.endpoint, port.number
     if endpoint.info and PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED in endpoint.info.capability_mask:
         modifier |= _KNOWS_EXTENDED_SPEEDS
-    return put(wanted, endpoint.address, modifier)
+    return put(wanted.replace(**fields), endpoint.address, modifier)
+
+
+def why_unchanged(trouble: MadError | None) -> str:
+    if isinstance(trouble, NoAnswerError):
+        return "the Set got no answer: is the M_Key right?"
+    if trouble:
+        return f"the Set was refused: {trouble.reason}"
+    return "the Set was acknowledged, so it may yet change"
 
 
 async def _verify(change: PortChange, trouble: MadError | None) -> PortInfo:
@@ -157,12 +170,7 @@ async def _verify(change: PortChange, trouble: MadError | None) -> PortInfo:
     behind_its_link = change.action == "reset" and change.on_our_path
     after = await read_until(read, shows, TRAINING if behind_its_link else PATIENCE)
     if not shows(after):
-        if isinstance(trouble, NoAnswerError):
-            cause = "the Set got no answer: is the M_Key right?"
-        elif trouble:
-            cause = f"the Set was refused: {trouble.reason}"
-        else:
-            cause = "the Set was acknowledged, so it may yet change"
+        cause = why_unchanged(trouble)
         raise NotChangedError(f"it is still in {after.port_physical_state.label}; {cause}", target=str(port))
     if change.action == "disable" or not (was_up or _is_disabled(before)):
         return after

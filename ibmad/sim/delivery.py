@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ibmad.sim import bma, dma, pma, sa, sma, vendor
+from ibmad.sim import bma, cca, dma, pma, sa, sma, vendor
 from ibmad.sim.exchange import HEADER, Exchange
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimPort
@@ -22,6 +22,7 @@ _AGENTS: dict[int, Callable[[Exchange], bytes | None]] = {
     MgmtClass.SUBN_ADM: sa.answer,
     MgmtClass.VENDOR: vendor.answer,
     MgmtClass.DEV_MGT: dma.answer,
+    MgmtClass.CONGESTION: cca.answer,
 }
 
 

@@ -9,6 +9,7 @@ from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.notices import Notices
 from ibmad.sim.routing import Routing
 from ibmad.sim.signal import Down
+from ibmad.sim.training import trained_rate
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.phy_codes import Blame, DownReason
 from ibmad.wire.port_codes import PhysicalState, PortState
@@ -94,9 +95,11 @@ class Network:
     def enable(self, port: SimPort) -> None:
         port.physical_state = PhysicalState.LINK_UP if port.peer else PhysicalState.POLLING
         if port.cable and port.cable.far_end is port and port.cable.physical_state != PhysicalState.DISABLED:
+            if (rate := trained_rate(port, port.cable)) is None:
+                return
             for end in (port, port.cable):
                 end.phy.change(self.now)
-            self.link(port, port.cable, port.rate)
+            self.link(port, port.cable, rate)
 
     def set_physical_state(self, port: SimPort, wanted: PhysicalState, now: float) -> None:
         """As a Set does it: after a while. Polling takes a link that is up down, and trains it again."""

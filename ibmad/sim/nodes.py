@@ -10,6 +10,7 @@ from ibmad.sim.chips import chip_of
 from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.signal import SimSignal
 from ibmad.wire.adaptive import ARInfo
+from ibmad.wire.link_modes import LinkModes
 from ibmad.wire.port_codes import Mtu, NodeType, PhysicalState, PortState
 from ibmad.wire.rates import HDR, NO_RATE, Rate
 
@@ -22,6 +23,10 @@ class SimPort:
     rate = NO_RATE
     best: Rate | None = None
     """The most that the port enables; by default what it runs at."""
+    modes: LinkModes | None = None
+    """What a Set has enabled, in place of all up to `best`."""
+    cable_rate: Rate | None = None
+    """What its link ran at before such a Set, and trains to at most."""
     mtu = Mtu.MTU_4096
     guid = lid = lmc = 0
     p_keys: tuple[int, ...] = (0xFFFF,)

@@ -8,6 +8,7 @@ from functools import cache
 from ibmad.sim.exchange import DATA, Exchange
 from ibmad.sim.network import PREFIX, Network
 from ibmad.sim.nodes import SimNode, SimPort
+from ibmad.sim.training import set_enabled, set_fdr10, with_modes
 from ibmad.wire.adaptive import ARInfo
 from ibmad.wire.mad import MAX_UNICAST_LID, Method, MgmtClass, Status
 from ibmad.wire.port_codes import Mtu, PhysicalState, PortCapability, PortCapability2, PortState, VirtualLanes
@@ -103,6 +104,7 @@ def _link_fields(state: PortState, physical: PhysicalState, rate: Rate, best: Ra
 
 def port_info(network: Network, port: SimPort, entry: int) -> PortInfo:
     info = _link_fields(port.state, port.physical_state, port.rate, port.best or port.rate, port.mtu)
+    info = with_modes(port, info)
     if port is not port.endpoint:
         return info.replace(local_port_num=entry, partition_enforcement_inbound=port.enforces)
     has_sm = port is network.sm or port in network.other_sms
@@ -203,7 +205,7 @@ def _vendor_info(x: Exchange) -> Record | Status:
     enabled = int(((port.best or port.rate).speed or SDR) >= FDR10)
     return MlnxExtPortInfo().replace(
         link_speed_supported=enabled,
-        link_speed_enabled=enabled,
+        link_speed_enabled=int(FDR10 in port.modes.speeds) if port.modes else enabled,
         link_speed_active=int(port.rate.speed == FDR10),
     )
 
@@ -239,6 +241,8 @@ def _set_port_info(x: Exchange) -> Record | Status:
     port, wanted = _selected(x), PortInfo.parse(x.mad, DATA)
     if port is None or port.number == 0:
         return Status.INVALID_VALUE
+    if not set_enabled(port, port_info(x.network, port, x.port.number), wanted):
+        return Status.INVALID_VALUE
     if wanted.port_physical_state == PhysicalState.DISABLED:
         x.network.set_physical_state(port, PhysicalState.DISABLED, x.now)
     elif wanted.port_physical_state == PhysicalState.POLLING or wanted.port_state == PortState.DOWN:
@@ -246,6 +250,15 @@ def _set_port_info(x: Exchange) -> Record | Status:
     if not x.node.is_switch and wanted.lid == 0:
         return Status.INVALID_VALUE  # as Linux's qib driver does, which carries out the rest all the same
     return _port_info(x)
+
+
+def _set_vendor_info(x: Exchange) -> Record | Status:
+    port, now, wanted = _selected(x), _vendor_info(x), MlnxExtPortInfo.parse(x.mad, DATA)
+    if port is None or not isinstance(now, MlnxExtPortInfo) or wanted.link_speed_enabled & ~now.link_speed_supported:
+        return Status.INVALID_VALUE
+    if wanted.state_change_enable:
+        set_fdr10(port, enabled=bool(wanted.link_speed_enabled))
+    return _vendor_info(x)
 
 
 _Handler = Callable[[Exchange], Record | bytes | Status]
@@ -268,7 +281,7 @@ _SWITCH_GETS: dict[int, _Handler] = _GETS | {
     LinearForwardingTable.ATTRIBUTE_ID: lambda x: lft(x.network, x.node, x.modifier),
     MulticastForwardingTable.ATTRIBUTE_ID: lambda x: b"",
 }
-_SETS: dict[int, _Handler] = {PortInfo.ATTRIBUTE_ID: _set_port_info}
+_SETS: dict[int, _Handler] = {PortInfo.ATTRIBUTE_ID: _set_port_info, MlnxExtPortInfo.ATTRIBUTE_ID: _set_vendor_info}
 
 
 def answer(x: Exchange) -> bytes | None:

@@ -1,4 +1,4 @@
-"""Congestion control (IBA annex A10), for decoding."""
+"""Congestion control (IBA annex A10)."""
 
 from __future__ import annotations
 
@@ -101,6 +101,7 @@ class PortSetting(Record, size=4):
 
 
 class SwitchPortCongestionSetting(CongestionAttribute, size=128, attribute_id=0x15):
+    MODIFIER = "block of 32 ports"
     ports: tuple[PortSetting, ...] = array(32, nested(PortSetting), "Port")
 
 
@@ -124,6 +125,7 @@ class TableEntry(Record, size=2):
 
 
 class CongestionControlTable(CongestionAttribute, size=132, attribute_id=0x17):
+    MODIFIER = "block of 64 entries"
     ccti_limit: int = uint(16, "CCTI_Limit")
     _1 = reserved(16)
     entries: tuple[TableEntry, ...] = array(64, nested(TableEntry), "Entry")

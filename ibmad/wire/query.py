@@ -85,6 +85,10 @@ class Query(NamedTuple):
         return not (record.bits ^ self.record.bits) & self.checked_bits
 
 
+def field_named(kind: type[SaRecord], name: str) -> Field:
+    return components_of(kind)[_resolve(kind, name)].field
+
+
 def _resolve(kind: type[SaRecord], name: str) -> str:
     known = components_of(kind)
     if name in known:

@@ -1,4 +1,4 @@
-"""smp, perf, dm and sa: any attribute of the registry."""
+"""smp, perf, dm, cc and sa: any attribute of the registry."""
 
 from __future__ import annotations
 
@@ -120,12 +120,28 @@ def dm(session: Session, attribute: str, target: str, modifier: int | None) -> i
     return show_attribute(session, MgmtClass.DEV_MGT, attribute, target, modifier)
 
 
+@click.command(cls=Command, epilog=_listing(MgmtClass.CONGESTION))
+@_attribute_argument("attribute", MgmtClass.CONGESTION)
+@click.argument("target")
+@click.argument("modifier", type=NUMBER, required=False)
+@click.pass_obj
+def cc(session: Session, attribute: str, target: str, modifier: int | None) -> int:
+    """Read any congestion control attribute.
+
+    \b
+    Example: ibmad cc SwitchCongestionSetting leaf01 --demo
+    """
+    return show_attribute(session, MgmtClass.CONGESTION, attribute, target, modifier)
+
+
 @click.command(cls=Command, epilog=_listing(MgmtClass.SUBN_ADM))
 @_attribute_argument("record", MgmtClass.SUBN_ADM)
 @click.argument("filters", nargs=-1, metavar="[FIELD=VALUE]...")
 @click.pass_obj
 def sa(session: Session, record: str, filters: tuple[str, ...]) -> int:
     """Ask the subnet administrator for records, filtered by any of their fields.
+
+    A node's name may stand for a LID, GUID or GID, as in dlid=node02.
 
     \b
     Example: ibmad sa NodeRecord node_type=switch --demo

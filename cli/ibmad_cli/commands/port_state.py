@@ -1,9 +1,10 @@
-"""port enable, disable and reset."""
+"""port enable, disable, reset and set."""
 
 from __future__ import annotations
 
 import click
 
+from ibmad.procedures.port_modes import ModeChange
 from ibmad.procedures.port_state import Action, PortChange
 from ibmad.text import guid_text, printable
 from ibmad.wire.smp import PortInfo
@@ -20,7 +21,7 @@ _FORCE: dict[Action, str] = {
 
 @click.group(cls=Group)
 def port() -> None:
-    """Enable, disable or reset a port.
+    """Enable, disable or reset a port, or set its widths and speeds.
 
     \b
     Example: ibmad port disable leaf01 3 --dry-run --demo
@@ -74,3 +75,67 @@ def _add(action: Action, summary: str) -> None:
 _add("enable", "Let a disabled port train its link.")
 _add("disable", "Take a port's link down, and keep it down.")
 _add("reset", "Take a port's link down, and let it train again.")
+
+
+_AFTERWARDS = [
+    "The link keeps its rate until it retrains, which `port reset` makes it do.",
+    "OpenSM may set these back, unless its force_link_width, force_link_speed, force_link_speed_ext and fdr10 are 0.",
+]
+
+
+def _preview(change: ModeChange) -> list[str]:
+    where = f"{guid_text(change.port.node.guid)}, LID {change.port.lid}"
+    lines = [f"{change.port} ({where}): {change.before} -> {change.wanted}"]
+    if change.breaks_link:
+        lines.append(f"{change.peer} enables {change.peer_enables}: with nothing in common, the link will not come up.")
+        if lost := str(change.cut):
+            lines.append(f"That cuts off {lost}.")
+    elif change.best_rate:
+        lines.append(f"With {change.peer}, the link can train to {change.best_rate} at most.")
+    return [*map(printable, lines), *_AFTERWARDS]
+
+
+@port.command("set")
+@click.argument("target")
+@click.argument("number", type=PORT, metavar="PORT")
+@click.option("--width", metavar="LIST", help="The widths to enable, such as 4x or 1x,2x; or all.")
+@click.option("--speed", metavar="LIST", help="The speeds to enable, such as EDR or FDR10,FDR; or all.")
+@click.option("--force", is_flag=True, help="Even if unsupported, or fatal to a link that we or a switch need.")
+@change_options
+@click.pass_obj
+def set_modes(
+    session: Session,
+    target: str,
+    number: int | str,
+    width: str | None,
+    speed: str | None,
+    force: bool,
+    yes: bool,
+    dry_run: bool,
+) -> int:
+    """Set the widths and speeds that a port may train to.
+
+    They count from the link's next training, and OpenSM may set them back.
+
+    \b
+    Example: ibmad port set leaf01 3 --speed EDR --yes --demo
+    """
+
+    def confirm(change: ModeChange) -> bool:
+        return session.confirm(_preview(change), "Set them?", yes=yes, dry_run=dry_run)
+
+    node = session.target(target)
+    change = session.connect().set_port(node, number, widths=width, speeds=speed, force=force, confirm=confirm)
+    outcome = f"now enables {change.after}" if change.after else f"is left as it is: {change.before}"
+    return session.report(
+        json=lambda: {
+            "ports": [change.port.to_json()],
+            "changed": change.after is not None,
+            "supported": change.supported.to_json(),
+            "before": change.before.to_json(),
+            "wanted": change.wanted.to_json(),
+            "after": (change.after or change.before).to_json(),
+            "peer_enables": change.peer_enables.to_json() if change.peer_enables else None,
+        },
+        text=lambda: [printable(f"{change.port} {outcome}")],
+    )
