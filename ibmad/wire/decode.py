@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ibmad.errors import DecodeError
 from ibmad.wire import bm, registry, vendor
+from ibmad.wire.blocks import entry_labels
 from ibmad.wire.carried import carried
 from ibmad.wire.display import code_names, to_json, to_lines
 from ibmad.wire.mad import (
@@ -79,7 +80,8 @@ class Mad(NamedTuple):
                 yield label, self.status if label == "Status" else text
         for parts in self.records:
             for part in parts:
-                yield from to_lines(part.record, show_keys=show_keys)
+                entries = entry_labels(part.record, self.header.attribute_modifier)
+                yield from to_lines(part.record, show_keys=show_keys, entries=entries)
 
 
 def decode(data: bytes) -> Mad:

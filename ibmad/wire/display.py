@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import Any
 
@@ -62,14 +62,14 @@ def _members(struct: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     return ((name, value) for name, value in dict.items(struct) if not name.startswith("_"))
 
 
-def to_lines(record: Record, *, show_keys: bool = False) -> Iterator[tuple[str, str]]:
-    """Each field's label and value."""
+def to_lines(record: Record, *, show_keys: bool = False, entries: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+    """Each field's label and value. `entries` are labels for its array's items, which otherwise count from 0."""
     for name, (field, value) in flatten(record).items():
         outer = name.rpartition(".")[0]
         label = f"{camel(outer)}.{field.label}" if outer else field.label
         if isinstance(value, tuple | list):
             for index, item in enumerate(value):
-                yield f"{label}{index}", _text(field, item, show_keys)
+                yield entries[index] if entries else f"{label}{index}", _text(field, item, show_keys)
         else:
             yield label, _text(field, value, show_keys)
 

@@ -12,6 +12,7 @@ from ibmad import InputError
 from ibmad.fabric.targets import TargetLike
 from ibmad.text import guid_text
 from ibmad.wire import registry
+from ibmad.wire.blocks import entry_labels
 from ibmad.wire.display import code_names, flatten, to_json, to_lines
 from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
 from ibmad.wire.perf import PerfCapability, PerfCapability2
@@ -65,7 +66,8 @@ def _read(
     def pairs() -> Iterator[tuple[str, str]]:
         by_label = {field.label: key for key, (field, _) in flatten(record).items()}
         for part in records:
-            for label, text in to_lines(part, show_keys=show_keys):
+            entries = entry_labels(part, selector if isinstance(selector, int) else 0)
+            for label, text in to_lines(part, show_keys=show_keys, entries=entries):
                 if by_label.get(label) not in absent:
                     yield label, names.get(by_label.get(label, ""), text)
 
@@ -160,7 +162,8 @@ def sa(session: Session, record: str, filters: tuple[str, ...]) -> int:
 
     def text() -> Iterator[str]:
         for index, found in enumerate(records, 1):
-            yield from dotted(f"{type(found).__name__} {index} of {len(records)}", to_lines(found, show_keys=show_keys))
+            pairs = to_lines(found, show_keys=show_keys, entries=entry_labels(found, 0))
+            yield from dotted(f"{type(found).__name__} {index} of {len(records)}", pairs)
         if not records and not failures:
             yield f"# no {name} matches"
 
