@@ -31,11 +31,20 @@ def loop_in(fabric: Fabric, paths: Paths) -> list[Port]:
     return paths.credit_loop(min(fabric.service_levels, default=0))
 
 
+def cycles_are_on_a_tree(fabric: Fabric, options: AuditOptions, paths: Paths) -> bool:
+    """Whether they keep to links between tiers. A cycle over a stray cable is none that a tree has by nature."""
+    shape = audited_shape(fabric, options)
+    if shape.kind != "tree":
+        return False
+    tiers = shape.tier_of
+    return all(out.peer and tiers.get(out.node) != tiers.get(out.peer.node) for out in paths.ports_in_cycles())
+
+
 def sharp_turns_in_doubt(fabric: Fabric, options: AuditOptions) -> set[tuple[Port, Port]]:
     """Those whose SL-to-VL tables decide a warning. On a tree there is none to decide, and they would be very many."""
     if loop_in(fabric, paths_of(fabric)):
         return set()
     paths = paths_with_sharp(fabric)
-    if paths is None or not len(paths.cyclic_turns) or audited_shape(fabric, options).kind == "tree":
+    if paths is None or not len(paths.cyclic_turns) or cycles_are_on_a_tree(fabric, options, paths):
         return set()
     return paths.turns_in_doubt()

@@ -186,6 +186,10 @@ class Paths:
             start = circle.index(min(circle))
             self.loops.setdefault((*circle[start:], *circle[:start]), []).append(goal)
 
+    def ports_in_cycles(self) -> list[Port]:
+        """Those that the cyclic turns leave by."""
+        return [self.port(channel) for channel in np.unique(self.cyclic_turns >> _TURN_SHIFT).tolist()]
+
     def turns_in_doubt(self) -> set[tuple[Port, Port]]:
         """The input and output ports whose SL-to-VL tables decide whether the cyclic turns make a credit loop."""
         ports = set()

@@ -160,6 +160,8 @@ def _is_tree(graph: Graph, ranks: Ranks) -> bool:
         return sum(on_leaves.values()) >= MOST * graph.host_count
     if 3 * upright_pairs < 2 * pairs:
         return False
+    if all(len(peers) == 2 for peers in graph.peers.values()):
+        return False  # a ring, which would pass for a tree with one stray cable
     joined = spread([max(upright, key=lambda switch: len(upright[switch]))], upright)
     edges = {leaf for leaf in on_leaves if not upright[leaf]}
     joined = spread(joined, {switch: edges.intersection(peers) for switch, peers in graph.peers.items()})

@@ -9,8 +9,7 @@ from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, Measure, NotChecked, Results, Severity, cable_of, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import paths_of
-from ibmad.audit.sharp import loop_in, paths_with_sharp
-from ibmad.audit.tree import audited_shape
+from ibmad.audit.sharp import cycles_are_on_a_tree, loop_in, paths_with_sharp
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted, listed
@@ -57,7 +56,7 @@ def credit_loop(fabric: Fabric, options: AuditOptions) -> Results:
     if cycle := loop_in(fabric, paths):
         yield from _credit_loop(fabric, cycle)
     elif (with_sharp := paths_with_sharp(fabric)) and (cycle := loop_in(fabric, with_sharp)):
-        yield from _sharp_loop(fabric, options, cycle)
+        yield from _sharp_loop(fabric, cycle, on_a_tree=cycles_are_on_a_tree(fabric, options, with_sharp))
 
 
 @check(*_CHECKS, needs=[facets.ROUTES])
@@ -133,8 +132,8 @@ def _imbalance(paths: Paths) -> Results:
         yield finding.measuring(Measure("destinations", round(actual[channel])))
 
 
-def _sharp_loop(fabric: Fabric, options: AuditOptions, cycle: list[Port]) -> Results:
-    if audited_shape(fabric, options).kind == "tree":
+def _sharp_loop(fabric: Fabric, cycle: list[Port], *, on_a_tree: bool) -> Results:
+    if on_a_tree:
         what = (
             "on one virtual lane these links would form a credit loop, but only through paths of SHARP's nodes. "
             "On a tree such paths turn down and up again, which SHARP's own trees need not do"
