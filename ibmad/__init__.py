@@ -67,6 +67,8 @@ _HOMES = {
     "ibmad.text": "printable",
     "ibmad.version": "__version__",
     "ibmad.watch.cables": "cable_rates",
+    "ibmad.watch.event": "Event",
+    "ibmad.watch.events": "EventFeed",
     "ibmad.watch.interval": "RateReading read_rates",
     "ibmad.watch.monitor": "Monitor Sample",
     "ibmad.watch.quality": "QualityWatch",
@@ -201,6 +203,8 @@ if TYPE_CHECKING:
     from ibmad.text import printable as printable
     from ibmad.version import __version__ as __version__
     from ibmad.watch.cables import cable_rates as cable_rates
+    from ibmad.watch.event import Event as Event
+    from ibmad.watch.events import EventFeed as EventFeed
     from ibmad.watch.interval import RateReading as RateReading
     from ibmad.watch.interval import read_rates as read_rates
     from ibmad.watch.monitor import Monitor as Monitor

@@ -42,6 +42,7 @@ COMMANDS = {
     "partitions": "partitions",
     "trace": "trace",
     "top": "top",
+    "events": "events",
     "exporter": "exporter",
 }
 """Each command's module, which is imported only when the command runs."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import cos
 
+from ibmad.sim.demo_events import play_events
 from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimChassis, SimNode, SimPort
@@ -79,6 +80,7 @@ def demo_network() -> Network:
     _plant_faults(network)
     _plant_signal_faults(network)
     _start_traffic(network)
+    network.notices.when_watched = lambda: play_events(network)
     return network
 
 

@@ -1,0 +1,184 @@
+"""What the feed knows of the fabric. Whatever tells of a change, a notice or a sweep, it is told of once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from math import inf
+
+from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.procedures.notices import PortChange, PortKey
+from ibmad.text import duration
+from ibmad.watch.event import Moment
+from ibmad.wire.port_codes import PortCapability, PortState
+
+Tell = Callable[[Moment, str, str, tuple[Port, ...]], None]
+"""Takes an event's moment, kind, message and ports."""
+
+
+def key_of(port: Port) -> PortKey:
+    return port.node.guid, port.number
+
+
+def _detached(port: Port) -> Port:
+    """A copy that can be named, and does not keep a whole earlier fabric alive."""
+    old = port.node
+    node = Node(old.guid, old.type, old.num_ports, old.description, vendor_id=old.vendor_id, device_id=old.device_id)
+    node.alias, node.shares_name, node.labels = old.alias, old.shares_name, old.labels
+    copy = node.port(port.number)
+    copy.endpoint.guid, copy.endpoint.base_lid = port.endpoint.guid, port.lid
+    return copy
+
+
+def name_of(endpoint: Port) -> str:
+    return endpoint.node.label if endpoint.node.is_switch else str(endpoint)
+
+
+class _Cable:
+    __slots__ = ("fell_at", "is_up", "link")
+
+    def __init__(self, link: Link, *, is_up: bool) -> None:
+        self.link, self.is_up = link, is_up
+        self.fell_at: float | None = None
+
+    def joins(self, a: PortKey, b: PortKey | None) -> bool:
+        return {a, b} == set(map(key_of, self.link))
+
+
+class Changes:
+    """With `partial` the fabrics hold only some of the subnet, so that what is missing from one is not gone."""
+
+    def __init__(self, tell: Tell, *, partial: bool = False) -> None:
+        self._tell, self._partial = tell, partial
+        self.by_lid: dict[int, Port] = {}
+        self.changed_at: dict[int, float] = {}
+        """When a link of each node last changed, by its GUID."""
+        self._cables: dict[PortKey, _Cable] = {}
+        self._is_up: dict[int, dict[int, bool]] = {}
+        """The state of each port that was read, by node GUID and number."""
+        self._endpoints: dict[int, Port] = {}
+        self._out: set[int] = set()
+        self._managers: set[int] = set()
+        """These three go by port GUID."""
+        self._was_whole = False
+
+    def states(self, switch: Node) -> dict[int, bool]:
+        return dict(self._is_up.get(switch.guid, {}))
+
+    def changed_lately(self, node: Node, since: float) -> bool:
+        return self.changed_at.get(node.guid, -inf) >= since
+
+    def port_changed(self, switch: Node, change: PortChange, moment: Moment) -> bool:
+        """Returns whether only a sweep can tell the rest: who is new, or which routes still hold."""
+        key = switch.guid, change.number
+        cable = self._cables.get(key)
+        if cable is None or (change.is_up and not cable.joins(key, change.peer)):
+            return True
+        self._set(cable, moment, is_up=change.is_up)
+        return cable.link.b.node.is_switch
+
+    def _set(self, cable: _Cable, moment: Moment, *, is_up: bool) -> None:
+        if cable.is_up == is_up:
+            return
+        cable.is_up, link = is_up, cable.link
+        for end in link:
+            self._is_up.setdefault(end.node.guid, {})[end.number] = is_up
+            self.changed_at[end.node.guid] = moment.clock
+        if is_up:
+            after = "" if cable.fell_at is None else f" after {duration(max(moment.clock - cable.fell_at, 0))}"
+            self._tell(moment, "link-up", f"{link} came up{after}", tuple(link))
+        else:
+            cable.fell_at = moment.clock
+            self._tell(moment, "link-down", f"{link} went down", tuple(link))
+        if not link.b.node.is_switch and link.a.node.is_switch:
+            self._endpoints.setdefault(link.b.guid, link.b)
+            self.presence(link.b.guid, moment, is_in=is_up)
+
+    def presence(self, guid: int, moment: Moment, *, is_in: bool) -> None:
+        """A GUID that no sweep has found is a virtual port's, or else comes with a notice of its link."""
+        endpoint = self._endpoints.get(guid)
+        if endpoint is None or is_in == (guid not in self._out):
+            return
+        noun = "switch" if endpoint.node.is_switch else "host"
+        if is_in:
+            self._out.discard(guid)
+            kind, words = f"{noun}-in", "joined the fabric"
+        else:
+            self._out.add(guid)
+            kind, words = f"{noun}-out", "left the fabric"
+        if not endpoint.node.is_aggregation_node:
+            self._tell(moment, kind, f"{name_of(endpoint)} {words}", (endpoint,))
+
+    def capabilities(self, endpoint: Port, mask: PortCapability, moment: Moment) -> None:
+        runs = PortCapability.IS_SM in mask
+        if runs == (endpoint.guid in self._managers):
+            return
+        self._managers ^= {endpoint.guid}
+        verb = "started" if runs else "stopped"
+        self._tell(moment, "subnet-manager", f"a subnet manager {verb} on {name_of(endpoint)}", (endpoint,))
+
+    def take(self, fabric: Fabric, polled: Moment, noticed: Mapping[int, Moment]) -> None:
+        """Compare with a sweep. `noticed` has the notices that it is to explain, by their switches' LIDs."""
+        is_whole = not self._partial and not any(failure.hides_links for failure in fabric.failures)
+
+        def moment_of(link: Link) -> Moment:
+            return min((noticed[end.lid] for end in link if end.lid in noticed), default=polled)
+
+        present = {endpoint.guid: endpoint for endpoint in fabric.endpoints()}
+        self._learn_endpoints(present, polled)
+        states = {
+            node.guid: {n: port.state != PortState.DOWN for n, port in node.ports.items() if n and port.state}
+            for node in fabric.nodes
+        }
+        cables = self._take_links(fabric, moment_of)
+        for cable in dict.fromkeys(self._cables.values()):
+            keys = list(map(key_of, cable.link))
+            if cables.get(keys[0]) is cable:
+                continue
+            seen_down = any(states.get(guid, {}).get(number) is False for guid, number in keys)
+            if seen_down or (is_whole and fabric.from_sa):
+                self._set(cable, moment_of(cable.link), is_up=False)
+            if not any(key in cables for key in keys):
+                cable.link = Link(*map(_detached, cable.link))
+                cables |= dict.fromkeys(keys, cable)
+        for guid, endpoint in self._endpoints.items():
+            if guid not in present:
+                self._endpoints[guid] = _detached(endpoint)
+                if is_whole:
+                    self.presence(guid, polled, is_in=False)
+            elif endpoint.node.is_switch or endpoint.is_linked:
+                self.presence(guid, polled, is_in=True)
+        self.by_lid = {lid: endpoint for endpoint in present.values() for lid in endpoint.lids}
+        self._cables, self._is_up, self._was_whole = cables, states, is_whole
+
+    def _learn_endpoints(self, present: Mapping[int, Port], moment: Moment) -> None:
+        for guid, endpoint in present.items():
+            old = self._endpoints.get(guid)
+            self._endpoints[guid] = endpoint
+            if old is None:
+                if self._was_whole:
+                    self._out.add(guid)  # so that it is told of as joining
+                if endpoint.info and PortCapability.IS_SM in endpoint.info.capability_mask:
+                    self._managers.add(guid)
+                continue
+            if old.node.name != endpoint.node.name and old.node.name and endpoint.node.name:
+                self._tell(moment, "renamed", f"{name_of(old)} is now called {endpoint.node}", (endpoint,))
+            if endpoint.info:
+                self.capabilities(endpoint, endpoint.info.capability_mask, moment)
+
+    def _take_links(self, fabric: Fabric, moment_of: Callable[[Link], Moment]) -> dict[PortKey, _Cable]:
+        cables: dict[PortKey, _Cable] = {}
+        for found in fabric.links():
+            link = Link.at(found.a)
+            a, b = key_of(link.a), key_of(link.b)
+            cable = self._cables.get(a)
+            if cable is None or cable is not self._cables.get(b):
+                for moved in filter(None, (cable, self._cables.get(b))):
+                    self._set(moved, moment_of(link), is_up=False)
+                was_down = any(self._is_up.get(guid, {}).get(number) is False for guid, number in (a, b))
+                # A link that was only unread until now is no news.
+                cable = _Cable(link, is_up=not (was_down or self._was_whole))
+            cable.link = link
+            if not cable.is_up:
+                self._set(cable, moment_of(link), is_up=True)
+            cables[a] = cables[b] = cable
+        return cables
