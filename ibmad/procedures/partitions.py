@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from ibmad.engine.request import Request, getter
+from ibmad.engine.request import Request, get, getter
 from ibmad.engine.tasks import together
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.partitions import enforces
+from ibmad.procedures.identity import compare
 from ibmad.procedures.survey import Survey
 from ibmad.wire.port_codes import PortState
-from ibmad.wire.smp_tables import PKeyTable
+from ibmad.wire.smp import NodeInfo, SwitchInfo
+from ibmad.wire.smp_tables import P_KEY_BLOCK, PKeyTable
 
 MOST_P_KEY_BLOCKS = 64
 
 _GET_P_KEYS = getter(PKeyTable)
+_SECOND_HALF = int.from_bytes(b"\x7f\xff" * (P_KEY_BLOCK // 2))
 
 
 async def read_endpoint(survey: Survey, port: Port) -> None:
@@ -44,8 +47,27 @@ async def read_remaining(survey: Survey, fabric: Fabric) -> None:
     await together(read_p_keys(survey, port) for port in remaining)
 
 
-async def read_p_keys(survey: Survey, port: Port) -> None:
-    """Subnet managers fill a table from its start, so a block that is not full to its end is the last."""
+async def read_whole_table(survey: Survey, port: Port) -> None:
+    """Every block that the port has room for, however many entries are empty."""
+    address = port.endpoint.address
+    try:
+        if port is port.endpoint:
+            info = await get(NodeInfo, address)
+            compare(info, port.node, address)
+            entries = info.partition_cap
+        else:
+            entries = (await get(SwitchInfo, address)).partition_enforcement_cap
+    except MadError as error:
+        survey.fail(error, port)
+    else:
+        await read_p_keys(survey, port, entries)
+
+
+async def read_p_keys(survey: Survey, port: Port, least_entries: int = 0) -> None:
+    """Subnet managers fill a table from its start, but leave a gap where a partition has gone.
+
+    So beyond `least_entries`, a block whose second half is empty counts as the last.
+    """
     selector = port.number << 16 if port.node.is_switch else 0
     keys: tuple[int, ...] = ()
     for block in range(MOST_P_KEY_BLOCKS):
@@ -57,7 +79,7 @@ async def read_p_keys(survey: Survey, port: Port) -> None:
             survey.fail(error, port)
             return
         keys += _valid_keys(table)
-        if not table.bits & 0x7FFF:
+        if not table.bits & _SECOND_HALF and (block + 1) * P_KEY_BLOCK >= least_entries:
             break
     port.p_keys = keys
 

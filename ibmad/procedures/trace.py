@@ -17,7 +17,7 @@ from ibmad.procedures import perf
 from ibmad.procedures.forwarding import next_port
 from ibmad.procedures.identity import at_own_lids, compare, discover_once, identify
 from ibmad.procedures.locate import locate, one_of_each
-from ibmad.procedures.partitions import read_p_keys
+from ibmad.procedures.partitions import read_whole_table
 from ibmad.procedures.survey import Survey
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS
@@ -40,7 +40,7 @@ async def trace(survey: Survey, source: TargetLike, destination: TargetLike, int
         found = found.stopped_by(Failure.of(error))
     else:
         tables = dict.fromkeys([first, last, *filter(enforces, found.ports)])
-        await together(read_p_keys(survey.about(facets.PARTITIONS), port) for port in tables)
+        await together(read_whole_table(survey.about(facets.PARTITIONS), port) for port in tables)
         found.source.p_keys, goal.p_keys = first.p_keys, last.p_keys
         found = found.completed()
     await perf.read_each(survey, await at_own_lids(survey, found.ports))

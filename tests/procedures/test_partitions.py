@@ -1,10 +1,12 @@
 """partitions, and what trace makes of P_Keys, intervals and files."""
 
+from functools import partial
+
 import pytest
 
 import ibmad
 from ibmad import facets
-from ibmad.wire.smp_tables import NO_ROUTE
+from ibmad.wire.smp_tables import NO_ROUTE, PKeyTable
 from tests.support.outside import SMALL
 from tests.support.world import command
 
@@ -114,3 +116,19 @@ def test_an_interval_shows_the_hop_that_waits(demo):
     assert 0.48 <= hops[1]["from"]["rates"]["xmit_share"] <= 0.96
     assert "40.0M" in demo.run("trace", "node05", "node01", "--interval", 2).out.replace(" ", "")
     assert "needs a live fabric" in saved(demo, "trace", "node05", "node01", "--interval", 2).err
+
+
+def test_tables_that_are_refused_leave_the_answer_open(small):
+    send = small.transport.send
+
+    def garbled(address, mad, timeout_ms):
+        if mad[16:18] == PKeyTable.ATTRIBUTE_ID.to_bytes(2):
+            mad = mad[:16] + b"\x7f\x7f" + mad[18:]
+        send(address, mad, timeout_ms)
+
+    small.transport.send = garbled
+    for run in (small.run, partial(saved, small)):
+        listed, traced = run("partitions"), run("trace", "host1", "host4")
+        assert (listed.status, traced.status) == (3, 3)
+        assert "Not read, and so maybe in any: 8 ports" in listed.out
+        assert "NOT CHECKED" in traced.out

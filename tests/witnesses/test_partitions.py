@@ -1,8 +1,10 @@
 """partitions and trace, on the tables that OpenSM programs from a partitions.conf."""
 
+import signal
+
 import pytest
 
-from tests.support.outside import SMALL, Ibsim, ident
+from tests.support.outside import SMALL, Ibsim, ident, until
 
 CONF = """
 Default=0x7fff : ALL=limited, SELF=full;
@@ -50,3 +52,19 @@ def test_trace_fails_where_the_sa_gives_no_path(lab, source, a, b, shared):
     assert [failure["kind"] for failure in document["failures"]] == ([] if shared else ["no-partition"])
     path = lab.run("saquery", "--smkey", 1, "--src-to-dst", f"{a}:{b}", host=ident("leaf1").strip('"')).stdout
     assert ("PathRecord" in path) == bool(shared)
+
+
+def test_a_key_behind_the_gap_that_deleted_partitions_leave():
+    lines = [f"p{n}={n:#x} : 0x0002c90300000121=full, 0x0002c90300000131=full;\n" for n in range(1, 41)]
+    default = "Default=0x7fff : ALL=limited, SELF=full;\n"
+    with Ibsim(SMALL, sm="none") as lab:
+        (conf := lab.folder / "partitions.conf").write_text(default + "".join(lines))
+        sm = lab.start_sm("-P", str(conf), host=ident("leaf1").strip('"'))
+        table = lab.json("smp", "PKeyTable", 12, 1)["fields"]["p_keys"]
+        kept = table[0] & 0x7FFF
+        conf.write_text(default + lines[kept - 1])
+        sm.send_signal(signal.SIGHUP)
+        until(lambda: all(len(lab.json("partitions", lid)["partitions"]) <= 2 for lid in (12, 13)), 20)
+        assert lab.json("smp", "PKeyTable", 12, 1)["fields"]["p_keys"][0] & 0x7FFF == kept
+        assert members(lab.json("partitions"))[kept] == ({"host2", "host3"}, set())
+        assert lab.json("trace", "host2", "host3")["p_keys"] == [kept]
