@@ -36,6 +36,7 @@ READS = (
     "links",
     "nodes",
     "perf PortCounters 1 1",
+    "partitions",
     "plan",
     "portcounters --all",
     "portcounters --all --interval 1",

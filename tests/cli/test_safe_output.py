@@ -48,6 +48,9 @@ COMMANDS = (
     "snapshot after.json.gz --routes --inventory",
     "top --count 1 --interval 0.1",
     "trace 9 19",
+    "trace 9 19 --interval 1",
+    "partitions",
+    "partitions 9",
 )
 HOSTILE = (
     b"=cmd|'/c calc'!A1",
