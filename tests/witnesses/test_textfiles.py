@@ -20,7 +20,7 @@ STALE = 'ALERTS{alertname="InfinibandSweepStale"}'
 def write(lab, device, *args, seconds_ago=0):
     """The fabrics have the same GUIDs, so only the labels keep their series apart."""
     world = World(SMALL.read_text())
-    world["leaf2"].ports[2].counters = {"symbol_error_counter": 65535}
+    world["host4"].ports[1].counters = {"symbol_error_counter": 65535}
     port = world.transport.local_port._replace(device=device)
     with (
         mock.patch.object(type(world.transport), "local_port", port),
