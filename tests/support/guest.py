@@ -1,15 +1,19 @@
 """Runs inside QEMU, on the real ib_umad. A responder of our own stands in for the far node."""
 
 import ctypes
+import errno
 import json
 import os
 import signal
+import struct
 import threading
 import time
 import traceback
+from contextlib import closing
 from pathlib import Path
 
 import ibmad
+from ibmad.procedures.notices import inform
 from ibmad.procedures.sa import query
 from ibmad.sim.delivery import respond
 from ibmad.sim.demo import demo_network
@@ -65,8 +69,41 @@ class Responder(threading.Thread):
         header = SaHeader.parse(mad)
         if header.method == Method.GET:
             return bytes(header.replace(method=Method.GET_RESP)) + bytes(200)
+        if header.method == Method.SET:
+            self.last_set = mad
+            return mad[:3] + bytes([Method.GET_RESP]) + mad[4:]
         rmpp = {"rmpp_version": 1, "rmpp_type": 1, "rmpp_flags": RmppFlags.ACTIVE}
         return bytes(header.replace(method=Method.GET_TABLE_RESP, attribute_offset=14, **rmpp)) + self.records
+
+
+class Reporter:
+    """Sends Reports as an SA does, through libibumad alone. The kernel matches each answer to its Report."""
+
+    NOTICE = bytes.fromhex("810000020080000700000007").ljust(200, b"\0")  # trap 128 from LID 7
+
+    def __init__(self):
+        self.umad = library.load()
+        self.fd = self.umad.umad_open_port(b"rxe0", 1)
+        self.agent = self.umad.umad_register(self.fd, MgmtClass.SUBN_ADM, 2, 1, None)
+        assert self.agent >= 0
+
+    def send(self, tid, timeout_ms=10_000):
+        gid = int(Gid(ADDRESS)).to_bytes(16)
+        to = struct.pack(">20xII4x?BB1x16s12x", 1, 0x80010000, True, GID_INDEX, 64, gid)
+        mad = struct.pack(">4B4xQH38x", 1, 3, 2, 0x06, tid, 2) + self.NOTICE
+        assert self.umad.umad_send(self.fd, self.agent, ctypes.create_string_buffer(to + mad), 256, timeout_ms, 0) == 0
+
+    def outcome(self):
+        """The answer's method, transaction id and whether it repeats the notice; or the kernel's error."""
+        buffer = ctypes.create_string_buffer(64 + 256)
+        assert self.umad.umad_recv(self.fd, buffer, ctypes.byref(ctypes.c_int(256)), 20_000) >= 0
+        if status := struct.unpack_from("=I", buffer.raw, 4)[0]:
+            return errno.errorcode[status]
+        mad = buffer.raw[64:]
+        return [mad[3], int.from_bytes(mad[12:16]), mad[56:] == self.NOTICE]
+
+    def close(self):
+        self.umad.umad_close_port(self.fd)
 
 
 def connect(**options):
@@ -130,6 +167,54 @@ def signal_during_a_wait():
         return [data.decode(), len(caught) > 3, ib.stats.sent]
 
 
+def report_to(ib, tid):
+    """The trap number that `ib` received, and what the sender got back."""
+    with closing(Reporter()) as reporter:
+        reporter.send(tid)
+        mad = ib.engine.transport.receive(10_000)
+        return [mad and int.from_bytes(mad[60:62]), reporter.outcome()]
+
+
+def records_read(ib):
+    return len(ib.run(lambda _: query(Address(gid=int(Gid(ADDRESS))), NodeRecord, {})).whole())
+
+
+def report():
+    with connect(timeout_ms=5000) as ib:
+        ib.engine.transport.listen()
+        ib.run(lambda _: inform(Address(gid=int(Gid(ADDRESS))), 128, subscribe=True))
+        return [responder.last_set[16:18].hex(), *report_to(ib, 41)]
+
+
+def report_during_a_query():
+    with connect(timeout_ms=5000) as ib, closing(Reporter()) as reporter:
+        ib.engine.transport.listen()
+        reporter.send(42, timeout_ms=60_000)
+        return [records_read(ib), [mad[3] for _, mad in ib.engine.reports], reporter.outcome()]
+
+
+def second_subscriber():
+    outcome = {}
+    with connect(timeout_ms=5000) as first, connect(timeout_ms=5000) as second:
+        first.engine.transport.listen()
+        try:
+            second.engine.transport.listen()
+        except ibmad.IbmadError as error:
+            outcome["refusal"] = str(error)
+        outcome["second reads"] = records_read(second)
+        outcome["first receives"] = report_to(first, 43)
+        first.engine.transport.listen(on=False)
+        with closing(Reporter()) as reporter:
+            reporter.send(44, timeout_ms=200)
+            outcome["nobody listens"] = [reporter.outcome(), first.engine.transport.receive(0)]
+        second.engine.transport.listen()
+        outcome["second receives"] = report_to(second, 45)
+        second.close()
+        first.engine.transport.listen()
+        outcome["after a close"] = report_to(first, 46)
+    return outcome
+
+
 def permission():
     os.seteuid(65534)
     try:
@@ -175,7 +260,7 @@ if __name__ == "__main__":
     responder = Responder()
     responder.start()
     checks = [vpd, timeout, kernel_notice, late_reply, big_table, signal_during_a_wait, permission, ethernet_only]
-    for check in (*checks, devices, qps, port_removed):
+    for check in (*checks, report, report_during_a_query, second_subscriber, devices, qps, port_removed):
         try:
             result = check()
         except Exception:

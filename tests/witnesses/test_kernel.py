@@ -33,6 +33,29 @@ def test_signals_during_a_wait(guest):
     assert guest["signal_during_a_wait"] == ["SIM", True, 1]
 
 
+def received_and_answered(tid):
+    return [128, [0x86, tid, True]]
+
+
+def test_a_report_is_received_and_answered_beside_an_sa_on_the_same_port(guest):
+    assert guest["report"] == ["0003", *received_and_answered(41)]  # 3 is InformInfo
+
+
+def test_a_report_during_an_rmpp_query_disturbs_neither(guest):
+    assert guest["report_during_a_query"] == [5000, [0x06], [0x86, 42, True]]
+
+
+def test_a_second_subscriber_is_refused_until_the_first_lets_go(guest):
+    assert guest["second_subscriber"] == {
+        "refusal": "another program already receives the SA's Reports on rxe0 port 1, and a port allows only one",
+        "second reads": 5000,
+        "first receives": received_and_answered(43),
+        "nobody listens": ["ETIMEDOUT", None],
+        "second receives": received_and_answered(45),
+        "after a close": received_and_answered(46),
+    }
+
+
 def test_no_permission(guest):
     assert "no permission on /dev/infiniband/umad0" in guest["permission"]
 
