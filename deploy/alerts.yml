@@ -114,7 +114,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "The master subnet manager on {{ $labels.host }} seems stuck. Read its log."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}The master subnet manager on {{ $labels.host }} seems stuck. Read its log."
       - alert: InfinibandManagerFailover
         expr: >
           ibmad_sm_master
@@ -123,7 +123,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "The master subnet manager has moved in the last hour, and is now on {{ $labels.host }}."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}The master subnet manager has moved in the last hour, and is now on {{ $labels.host }}."
       - alert: InfinibandStandbyLost
         expr: >
           ibmad_sm_managers{state="standby"} < max_over_time(ibmad_sm_managers{state="standby"}[1d])
@@ -131,14 +131,14 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Fewer standby subnet managers answer than in the last day: {{ $value }}. `ibmad sm` lists them."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}Fewer standby subnet managers answer than in the last day: {{ $value }}. `ibmad sm` lists them."
       - alert: InfinibandManagerMisplaced
         expr: ibmad_sm_misplaced == 1
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "The master subnet manager runs on {{ $labels.host }}, which --expect-sm does not allow."
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}The master subnet manager runs on {{ $labels.host }}, which --expect-sm does not allow."
   # These need `exporter --phy`. Their windows suit a --phy-interval of up to 15 minutes.
   - name: ibmad-phy
     rules:

@@ -15,6 +15,7 @@ OWN_LABELS = {
     *("uplink", "uplink_guid", "uplink_type", "uplink_port", "uplink_lid"),
     *("firmware_version", "psid", "part_number", "serial_number", "fan", "psu", "status"),
     *("fec", "lane", "limit"),
+    *("host", "state"),
     *("check", "severity", "where"),
     *("mgmt_class", "event", "stat", "window", "target"),
 }

@@ -1,5 +1,6 @@
 """Several fabrics from one host."""
 
+import re
 import time
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import ibmad
 from ibmad.watch.exporter import Exporter
 from ibmad.watch.labels import OWN_LABELS
 from tests.support.world import command
-from tests.watch.test_exporter import flat, once, values
+from tests.watch.test_exporter import DEPLOY, flat, once, values
 
 EVERYTHING = ("--inventory", "--rcv-err-details", "--phy")
 
@@ -34,6 +35,16 @@ def test_a_file_has_a_timestamp_and_no_age(small):
     before, samples = time.time(), once(small)
     assert before <= values(samples, "ibmad_sweep_timestamp_seconds")[0] <= time.time()
     assert values(samples, "ibmad_sweep_age_seconds") == []
+
+
+def test_every_join_summary_and_panel_tells_fabrics_apart():
+    rules, dashboard = (DEPLOY / "alerts.yml").read_text(), (DEPLOY / "dashboard.json").read_text()
+    joins = re.findall(r" on \((.*?)\)", rules + dashboard)
+    summaries = re.findall(r"summary: .*", rules)
+    selectors = re.findall(r'"expr": .*', dashboard)
+    for found in (joins, summaries, selectors):
+        assert found
+        assert [text for text in found if "fabric" not in text or "local_port" not in text] == []
 
 
 def test_a_value_stays_text(small):
