@@ -11,8 +11,7 @@ from ibmad.procedures.managers import read_again
 
 
 def read_managers(ib: Base, interval: float | None) -> Managers:
-    # Only a port's own PortInfo says whether a manager runs there.
-    fabric = sweeping.sweep(ib, [facets.PORTS, facets.MANAGERS])
+    fabric = sweeping.sweep(ib, [facets.MANAGERS])
     first = pulse_of(fabric)
     if interval is None or first is None or not first.counts:
         return managers_of(fabric)

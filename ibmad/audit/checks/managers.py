@@ -7,15 +7,15 @@ from ibmad.audit.findings import Finding, NotChecked, Results
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import indexes, unread_parts
 from ibmad.fabric import facets
-from ibmad.fabric.managers import AllowedHosts, Manager, Managers, managers_of
-from ibmad.fabric.model import Fabric
+from ibmad.fabric.managers import AllowedHosts, Managers, managers_of
+from ibmad.fabric.model import Fabric, Port
 from ibmad.text import counted
 
 _NAME = "subnet-manager"
 
 
-def _warning(manager: Manager, what: str, advice: str) -> Finding:
-    return Finding(_NAME, "warning", what, manager.port.node.label, advice, (manager.port,))
+def _warning(port: Port, what: str, advice: str) -> Finding:
+    return Finding(_NAME, "warning", what, port.node.label, advice, (port,))
 
 
 @check(_NAME, needs=[facets.MANAGERS], order=10)
@@ -24,7 +24,7 @@ def stuck_master(fabric: Fabric, options: AuditOptions) -> Results:
         for master in managers_of(fabric, earlier).in_state("master"):
             if master.stuck:
                 advice = "Read its log, and restart it unless it is still computing routes."
-                yield _warning(master, f"the master subnet manager seems stuck: {master.stuck}", advice)
+                yield _warning(master.port, f"the master subnet manager seems stuck: {master.stuck}", advice)
                 return
 
 
@@ -39,14 +39,18 @@ def misplaced_master(fabric: Fabric, options: AuditOptions) -> Results:
             yield NotChecked(_NAME, "where the master runs: its name was not read")
         else:
             what = f"the master subnet manager runs here, and is expected on {allowed}"
-            yield _warning(master, what, "Stop it if it is a stray, or give the intended one a higher priority.")
+            yield _warning(master.port, what, "Stop it if it is a stray, or give the intended one a higher priority.")
 
 
 @check(_NAME, needs=[facets.MANAGERS], order=10)
 def changed_managers(fabric: Fabric, options: AuditOptions) -> Results:
     told = set()
     for old, when in ((options.first_sample, "during the audit"), (options.baseline, "since the baseline")):
-        if old is None or facets.MANAGERS not in old.read:
+        if old is None:
+            continue
+        if facets.MANAGERS not in old.read:
+            if old is options.baseline:
+                yield NotChecked(_NAME, "a failover or a lost standby: the baseline holds no subnet managers")
             continue
         was, now = managers_of(old), managers_of(fabric)
         for finding in (*_failover(was, now, when), *_lost_standbys(old, fabric, was, now, when)):
@@ -66,7 +70,7 @@ def _failover(was: Managers, now: Managers, when: str) -> list[Finding]:
     if len(old) != 1 or len(new) != 1 or old[0].port.guid == new[0].port.guid:
         return []  # none or several is an error of its own
     what = f"the master subnet manager has moved here from {old[0].port.node.label} {when}; {_standbys_left(now)}"
-    return [_warning(new[0], what, "See in the old master's log why. If it was meant, take a new baseline.")]
+    return [_warning(new[0].port, what, "See in the old master's log why. If it was meant, take a new baseline.")]
 
 
 def _lost_standbys(old: Fabric, fabric: Fabric, was: Managers, now: Managers, when: str) -> list[Finding]:
@@ -84,5 +88,6 @@ def _lost_standbys(old: Fabric, fabric: Fabric, was: Managers, now: Managers, wh
         if before.node_id(standby.port) in hidden or standby.port.guid in unread:
             continue
         what = f"the standby subnet manager has been lost {when}, and is {state}; {_standbys_left(now)}"
-        findings.append(_warning(standby, what, "Start it again, so that it can take over if the master fails."))
+        port = after.port(before.key(standby.port)) or standby.port
+        findings.append(_warning(port, what, "Start it again, so that it can take over if the master fails."))
     return findings
