@@ -84,7 +84,7 @@ class Session:
             self._check_form()
             if settings.saved is not None:
                 raise InputError(
-                    "--from goes with discover, links, nodes, plan, inventory, cable, routes, shape, "
+                    "--from goes with discover, links, nodes, plan, inventory, cable, routes, shape, sm, "
                     "partitions, trace and audit; --sim simulates one"
                 )
             self.connection = ibmad.connect(**settings.connection)
