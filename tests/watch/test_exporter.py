@@ -102,10 +102,11 @@ def test_an_address_that_is_taken(small):
     assert (result.status, "cannot listen" in result.err) == (3, True)
 
 
-def test_the_rules_and_the_dashboard_use_metrics_that_exist(demo):
+def test_the_rules_and_the_dashboard_use_metrics_that_exist(demo, monkeypatch):
+    monkeypatch.setattr("ibmad.watch.managers.STUCK_AFTER", 0)  # so that one sweep gives a verdict on the master
     text = (DEPLOY / "alerts.yml").read_text() + (DEPLOY / "dashboard.json").read_text()
     served = flat(Exporter(lambda: demo.ib).collect())
-    names = {sample.name for sample in (*once(demo, "--phy"), *served)}
+    names = {sample.name for sample in (*once(demo, "--phy", "--expect-sm", "node01"), *served)}
     assert set(re.findall(r"\b(?:ibmad|infiniband)_\w+", text)) <= names
 
 
