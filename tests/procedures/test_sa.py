@@ -47,7 +47,7 @@ def test_sa_traffic_uses_the_sms_sl(small, monkeypatch):
 
 @pytest.mark.parametrize(
     ("filters", "words"),
-    [({"nodeguid_": "x"}, "not a number"), ({"node_giud": 1}, "Did you mean node_guid"), ({"lid": 1 << 16}, "16 bits")],
+    [({"numports_": "x"}, "not a number"), ({"node_giud": 1}, "Did you mean node_guid"), ({"lid": 1 << 16}, "16 bits")],
 )
 def test_bad_filters(small, filters, words):
     with pytest.raises(InputError, match=words):
