@@ -33,6 +33,7 @@ COMMANDS = {
     "sim": "sim",
     "sm": "sm",
     "links": "topology",
+    "multicast": "multicast",
     "nodes": "topology",
     "portcounters": "counters",
     "portinfo": "ports",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.job import HostList, JobPart
     from ibmad.fabric.managers import Managers
     from ibmad.fabric.model import Fabric, Port, Reading
+    from ibmad.fabric.multicast import MulticastGroups
     from ibmad.fabric.partitions import Partitions
     from ibmad.fabric.routes import RouteTable
     from ibmad.fabric.targets import TargetLike
@@ -241,6 +242,12 @@ class Connection(Base):
         from ibmad.procedures.route_table import route_table
 
         return self.run(lambda survey: route_table(survey, switch))
+
+    def multicast(self) -> MulticastGroups:
+        """The groups of the local port's partitions; with the SA's key, their members too."""
+        from ibmad.procedures.multicast_groups import list_groups
+
+        return self.run(list_groups)
 
     # Any attribute, register or SA record
 

@@ -32,8 +32,8 @@ class JobSweeps:
         self._swept = False
 
     def sweep(self, wanted: Iterable[Facet[Any]], detail: Detail) -> JobPart:
-        # Exploring has read the routes, and subnet managers run elsewhere.
-        chosen = [facet for facet in wanted if facet not in (facets.ROUTES, facets.MANAGERS)]
+        # Exploring has read the routes, and subnet managers and multicast trees lie elsewhere.
+        chosen = [facet for facet in wanted if facet not in (facets.ROUTES, facets.MANAGERS, facets.MULTICAST)]
         sweeping.refuse_in_scope(chosen)
         readers = sweeping.readers_of([facets.PORTS, *chosen], detail)
         part = job_part(self._explored, self._names)

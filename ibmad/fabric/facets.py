@@ -15,6 +15,7 @@ from ibmad.errors import InputError
 
 if TYPE_CHECKING:
     from ibmad.fabric.link_quality import LinkQuality
+    from ibmad.fabric.multicast import Multicast
     from ibmad.wire.adaptive import ARInfo
 
 T = TypeVar("T")
@@ -142,4 +143,12 @@ PHY: Facet[LinkQuality] = Facet(
     record="ibmad.fabric.link_quality:LinkQuality",
     option="Also link quality: bit error rates and optics.",
     needs=[PORTS],
+)
+MULTICAST: Facet[Multicast] = Facet(
+    "multicast",
+    "multicast groups",
+    record="ibmad.fabric.multicast:Multicast",
+    option="Also multicast groups and their trees.",
+    needs=[PORTS, PARTITIONS],
+    whole_fabric=True,
 )

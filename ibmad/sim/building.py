@@ -8,12 +8,15 @@ from ibmad.errors import InputError
 from ibmad.fabric import facets
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.multicast import ports_by_guid
+from ibmad.fabric.multicast_trees import tables_by_switch
 from ibmad.fabric.unread import spread
 from ibmad.formats.fabric_file import read_fabric
 from ibmad.formats.files import FilePath
 from ibmad.sim import saved_inventory, saved_phy
 from ibmad.sim.demo import demo_network
 from ibmad.sim.hardware import SimBaseboard
+from ibmad.sim.multicast import SimGroup, ipoib_group
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimChassis, SimNode, SimPort
 from ibmad.text import listed
@@ -56,6 +59,7 @@ def simulate(fabric: Fabric) -> Network:
             made.ar_info = facets.ROUTES.of(node)
         if node.forwarding is not None:
             network.routing.table(made)[:] = node.forwarding
+    _copy_multicast(fabric, network, nodes)
     network.gaps = list(_gaps(fabric, fabric.origin))
     return network
 
@@ -125,6 +129,26 @@ def _copy_hardware(node: Node, made: SimNode) -> None:
         made.chassis = None
     elif made.chassis:
         made.chassis.saved = node
+
+
+def _copy_multicast(fabric: Fabric, network: Network, nodes: dict[Node, SimNode]) -> None:
+    """A dump gets the one empty group that OpenSM starts with."""
+    saved = facets.MULTICAST.of(fabric)
+    if saved is None:
+        if not fabric.read:
+            network.groups.append(ipoib_group())
+        return
+    ports = ports_by_guid(fabric)
+    for record in saved.groups:
+        group = SimGroup(record.settings)
+        for guid, state in (record.members or {}).items():
+            if port := ports.get(guid):
+                group.members[nodes[port.node].ports[port.number]] = state
+            else:
+                group.other_members[int(guid, 16)] = state
+        network.groups.append(group)
+    for switch, table in tables_by_switch(fabric, saved).items():
+        network.multicast_tables[nodes[switch]] = {mlid: set(numbers) for mlid, numbers in table.items()}
 
 
 def _assign_lids(network: Network, taken: set[int]) -> None:

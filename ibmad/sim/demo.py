@@ -7,6 +7,7 @@ from math import cos
 
 from ibmad.sim.demo_events import play_events
 from ibmad.sim.hardware import SimBaseboard
+from ibmad.sim.multicast import ipoib_group
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimChassis, SimNode, SimPort
 from ibmad.sim.signal import Down
@@ -77,6 +78,7 @@ def demo_network() -> Network:
     standby = servers[-1].ports[1]
     network.other_sms[standby] = SMState.STANDBY
     network.sm_work.priorities = {network.origin: 14, standby: 7}
+    network.groups.append(ipoib_group(node.ports[1] for node in nodes if not node.is_switch))
     _plant_faults(network)
     _plant_signal_faults(network)
     _start_traffic(network)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ibmad.sim.managers import ManagerWork
+from ibmad.sim.multicast import SimGroup, Tables, build_tables
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.notices import Notices
 from ibmad.sim.routing import Routing
@@ -29,6 +30,8 @@ class Network:
         """Further subnet managers, with their SMState."""
         self.sm_work = ManagerWork()
         self.sa_key = 1
+        self.groups: list[SimGroup] = []
+        """The multicast groups."""
         self.notices = Notices(lambda: self.sm)
         self.lag = 0.3
         """Seconds for which a port still shows its old state after a Set."""
@@ -45,11 +48,19 @@ class Network:
         self._reachable: dict[SimPort, dict[int, SimPort]] = {}
         self._top_lid = 0
         self._routing: Routing | None = None
+        self._multicast_tables: Tables | None = None
 
     @property
     def routing(self) -> Routing:
         self._routing = self._routing or Routing(self.by_lid(self.sm or self.origin))
         return self._routing
+
+    @property
+    def multicast_tables(self) -> Tables:
+        """They follow a join or a leave only after `changed`, as a subnet manager's lag behind its SA."""
+        if self._multicast_tables is None:
+            self._multicast_tables = build_tables(self.groups)
+        return self._multicast_tables
 
     @property
     def top_lid(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from math import ceil
 
-from ibmad.sim import sma
+from ibmad.sim import multicast, sma
 from ibmad.sim.exchange import Exchange
 from ibmad.sim.network import PREFIX, Network
 from ibmad.sim.nodes import SimPort
@@ -152,6 +152,10 @@ def _search(x: Exchange, header: SaHeader, kind: type[SaRecord]) -> list[SaRecor
         starts = _given(asked, header.component_mask, "slid", "sgid")
         stops = _given(asked, header.component_mask, "dlid", "dgid")
         return _paths(x, starts, stops) if starts else _TOO_FEW_COMPONENTS
+    if isinstance(asked, sa.MCMemberRecord):
+        bits = _compared_bits(kind, header.component_mask)
+        records = multicast.records(x.network.groups, x.network.origin, PREFIX, trusted=bool(header.key))
+        return [record for record in records if not (record.bits ^ asked.bits) & bits]
     if kind is sa.PKeyTableRecord and not header.key:
         return _INVALID
     return _matching(x, asked, header.component_mask)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ibmad.sim.exchange import DATA, Exchange
+from ibmad.sim.multicast import table_block
 from ibmad.sim.network import PREFIX, Network
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.training import set_enabled, set_fdr10, with_modes
@@ -279,7 +280,7 @@ _SWITCH_GETS: dict[int, _Handler] = _GETS | {
         port_state_change=x.port.node in x.network.sm_work.changed
     ),
     LinearForwardingTable.ATTRIBUTE_ID: lambda x: lft(x.network, x.node, x.modifier),
-    MulticastForwardingTable.ATTRIBUTE_ID: lambda x: b"",
+    MulticastForwardingTable.ATTRIBUTE_ID: lambda x: table_block(x.network.multicast_tables, x.node, x.modifier),
 }
 _SETS: dict[int, _Handler] = {PortInfo.ATTRIBUTE_ID: _set_port_info, MlnxExtPortInfo.ATTRIBUTE_ID: _set_vendor_info}
 
