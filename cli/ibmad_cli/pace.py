@@ -11,6 +11,7 @@ from itertools import count
 from ibmad_cli.session import Session
 
 LISTEN_EVERY = 0.05
+ONLY_SAMPLES = "cannot subscribe to the SA's notices, so down times are only as exact as the sweeps"
 
 
 def beats(
@@ -46,5 +47,7 @@ def listening(listen: Callable[[], None], wait: Callable[[float], object] = time
 
 
 def stop_on_sigterm() -> None:
-    """As on Ctrl-C, so that the port is closed and the terminal restored."""
+    """As on Ctrl-C, so that the port is closed, a subscription ended and the terminal restored."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)

@@ -18,9 +18,6 @@ from ibmad.wire.sa_frame import SaMad
 from ibmad.wire.smp import NodeInfo, PortInfo
 from ibmad.wire.smp_tables import SMInfo
 
-PortKey = tuple[int, int]
-"""A node's GUID and a port's number."""
-
 LOOK_SECONDS = 0.4
 """The route to a switch may cross the very link that fell, and its timeouts must not hold up the news."""
 
@@ -55,8 +52,8 @@ async def activity_count(master: Address) -> int | None:
 class PortChange(NamedTuple):
     number: int
     is_up: bool
-    peer: PortKey | None = None
-    """None where it is down, or its neighbor did not answer."""
+    peer: tuple[int, int] | None = None
+    """The far end's node GUID and number. None where it is down, or the neighbor did not answer."""
 
 
 async def changed_ports(switch: Node, was_up: dict[int, bool]) -> list[PortChange] | None:
@@ -65,13 +62,13 @@ async def changed_ports(switch: Node, was_up: dict[int, bool]) -> list[PortChang
     async def give_up() -> None:
         await sleep(LOOK_SECONDS)
 
+    if not switch.ports[0].address.route:
+        return None
     return await race(_look(switch, was_up), give_up())
 
 
 async def _look(switch: Node, was_up: dict[int, bool]) -> list[PortChange] | None:
     address = switch.ports[0].address
-    if not address.route:
-        return None
     changes = []
     try:
         if (await get(NodeInfo, address)).node_guid != switch.guid:
@@ -85,7 +82,7 @@ async def _look(switch: Node, was_up: dict[int, bool]) -> list[PortChange] | Non
     return changes
 
 
-async def _peer(switch: Address, number: int) -> PortKey | None:
+async def _peer(switch: Address, number: int) -> tuple[int, int] | None:
     try:
         info = await get(NodeInfo, Address(route=switch.route + bytes([number])))
     except MadError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from math import cos
 
 from ibmad.sim.demo_events import play_events
@@ -82,7 +83,7 @@ def demo_network() -> Network:
     _plant_faults(network)
     _plant_signal_faults(network)
     _start_traffic(network)
-    network.notices.when_watched = lambda: play_events(network)
+    network.notices.when_watched = partial(play_events, network, hosts[13].ports[1], leaves[2].ports[11])
     return network
 
 

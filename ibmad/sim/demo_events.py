@@ -6,6 +6,7 @@ from functools import partial
 from ipaddress import IPv6Address
 
 from ibmad.sim.network import Network
+from ibmad.sim.nodes import SimPort
 from ibmad.wire.addressing import Gid
 from ibmad.wire.notice import GidChanged, Trap
 
@@ -13,9 +14,8 @@ ROUND_SECONDS = 20.0
 _GROUP = int(IPv6Address("ff12:401b:ffff::fb"))
 
 
-def play_events(network: Network) -> None:
-    """The host with the flapping link drops out, an uplink falls and returns, and a group comes and goes."""
-    host, uplink = network.node("node14").ports[1], network.node("leaf03").ports[11]
+def play_events(network: Network, host: SimPort, uplink: SimPort) -> None:
+    """A host drops out, an uplink falls and returns, and a group comes and goes."""
     group = GidChanged(gid=Gid(_GROUP))
     for seconds, happen in (
         (0.5, partial(network.disable, host)),
@@ -24,6 +24,6 @@ def play_events(network: Network) -> None:
         (4.0, partial(network.disable, uplink)),
         (7.0, partial(network.enable, uplink)),
         (9.0, partial(network.notices.send, Trap.GROUP_DELETED, group)),
-        (ROUND_SECONDS, partial(play_events, network)),
+        (ROUND_SECONDS, partial(play_events, network, host, uplink)),
     ):
         network.schedule(network.now + seconds, happen)

@@ -6,17 +6,13 @@ from collections.abc import Callable, Mapping
 from math import inf
 
 from ibmad.fabric.model import Fabric, Link, Node, Port
-from ibmad.procedures.notices import PortChange, PortKey
+from ibmad.procedures.notices import PortChange
 from ibmad.text import duration
-from ibmad.watch.event import Moment
+from ibmad.watch.event import Moment, PortKey, key_of
 from ibmad.wire.port_codes import PortCapability, PortState
 
 Tell = Callable[[Moment, str, str, tuple[Port, ...]], None]
 """Takes an event's moment, kind, message and ports."""
-
-
-def key_of(port: Port) -> PortKey:
-    return port.node.guid, port.number
 
 
 def _detached(port: Port) -> Port:

@@ -7,6 +7,11 @@ from typing import Any, Literal, NamedTuple
 from ibmad.fabric.model import Port
 
 SeenBy = Literal["notice", "poll"]
+PortKey = tuple[int, int]
+
+
+def key_of(port: Port) -> PortKey:
+    return port.node.guid, port.number
 
 
 class Moment(NamedTuple):

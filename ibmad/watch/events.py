@@ -30,7 +30,6 @@ SAME_CHANGE = 10.0
 """Both switches of a link tell of it, and a switch repeats its trap until the manager has heard it."""
 SA_LAG = 2.0
 """The SA forwards a trap before it has swept, so a port without SMPs waits so long before it asks."""
-_GUID_OF_GID = (1 << 64) - 1
 
 
 class Listener:
@@ -114,7 +113,7 @@ class Listener:
     def _note(self, notice: Notice, moment: Moment) -> None:
         details, trap = notice.details(MgmtClass.SUBN_ADM), notice.trap_number
         if isinstance(details, GidChanged) and trap in (Trap.GID_IN_SERVICE, Trap.GID_OUT_OF_SERVICE):
-            self._changes.presence(int(details.gid) & _GUID_OF_GID, moment, is_in=trap == Trap.GID_IN_SERVICE)
+            self._changes.presence(details.gid.guid, moment, is_in=trap == Trap.GID_IN_SERVICE)
         elif isinstance(details, LocalChange):
             endpoint = self._changes.by_lid.get(details.lid)
             if endpoint and not details.other_local_changes:

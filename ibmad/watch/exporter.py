@@ -31,6 +31,7 @@ class Exporter:
     """A collector for prometheus-client. `connect` is called again after the local port has gone away.
 
     With `phy_interval` each port's link quality is read so often. `labels` go on every series.
+    With `notices` the SA's time the links' falls; call `listen` often between sweeps.
 
     `textfile` is for metrics that are stored and served later, beside other ports'. They have no age, which would
     stand still, and each series names the local port. Until one has been opened that is `wanted_port`, an adapter
@@ -48,6 +49,7 @@ class Exporter:
         phy_interval: float | None = None,
         labels: Mapping[str, str] | None = None,
         textfile: bool = False,
+        notices: bool = False,
         wanted_port: tuple[str | None, int | None] = (None, None),
     ) -> None:
         self._labels, self._textfile = checked_labels((labels or {}).items()), textfile
@@ -60,6 +62,7 @@ class Exporter:
         self._ib: Connection | None = None
         self._monitor: Monitor | None = None
         self._stats = Stats()
+        self._notices = notices
         self._pulses = Pulses()
         self._stock: dict[int, Hardware] = {}
         self._stock_failures: list[Failure] = []
@@ -91,6 +94,18 @@ class Exporter:
             except LocalPortError:
                 self.close()  # the next sweep opens it again, or tells why it cannot
         return failures
+
+    def listen(self) -> None:
+        if self._ib and self._monitor:
+            try:
+                self._monitor.listen()
+            except LocalPortError:
+                self.close()  # the next sweep opens it again, or tells why it cannot
+
+    @property
+    def why_polling(self) -> str | None:
+        """Why no notices come, though they were asked for and the port is open."""
+        return self._monitor.why_polling if self._notices and self._ib and self._monitor else None
 
     def _publish(self, *, with_quality: bool) -> list[Failure]:
         metrics, started = m.Metrics(), time.monotonic()
@@ -124,7 +139,12 @@ class Exporter:
             self._options = with_site_thresholds(self._options, self._ib.source)
             self._ib.engine.stats = self._stats
             self._monitor = self._monitor or Monitor(
-                self._ib, refresh=self._refresh, audited=True, error_details=self._error_details, quality=self._quality
+                self._ib,
+                refresh=self._refresh,
+                audited=True,
+                error_details=self._error_details,
+                quality=self._quality,
+                notices=self._notices,
             )
             self._monitor.reconnect(self._ib)
         ib, sample = self._ib, self._monitor.sample()
@@ -135,6 +155,10 @@ class Exporter:
                 self._quality.lay_over(fabric)
             add_quality(metrics, fabric, self._quality)
         metrics.add("ibmad_source_info", "Whether the fabric is real or simulated.", 1, source=ib.source)
+        if self._notices:
+            metrics.add(
+                "ibmad_notices_subscribed", "Whether the SA's notices time the falls.", int(not self.why_polling)
+            )
         m.add_error_details(metrics, sample.error_details)
         m.add_fabric(metrics, sample)
         if sample.discovery_seconds is not None:

@@ -1,33 +1,42 @@
-"""How often each cable went down, and for how long, as far as the samples show."""
+"""How often each cable went down, and for how long, as far as the samples and the SA's notices show."""
 
 from __future__ import annotations
 
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.fabric.plan import End
+from ibmad.watch.event import Event, PortKey, key_of
 from ibmad.wire.port_codes import PortState
-
-_Key = tuple[int, int]
 
 
 class CableHistory:
     """It holds no Port, which would keep a whole earlier fabric alive."""
 
-    __slots__ = ("_counted", "_downed", "down_seconds", "downs", "ends", "is_down")
+    __slots__ = ("_counted", "_downed", "_timed_to", "down_seconds", "downs", "ends", "is_down")
 
     def __init__(self, link: Link) -> None:
         self.ends = _ends(link)
         self.downs = 0
         self.down_seconds = 0.0
-        """From the first sample that found it down to the first that did not."""
+        """From notice to notice; or else from the first sample that found it down to the first that did not."""
+        self._timed_to = 0.0
         self.is_down = False
         self._downed: tuple[int | None, ...] = (None, None)
         """Each end's LinkDownedCounter when it was last read."""
         self._counted = 0
         """Falls that were seen, and that the counters have yet to show."""
 
-    def fell(self) -> None:
+    def pass_time(self, now: float) -> None:
+        if self.is_down and now > self._timed_to:
+            self.down_seconds += now - self._timed_to
+            self._timed_to = now
+
+    def rose(self, now: float) -> None:
+        self.pass_time(now)
+        self.is_down = False
+
+    def fell(self, now: float) -> None:
         if not self.is_down:
-            self.is_down = True
+            self.is_down, self._timed_to = True, now
             self.downs += 1
             self._counted += 1
 
@@ -53,23 +62,28 @@ def _ends(link: Link) -> tuple[End, End]:
     return a, b
 
 
-def _key(port: Port) -> _Key:
-    return port.node.guid, port.number
-
-
 class History:
     def __init__(self) -> None:
         self.up: dict[Link, CableHistory] = {}
         self.gone: dict[CableHistory, list[Port]] = {}
         """The cables that the fabric now lacks, with those of their ports that it has."""
-        self._cables: dict[tuple[_Key, _Key], CableHistory] = {}
-        self._time: float | None = None
+        self._cables: dict[tuple[PortKey, PortKey], CableHistory] = {}
+        self._time = 0.0
 
     def pass_time(self, now: float) -> None:
-        for cable in self.gone:
-            if cable.is_down and self._time is not None:
-                cable.down_seconds += now - self._time
+        for cable in self._cables.values():
+            cable.pass_time(now)
         self._time = now
+
+    def note(self, event: Event) -> bool:
+        """Returns whether it is about a link."""
+        if event.kind not in ("link-down", "link-up"):
+            return False
+        a, b = event.ports
+        if cable := self._cables.get((key_of(a), key_of(b))):
+            change = cable.fell if event.kind == "link-down" else cable.rose
+            change(event.clock)
+        return True
 
     def lay_over(self, fabric: Fabric) -> None:
         """A cable is down if an end says so, unknown if neither was read, and forgotten once a port has another."""
@@ -77,7 +91,7 @@ class History:
         self._cables, self.up, self.gone = {}, {}, {}
         for found in fabric.links():
             link = Link.at(found.a)  # with its ends in the same order in every sample
-            key = _key(link.a), _key(link.b)
+            key = key_of(link.a), key_of(link.b)
             cable = earlier.pop(key, None) or CableHistory(link)
             cable.ends = _ends(link)
             cable.is_down = False
@@ -91,7 +105,7 @@ class History:
             self._cables[key] = cable
             self.gone[cable] = ports
             if any(port.state == PortState.DOWN for port in ports):
-                cable.fell()
+                cable.fell(self._time)
             else:
                 cable.is_down = False
 

@@ -20,6 +20,7 @@ from ibmad.watch.recheck import Recheck
 
 if TYPE_CHECKING:
     from ibmad.connection import Connection
+    from ibmad.watch.events import Listener
     from ibmad.watch.quality import QualityReading, QualityWatch
     from ibmad.wire.perf_details import PortRcvErrorDetails
 
@@ -54,6 +55,7 @@ class Monitor:
 
     With `hosts` it keeps to the links that their traffic crosses, as the tables have them at each discovery.
     With `quality` the samples also hold what `read_quality` has read between them.
+    With `notices` it subscribes to the SA's until the connection closes; call `listen` often between samples.
     """
 
     def __init__(
@@ -65,6 +67,7 @@ class Monitor:
         error_details: bool = False,
         hosts: HostList | None = None,
         quality: QualityWatch | None = None,
+        notices: bool = False,
     ) -> None:
         self.ib, self.refresh, self.audited = ib, refresh, audited
         self.error_details, self.quality = error_details, quality
@@ -74,24 +77,58 @@ class Monitor:
         self._holes: list[Failure] = []
         self._turns: Iterator[Port] = iter(())
         self._due = float("-inf")
+        self._listener = self._subscribe() if notices else None
+
+    def _subscribe(self) -> Listener:
+        from ibmad.watch.events import Listener  # off the start-up path
+        from ibmad.wire.notice import Trap
+
+        listener = Listener(self.ib, Trap.LINK_STATE_CHANGED, partial=self._hosts is not None)
+        listener.subscription.keep()
+        return listener
+
+    @property
+    def why_polling(self) -> str | None:
+        """Why only the samples time the links' falls. None while it gets the SA's notices."""
+        return self._listener.subscription.problem if self._listener else "notices were not asked for"
+
+    def listen(self) -> None:
+        """Take the notices that have come, without waiting."""
+        if self._listener:
+            self._listener.listen(0)
+            if self._note_events(self._listener) or self._listener.stale:
+                self._due = float("-inf")
+
+    def _note_events(self, listener: Listener) -> bool:
+        """Returns whether any was about a link. What only a sweep has found, the history sees for itself."""
+        noted = [self.history.note(event) for event in listener.events if event.seen_by == "notice"]
+        listener.events.clear()
+        return any(noted)
 
     def reconnect(self, ib: Connection) -> None:
         """Go on with another connection, keeping the links' history."""
+        is_new = ib is not self.ib
         self.ib, self._meter, self._due = ib, RateMeter(), float("-inf")
+        if self._listener and is_new:
+            self._listener.subscription.close()
+            self._listener = self._subscribe()
 
     def sample(self) -> Sample:
         clock = self.ib.engine.transport.now
         started = clock()
+        self.listen()
         self.history.pass_time(started)
         discovery = self._discover() if started >= self._due else None
         check = self._sweep()
         if check.stale and discovery is None:
+            self.listen()
             discovery, check = self._discover(), self._sweep()
         if check.stale:
             self._due = started
         fabric = self._fabric
         fabric.failures = [*self._holes, *check.survey.failures, *(perf.disown_shared(fabric) if self._shared else ())]
         fabric.time = now = time.time()
+        self.listen()  # before the counters tell of the same falls
         self.history.read()
         pairs = self._meter.take(fabric.counted_ports())
         details = {port: record for port, record in check.error_details.items() if port.counters}
@@ -113,6 +150,9 @@ class Monitor:
         self._holes, self._shared = fabric.failures, bool(fabric.shared_lids())
         self._probes = [port for node in fabric.switches for port in node.ports.values() if port.number and port.state]
         self._turns = cycle(self._probes)
+        if self._listener:
+            self._listener.take(fabric)
+            self._note_events(self._listener)
         self.history.lay_over(fabric)
         self._due = clock() + (self.refresh if fabric.complete else min(self.refresh, REFRESH_WITH_HOLES))
         if not fabric.links():

@@ -13,7 +13,7 @@ class Watching:
     def __init__(self, lab, *options, reports=True):
         self.lab = lab
         # ibsim hands a request only to a client that claims to be a subnet manager.
-        env = lab.env | {"SIM_HOST": ident("node2").strip('"')} | ({"SIM_SET_ISSM": "1"} if reports else {})
+        env = lab.env | {"SIM_HOST": ident("host2").strip('"')} | ({"SIM_SET_ISSM": "1"} if reports else {})
         self.process = lab.start("events", [IBMAD, "events", "--json", *options], env)
 
     def text(self):
@@ -37,24 +37,24 @@ class Watching:
 
 
 def subscriptions(lab):
-    return lab.run("saquery", "IIR", host=ident("node3").strip('"')).stdout.count("InformInfoRecord dump")
+    return lab.run("saquery", "IIR", host=ident("host3").strip('"')).stdout.count("InformInfoRecord dump")
 
 
 def test_a_cable_is_named_from_its_report_before_and_after_a_failover():
     with Ibsim(SMALL, sm="none") as lab:
-        pair = TwoManagers(lab, ident("node1").strip('"'), ident("node4").strip('"'))
+        pair = TwoManagers(lab, ident("host1").strip('"'), ident("host4").strip('"'))
         watching = Watching(lab, "--poll", "3600")
         watching.subscribed(1)
         assert subscriptions(lab) == 1
-        down = watching.after(f"Unlink {ident('node3')}[1]", "link-down")
-        assert ("node3", 1) in places(down) and len(places(down)) == 2
+        down = watching.after(f"Unlink {ident('host3')}[1]", "link-down")
+        assert ("host3", 1) in places(down) and len(places(down)) == 2
         assert down["seen_by"] == "notice"
-        up = watching.after(f"ReLink {ident('node3')}[1]", "link-up")
+        up = watching.after(f"ReLink {ident('host3')}[1]", "link-up")
         assert (places(up), up["seen_by"]) == (places(down), "notice")
 
         pair.fail_over()
         watching.subscribed(2)
-        assert any("is now on node4" in event["message"] for event in watching.events("subnet-manager"))
+        assert any("is now on host4" in event["message"] for event in watching.events("subnet-manager"))
         assert subscriptions(lab) == 1
         down = watching.after(f"Unlink {ident('spine1')}[1]", "link-down")
         assert ({name for name, _ in places(down)}, down["seen_by"]) == ({"leaf1", "spine1"}, "notice")
@@ -63,7 +63,7 @@ def test_a_cable_is_named_from_its_report_before_and_after_a_failover():
         assert watching.process.wait(30) == 0, watching.text()
         assert len(watching.events("link-down")) == 2
         assert not watching.events("link-changed")
-        until(lambda: "NodeRecord" in lab.run("saquery", "1", host=ident("node3").strip('"')).stdout)
+        until(lambda: "NodeRecord" in lab.run("saquery", "1", host=ident("host3").strip('"')).stdout)
         assert subscriptions(lab) == 0
 
 
@@ -71,6 +71,6 @@ def test_the_poll_finds_what_an_accepted_subscription_does_not_deliver():
     with Ibsim(SMALL, sm="stay") as lab:
         watching = Watching(lab, "--poll", "0.3", reports=False)
         watching.subscribed(1)
-        down = watching.after(f"Unlink {ident('node3')}[1]", "link-down")
-        assert ("node3", 1) in places(down)
+        down = watching.after(f"Unlink {ident('host3')}[1]", "link-down")
+        assert ("host3", 1) in places(down)
         assert down["seen_by"] == "poll"

@@ -16,7 +16,7 @@ from ibmad.watch.labels import checked_labels, parse_label
 from ibmad_cli.commands.audit import audit_options, standard_options
 from ibmad_cli.options import OUTPUT, SECONDS, Command, Parsed
 from ibmad_cli.output import note, write
-from ibmad_cli.pace import beats, stop_on_sigterm
+from ibmad_cli.pace import ONLY_SAMPLES, beats, listening, stop_on_sigterm
 from ibmad_cli.phy_options import SHARE_OF_INTERVAL, phy_options
 from ibmad_cli.session import Session
 
@@ -94,6 +94,7 @@ def exporter(
             phy_interval=phy_interval,
             labels=checked_labels(labels),
             textfile=once,
+            notices=not once,
             wanted_port=_wanted_port(session),
         )
     ) as source:
@@ -121,12 +122,15 @@ def exporter(
         told: list[str] = []
         remarked: set[str] = set()
         with closing(server.socket), suppress(KeyboardInterrupt):
-            for _ in beats(session, interval, None):
+            for _ in beats(session, interval, None, listening(source.listen)):
                 failures = source.sweep(spare_seconds=interval * SHARE_OF_INTERVAL)
-                for remark in source.remarks:
+                remarks = list(source.remarks)
+                if source.why_polling:
+                    remarks.append(f"{ONLY_SAMPLES}: {source.why_polling}")
+                for remark in remarks:
                     if remark not in remarked:
                         note(remark)
-                remarked = set(source.remarks)
+                remarked = set(remarks)
                 messages = [failure.message for failure in failures]
                 if messages == told:
                     continue

@@ -14,7 +14,8 @@ from ibmad.watch.monitor import Monitor
 from ibmad.watch.quality import QualityWatch
 from ibmad_cli.ber_option import ber_limit_option
 from ibmad_cli.options import SECONDS, Command, host_options
-from ibmad_cli.pace import beats, stop_on_sigterm
+from ibmad_cli.output import note
+from ibmad_cli.pace import ONLY_SAMPLES, beats, listening, stop_on_sigterm
 from ibmad_cli.phy_options import SHARE_OF_INTERVAL, phy_options
 from ibmad_cli.session import UNKNOWN, Session
 
@@ -58,7 +59,9 @@ def top(
         raise InputError("--sort ber and --ber-limit go with --phy")
     quality = None if phy_interval is None else QualityWatch(phy_interval, BerLimits(ber_limits))
     order = order or ("ber" if quality else "traffic")
-    monitor = Monitor(session.connect(progress=False), refresh=refresh, hosts=hosts, quality=quality)
+    monitor = Monitor(session.connect(progress=False), refresh=refresh, hosts=hosts, quality=quality, notices=True)
+    if monitor.why_polling:
+        note(f"{ONLY_SAMPLES}: {monitor.why_polling}")
     most = None if count is None else count + 1  # the first sweep gives no rates
     status = 0
 
@@ -75,12 +78,12 @@ def top(
             from ibmad_cli.screen import Screen
 
             with Screen(session, order, words, limit, stays=count is not None, phy=quality is not None) as screen:
-                for beat in beats(session, interval, most, screen.wait):
+                for beat in beats(session, interval, most, listening(monitor.listen, screen.wait)):
                     screen.show(sample := monitor.sample())
                     status = 0 if sample.fabric.complete else UNKNOWN
                     read_quality(beat)
             return status
-        for beat in beats(session, interval, most):
+        for beat in beats(session, interval, most, listening(monitor.listen)):
             sample = monitor.sample()
             status = 0 if sample.fabric.complete else UNKNOWN
             if beat:

@@ -1,0 +1,182 @@
+import json
+from itertools import islice
+
+import pytest
+
+import ibmad
+from ibmad import EventFeed, Monitor
+from ibmad.sim.demo import FAST
+from ibmad.watch.exporter import Exporter
+from ibmad.wire.notice import BadMKey, LinkStateChanged, Trap, UnknownTrap
+from tests.support.world import command
+
+KEY = 0x5EC2E75EC2E75EC2
+
+
+@pytest.fixture
+def world(demo):
+    demo.network.notices.when_watched = None
+    return demo
+
+
+def during(feed, seconds):
+    """All that the feed tells of until it has been quiet for so long."""
+    events = []
+    while more := feed.wait(seconds):
+        events += more
+    return events
+
+
+def told(events):
+    return [(event.kind, event.seen_by, *(str(port.node) for port in event.ports)) for event in events]
+
+
+def test_a_cable_between_switches_is_one_event_though_both_tell_of_it(world):
+    port = world["leaf01"].ports[11]  # the route to its far end crosses it
+    with EventFeed(world.ib) as feed:
+        world.network.disable(port)
+        started = world.transport.now()
+        assert told(feed.wait(1)) == [("link-down", "notice", "leaf01", "spine01")]
+        assert world.transport.now() - started < 1
+        assert not during(feed, 5)
+        world.network.enable(port)
+        assert told(during(feed, 5)) == [("link-up", "notice", "leaf01", "spine01")]
+    assert not world.network.notices.subscriptions
+
+
+def test_a_host_that_moves_is_named_at_its_new_port(world):
+    host = world["node06"].ports[1]
+    with EventFeed(world.ib) as feed:
+        world.network.unplug(host)
+        assert [event.kind for event in during(feed, 2)] == ["link-down", "host-out"]
+        world.network.link(world["leaf03"].ports[7], host, FAST)
+        events = during(feed, 2)
+    assert sorted(told(events)) == [
+        ("host-in", "notice", "node06 mlx5_0"),
+        ("link-up", "notice", "leaf03", "node06 mlx5_0"),
+    ]
+
+
+def test_a_switch_that_is_cut_off_leaves_with_its_hosts(world):
+    with EventFeed(world.ib) as feed:
+        for number in (11, 12):
+            world.network.disable(world["leaf03"].ports[number])
+        assert sorted(e.kind for e in during(feed, 5)) == [*["host-out"] * 4, *["link-down"] * 2, "switch-out"]
+        for number in (11, 12):
+            world.network.enable(world["leaf03"].ports[number])
+        assert sorted(e.kind for e in during(feed, 5)) == [*["host-in"] * 4, *["link-up"] * 2, "switch-in"]
+
+
+def test_what_is_only_unread_is_neither_down_nor_new(world):
+    world["leaf02"].silent = True
+    with EventFeed(world.ib, poll=1) as feed:
+        world["leaf02"].silent, world["leaf03"].silent = False, True
+        assert not during(feed, 10)
+        assert feed.failures
+        world["leaf03"].silent = False
+        assert not during(feed, 10)
+        assert not feed.failures
+
+
+def test_a_failover_renews_the_subscription_and_sweeps_the_gap(world):
+    with EventFeed(world.ib, poll=3600) as feed:
+        world.network.sm = world["node02"].ports[1]
+        world.network.disable(world["node06"].ports[1])
+        events = told(during(feed, 2))
+        assert ("subnet-manager", "poll", "node02 mlx5_0", "node01 mlx5_0") in events
+        assert ("link-down", "poll", "leaf02", "node06 mlx5_0") in events
+        world.network.enable(world["node06"].ports[1])
+        assert told(during(feed, 2))[0] == ("link-up", "notice", "leaf02", "node06 mlx5_0")
+
+
+def test_a_forgotten_subscription_is_renewed(world):
+    with EventFeed(world.ib) as feed:
+        world.network.notices.subscriptions.clear()
+        feed.wait(11)
+        assert world.network.notices.subscriptions
+
+
+@pytest.mark.parametrize("cause", ["another program", "no subnet manager", None])
+def test_it_polls_where_no_notices_come(world, cause):
+    world.transport.reports_taken = cause == "another program"
+    world.network.notices.muted = cause is None
+    if cause == "no subnet manager":
+        world.network.sm = None
+    said = []
+    with EventFeed(world.ib, tell=said.append) as feed:
+        world.network.disable(world["node06"].ports[1])
+        assert told(feed.wait(6 if cause else 61))[0] == ("link-down", "poll", "leaf02", "node06 mlx5_0")
+    assert len(said) == 1
+    assert (cause or "subscribed to") in said[0]
+
+
+def test_a_port_without_smps_follows_the_sa(world):
+    world.transport.has_smi = False
+    with EventFeed(world.ib) as feed:
+        world.network.disable(world["node06"].ports[1])
+        assert ("link-down", "notice", "leaf02", "node06 mlx5_0") in told(during(feed, 5))
+
+
+def test_a_flap_that_is_over_names_its_switch_and_a_repeated_report_counts_once(world):
+    notices = world.network.notices
+    with EventFeed(world.ib) as feed:
+        notices.send(Trap.LINK_STATE_CHANGED, LinkStateChanged(lid=2))
+        notices.send(1144, UnknownTrap(), 3)
+        notices.reports += [notices.reports[-1], notices.reports[-1][:70]]
+        assert told(during(feed, 1)) == [("link-changed", "notice", "leaf02"), ("notice", "notice", "leaf03")]
+
+
+def test_no_key_shows_in_an_event_or_a_capture(tmp_path):
+    with ibmad.connect(demo=True, capture=tmp_path / "c.pcap") as ib, EventFeed(ib) as feed:
+        ib.engine.transport._inner.network.notices.send(Trap.BAD_M_KEY, BadMKey(lid=10, m_key=KEY), 1)
+        (event,) = islice(feed, 1)
+    assert event.message == "leaf01 was sent a wrong M_Key by node02 mlx5_0 port 1"
+    assert KEY.to_bytes(8) not in (tmp_path / "c.pcap").read_bytes()
+    assert "Report(Notice)" in command("decode", tmp_path / "c.pcap").out
+
+
+def test_the_command_prints_lines_in_which_names_stay_text(demo):
+    demo["node14"].description = b"node14\x1b[2J\nx"
+    result = demo.run("events", "--count", 1)
+    assert result.out.endswith("link-down       leaf04 port 2 <-> node14\\x1b[2J\\nx port 1 went down\n")
+    assert not demo.network.notices.subscriptions
+
+
+def test_json_lines_end_after_a_duration(demo):
+    result = demo.run("events", "--json", "--duration", 0.8)
+    lines = list(map(json.loads, result.out.splitlines()))
+    assert [line["kind"] for line in lines] == ["link-down", "host-out"]
+    assert {"time", "message", "ports"} <= set(lines[0])
+    assert result.status == 0
+
+
+def flap(world, watcher, seconds):
+    port = world["node06"].ports[1]
+    world.ib.pause(3)
+    world.network.disable(port)
+    watcher.listen()
+    world.ib.pause(seconds)
+    world.network.enable(port)
+    watcher.listen()
+    world.ib.pause(3)
+
+
+def test_the_monitor_times_falls_between_its_samples(world):
+    monitor = Monitor(world.ib, notices=True)
+    monitor.sample()
+    flap(world, monitor, 1.5)
+    flap(world, monitor, 2)
+    (cable,) = (cable for cable in monitor.sample().history.up.values() if cable.downs)
+    assert (cable.downs, cable.down_seconds) == (2, pytest.approx(3.5, abs=0.1))
+
+
+def test_the_exporter_does_too_and_unsubscribes(world):
+    exporter = Exporter(lambda: world.ib, notices=True)
+    exporter.sweep()
+    flap(world, exporter, 4)
+    exporter.sweep()
+    values = {metric.name: max(s.value for s in metric.samples) for metric in exporter.collect() if metric.samples}
+    assert values["ibmad_link_down_seconds"] == pytest.approx(4, abs=0.1)
+    assert values["ibmad_notices_subscribed"] == 1
+    exporter.close()
+    assert not world.network.notices.subscriptions
