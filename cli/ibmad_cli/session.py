@@ -85,7 +85,7 @@ class Session:
             if settings.saved is not None:
                 raise InputError(
                     "--from goes with discover, links, nodes, plan, inventory, cable, routes, shape, sm, "
-                    "partitions, trace and audit; --sim simulates one"
+                    "partitions, multicast, trace and audit; --sim simulates one"
                 )
             self.connection = ibmad.connect(**settings.connection)
             self._via = str(self.connection.local_port)
