@@ -169,7 +169,8 @@ def sm_info(network: Network, port: SimPort) -> SMInfo | None:
     if port is network.sm:
         count += work.swept(network.nodes, network.now)
     priority = work.priorities.get(port, 0)
-    return SMInfo(guid=port.guid, sm_key=network.sa_key, act_count=count % 2**32, priority=priority, sm_state=state)
+    info = SMInfo(guid=port.guid, sm_key=network.sa_key, act_count=count % 2**32, priority=priority)
+    return info.replace(sm_state=state)
 
 
 def _answer_sm_info(network: Network, port: SimPort) -> SMInfo | Status:

@@ -20,7 +20,9 @@ def _warning(port: Port, what: str, advice: str) -> Finding:
 
 @check(_NAME, needs=[facets.MANAGERS], order=10)
 def stuck_master(fabric: Fabric, options: AuditOptions) -> Results:
-    for earlier in filter(None, (options.pulse, options.first_sample, options.baseline)):
+    for earlier in (options.pulse, options.first_sample, options.baseline):
+        if earlier is None:
+            continue
         for master in managers_of(fabric, earlier).in_state("master"):
             if master.stuck:
                 advice = "Read its log, and restart it unless it is still computing routes."
