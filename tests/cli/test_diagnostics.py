@@ -110,3 +110,9 @@ def test_sa_takes_names(demo):
     assert demo.ib.sa("PathRecord", sgid="node01", dgid=demo.ib.find("node02")).records[0].dlid == lid
     with pytest.raises(NotFoundError, match="2 nodes match"):
         demo.ib.sa("NodeRecord", lid="node[02-03]")
+
+
+def test_cc_key_from_the_managers_file(demo, tmp_path):
+    demo["leaf01"].keys[MgmtClass.CONGESTION] = 5
+    (tmp_path / "guid2cckey").write_text(f"{demo['leaf01'].ports[0].guid:#018x} 0x0000000000000005\n")
+    assert demo.run("cc", "CongestionInfo", "leaf01", "--key-dir", tmp_path).status == 0
