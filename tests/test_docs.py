@@ -47,6 +47,7 @@ SCRIPTS = {
         "restored: True",
         "storage-sw2 42",
     ],
+    "services": ["lost leaf03 port 11 spine01 port 3"],
     "jobs": ["node09 mlx5_0 port 1 6"],
     "cables": ["[34] 1/17/2", "e-05", "2e-05 over"],
     "architecture": ["True 80000000", "'link-retrained'"],

@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.measure import IBMAD
 from ibmad.wire.mad import Method, MgmtClass
+from ibmad.wire.notice import InformInfo
 from ibmad.wire.vendor import REGISTER_TLVS
 from ibmad_cli.main import cli
 from tests.support.world import World, command
@@ -88,6 +89,11 @@ def test_reads_never_write(demo, words):
     assert demo.transport.sent, result.err
     assert result.status < 3 or words.startswith("dm "), result.err  # the demo has no device management agent
     changes = [h for h in demo.transport.headers() if h.method not in (Method.GET, Method.GET_TABLE)]
+    if words.startswith("top "):  # it subscribes to the SA's notices, and leaves no subscription behind
+        changes = [
+            h for h in changes if (h.mgmt_class, h.attribute_id) != (MgmtClass.SUBN_ADM, InformInfo.ATTRIBUTE_ID)
+        ]
+        assert not demo.network.notices.subscriptions
     assert all(
         h.attribute_id == REGISTER_TLVS or (h.mgmt_class, h.attribute_id) == (MgmtClass.BM, 0x21) for h in changes
     )
