@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from benchmarks.fattree import fattree
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.wire.mad import MgmtClass
@@ -13,6 +15,7 @@ from tests.procedures.test_faults import topology
 from tests.procedures.test_identity import LEAF2
 from tests.support.outside import SMALL, Ibsim, dotted, found, ident
 from tests.support.world import cables
+from tests.watch.test_exporter import flat, values
 
 
 def test_a_name_adds_nothing_to_a_dump_for_us_or_for_ibsim():
@@ -61,10 +64,11 @@ def test_portcounters_and_the_exporter_show_them_on_ibsim(ibsim):
     rows = {row["port"]: row["counters"] for row in ibsim.json("portcounters", "leaf1")["ports"]}
     assert list(rows) == [1, 2, 7, 8]
     assert rows[2]["link_downed_counter"] >= 200
-    metrics = ibsim.ibmad("exporter", "--once").stdout
-    assert 'infiniband_switch_port_link_downed_total{guid="0x0002c90300000010",port="2"} 20' in metrics
+    samples = flat(text_string_to_metric_families(ibsim.ibmad("exporter", "--once").stdout))
+    port = {"guid": "0x0002c90300000010", "port": "2"}
+    assert values(samples, "infiniband_switch_port_link_downed_total", **port) == [rows[2]["link_downed_counter"]]
     # Nobody saw this link go, and an alert for each cable that was ever pulled would be a false alarm.
-    assert 'infiniband_switch_port_state{guid="0x0002c90300000010",port="2"}' not in metrics
+    assert values(samples, "infiniband_switch_port_state", **port) == []
 
 
 def test_ibsim_dropping_one_packet_in_a_hundred_at_three_switches(tmp_path):
