@@ -96,7 +96,7 @@ def multicast_of(fabric: Fabric) -> MulticastGroups:
     """The groups of a fabric that was swept with the facet, by MLID."""
     multicast = facets.MULTICAST.of(fabric)
     if multicast is None:
-        raise InputError("it holds no multicast groups: take the snapshot with --multicast")
+        raise InputError("no multicast groups were read: take a snapshot with --multicast")
     ports = ports_by_guid(fabric)
     places = {guid: place for place, guid in enumerate(sorted(ports, key=lambda guid: natural(ports[guid].node.name)))}
     groups = []

@@ -61,8 +61,8 @@ def records(groups: list[SimGroup], asker: SimPort, prefix: int, *, trusted: boo
 def build_tables(groups: list[SimGroup]) -> Tables:
     last_hops: dict[int, list[SimPort]] = {}
     for group in groups:
-        ports = [port if port.node.is_switch else port.peer for port in group.present]
-        last_hops.setdefault(group.settings.mlid, []).extend(port for port in ports if port and port.node.is_switch)
+        ends = [port if port.node.is_switch else port.peer for port in group.present]
+        last_hops.setdefault(group.settings.mlid, []).extend(end for end in ends if end and end.node.is_switch)
     tables: Tables = {}
     for mlid, ports in last_hops.items():
         if len(set(ports)) > 1:

@@ -4,6 +4,7 @@ import pytest
 
 from ibmad import facets
 from ibmad.procedures import multicast as reading
+from ibmad.sim import sma
 from ibmad.sim.multicast import ipoib_group
 from ibmad.wire.mad import MgmtClass
 from ibmad.wire.port_codes import Mtu
@@ -112,3 +113,13 @@ def test_the_demo_and_a_job(demo):
     assert judged(demo)[0] == []
     gaps = demo.run("--json", "audit", "--full", "--hosts", "node[01-02]").json["not_checked"]
     assert {"check": "multicast", "reason": "it needs the whole fabric"} in gaps
+
+
+def test_a_switch_forwards_nothing_past_its_top(joined, monkeypatch):
+    usual = sma.switch_info
+    monkeypatch.setattr(sma, "switch_info", lambda *args: usual(*args).replace(multicast_fdb_top=MLID))
+    assert judged(joined) == ([], [])
+    group = joined.network.groups[0]
+    group.settings = group.settings.replace(mlid=MLID + 1)
+    joined.network.changed()
+    assert ["misses its member" in message for message in judged(joined)[0]] == [True] * 4

@@ -139,3 +139,15 @@ def test_ibdmchk_agrees_on_a_loop_and_a_cut():
             errors = ibdmchk_errors(lab)
             assert ours in finding["message"]
             assert theirs in errors and bool(errors) == bool(theirs), errors
+
+
+def test_high_ports_and_later_blocks_are_read_as_opensm_wrote_them(tmp_path):
+    text = SMALL.read_text().replace("Switch\t8", "Switch\t36").replace("[7]", "[19]").replace("[8]", "[35]")
+    (tmp_path / "wide.net").write_text(text)
+    with Ibsim(tmp_path / "wide.net", sm="stay") as lab:
+        assert all(join(lab, host, *(f"ff12::{n}" for n in range(1, 35))) for host in ("host1", "host4"))
+        assert findings(lab, "--sa-key", 1) == []
+        lab.json("snapshot", "s.json", "--multicast")
+        leaf1 = json.loads((lab.folder / "s.json").read_text())["records"]["multicast"]["tables"]["0x0002c90300000010"]
+    assert list(map(int, leaf1)) == list(range(0xC001, 0xC023))
+    assert all(ports in ([1, 19], [1, 35]) for ports in leaf1.values())
