@@ -43,7 +43,7 @@ _HOMES = {
     "ibmad.fabric.model": "Fabric Failure Link Node Port Reading",
     "ibmad.fabric.partitions": "Partition Partitions partitions_of",
     "ibmad.fabric.trace": "Trace trace_in",
-    "ibmad.fabric.multicast": "MulticastGroup MulticastGroups multicast_of",
+    "ibmad.fabric.multicast_groups": "MulticastGroup MulticastGroups multicast_of",
     "ibmad.fabric.plan": "Plan",
     "ibmad.fabric.routes": "Route RouteTable routes_of",
     "ibmad.fabric.saved_inventory": "saved_inventory",
@@ -162,9 +162,9 @@ if TYPE_CHECKING:
     from ibmad.fabric.model import Node as Node
     from ibmad.fabric.model import Port as Port
     from ibmad.fabric.model import Reading as Reading
-    from ibmad.fabric.multicast import MulticastGroup as MulticastGroup
-    from ibmad.fabric.multicast import MulticastGroups as MulticastGroups
-    from ibmad.fabric.multicast import multicast_of as multicast_of
+    from ibmad.fabric.multicast_groups import MulticastGroup as MulticastGroup
+    from ibmad.fabric.multicast_groups import MulticastGroups as MulticastGroups
+    from ibmad.fabric.multicast_groups import multicast_of as multicast_of
     from ibmad.fabric.partitions import Partition as Partition
     from ibmad.fabric.partitions import Partitions as Partitions
     from ibmad.fabric.partitions import partitions_of as partitions_of

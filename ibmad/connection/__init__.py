@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.job import HostList, JobPart
     from ibmad.fabric.managers import Managers
     from ibmad.fabric.model import Fabric, Port, Reading
-    from ibmad.fabric.multicast import MulticastGroups
+    from ibmad.fabric.multicast_groups import MulticastGroups
     from ibmad.fabric.partitions import Partitions
     from ibmad.fabric.routes import RouteTable
     from ibmad.fabric.targets import TargetLike

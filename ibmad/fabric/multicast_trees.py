@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from ibmad.fabric.model import Fabric, Node, Port
-from ibmad.fabric.multicast import Multicast, ports_by_guid
+from ibmad.fabric.multicast import Multicast
+from ibmad.fabric.multicast_groups import ports_by_guid
 from ibmad.text import guid_text
 from ibmad.wire.sa import JoinState
 

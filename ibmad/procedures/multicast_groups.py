@@ -8,7 +8,8 @@ from ibmad.engine.tasks import gather_all
 from ibmad.errors import MadError
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric
-from ibmad.fabric.multicast import FIRST_MLID, LAST_MLID, GroupRecord, Multicast, MulticastGroups, multicast_of
+from ibmad.fabric.multicast import FIRST_MLID, LAST_MLID, GroupRecord, Multicast
+from ibmad.fabric.multicast_groups import MulticastGroups, multicast_of
 from ibmad.procedures.discovery import Depth, discover
 from ibmad.procedures.sa import Table, query, sa_address
 from ibmad.procedures.survey import Survey

@@ -7,7 +7,8 @@ from ibmad.audit.findings import Finding, Measure, NotChecked, Results, cable_of
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port
-from ibmad.fabric.multicast import Multicast, MulticastGroup, multicast_of
+from ibmad.fabric.multicast import Multicast
+from ibmad.fabric.multicast_groups import MulticastGroup, multicast_of
 from ibmad.fabric.multicast_trees import TreeFault, tables_by_switch, tree_faults
 from ibmad.text import counted, listed
 from ibmad.wire.addressing import PathRate, PKey
