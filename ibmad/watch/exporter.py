@@ -34,8 +34,8 @@ class Exporter:
     With `notices` the SA's time the links' falls; call `listen` often between sweeps.
 
     `textfile` is for metrics that are stored and served later, beside other ports'. They have no age, which would
-    stand still, and each series names the local port. Until one has been opened that is `wanted_port`, an adapter
-    and a number.
+    stand still. A second fabric's port has to be named, so where `wanted_port` names an adapter or a number, each
+    series names the local port too.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class Exporter:
         wanted_port: tuple[str | None, int | None] = (None, None),
     ) -> None:
         self._labels, self._textfile = checked_labels((labels or {}).items()), textfile
-        if textfile:
+        if textfile and wanted_port != (None, None):
             self._labels[LOCAL_PORT] = port_label(*wanted_port)
         self._connect, self._options, self._refresh = connect, options, refresh
         self._inventory, self._error_details = inventory, error_details
@@ -134,7 +134,7 @@ class Exporter:
     def _read(self, metrics: m.Metrics, *, with_quality: bool) -> list[Failure]:
         if self._ib is None or self._monitor is None:
             self._ib = self._connect()
-            if self._textfile:
+            if LOCAL_PORT in self._labels:
                 self._labels[LOCAL_PORT] = port_label(self._ib.local_port.device, self._ib.local_port.number)
             self._options = with_site_thresholds(self._options, self._ib.source)
             self._ib.engine.stats = self._stats

@@ -34,7 +34,7 @@ def test_mlx5s_port_counters_do_not_pass_as_error_details(small, mask):
     lines = small.run("exporter", "--once", "--rcv-err-details").out.splitlines()
     details = [line for line in lines if line.startswith("infiniband_hca_port_local_physical_errors_total")]
     assert [line.split()[-1] for line in details] == ["0.0"] * 3
-    assert 'ibmad_sweep_complete{local_port="sim0/1"} 1.0' in lines
+    assert "ibmad_sweep_complete 1.0" in lines
     for attribute in ("PortRcvErrorDetails", "PortXmitDiscardDetails", "PortExtendedSpeedsCounters"):
         assert small.run("perf", attribute, 12).status == 3
 

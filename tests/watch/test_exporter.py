@@ -67,7 +67,7 @@ def test_two_nodes_with_one_guid_give_no_series_twice(small):
 def test_the_textfile(small):
     assert small.run("exporter", "--once", "--output", "ib.prom").out == ""
     assert [path.name for path in Path().iterdir()] == ["ib.prom"]
-    assert 'ibmad_sweep_complete{local_port="sim0/1"} 1.0' in Path("ib.prom").read_text()
+    assert "ibmad_sweep_complete 1.0" in Path("ib.prom").read_text()
 
 
 def test_a_scrape_sends_nothing_and_the_port_may_go_and_come(small):

@@ -17,7 +17,7 @@ EVERYTHING = ("--inventory", "--rcv-err-details", "--phy")
 
 
 def test_every_series_of_a_file_has_the_labels_and_none_of_ours_can_be_given(demo):
-    samples = once(demo, *EVERYTHING, "--label", "fabric=a=b", "--label", " site = Zürich ")
+    samples = once(demo, *EVERYTHING, "-C", "sim0", "--label", "fabric=a=b", "--label", " site = Zürich ")
     common = {"fabric": "a=b", "site": "Zürich", "local_port": "sim0/1"}
     assert [sample for sample in samples if not common.items() <= sample.labels.items()] == []
     assert {name for sample in samples for name in sample.labels} - OWN_LABELS == {"fabric", "site"}

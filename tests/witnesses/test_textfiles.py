@@ -26,7 +26,8 @@ def write(lab, device, *args, seconds_ago=0):
         mock.patch.object(type(world.transport), "local_port", port),
         mock.patch("time.time", return_value=time.time() - seconds_ago),
     ):
-        result = world.run("exporter", "--once", "--phy", "--output", lab.folder / f"files/{device}.prom", *args)
+        file = lab.folder / f"files/{device}.prom"
+        result = world.run("exporter", "--once", "--phy", "-C", device, "--output", file, *args)
     assert result.status == 0, result.err
 
 
