@@ -57,7 +57,8 @@ _HOMES = {
     "ibmad.formats.fabric_file": "read_fabric",
     "ibmad.formats.ibnetdiscover.writer": "format_topology",
     "ibmad.formats.name_map": "read_name_map format_name_map",
-    "ibmad.formats.plan": "read_plans format_plan",
+    "ibmad.formats.plan": "read_plans",
+    "ibmad.formats.plan.writer": "format_plan",
     "ibmad.formats.rules": "read_thresholds",
     "ibmad.formats.slurm": "SlurmTree slurm_tree format_slurm format_slurm_yaml",
     "ibmad.formats.snapshot": "write_snapshot",
@@ -192,8 +193,8 @@ if TYPE_CHECKING:
     from ibmad.formats.ibnetdiscover.writer import format_topology as format_topology
     from ibmad.formats.name_map import format_name_map as format_name_map
     from ibmad.formats.name_map import read_name_map as read_name_map
-    from ibmad.formats.plan import format_plan as format_plan
     from ibmad.formats.plan import read_plans as read_plans
+    from ibmad.formats.plan.writer import format_plan as format_plan
     from ibmad.formats.rules import read_thresholds as read_thresholds
     from ibmad.formats.slurm import SlurmTree as SlurmTree
     from ibmad.formats.slurm import format_slurm as format_slurm

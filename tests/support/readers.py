@@ -19,7 +19,8 @@ from ibmad.formats.dot import format_dot
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.ibnetdiscover.writer import format_topology
 from ibmad.formats.name_map import parse_name_map
-from ibmad.formats.plan import parse_plan, plan_rows
+from ibmad.formats.plan import parse_plan
+from ibmad.formats.plan.writer import plan_rows
 from ibmad.formats.rules import parse_thresholds
 from ibmad.formats.snapshot import format_snapshot, parse_snapshot
 from ibmad.report.page import format_page

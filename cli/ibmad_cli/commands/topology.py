@@ -236,7 +236,8 @@ def plan(session: Session) -> int:
     \b
     Example: ibmad plan --demo
     """
-    from ibmad.formats.plan import HEADER, incomplete_rows, plan_rows
+    from ibmad.formats.plan.ends import HEADER
+    from ibmad.formats.plan.writer import incomplete_rows, plan_rows
 
     fabric = session.topology()
     rows = plan_rows(fabric)
