@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import csv
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from ibmad.errors import InputError
-from ibmad.fabric.model import Fabric, Link, Node
-from ibmad.fabric.plan import End, Plan, PlannedCable, planned_cables
+from ibmad.fabric.plan import Plan, PlannedCable, planned_cables
 from ibmad.formats.fabric_file import is_snapshot, parse_fabric, read_unpacked
 from ibmad.formats.files import FilePath, lines_of
 from ibmad.formats.ibnetdiscover.reader import is_dump
 from ibmad.formats.ibnetdiscover.writer import INCOMPLETE
-from ibmad.formats.plan.ends import HEADER, Entry, parse_end
+from ibmad.formats.plan.ends import Entry
 from ibmad.formats.plan.table import table_cables
-from ibmad.formats.spreadsheet import format_csv, survives
-from ibmad.text import guid_text, loose, natural
-from ibmad.wire.smp import MAX_PORT
 
 
 def read_plans(paths: Iterable[FilePath]) -> Plan:
