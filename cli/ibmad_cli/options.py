@@ -93,7 +93,9 @@ COMMON = [
     _Common("--csv", is_flag=True, help="Print a table as CSV."),
     _Common("--demo", is_flag=True, help="Use a small simulated cluster with planted faults."),
     _Common("--sim", type=FILE, metavar="FILE", help="Simulate the fabric in a dump or snapshot."),
-    _Common("--from", "saved", type=FILE, metavar="FILE", help="Take a dump's or snapshot's facts alone."),
+    _Common(
+        "--from", "saved", type=FILE, metavar="FILE", multiple=True, help="Use a saved fabric; repeat to add tables."
+    ),
     _Common("-C", "--Ca", "--ca", "ca", metavar="NAME", help="The local adapter to use."),
     _Common("-P", "--Port", "--ca-port", "ca_port", type=NUMBER, help="The local port to use."),
     _Common("-G", "--Guid", "guid", is_flag=True, help="Read TARGET as a GUID."),

@@ -14,7 +14,7 @@ from ibmad import Connection, Fabric, Failure, IbmadError, InputError, MadError,
 from ibmad.connection.opening import files_read, load_names
 from ibmad.fabric.model import Source
 from ibmad.formats.files import STDOUT, check_outputs, descriptor_of
-from ibmad.text import counted, printable
+from ibmad.text import counted, listed, printable
 from ibmad_cli.output import Table, note, status_line, write, write_aside
 from ibmad_cli.stray_keys import without_stray_keys
 from ibmad_cli.watcher import Watcher, stats_lines
@@ -28,14 +28,16 @@ class Settings:
     """The common options."""
 
     json = csv = guid = direct = stats = False
-    saved: str | None = None
+    saved: tuple[str, ...] = ()
 
     def __init__(self) -> None:
         self.connection: dict[str, Any] = {}
         """Those that are arguments of ibmad.connect."""
 
     def set(self, name: str, value: Any) -> None:
-        if name in ("json", "csv", "guid", "direct", "stats", "saved"):
+        if name == "saved":
+            self.saved += value
+        elif name in ("json", "csv", "guid", "direct", "stats"):
             setattr(self, name, value)
         else:
             self.connection[{"ca_port": "port", "timeout": "timeout_ms"}.get(name, name)] = value
@@ -82,7 +84,7 @@ class Session:
         if self.connection is None:
             settings = self.settings
             self._check_form()
-            if settings.saved is not None:
+            if settings.saved:
                 raise InputError(
                     "--from goes with discover, links, nodes, plan, inventory, cable, routes, shape, sm, "
                     "partitions, multicast, trace and audit; --sim simulates one"
@@ -104,24 +106,24 @@ class Session:
         if self.settings.json and self.settings.csv:
             raise InputError("choose --json or --csv, not both")
 
-    def load(self, path: str) -> Fabric:
-        """A dump or snapshot, with the node-name map's names."""
+    def load(self, *paths: str) -> Fabric:
+        """A saved fabric, with the node-name map's names."""
         from ibmad.formats.fabric_file import read_fabric
 
-        fabric = read_fabric(path)
+        fabric = read_fabric(*paths)
         fabric.rename(load_names(self.settings.connection.get("node_name_map")))
         return fabric
 
     def saved_fabric(self) -> Fabric | None:
         """The one that --from names."""
-        if self.settings.saved is None:
+        if not self.settings.saved:
             return None
         self._check_form()
         if self.source == "simulated":
             raise InputError("choose one of --from, --sim and --demo")
         self.from_file = True
-        fabric = self.load(self.settings.saved)
-        self._origin = f"from {self.settings.saved}"
+        fabric = self.load(*self.settings.saved)
+        self._origin = f"from {listed(self.settings.saved, 3)}"
         if fabric.taken_from == "simulated":
             self._origin += ", a simulated fabric"
         return fabric

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import gzip
 import io
-import re
 import zlib
+from collections.abc import Iterable
 
 from ibmad.errors import InputError
 from ibmad.fabric.labels import infer_labels
 from ibmad.fabric.model import Fabric
 from ibmad.formats.files import MIB, MOST_BYTES, FilePath, decode, read_bytes, size_text
-from ibmad.formats.ibnetdiscover.reader import parse_dump
+from ibmad.formats.readers import SNAPSHOT, Reader, reader_of, require_reader
 
 MOST_RATIO = 500
 """How many times its own size a gzip file may unpack to. Only padding packs so well."""
 _ANY_RATIO_UP_TO = 16 * MIB
 
 
-def read_fabric(path: FilePath) -> Fabric:
-    """A snapshot, or ibnetdiscover's output."""
-    return parse_fabric(read_unpacked(path), path)
+def read_fabric(path: FilePath, *more: FilePath) -> Fabric:
+    """One topology, and any files that add to it, such as forwarding tables, in any order."""
+    return parse_files((read_unpacked(each), each) for each in (path, *more))
 
 
 def read_unpacked(path: FilePath) -> str:
@@ -47,14 +47,40 @@ def _unpack(packed: bytes, name: object) -> bytes:
 
 
 def is_snapshot(text: str) -> bool:
-    return re.match(r"\s*\{", text) is not None
+    return reader_of(text) is SNAPSHOT
+
+
+def is_fabric(text: str) -> bool:
+    return reader_of(text) is not None
 
 
 def parse_fabric(text: str, name: object) -> Fabric:
-    if not is_snapshot(text):
-        fabric = parse_dump(text, name)
-        infer_labels(fabric)
-        return fabric
-    from ibmad.formats.snapshot.reader import parse_snapshot  # off the start-up path
+    return parse_files([(text, name)])
 
-    return parse_snapshot(text, name)
+
+def parse_files(files: Iterable[tuple[str, object]]) -> Fabric:
+    """Each is a file's text and its name."""
+    topology: tuple[Reader, str, object] | None = None
+    additions: dict[Reader, list[tuple[str, object]]] = {}
+    for text, name in files:
+        reader = require_reader(text, name)
+        if reader.is_addition:
+            additions.setdefault(reader, []).append((text, name))
+        elif topology:
+            raise InputError(f"{topology[2]} and {name} each hold a topology: give one, or compare them with diff")
+        else:
+            topology = reader, text, name
+    if topology is None:
+        reader, given = next(iter(additions.items()))
+        raise InputError(f"{given[0][1]} holds {reader.title} and no topology: give both, each with its own --from")
+    fabric = _parse_topology(*topology)
+    for reader, given in additions.items():
+        reader.load()(fabric, given)
+    return fabric
+
+
+def _parse_topology(reader: Reader, text: str, name: object) -> Fabric:
+    fabric: Fabric = reader.load()(text, name)
+    if reader is not SNAPSHOT:  # which holds its labels
+        infer_labels(fabric)
+    return fabric

@@ -1,0 +1,64 @@
+"""The formats that a saved fabric may be in, and how each is known by its content."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from ibmad.errors import InputError
+
+_HEAD = 1 << 16
+_LINE = r"(?im)^[^\S\n]*"
+
+
+class Reader(NamedTuple):
+    title: str
+    mark: str
+    """A pattern that its files hold, and no others."""
+    function: str
+    """`module:function`, imported when a file needs it.
+
+    For a topology: `parse(text, name) -> Fabric`.
+    For an addition: `add(fabric, files)`, called once with the `(text, name)` of every file that it is to read.
+    """
+    is_addition: bool = False
+    """It says more about a topology that another file gives."""
+
+    def load(self) -> Callable[..., Any]:
+        function: Callable[..., Any] = resolve_name(self.function)
+        return function
+
+
+SNAPSHOT = Reader("ibmad's snapshots", r"\A\s*\{(?!\s*(?i:SW|CA|RT)\b)", "ibmad.formats.snapshot.reader:parse_snapshot")
+
+READERS = [
+    SNAPSHOT,
+    Reader(
+        "ibnetdiscover's output",
+        _LINE + r'((switch|ca|hca|rt)\s*\d+\s*"[^",;]|(SW|CA|RT)[^\S\n]+\d+[^\S\n]+\d+[^\S\n]+0x)',
+        "ibmad.formats.ibnetdiscover.reader:parse_dump",
+    ),
+]
+
+
+def reader_of(text: str) -> Reader | None:
+    """The head nearly always tells, which saves searching a large file for every other format."""
+    for part in (text[:_HEAD], text):
+        for reader in READERS:
+            if re.search(reader.mark, part):
+                return reader
+    return None
+
+
+def require_reader(text: str, name: object) -> Reader:
+    if reader := reader_of(text):
+        return reader
+    raise InputError(f"{name} holds no topology in a known format. ibmad reads {what_is_read()}")
+
+
+def what_is_read() -> str:
+    topologies = ", ".join(reader.title for reader in READERS if not reader.is_addition)
+    additions = ", ".join(reader.title for reader in READERS if reader.is_addition)
+    return f"{topologies}; and beside one of those, {additions}" if additions else topologies
