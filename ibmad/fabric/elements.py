@@ -1,0 +1,297 @@
+"""Nodes, ports and links. `ibmad.fabric.model` offers them beside the fabric."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from operator import attrgetter
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ibmad.fabric.facets import Facet
+from ibmad.fabric.switch_names import parse_switch_name
+from ibmad.text import guid_text
+from ibmad.transport import Address
+from ibmad.wire.mad import is_unicast
+from ibmad.wire.port_codes import NodeType, PortState
+from ibmad.wire.rates import NO_RATE, LinkStatus, Rate
+from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, SwitchInfo, link_status
+
+if TYPE_CHECKING:
+    from ibmad.fabric.counters import Counters
+    from ibmad.fabric.hardware import Hardware
+    from ibmad.fabric.places import PortMap
+    from ibmad.wire.smp_tables import SMInfo
+
+AGGREGATION_NODE = 0xCF09
+KINDS = {NodeType.CA: "ca", NodeType.SWITCH: "switch", NodeType.ROUTER: "router"}
+_UP = PortState.INITIALIZE
+_NUMBER = attrgetter("number")
+_FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.*|.*Infiniband HCA|HCA-\d+|mlx\d_\d+"
+
+
+class Node:
+    """A switch, channel adapter or router. Two share a GUID only where the fabric has that fault."""
+
+    records: Mapping[Facet[Any], Any] = MappingProxyType({})
+    labels: Mapping[int, str] = MappingProxyType({})
+    """What is printed on the box, for the ports where that is known and is not their number."""
+    modules: Mapping[int, int] = MappingProxyType({})
+    """The cable module of each port, where the device has told."""
+    port_map: PortMap | None = None
+
+    unsure_name = ""
+    """The name that it was found by, where discovery left nodes unread that may have that name too."""
+    unchecked_name = ""
+    """The name or list that it was found by, until a discovery has shown that this stands for it alone."""
+
+    def __init__(
+        self,
+        guid: int,
+        node_type: NodeType,
+        num_ports: int,
+        description: str = "",
+        *,
+        vendor_id: int = 0,
+        device_id: int = 0,
+        system_guid: int = 0,
+    ) -> None:
+        self.guid, self.type, self.num_ports = guid, node_type, num_ports
+        self.vendor_id, self.device_id, self.system_guid = vendor_id, device_id, system_guid
+        self.description = description
+        """What the node calls itself: up to 64 bytes of a remote host's choosing."""
+        self.alias = ""
+        """Its name in the node-name map."""
+        self.shares_name = False
+        """Another node of its fabric has the same name."""
+        self.is_switch = node_type == NodeType.SWITCH
+        self.ports: dict[int, Port] = {}
+        """The ports that anything is known of. A switch always has port 0."""
+        self.switch_info: SwitchInfo | None = None
+        self.hardware: Hardware | None = None
+        self.forwarding: bytes | None = None
+        """A switch's port for each LID."""
+        self.lanes: dict[tuple[int, int], tuple[int, ...]] = {}
+        """A switch's SL-to-VL tables by input and output port, where a credit loop may hang on them."""
+        if self.is_switch:
+            self.ports[0] = Port(self, 0)
+
+    @classmethod
+    def from_info(cls, info: NodeInfo) -> Node:
+        return cls(
+            info.node_guid,
+            info.node_type,
+            info.num_ports,
+            vendor_id=info.vendor_id,
+            device_id=info.device_id,
+            system_guid=info.system_image_guid,
+        )
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.description
+
+    @property
+    def short_name(self) -> str:
+        """The host's name in `host mlx5_0`, or the switch's in `MF0;switch:MQM8700/U1`."""
+        name = self.name.strip()
+        if switch_name := parse_switch_name(name):
+            return switch_name.box
+        return name if self.is_switch else name.partition(" ")[0]
+
+    @property
+    def chip(self) -> str:
+        """Its place in a director switch: `L16/U2` in `MF0;switch:MCS8500/L16/U2`."""
+        switch_name = parse_switch_name(self.description)
+        return switch_name.chip if switch_name else ""
+
+    @property
+    def has_factory_name(self) -> bool:
+        return re.fullmatch(_FACTORY_NAME, self.name.strip()) is not None
+
+    @property
+    def label(self) -> str:
+        """Enough to find it by: a name that many have comes with the GUID."""
+        if self.name.strip() and (self.shares_name or self.has_factory_name):
+            return f"{self} ({guid_text(self.guid)})"
+        return str(self)
+
+    @property
+    def kind(self) -> str:
+        return KINDS.get(self.type, f"type-{int(self.type)}")
+
+    @property
+    def is_aggregation_node(self) -> bool:
+        """SHARP's engine inside a switch, which shows as an adapter on the switch's last port."""
+        return not self.is_switch and (
+            (self.vendor_id, self.device_id) == (MELLANOX, AGGREGATION_NODE)
+            or self.description.endswith("Aggregation Node")
+        )
+
+    @property
+    def is_host(self) -> bool:
+        return self.type == NodeType.CA and not self.is_aggregation_node
+
+    def port(self, number: int) -> Port:
+        return self.ports.get(number) or self.ports.setdefault(number, Port(self, number))
+
+    @property
+    def endpoints(self) -> list[Port]:
+        """The ports that have a LID and agents of their own."""
+        return [self.ports[0]] if self.is_switch else self.ordered_ports
+
+    @property
+    def linked_ports(self) -> list[Port]:
+        return [port for port in self.ordered_ports if port.peer or (port.number and port.is_linked)]
+
+    @property
+    def counted_ports(self) -> list[Port]:
+        """The linked ports, and the down ports that have counted errors."""
+        return [port for port in self.ordered_ports if port.peer or (port.number and (port.counters or port.is_linked))]
+
+    @property
+    def ordered_ports(self) -> list[Port]:
+        return sorted(self.ports.values(), key=_NUMBER)
+
+    def __str__(self) -> str:
+        return self.name.strip() or guid_text(self.guid)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {guid_text(self.guid)} {self.name!r}>"
+
+
+class Port:
+    """What is known of one port. Whatever was not read is None."""
+
+    # Class-level defaults keep a port cheap to make.
+    guid = 0
+    base_lid = 0
+    lmc = 0
+    """These three, and the addresses, are kept on the endpoint: port 0 of a switch."""
+    address = Address()
+    """Where its SMPs go."""
+    lid_is_stated = True
+    """False where a hand-written topology gives no LID."""
+    gid = 0
+    """Set where packets to it need a global route header."""
+    service_level: int | None = None
+    """That of the path to it from the local port."""
+    perf_capabilities: tuple[int, int] | None = None
+    peer: Port | None = None
+    info: PortInfo | None = None
+    vendor_info: MlnxExtPortInfo | None = None
+    status: LinkStatus | None = None
+    state: PortState | None = None
+    rate: Rate = NO_RATE
+    counters: Counters | None = None
+    p_keys: tuple[int, ...] | None = None
+    sm_info: SMInfo | None = None
+    records: Mapping[Facet[Any], Any] = MappingProxyType({})
+
+    def __init__(self, node: Node, number: int) -> None:
+        self.node, self.number = node, number
+        self.endpoint: Port = node.ports[0] if number and node.is_switch else self
+
+    @property
+    def lid(self) -> int:
+        return self.endpoint.base_lid
+
+    @property
+    def label(self) -> str:
+        """As printed on the box, such as `1/17/2`. Its number, where no other label is known."""
+        return self.node.labels.get(self.number) or str(self.number)
+
+    @property
+    def title(self) -> str:
+        """Its number, with the label where that differs: `34 (1/17/2)`."""
+        label = self.node.labels.get(self.number)
+        return f"{self.number} ({label})" if label else str(self.number)
+
+    @property
+    def lids(self) -> range:
+        """Every LID that it answers to; none until the subnet manager has given it one."""
+        end = self.endpoint
+        return range(end.base_lid, end.base_lid + (1 << end.lmc)) if is_unicast(end.base_lid) else range(0)
+
+    @property
+    def is_linked(self) -> bool:
+        return self.peer is not None or (self.state is not None and self.state >= _UP)
+
+    @property
+    def gmp_address(self) -> Address:
+        end = self.endpoint
+        return Address(end.base_lid, b"", end.guid, end.service_level or 0, gid=end.gid)
+
+    def learn(self, info: PortInfo, vendor_info: MlnxExtPortInfo | None = None) -> None:
+        """Take in a PortInfo. A switch's port 0 must have its own first."""
+        self.info, self.vendor_info = info, vendor_info
+        if self.endpoint is self:
+            self.base_lid, self.lmc = info.lid, info.lmc
+        self.status = status = link_status(info, self.endpoint.info, vendor_info)
+        self.state, self.rate = status.state, status.rate
+        if vendor_info:
+            self.info = info.beside(vendor_info)
+
+    def connect(self, other: Port) -> None:
+        self.peer, other.peer = other, self
+
+    def to_json(self) -> dict[str, Any]:
+        node = self.node
+        entry = {"guid": f"0x{node.guid:016x}", "port": self.number, "name": node.alias or node.description}
+        if self.number in node.labels:
+            entry["label"] = self.label
+        return entry
+
+    def __str__(self) -> str:
+        return f"{self.node.label} port {self.title}"
+
+    def __repr__(self) -> str:
+        return f"<port {self.number} of {self.node!r}>"
+
+
+class Link(NamedTuple):
+    """A cable. Where only one end is on a switch, that is `a`."""
+
+    a: Port
+    b: Port
+
+    @classmethod
+    def at(cls, port: Port) -> Link:
+        assert port.peer
+        a, b = sorted((port, port.peer), key=_end_order)
+        return cls(a, b)
+
+    @property
+    def rate(self) -> Rate:
+        """The lower one, if a file gives the ends different rates."""
+        a, b = self.a.rate, self.b.rate
+        if a == b:
+            return a
+        return Rate(
+            min(filter(None, (a.width, b.width)), default=None),
+            min(filter(None, (a.speed, b.speed)), default=None),
+        )
+
+    @property
+    def state(self) -> PortState | None:
+        return min((end.state for end in self if end.state is not None), default=None)
+
+    @property
+    def is_internal(self) -> bool:
+        """Inside one box, so that there is no cable to pull: to SHARP's engine, or between a director's chips."""
+        a, b = self.a.node, self.b.node
+        if not (a.is_switch and b.is_switch):
+            return a.is_aggregation_node or b.is_aggregation_node
+        if a.guid == b.guid:
+            return False
+        name_a, name_b = parse_switch_name(a.description), parse_switch_name(b.description)
+        if name_a and name_b and name_a.chip and name_b.chip:
+            return name_a.box == name_b.box
+        return a.system_guid == b.system_guid != 0
+
+    def __str__(self) -> str:
+        return f"{self.a} <-> {self.b}"
+
+
+def _end_order(port: Port) -> tuple[bool, int, int, int]:
+    return not port.node.is_switch, port.node.guid, port.number, port.lid
