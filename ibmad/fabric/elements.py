@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ibmad.wire.smp_tables import SMInfo
 
 AGGREGATION_NODE = 0xCF09
+QUANTUM_3, CONNECTX_8 = 0xD2F4, 0x1023
 KINDS = {NodeType.CA: "ca", NodeType.SWITCH: "switch", NodeType.ROUTER: "router"}
 _UP = PortState.INITIALIZE
 _NUMBER = attrgetter("number")
@@ -39,6 +40,15 @@ class Node:
     modules: Mapping[int, int] = MappingProxyType({})
     """The cable module of each port, where the device has told."""
     port_map: PortMap | None = None
+
+    chips: tuple[Node, ...] = ()
+    """On an XDR switch with a chip for each plane: all of them that were seen, by plane."""
+    plane = 0
+    """Such a chip's plane, from 1."""
+    has_planes = False
+    """An XDR adapter, whose ports are the planes of one cable."""
+    is_built_in = False
+    """A router or SHARP's engine inside such a switch."""
 
     unsure_name = ""
     """The name that it was found by, where discovery left nodes unread that may have that name too."""
@@ -106,6 +116,11 @@ class Node:
         return switch_name.chip if switch_name else ""
 
     @property
+    def box(self) -> Node:
+        """The chip that stands for its XDR switch. Any other node stands for itself."""
+        return self.chips[0] if self.chips else self
+
+    @property
     def has_factory_name(self) -> bool:
         return re.fullmatch(_FACTORY_NAME, self.name.strip()) is not None
 
@@ -130,7 +145,7 @@ class Node:
 
     @property
     def is_host(self) -> bool:
-        return self.type == NodeType.CA and not self.is_aggregation_node
+        return self.type == NodeType.CA and not self.is_aggregation_node and not self.is_built_in
 
     def port(self, number: int) -> Port:
         return self.ports.get(number) or self.ports.setdefault(number, Port(self, number))
@@ -178,6 +193,8 @@ class Port:
     """That of the path to it from the local port."""
     perf_capabilities: tuple[int, int] | None = None
     peer: Port | None = None
+    planes: tuple[Port, ...] = ()
+    """On an XDR cable: the linked ports at this end, one for each plane. The first stands for the cable."""
     info: PortInfo | None = None
     vendor_info: MlnxExtPortInfo | None = None
     status: LinkStatus | None = None
@@ -216,6 +233,14 @@ class Port:
     @property
     def is_linked(self) -> bool:
         return self.peer is not None or (self.state is not None and self.state >= _UP)
+
+    @property
+    def is_inside_box(self) -> bool:
+        """Its link stays within an XDR switch: on the management ring, or to a router or SHARP's engine."""
+        if self.peer is None:
+            return False
+        near, far = self.node, self.peer.node
+        return near.is_built_in or far.is_built_in or (near is not far and far in near.chips)
 
     @property
     def gmp_address(self) -> Address:
@@ -262,8 +287,28 @@ class Link(NamedTuple):
         return cls(a, b)
 
     @property
+    def planes(self) -> list[Link]:
+        """A link for each plane of its cable that is up. An ordinary cable is its own only plane."""
+        return list(map(Link, self.a.planes, self.b.planes)) or [self]
+
+    @property
+    def cable(self) -> Link:
+        """The plane that stands for its cable."""
+        return Link(self.a.planes[0], self.b.planes[0]) if self.a.planes else self
+
+    @property
     def rate(self) -> Rate:
-        """The lower one, if a file gives the ends different rates."""
+        """Of the whole cable: the lanes of all its planes, at the speed of the slowest."""
+        if not self.a.planes:
+            return self.plane_rate
+        rates = [plane.plane_rate for plane in self.planes]
+        lanes = [rate.width or 0 for rate in rates]
+        speed = min((rate.speed for rate in rates if rate.speed), default=None)
+        return Rate(sum(lanes) if all(lanes) else None, speed)
+
+    @property
+    def plane_rate(self) -> Rate:
+        """Between these two ports alone. The lower one, if a file gives the ends different rates."""
         a, b = self.a.rate, self.b.rate
         if a == b:
             return a
@@ -274,12 +319,15 @@ class Link(NamedTuple):
 
     @property
     def state(self) -> PortState | None:
-        return min((end.state for end in self if end.state is not None), default=None)
+        ends = self.a.planes + self.b.planes or self
+        return min((end.state for end in ends if end.state is not None), default=None)
 
     @property
     def is_internal(self) -> bool:
         """Inside one box, so that there is no cable to pull: to SHARP's engine, or between a director's chips."""
         a, b = self.a.node, self.b.node
+        if a.chips or b.chips:
+            return self.a.is_inside_box
         if not (a.is_switch and b.is_switch):
             return a.is_aggregation_node or b.is_aggregation_node
         if a.guid == b.guid:

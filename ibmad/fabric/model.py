@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from ibmad.errors import FailureKind, InputError, MadError
-from ibmad.fabric.elements import AGGREGATION_NODE, KINDS, Link, Node, Port
+from ibmad.fabric.elements import AGGREGATION_NODE, CONNECTX_8, KINDS, QUANTUM_3, Link, Node, Port
 from ibmad.fabric.facets import Facet, Part, Subject
 from ibmad.text import listed
+from ibmad.wire.rates import XDR
 
 __all__ = ["AGGREGATION_NODE", "KINDS", "Fabric", "Failure", "Link", "Node", "Port", "Reading", "Source"]
 
@@ -90,6 +91,13 @@ class Reading(NamedTuple):
         return not self.failures
 
 
+def _may_have_planes(node: Node) -> bool:
+    """Some listings give no device ids, and there a name or a rate must tell."""
+    if node.device_id:
+        return node.device_id in (QUANTUM_3, CONNECTX_8)
+    return node.is_switch and (":Q3" in node.description or any(port.rate.speed is XDR for port in node.ports.values()))
+
+
 class Fabric:
     """A subnet as it was seen: live, or from a file."""
 
@@ -118,9 +126,16 @@ class Fabric:
         self.taken_from = source
         """What a file's fabric was, when it was saved."""
         self._links: list[Link] | None = None
+        self._cables: list[Link] | None = None
         self.service_levels: list[int] = []
         """Those that the SA gave for a sample of paths, where a credit loop may hang on them."""
+        self.has_planes = False
+        """Some of its cables or switches are XDR's, made of planes."""
         self._mark_shared_names()
+        if any(map(_may_have_planes, self.nodes)):
+            from ibmad.fabric.planes import mark_planes
+
+            self.has_planes = mark_planes(self.nodes)
 
     def _mark_shared_names(self) -> None:
         first_guid: dict[str, int] = {}
@@ -160,7 +175,15 @@ class Fabric:
             yield from node.endpoints
 
     def links(self) -> list[Link]:
-        """Each cable once."""
+        """Each cable once. One of an XDR cable's planes stands for it, and links inside XDR switches are left out."""
+        if not self.has_planes:
+            return self.plane_links()
+        if self._cables is None:
+            self._cables = [link for link in self.plane_links() if link == link.cable and not link.a.is_inside_box]
+        return list(self._cables)
+
+    def plane_links(self) -> list[Link]:
+        """Each pair of linked ports once. Without XDR, these are the cables."""
         if self._links is None:
             self._links, seen = [], set()
             for port in self.ports():
@@ -170,11 +193,13 @@ class Fabric:
         return list(self._links)
 
     def shared_lids(self) -> list[tuple[int, list[Port]]]:
-        """Each set of ports that answer to one LID, with the lowest such LID."""
+        """Each set of ports that answer to one LID, with the lowest such LID. An adapter's planes count as one."""
         holders: dict[int, list[Port]] = {}
         for port in self.endpoints():
             for lid in port.lids:
-                holders.setdefault(lid, []).append(port)
+                others = holders.setdefault(lid, [])
+                if not (others and port.node.has_planes and others[-1].node is port.node):
+                    others.append(port)
         shared = {tuple(ports): lid for lid, ports in sorted(holders.items(), reverse=True) if len(ports) > 1}
         return [(lid, list(ports)) for ports, lid in reversed(shared.items())]
 
