@@ -38,6 +38,8 @@ def destination(network: Network, source: SimPort, lid: int, mad: bytes) -> SimP
     if mad[_MGMT_CLASS] == MgmtClass.SUBN_DIRECTED:
         first_hop = _PATH + 1  # a path's entry 0 is unused
         return network.follow(source, mad[first_hop : first_hop + mad[_HOP_COUNT]])
+    if network.drops_lid_routed_smps and mad[_MGMT_CLASS] == MgmtClass.SUBN:
+        return None
     return network.by_lid(source).get(lid)
 
 

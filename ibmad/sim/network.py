@@ -30,6 +30,8 @@ class Network:
         """Further subnet managers, with their SMState."""
         self.sm_work = ManagerWork()
         self.sa_key = 1
+        self.drops_lid_routed_smps = False
+        """As an XDR fabric may."""
         self.groups: list[SimGroup] = []
         """The multicast groups."""
         self.notices = Notices(lambda: self.sm)
@@ -145,8 +147,8 @@ class Network:
             node = entry.node
             if node.is_switch and node.silent:
                 return None
-            if not node.is_switch and (hop > 0 or number != source.number):
-                return None  # an adapter sends only its own packets, by their own port
+            if not node.is_switch and (hop > 0 or all(number != port.number for port in source.planes)):
+                return None  # an adapter sends only its own packets, by their own port or one of its planes
             if not 0 < number < len(node.ports):
                 return None
             out = node.ports[number]
@@ -158,7 +160,7 @@ class Network:
     def by_lid(self, source: SimPort) -> dict[int, SimPort]:
         """The endpoints that LID-routed packets from `source` reach. Worked out once per change."""
         if source not in self._reachable:
-            # Of two ports with one LID, the nearer comes last and wins.
+            # Of two ports with one LID, the nearer comes last and wins. So does the nearest of an adapter's planes.
             self._reachable[source] = {
                 lid: port
                 for port in reversed(_endpoints_in_reach(source))
@@ -176,7 +178,7 @@ def _endpoints_in_reach(source: SimPort) -> list[SimPort]:
         if endpoint.node.is_switch:
             exits = endpoint.node.ports
         elif endpoint is source:
-            exits = [source]
+            exits = source.planes
         else:
             continue  # an adapter does not forward
         for port in exits:

@@ -52,6 +52,11 @@ class SimPort:
         """The other end of its cable, whether or not the link is up."""
         return self.peer or self.cable
 
+    @property
+    def planes(self) -> list[SimPort]:
+        """All of an XDR adapter's ports, since they share one cable. Any other port is alone."""
+        return self.node.endpoints if self.node.has_planes else [self]
+
     @cached_property
     def phy(self) -> SimSignal:
         return SimSignal(self.node.guid // 16 + self.number, lambda: self.rate if self.is_up else None)
@@ -88,6 +93,12 @@ class SimNode:
     perf_capabilities = (0x5A00, 0)
     driver_answers_counters = False
     """True: its performance agent is Linux's mlx5 driver, which answers any attribute."""
+    has_planes = False
+    """True: it is an XDR adapter, with a port for each plane."""
+    sums_planes = False
+    """True: whichever plane it is asked for, it gives the counters of all together."""
+    box = 0
+    """The same for all chips of one XDR switch, and 0 for other nodes."""
 
     def __init__(
         self,

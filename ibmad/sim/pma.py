@@ -130,6 +130,8 @@ def _selected(x: Exchange, number: int) -> list[SimPort]:
     if number == ALL_PORTS:
         mask, _ = node.perf_capabilities
         return node.ports[1:] if mask & PerfCapability.ALL_PORT_SELECT.value else []
+    if node.sums_planes:
+        return node.endpoints
     lowest = 0 if node.is_switch else 1
     return [node.ports[number]] if lowest <= number < len(node.ports) else []
 

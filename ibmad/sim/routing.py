@@ -1,4 +1,7 @@
-"""The simulated switches' forwarding tables: shortest paths, worked out when a table is first read."""
+"""The simulated switches' forwarding tables: shortest paths, worked out when a table is first read.
+
+Each plane of an XDR fabric is routed alone. The ring between a switch's chips carries only those chips' LIDs.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +18,11 @@ class Routing:
         self._size = max(holders, default=0) + 1
         self._lids: dict[SimNode, list[tuple[int, int]]] = {}
         """For each switch, the LIDs that end at it, and by which port."""
-        for lid, port in sorted(holders.items()):
-            last = port if port.node.is_switch else port.peer
-            if last and last.node.is_switch:
-                self._lids.setdefault(last.node, []).append((lid, last.number))
+        for lid, holder in sorted(holders.items()):
+            for port in (plane for plane in holder.planes if plane.lid == holder.lid):
+                last = port if port.node.is_switch else port.peer
+                if last and last.node.is_switch:
+                    self._lids.setdefault(last.node, []).append((lid, last.number))
         self._links = {
             switch: [
                 (port.number, port.peer.node)
@@ -27,9 +31,15 @@ class Routing:
             ]
             for switch in self._lids
         }
-        self._neighbours = {switch: [peer for _, peer in links] for switch, links in self._links.items()}
+        self._neighbours = {
+            switch: [peer for _, peer in links if not _in_one_box(switch, peer)]
+            for switch, links in self._links.items()
+        }
         leaves = [switch for switch, lids in self._lids.items() if len(lids) > 2]  # its own LID, and two hosts'
         self._tier = spread(leaves, self._neighbours)
+        self._boxes: dict[int, list[SimNode]] = {}
+        for switch in self._lids:
+            self._boxes.setdefault(switch.box, []).append(switch)
         self._distances: dict[SimNode, dict[SimNode, int]] = {}
         self._tables: dict[SimNode, bytearray] = {}
 
@@ -52,6 +62,10 @@ class Routing:
                 step = len(ways) ** self._tier.get(switch, 0)
                 for lid, _ in lids:
                     table[lid] = ways[lid // step % len(ways)]
+            elif goal.box and (way := self._way_to_chip(switch, goal)):
+                for lid, last_port in lids:
+                    if last_port == 0:
+                        table[lid] = way
         return table
 
     def _shortest_ways(self, switch: SimNode, goal: SimNode) -> list[int]:
@@ -60,4 +74,18 @@ class Routing:
             self._distances[goal] = spread([goal], self._neighbours)
         distances = self._distances[goal]
         nearer = distances.get(switch, 0) - 1
-        return [number for number, peer in self._links[switch] if distances.get(peer) == nearer]
+        links = self._links[switch]
+        return [number for number, peer in links if distances.get(peer) == nearer and not _in_one_box(switch, peer)]
+
+    def _way_to_chip(self, switch: SimNode, goal: SimNode) -> int | None:
+        """To a chip of another plane: along this plane to its box, and then round the ring."""
+        ring = {chip: [peer for _, peer in self._links[chip] if peer.box == goal.box] for chip in self._boxes[goal.box]}
+        distances = spread([goal], ring)
+        if switch in distances:
+            nearer = distances[switch] - 1
+            return next(number for number, peer in self._links[switch] if distances.get(peer) == nearer)
+        return next((way for chip in distances for way in self._shortest_ways(switch, chip)), None)
+
+
+def _in_one_box(a: SimNode, b: SimNode) -> bool:
+    return a.box == b.box != 0

@@ -94,6 +94,12 @@ def _smi_of(port: LocalPort, ports: list[LocalPort]) -> LocalPort | None:
     return min(planes, key=lambda plane: plane.state != PortState.ACTIVE, default=None)
 
 
+def other_planes(adapters: list[Adapter], smi: LocalPort) -> dict[int, LocalPort]:
+    """The other ports of an XDR adapter's SMI device, by number."""
+    ports = (port for adapter in adapters for port in adapter.ports)
+    return {port.number: port for port in ports if port.device == smi.device and port.number != smi.number}
+
+
 def _no_port(
     adapters: list[Adapter],
     ports: list[LocalPort],

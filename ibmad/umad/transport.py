@@ -11,7 +11,7 @@ from contextlib import suppress
 from ibmad.errors import InputError, LocalPortError, NotSentError
 from ibmad.transport import Address, LocalPort
 from ibmad.umad import library
-from ibmad.umad.choice import choose, p_key_index
+from ibmad.umad.choice import choose, other_planes, p_key_index
 from ibmad.umad.device import Device, InvalidAddressError
 from ibmad.wire.mad import PERMISSIVE_LID, RESPONSE_BIT, Method, MgmtClass
 
@@ -38,7 +38,8 @@ class UmadTransport:
     def __init__(
         self, device: str | None = None, port: int | None = None, *, p_key: int = 0, gid_index: int = 0
     ) -> None:
-        self._port, smi = choose(library.adapters(), device, port)
+        adapters = library.adapters()
+        self._port, smi = choose(adapters, device, port)
         self._port_read_at = self.now()
         if p_key and p_key_index(self._port, p_key) is None:
             raise InputError(f"{self.local_port} is not a member of partition {p_key:#06x}")
@@ -51,6 +52,8 @@ class UmadTransport:
         self._general = Device(self.local_port)
         self._smi = self._general if smi else None
         self._devices = [self._general]
+        self._planes: dict[int, LocalPort] = {}
+        self._plane_devices: dict[int, Device] = {}
         if smi and smi.device != self._port.device:
             try:
                 self._smi = Device(smi)
@@ -58,6 +61,7 @@ class UmadTransport:
                 self._general.close()
                 raise
             self._devices.append(self._smi)
+            self._planes = other_planes(adapters, smi)
 
     @property
     def local_port(self) -> LocalPort:
@@ -76,11 +80,23 @@ class UmadTransport:
                 self._general.send(self._headers.get(address) or self._gmp_header(address), mad, timeout_ms)
             except InvalidAddressError:
                 self._send_globally(address, mad, timeout_ms)
+        elif self._planes and len(address.route) > 1 and address.route[1] in self._planes:
+            self._plane_device(address.route[1]).send(_DIRECTED_HEADER, mad, timeout_ms)
         elif self._smi:
             self._smi.send(_DIRECTED_HEADER if address.route else _smp_header(address.lid), mad, timeout_ms)
         else:
             raise NotSentError(f"{self.local_port} cannot send SMPs: it is a virtual function or not InfiniBand")
         self._unanswered += 1
+
+    def _plane_device(self, number: int) -> Device:
+        """The kernel sends a directed route only through the port that is its first hop."""
+        if number not in self._plane_devices:
+            try:
+                self._plane_devices[number] = device = Device(self._planes[number])
+            except LocalPortError as error:
+                raise NotSentError(str(error)) from error
+            self._devices.append(device)
+        return self._plane_devices[number]
 
     def _send_globally(self, to: Address, mad: bytes, timeout_ms: int) -> None:
         """Nothing in sysfs says that a port wants a global route header; it just refuses a MAD without one."""
@@ -126,7 +142,7 @@ class UmadTransport:
         for device in self._devices:
             poll.register(device.fd, select.POLLIN)
         ready = dict(poll.poll(wait_ms))
-        self._devices.reverse()  # so that neither starves the other
+        self._devices.append(self._devices.pop(0))  # so that none starves the others
         return next((device.receive(0) for device in self._devices if device.fd in ready), None)
 
     def close(self) -> None:
