@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from ibmad.formats.captures.attributes import BareAttribute, decode_attributes
 from ibmad.formats.captures.mads import MOST_CAPTURE, decode_file
 from ibmad.formats.files import read_bytes
 from ibmad_cli.options import FILE, Command
@@ -13,9 +14,10 @@ from ibmad_cli.session import Session
 
 @click.command(cls=Command)
 @click.argument("file", type=FILE)
+@click.option("--attribute", metavar="NAME", help="The hex is this attribute with no header, as smpdump prints it.")
 @click.pass_obj
-def decode(session: Session, file: str) -> int:
-    """Decode MADs from hex or from a pcap, pcapng or ERF capture.
+def decode(session: Session, file: str, attribute: str | None) -> int:
+    """Decode MADs from hex, libibmad's debug output, or a pcap, pcapng or ERF capture.
 
     A FILE of - is standard input.
 
@@ -24,7 +26,10 @@ def decode(session: Session, file: str) -> int:
     """
     session.from_file = True
     data = read_input(MOST_CAPTURE) if file == "-" else read_bytes(file, MOST_CAPTURE)
-    mads, failures = decode_file(data, "standard input" if file == "-" else file)
+    name = "standard input" if file == "-" else file
+    if attribute is not None:
+        return _report_attributes(session, decode_attributes(data, attribute, name))
+    mads, failures = decode_file(data, name)
     show_keys = session.settings.show_keys
     return session.report(
         failures,
@@ -35,5 +40,19 @@ def decode(session: Session, file: str) -> int:
         table=lambda: Table(
             ("at", "mad", "modifier", "status"),
             [(at, mad.title, mad.header.attribute_modifier, mad.status) for at, mad in mads],
+        ),
+    )
+
+
+def _report_attributes(session: Session, found: list[BareAttribute]) -> int:
+    show_keys = session.settings.show_keys
+    return session.report(
+        [],
+        json=lambda: {"attributes": [one.to_json(show_keys=show_keys) for one in found]},
+        text=lambda: (
+            line for one in found for line in dotted(f"{one.at}: {one.name}", one.to_lines(show_keys=show_keys))
+        ),
+        table=lambda: Table(
+            ("at", "field", "value"), [(one.at, *field) for one in found for field in one.to_lines(show_keys=show_keys)]
         ),
     )

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ibmad.errors import InputError
-from ibmad.formats.files import lines_of
+from ibmad.formats.files import MIB, decode, lines_of, size_text
 from ibmad.wire.mad import MAD_SIZE, MadHeader, MgmtClass
+
+MOST_HEX = 16 * MIB
 
 _HEX = re.compile(r"(?:0x)?[0-9a-f]+")
 _LOOKALIKES = str.maketrans("oil", "011")
@@ -22,6 +24,12 @@ class _Line(NamedTuple):
     after_break: bool
     """A blank line, a comment or a label came before it."""
     rest: str
+
+
+def hex_text(data: bytes, name: object) -> str:
+    if len(data) > MOST_HEX:
+        raise InputError(f"{name} is no capture, and is over the limit of {size_text(MOST_HEX)} for hex")
+    return decode(data, name)
 
 
 def _lines(text: str) -> Iterator[_Line]:
@@ -102,6 +110,27 @@ def parse_hex(text: str) -> list[tuple[int, bytes]]:
         data = _with_offsets(block) if _is_first_offset(block[0]) else _plain(block)
         mads += [(block[0].number, data[at : at + MAD_SIZE]) for at in range(0, len(data), MAD_SIZE)]
     return mads
+
+
+def parse_bare_hex(text: str) -> list[tuple[int, bytes]]:
+    """Blocks of any bytes, each with its line. With no header to know a beginning by, only prose parts them."""
+    blocks: list[list[_Line]] = [[]]
+    for line in _lines(text):
+        if line.rest and not line.words:
+            blocks.append([])
+        elif line.words or blocks[-1]:
+            blocks[-1].append(line)
+    return [
+        (block[0].number, _with_offsets(block) if _has_offsets(block) else _plain(block)) for block in blocks if block
+    ]
+
+
+def _has_offsets(block: list[_Line]) -> bool:
+    """An attribute may begin with zeros, so an offset must stand out: by its length, or as the odd word of a row."""
+    words = block[0].words
+    if not _is_first_offset(block[0]) or words[1].startswith("0x"):
+        return False
+    return len(words[0]) != len(words[1]) or (len(block) > 1 and len(words) in (5, 9, 17))
 
 
 def _plain(block: list[_Line]) -> bytes:

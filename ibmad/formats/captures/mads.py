@@ -1,18 +1,25 @@
-"""Decodes the MADs in a capture or in hex text."""
+"""Decodes the MADs in a capture or in hex text, which may be libibmad's debug output."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from ibmad.errors import DecodeError, InputError
 from ibmad.fabric.model import Failure
 from ibmad.formats import files
 from ibmad.formats.captures import pcap
-from ibmad.formats.captures.hextext import parse_hex
+from ibmad.formats.captures.debug import Dump, debug_dumps
+from ibmad.formats.captures.hextext import hex_text, parse_bare_hex, parse_hex
 from ibmad.wire.decode import Mad, decode
+from ibmad.wire.mad import MAD_SIZE, MadHeader
 
 MOST_CAPTURE = 256 * files.MIB
-MOST_HEX = 16 * files.MIB
+
+_SMP_DATA = 64
+_RESERVED = slice(18, 20)
+_NO_HEADER = "this looks like an attribute with no MAD header: name it, as in --attribute NodeInfo"
+_DEBUG_HINT = "; the tools print their MADs with -dd, on standard error"
 
 
 class Decoded(NamedTuple):
@@ -41,16 +48,48 @@ def decode_file(data: bytes, name: object = "the input") -> Decoded:
                 take(f"packet {number}", raw)
         except DecodeError as error:
             fail("", error)
+        if not result.mads and not result.failures:
+            raise InputError(f"{name} is a capture, but holds no MAD")
         return result
-    if len(data) > MOST_HEX:
-        raise InputError(f"{name} is no capture, and is over the limit of {files.size_text(MOST_HEX)} for hex")
-    text = files.decode(data, name)
+    text = hex_text(data, name)
     try:
-        found = parse_hex(text)
+        found = _blocks(text)
     except InputError as error:
         raise InputError(f"{name}, {error}") from None
     if not found:
-        raise InputError(f"{name} holds neither hex nor a capture")
-    for line, raw in found:
-        take(f"line {line}", raw)
+        raise InputError(f"{name} holds neither hex nor a capture{_DEBUG_HINT if 'ibwarn:' in text else ''}")
+    for block in found:
+        if block.is_attribute or (not block.is_mad and _lacks_header(block.data)):
+            fail(f"line {block.line}", _NO_HEADER)
+        else:
+            take(f"line {block.line}", block.data)
     return result
+
+
+def _blocks(text: str) -> list[Dump]:
+    if dumps := debug_dumps(text):
+        # After a whole reply, libibmad may print its attribute once more.
+        before = ["", *(dump.title for dump in dumps)]
+        return [
+            dump for dump, last in zip(dumps, before, strict=False) if not (dump.is_attribute and last == "rcv buf")
+        ]
+    with suppress(InputError):  # parse_hex says what is wrong
+        bare = parse_bare_hex(text)
+        if bare and all(len(raw) == _SMP_DATA for _, raw in bare):
+            return [Dump(line, "", raw) for line, raw in bare]
+    return [Dump(line, "", raw) for line, raw in parse_hex(text)]
+
+
+def _lacks_header(raw: bytes) -> bool:
+    """NodeInfo begins as a Get does. A whole MAD with one odd field is still shown: that may be what is sought."""
+    if len(raw) < MadHeader.SIZE:
+        return False
+    header = MadHeader.parse(raw)
+    oddities = [
+        header.base_version != 1 or not header.mgmt_class.known,
+        header.status != 0 and not header.is_response,
+        any(raw[_RESERVED]),
+    ]
+    if len(raw) < MAD_SIZE:
+        return len(raw) == _SMP_DATA or any(oddities)
+    return sum(oddities) > 1
