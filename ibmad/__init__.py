@@ -51,6 +51,7 @@ _HOMES = {
     "ibmad.fabric.targets": "Target",
     "ibmad.fabric.views": "Total down_ports find_nodes links_of sum_counters",
     "ibmad.formats.acceptances": "read_acceptances",
+    "ibmad.formats.captures.attributes": "decode_attributes",
     "ibmad.formats.captures.mads": "decode_file",
     "ibmad.formats.captures.pcap": "CaptureFile",
     "ibmad.formats.dot": "format_dot",
@@ -186,6 +187,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.views import links_of as links_of
     from ibmad.fabric.views import sum_counters as sum_counters
     from ibmad.formats.acceptances import read_acceptances as read_acceptances
+    from ibmad.formats.captures.attributes import decode_attributes as decode_attributes
     from ibmad.formats.captures.mads import decode_file as decode_file
     from ibmad.formats.captures.pcap import CaptureFile as CaptureFile
     from ibmad.formats.dot import format_dot as format_dot

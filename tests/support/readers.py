@@ -14,7 +14,9 @@ from ibmad.fabric.diff import diff
 from ibmad.formats import config
 from ibmad.formats.acceptances import parse_acceptances
 from ibmad.formats.captures import pcap
+from ibmad.formats.captures.attributes import decode_attributes
 from ibmad.formats.captures.hextext import parse_hex
+from ibmad.formats.captures.mads import decode_file
 from ibmad.formats.dot import format_dot
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.ibnetdiscover.writer import format_topology
@@ -161,6 +163,18 @@ READERS = {
             "0000  01 04 01 01  |....|\n0004  00 00 00 00\n*\n0012\n",
             "0x01, \\x81",
         ),
+    ),
+    "debug": Reader(
+        decode_file,
+        texts(
+            "sending: len 24 pktsz 28\nsend buf\n0000 0000 0101 0101\n" + "0000 0000 0000 0000 0011\n" * 2,
+            "rcv buf\n0101 0181\nmad data\n0101 0101\n256 bytes received\n0000 00\n",
+        ),
+    ),
+    "attribute": Reader(
+        lambda data: decode_attributes(data, "NodeInfo"),
+        texts("0101 0101 0002 c903\n" * 8 + "SMP status: 0x8000\n", "0000 01 01\n*\n0040\n"),
+        lambda found: [(one.to_json(), one.to_lines()) for one in found],
     ),
     "dump": Reader(on_text(parse_dump), texts(PAIR, LISTED), use_fabric, 24),
     "snapshot": Reader(on_text(parse_snapshot), snapshots, use_fabric, 2),
