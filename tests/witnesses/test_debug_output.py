@@ -9,7 +9,7 @@ from tests.support.outside import SMALL, Ibsim, dotted
 
 @pytest.fixture(scope="module")
 def lab():
-    with Ibsim(SMALL) as running:
+    with Ibsim(SMALL, sm="stay") as running:
         yield running
 
 
