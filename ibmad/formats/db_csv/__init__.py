@@ -1,0 +1,1 @@
+"""ibdiagnet2.db_csv: its nodes, ports, links and counters."""

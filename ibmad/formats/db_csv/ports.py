@@ -1,0 +1,115 @@
+"""From a row of PORTS to what a PortInfo would have told."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from ibmad.fabric.model import Port
+from ibmad.formats.db_csv.sections import number
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.rates import (
+    BASE_SPEEDS,
+    EXTENDED_SPEEDS,
+    EXTENDED_SPEEDS2,
+    FDR10,
+    LANES,
+    NO_RATE,
+    LinkStatus,
+    Rate,
+)
+from ibmad.wire.smp import EVERY_SPEED, MlnxExtPortInfo, PortInfo, link_status
+
+_FIELDS = {
+    "PortState": "port_state",
+    "PortPhyState": "port_physical_state",
+    "LinkWidthActv": "link_width_active",
+    "LinkWidthEn": "link_width_enabled",
+    "LinkWidthSup": "link_width_supported",
+    "NMTU": "neighbor_mtu",
+    "MTUCap": "mtu_cap",
+    "OpVLs": "operational_vls",
+    "VLCap": "vl_cap",
+    "PartEnfInb": "partition_enforcement_inbound",
+    "PartEnfOutb": "partition_enforcement_outbound",
+    "MSMLID": "master_sm_lid",
+    "CapMsk": "capability_mask",
+    "CapMsk2": "capability_mask2",
+    "LMC": "lmc",
+}
+_SPEED_MASKS = {"LinkSpeedActv": "active", "LinkSpeedEn": "enabled", "LinkSpeedSup": "supported"}
+SETTINGS = (*_FIELDS, *_SPEED_MASKS)
+_JUDGED = ("PortState", "PortPhyState", "LinkWidthActv", "LinkWidthEn", "LinkSpeedActv", "LinkSpeedEn", "NMTU")
+"""Checks would take a zero in these for a fact, so a port that lacks one gets no PortInfo."""
+
+# ibdiagnet packs each generation of speeds into one byte of a mask.
+_EXTENDED, _VENDOR, _EXTENDED2 = 8, 16, 24
+_SPEEDS = {
+    **BASE_SPEEDS,
+    **{bit << _EXTENDED: speed for bit, speed in EXTENDED_SPEEDS.items()},
+    1 << _VENDOR: FDR10,
+    **{bit << _EXTENDED2: speed for bit, speed in EXTENDED_SPEEDS2.items()},
+}
+_MASKS = {name: PortInfo.mask_of(name) for name in PortInfo.FIELDS}
+
+
+class Settings(NamedTuple):
+    state: PortState | None
+    rate: Rate
+    lmc: int
+    lacking: tuple[str, ...]
+    """The judged columns that have no value. If there are any, the rest is unset."""
+    bits: int = 0
+    vendor_info: MlnxExtPortInfo | None = None
+    status: LinkStatus | None = None
+
+    def give_to(self, port: Port, lid: int | None) -> None:
+        port.state, port.rate = self.state, self.rate
+        if port.endpoint is port:
+            port.base_lid, port.lmc, port.lid_is_stated = lid or 0, self.lmc, lid is not None
+        if not self.lacking:
+            info = PortInfo.from_bits(self.bits | _placed("lid", lid or 0))
+            port.info = info.beside(self.vendor_info) if self.vendor_info else info
+            port.vendor_info, port.status = self.vendor_info, self.status
+
+
+def _placed(field: str, value: int) -> int:
+    mask = _MASKS[field]
+    lowest_bit = mask & -mask
+    return value * lowest_bit & mask
+
+
+@lru_cache(1024)  # a fabric has thousands of ports, but few kinds
+def parse_settings(cells: tuple[str, ...]) -> Settings:
+    """From one cell for each of SETTINGS."""
+    values: dict[str, int] = {}
+    for column, cell in zip(SETTINGS, cells, strict=True):
+        value = number(cell, _MASKS[_FIELDS[column]].bit_count() if column in _FIELDS else 32)
+        if value is not None:
+            values[column] = value
+    state = PortState(values["PortState"]) if "PortState" in values else None
+    rate = NO_RATE
+    if state != PortState.DOWN:
+        rate = Rate(LANES.get(values.get("LinkWidthActv", 0)), _SPEEDS.get(values.get("LinkSpeedActv", 0)))
+    lacking = tuple(column for column in _JUDGED if column not in values)
+    settings = Settings(state, rate, values.get("LMC", 0), lacking)
+    if lacking:
+        return settings
+    info, vendor_info = _attributes(values)
+    # ibdiagnet has already chosen the speed fields that count, so the capability masks are not asked again.
+    status = link_status(info, EVERY_SPEED, vendor_info)._replace(rate=rate)
+    return settings._replace(bits=info.bits, vendor_info=vendor_info, status=status)
+
+
+def _attributes(values: dict[str, int]) -> tuple[PortInfo, MlnxExtPortInfo | None]:
+    bits = 0
+    for column, field in _FIELDS.items():
+        bits |= _placed(field, values.get(column, 0))
+    fdr10 = {}
+    for column, kind in _SPEED_MASKS.items():
+        mask = values.get(column, 0)
+        bits |= _placed(f"link_speed_{kind}", mask)
+        bits |= _placed(f"link_speed_ext_{kind}", mask >> _EXTENDED)
+        bits |= _placed(f"link_speed_ext_{kind}2", mask >> _EXTENDED2)
+        fdr10[f"link_speed_{kind}"] = mask >> _VENDOR & 1
+    return PortInfo.from_bits(bits), MlnxExtPortInfo(**fdr10) if any(fdr10.values()) else None
