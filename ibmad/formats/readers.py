@@ -35,6 +35,7 @@ SNAPSHOT = Reader("ibmad's snapshots", r"\A\s*\{(?!\s*(?i:SW|CA|RT)\b)", "ibmad.
 
 READERS = [
     SNAPSHOT,
+    Reader("ibdiagnet2.db_csv", _LINE + r'"?START_(NODES|PORTS|LINKS)\b', "ibmad.formats.db_csv.reader:parse_db_csv"),
     Reader(
         "ibnetdiscover's output",
         _LINE + r'((switch|ca|hca|rt)\s*\d+\s*"[^",;]|(SW|CA|RT)[^\S\n]+\d+[^\S\n]+\d+[^\S\n]+0x)',

@@ -76,7 +76,10 @@ def test_speeds_also_through_a_snapshot(mask, name):
         (edited("PORTS", [4], PortPhyState=4), ("link-state", "warning")),
         (edited("PORTS", [0], LID=4), ("duplicate-lid", "error")),
         (edited("PM_INFO", [1], SymbolErrorCounter=65535, SymbolErrorCounterExt=70000), ("port-errors", "warning")),
-        (edited("PM_INFO", [1], SymbolErrorCounter=65535, SymbolErrorCounterExt="NA"), ("counter-saturated", "warning")),
+        (
+            edited("PM_INFO", [1], SymbolErrorCounter=65535, SymbolErrorCounterExt="NA"),
+            ("counter-saturated", "warning"),
+        ),
     ],
     ids=lambda value: "" if isinstance(value, str) else value[0],
 )

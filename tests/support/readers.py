@@ -17,6 +17,7 @@ from ibmad.formats.captures import pcap
 from ibmad.formats.captures.attributes import decode_attributes
 from ibmad.formats.captures.hextext import parse_hex
 from ibmad.formats.captures.mads import decode_file
+from ibmad.formats.db_csv.reader import parse_db_csv
 from ibmad.formats.dot import format_dot
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.ibnetdiscover.writer import format_topology
@@ -32,6 +33,7 @@ from ibmad.wire.decode import decode, without_keys
 from ibmad.wire.mad import MadHeader, Method, MgmtClass
 from ibmad.wire.packet import wrap
 from ibmad.wire.sa_frame import RmppFlags, RmppType, SaHeader
+from tests.support.outside import FIXTURES
 from tests.support.world import World
 
 PAIR = """\
@@ -177,6 +179,7 @@ READERS = {
         lambda found: [(one.to_json(), one.to_lines()) for one in found],
     ),
     "dump": Reader(on_text(parse_dump), texts(PAIR, LISTED), use_fabric, 24),
+    "db-csv": Reader(on_text(parse_db_csv), texts((FIXTURES / "made-up.db_csv").read_text()), use_fabric, 24),
     "snapshot": Reader(on_text(parse_snapshot), snapshots, use_fabric, 2),
     "plan": Reader(
         on_text(parse_plan),

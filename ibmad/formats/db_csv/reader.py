@@ -61,7 +61,9 @@ class _Reader:
     def _no_nodes(self) -> InputError:
         if "NODES" in self._sections:
             for cause, lines in self._sections["NODES"].bad_rows.items():
-                return InputError(f"{self._name}, line {lines[0]}: this row of NODES {cause}, and no other gives a node")
+                return InputError(
+                    f"{self._name}, line {lines[0]}: this row of NODES {cause}, and no other gives a node"
+                )
         return InputError(f"{self._name} holds no node: its NODES section is absent, empty or cut short")
 
     def _fail(self, reason: str, unknown: Subject, ports: Iterable[Port] = (), line: int = 0) -> None:
@@ -91,7 +93,16 @@ class _Reader:
         return section is not None and section.is_whole and not section.bad_rows
 
     def _node(
-        self, guid: str, kind: str, ports: str, text: str, port_guid: str, local: str, vendor: str, device: str, box: str
+        self,
+        guid: str,
+        kind: str,
+        ports: str,
+        text: str,
+        port_guid: str,
+        local: str,
+        vendor: str,
+        device: str,
+        box: str,
     ) -> None:
         node = Node(
             required(guid, 64),
