@@ -67,7 +67,7 @@ def test_a_skipped_check_does_not_run_and_the_rest_of_its_family_does(small, nam
 
 
 def test_findings_guide_further_reads_without_a_second_run(demo):
-    fabric = demo.ib.audit(routes=True, facets=[facets.PHY]).fabric
+    fabric = demo.ib.audit(routes=True, facets=[facets.PHY, facets.MULTICAST]).fabric
     with spy(Check, "__call__") as calls:
         audit = Audit(fabric)
         audit.finds_fault(facets.ROUTES)

@@ -4,6 +4,7 @@ import pytest
 
 GET, SET = 0x01, 0x02
 SMP, DIRECTED, SA, PERF, BASEBOARD, VENDOR = 0x01, 0x81, 0x03, 0x04, 0x05, 0x0A
+INFORM_INFO = 0x0003
 PPCNT, PDDR, MTMP, MCIA = 0x5008, 0x5031, 0x900A, 0x9014
 INDEX_BITS = {
     PPCNT: "00fff03f 40000000",
@@ -61,7 +62,10 @@ def test_a_read_never_clears_or_writes(demo, words, reaches, carriers):
         if node.chassis:
             node.chassis.carriers = carriers
     result = demo.run(*words.split())
-    asked = {register_asked(mad) for _, mad in demo.transport.sent}
+    sent = [mad for _, mad in demo.transport.sent]
+    if words.startswith("top"):  # it subscribes to the SA's notices, which changes nothing on a device
+        sent = [mad for mad in sent if (mad[1], int.from_bytes(mad[16:18])) != (SA, INFORM_INFO)]
+    asked = set(map(register_asked, sent))
     assert asked, result.err
     if "plain" in carriers:
         assert asked >= reaches
