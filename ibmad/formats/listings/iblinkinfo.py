@@ -1,0 +1,155 @@
+"""Reads iblinkinfo's output, plain or with --line, as a fabric."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable
+
+from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.formats.ibnetdiscover.reader import TOOL_ERROR
+from ibmad.formats.listings.iblinkinfo_rows import End, Row, parse_heading, parse_row
+from ibmad.formats.listings.listing import Listing
+from ibmad.text import counted
+from ibmad.wire.port_codes import NodeType, PortState
+from ibmad.wire.rates import XDR
+
+_MOST_ADAPTER_PORTS = 4
+_LIKE_A_ROW = re.compile(r"==\(|\)==>|^(0x[0-9a-f]+|\d+\s+\d+\[.*)$|^0x[0-9a-f]{16}\s", re.IGNORECASE)
+
+
+def parse_iblinkinfo(text: str, name: object = "the listing") -> Fabric:
+    reader = _Reader(name)
+    for line in reader.lines(text):
+        reader.take(line)
+    return reader.finish()
+
+
+class _Reader(Listing):
+    def __init__(self, name: object) -> None:
+        super().__init__(name)
+        self._heading: Node | None = None
+        self._plain: dict[Port, Row] = {}
+        """The rows that name a peer, and not its GUID."""
+        self._line_rows: list[tuple[int, Row]] = []
+        self._switch_lines: dict[int, int] = {}
+
+    def take(self, line: str) -> None:
+        if heading := parse_heading(line):
+            self._start(heading)
+        elif row := parse_row(line):
+            if row.stands_alone:
+                self._line_rows.append((self.line, row))
+            else:
+                self._plain_row(row)
+        elif TOOL_ERROR.search(line):
+            self.bad_line(f"iblinkinfo could not read a node: {line[:200]}")
+        elif _LIKE_A_ROW.search(line):
+            self.bad_line("this port is cut short or garbled")
+
+    def _start(self, node: Node) -> None:
+        self._heading = node
+        if node.is_switch and self._switch_lines.setdefault(node.guid, self.line) != self.line:
+            first = self._switch_lines[node.guid]
+            raise self.error(f"{node} is also on line {first}; does the file hold two listings?")
+
+    def _plain_row(self, row: Row) -> None:
+        node, near = self._heading, row.near
+        if node is None or not _belongs_to(node, near):
+            self._heading = None
+            self.bad_line("this port belongs to no node: lines are missing above it")
+            return
+        guid = node.guid if near.guid is None else near.guid
+        if not node.num_ports:
+            node.guid = guid  # an adapter's own is not given
+            self.nodes.append(node)
+        port = self.port(node, near.number, guid, near.lid)
+        self._fill(port, row)
+        if row.far:
+            self._plain[port] = row._replace(near=near._replace(name=node.description))
+
+    def _fill(self, port: Port, row: Row) -> None:
+        self.add_row(port)
+        port.state, port.listed_physical_state, port.rate = row.state, row.physical_state, row.rate
+        if row.far is None and row.state != PortState.DOWN:
+            self.unread_neighbor(port, "iblinkinfo lists none")
+
+    def _join_by_guid(self) -> None:
+        types = _types([row for _, row in self._line_rows])
+        nodes: dict[Hashable, Node] = {}
+
+        def port_at(end: End) -> Port:
+            key, guid = _holder(end), end.guid or 0
+            if key not in nodes:
+                nodes[key] = Node(guid, types[key], 0, end.name)
+                self.nodes.append(nodes[key])
+            return self.port(nodes[key], end.number, guid, end.lid)
+
+        for self.line, row in self._line_rows:
+            near = port_at(row.near)
+            self._fill(near, row)
+            if row.far:
+                self.connect(near, port_at(row.far))
+
+    def _join_plain(self, key: Callable[[End], Hashable]) -> None:
+        """Two rows are one link if each names the other, and no other row reads like either."""
+        alike: dict[tuple[Hashable, Hashable], list[Port]] = {}
+        for port, row in self._plain.items():
+            if row.far and port.peer is None:
+                alike.setdefault((key(row.near), key(row.far)), []).append(port)
+        for (near, far), ports in alike.items():
+            peers = alike.get((far, near), [])
+            if len(ports) == len(peers) == 1 and near != far:
+                ports[0].connect(peers[0])
+
+    def _report_missing(self) -> None:
+        if loose := [port for port in self._plain if port.peer is None]:
+            self.lacks(
+                f"the far end of {counted(len(loose), 'port')} is unknown ({loose[0]}): the file is cut short or "
+                "filtered, or LIDs and names do not tell the nodes apart; `iblinkinfo --line` gives their GUIDs"
+            )
+            return
+        for node in self.nodes:
+            if node.is_switch and len(node.ports) <= node.num_ports:
+                self.lacks(f"the file is cut short or filtered: it leaves out ports of {node.label}")
+                return
+
+    def finish(self) -> Fabric:
+        if self._heading and not self._heading.num_ports:
+            self.lacks(f"the file is cut short: {self._heading} has no port")
+        self._join_by_guid()
+        # Names settle LIDs that repeat or are 0. LIDs alone serve where a name was edited in one place.
+        self._join_plain(lambda end: (end.lid, end.number, tuple(end.name.split())))
+        self._join_plain(lambda end: (end.lid, end.number))
+        self._report_missing()
+        # The node that the tool ran on comes last.
+        fabric = self.fabric(next(reversed(self.rows), None))
+        fabric.is_port_list = True
+        return fabric
+
+
+def _belongs_to(node: Node, end: End) -> bool:
+    """Only an adapter's rows have a GUID, and all of a switch's have one LID."""
+    if not node.is_switch:
+        return end.guid is not None
+    return end.guid is None and (not node.num_ports or node.ports[0].base_lid == end.lid)
+
+
+def _holder(end: End) -> Hashable:
+    """The LID and the name keep apart two nodes that have one GUID."""
+    return end.guid, end.lid, end.name
+
+
+def _types(rows: list[Row]) -> dict[Hashable, NodeType]:
+    """--line does not say which nodes are switches. Only their ports share a GUID, and an XDR adapter's planes."""
+    numbers: dict[Hashable, set[int]] = {}
+    not_planes = set()
+    for row in rows:
+        for end in filter(None, (row.near, row.far)):
+            numbers.setdefault(_holder(end), set()).add(end.number)
+            if row.rate.speed != XDR:
+                not_planes.add(_holder(end))
+    types = {}
+    for holder, ports in numbers.items():
+        is_switch = max(ports) > _MOST_ADAPTER_PORTS or (len(ports) > 1 and holder in not_planes)
+        types[holder] = NodeType.SWITCH if is_switch else NodeType.CA
+    return types
