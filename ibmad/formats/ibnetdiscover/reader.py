@@ -39,7 +39,7 @@ _ORIGIN = _pattern(rf"#\s*Initiated from node ({_HEX}) port ({_HEX})")
 _LISTED_END = rf"(SW|CA|RT)\s+({_INT})\s+({_INT})\s+0x({_HEX})"
 _LISTED = _pattern(rf"{_LISTED_END}\s+(\S+)\s+(\S+)\s+(?:-\s+{_LISTED_END}\s+\(\s*'(.*?)'\s+-\s+'(.*)'\s*\)|'(.*)')")
 _LISTED_START = _pattern(rf"(SW|CA|RT)\s+{_INT}\s+{_INT}\s+0x")
-_TOOL_ERROR = _pattern(r"bad status \d+|Connection timed out|(?:ibwarn|iberror).*(?:fail|error)")
+TOOL_ERROR = _pattern(r"bad status \d+|Connection timed out|(?:ibwarn|iberror).*(?:fail|error)")
 
 
 def is_dump(text: str) -> bool:
@@ -108,7 +108,7 @@ class _Reader:
             self._origin = int(match[1], 16), int(match[2], 16)
         elif line.startswith(INCOMPLETE):
             self._hole("the sweep that wrote it was incomplete: " + line.removeprefix(INCOMPLETE))
-        elif line[0] != "#" and _TOOL_ERROR.search(line):
+        elif line[0] != "#" and TOOL_ERROR.search(line):
             self._hole(f"ibnetdiscover could not read a node: {line[:200]}")
         elif re.match(r"\[\d+\]\s*[(\[\"]|\[\d*\]?$", line) or _LISTED_START.match(line):
             self._hole("this link is cut short or garbled")

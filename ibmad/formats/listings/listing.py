@@ -76,7 +76,9 @@ class Listing:
         for near, far in halves:
             far.rate = near.rate
         if halves:
-            self.lacks(f"the file is cut short: {counted(len(halves), 'link')} given from one end only ({halves[0][0]})")
+            self.lacks(
+                f"the file is cut short: {counted(len(halves), 'link')} given from one end only ({halves[0][0]})"
+            )
         if not any(port.is_linked for port in self.rows):
             self.lacks("the file lists no link")
         fabric = Fabric(self.nodes, self._failures, (origin or next(iter(self.rows))).endpoint, "file")
