@@ -75,6 +75,6 @@ class _Reader(Listing):
     def doubt_last_speed(self) -> None:
         """A file that ends within `SPD=50` must not show a link that has fallen to `SPD=5`."""
         last = next(reversed(self.rows), None)
-        if last and last.peer in self.rows and last.peer.rate.speed != last.rate.speed:
-            last.rate = last.peer.rate
+        if last and last.peer and last.peer.rate.speed != last.rate.speed:
+            last.rate = last.rate._replace(speed=last.peer.rate.speed)
             self.bad_line("the file is cut short in its last line")
