@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ibmad.errors import InputError
 
 _HEAD = 1 << 16
-_LINE = r"(?im)^[^\S\n]*"
+_LINE = r"(?im)(?:^|\r)[^\S\r\n]*"
 
 
 class Reader(NamedTuple):

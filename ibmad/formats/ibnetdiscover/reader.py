@@ -39,7 +39,7 @@ _ORIGIN = _pattern(rf"#\s*Initiated from node ({_HEX}) port ({_HEX})")
 _LISTED_END = rf"(SW|CA|RT)\s+({_INT})\s+({_INT})\s+0x({_HEX})"
 _LISTED = _pattern(rf"{_LISTED_END}\s+(\S+)\s+(\S+)\s+(?:-\s+{_LISTED_END}\s+\(\s*'(.*?)'\s+-\s+'(.*)'\s*\)|'(.*)')")
 _LISTED_START = _pattern(rf"(SW|CA|RT)\s+{_INT}\s+{_INT}\s+0x")
-TOOL_ERROR = _pattern(r"bad status \d+|Connection timed out|(?:ibwarn|iberror).*(?:fail|error)")
+TOOL_ERROR = _pattern(r"bad status \d+|Connection timed out|^(?>.*?(?:ibwarn|iberror)).*(?:fail|error)")
 
 
 def is_dump(text: str) -> bool:
