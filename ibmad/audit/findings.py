@@ -19,6 +19,8 @@ Place = Port | End
 Severity = Literal["error", "unknown", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
 
+RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
+
 _PLURALS = {"error": "errors", "unknown": "unknown", "warning": "warnings", "info": "info"}
 
 
@@ -146,7 +148,7 @@ class Report:
         if self.accepted:
             found.append(f"{self.accepted_count:,} accepted")
         size = (
-            counted(len(fabric.switches), "switch", "switches"),
+            counted(len(fabric.boxes), "switch", "switches"),
             counted(len(fabric.hosts), "adapter"),
             counted(len(fabric.links()), "link"),
         )

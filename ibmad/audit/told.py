@@ -50,9 +50,9 @@ class Told:
         """`ends` are those that the fabric still has."""
         self._ports.update(ends)
         if len(ends) == 2:
-            self._pairs[frozenset(end.node for end in ends)] += 1
+            self._pairs[frozenset(end.node.box for end in ends)] += 1
         else:
-            self.beside_absent_switches.update(end.node for end in ends)
+            self.beside_absent_switches.update(end.node.box for end in ends)
 
     def covers_link(self, link: Link) -> bool:
         is_extra = self._planned is not None and self._planned.isdisjoint(link)
@@ -61,8 +61,8 @@ class Told:
     def untold(self, gaps: list[Gap]) -> list[Gap]:
         """Each reported cable accounts for one gap: at its port, or else between its switches."""
         pairs = self._pairs.copy()
-        loose = Counter(port.node for port in self._ports | self._training if port.peer is None)
-        training = Counter(port.node for port in self._training)
+        loose = Counter(port.node.box for port in self._ports | self._training if port.peer is None)
+        training = Counter(port.node.box for port in self._training)
         untold = []
         for gap in sorted(gaps, key=lambda gap: gap.port not in self._ports):
             pair = frozenset((gap.switch, gap.upper))

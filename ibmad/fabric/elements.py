@@ -150,6 +150,16 @@ class Node:
     def port(self, number: int) -> Port:
         return self.ports.get(number) or self.ports.setdefault(number, Port(self, number))
 
+    def cable_port(self, number: int) -> Port | None:
+        """The port that stands for the cable in this socket. Without XDR, that is just the port of this number."""
+        if self.has_planes and number <= self.num_ports:
+            return next((port for port in self.linked_ports if port.stands_for_cable), self.ports.get(1))
+        for chip in self.chips:
+            port = chip.ports.get(number)
+            if port and port.peer and port.stands_for_cable:
+                return port
+        return self.ports.get(number)
+
     @property
     def endpoints(self) -> list[Port]:
         """The ports that have a LID and agents of their own."""
@@ -241,6 +251,11 @@ class Port:
             return False
         near, far = self.node, self.peer.node
         return near.is_built_in or far.is_built_in or (near is not far and far in near.chips)
+
+    @property
+    def stands_for_cable(self) -> bool:
+        """False for all but one of a cable's planes, and inside an XDR switch."""
+        return self.planes[0] is self if self.planes else not self.is_inside_box
 
     @property
     def gmp_address(self) -> Address:

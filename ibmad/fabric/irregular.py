@@ -90,7 +90,7 @@ def irregularities(shape: Shape, unread: Unread) -> Irregularities:
     found.strays = [stray for stray in found.strays if stray.gap or not stray.needs_gap]
 
     failed = {port for failure in shape.fabric.failures for port in failure.ports}
-    hidden = Counter(port.node for port in failed if unread.hides(port))
+    hidden = Counter(port.node.box for port in failed if unread.hides(port))
     found.gaps = _certain(found.gaps, hidden)
     found.short_groups = [short for short in found.short_groups if hidden.keys().isdisjoint(short.neighbours)]
     if unread.anywhere:
@@ -105,11 +105,11 @@ def _commonest(values: Iterable[int]) -> int:
 
 
 def _end_at(switch: Node, link: Link) -> Port:
-    return link.a if link.a.node is switch else link.b
+    return link.a if link.a.node.box is switch else link.b
 
 
 def _from(switch: Node, link: Link) -> Link:
-    return link if link.a.node is switch else Link(link.b, link.a)
+    return link if link.a.node.box is switch else Link(link.b, link.a)
 
 
 class _Judge:
@@ -249,7 +249,7 @@ class _Unlisted(Port):
 
 
 def _empty_port(switch: Node, number: int) -> Port | None:
-    port = switch.ports.get(number) or _Unlisted(switch, number)
+    port = switch.cable_port(number) or _Unlisted(switch, number)
     return port if port.peer is None and number <= switch.num_ports else None
 
 
@@ -322,7 +322,7 @@ def _unexplained(gaps: list[Gap], strays: list[Stray]) -> list[Gap]:
         by_upper[gap.upper].append(index)
     for near in (by_switch, by_upper):
         for stray in sorted(strays, key=lambda stray: stray.needs_gap):
-            fitting = [index for end in stray.link for index in near[end.node] if index in left]
+            fitting = [index for end in stray.link for index in near[end.node.box] if index in left]
             if fitting and stray.gap is None:
                 stray.gap = left.pop(fitting[0])
     return list(left.values())

@@ -157,6 +157,11 @@ class Fabric:
         return [node for node in self.nodes if node.is_switch]
 
     @property
+    def boxes(self) -> list[Node]:
+        """Each switch once: one chip stands for an XDR switch."""
+        return [node for node in self.nodes if node.is_switch and node.box is node]
+
+    @property
     def hosts(self) -> list[Node]:
         return [node for node in self.nodes if node.is_host]
 
@@ -179,7 +184,7 @@ class Fabric:
         if not self.has_planes:
             return self.plane_links()
         if self._cables is None:
-            self._cables = [link for link in self.plane_links() if link == link.cable and not link.a.is_inside_box]
+            self._cables = [link for link in self.plane_links() if link.a.stands_for_cable]
         return list(self._cables)
 
     def plane_links(self) -> list[Link]:

@@ -76,6 +76,8 @@ class Names:
         hosts = [self.hosts[name]] if name in self.hosts else self._spellings.get(name.casefold(), [])
         if len(hosts) == 1 and holders <= set(hosts[0].adapters) and not _is_cloned(hosts[0]):
             return hosts[0].adapters
+        if len(holders) > 1 and len({node.box for node in holders}) == 1:
+            return sorted(holders, key=lambda chip: chip.plane)
         if not holders:
             adapters = [node.label for host in hosts for node in host.adapters]
             raise NotFoundError(f"{len(adapters)} nodes match, such as {adapters[0]} and {adapters[-1]}", target=name)

@@ -49,10 +49,21 @@ class Plan(NamedTuple):
     """Cables that want the same port as another, with where that shows. They are not among `cables`."""
 
 
+def planned_name(node: Node) -> str:
+    """An XDR switch goes by the name of its box."""
+    return node.box.short_name if node.chips else node.name.strip()
+
+
+def planned_end(port: Port) -> End:
+    """An XDR adapter's planes are its port 1."""
+    node = port.node.box
+    return End(planned_name(node), 1 if node.has_planes else port.number, node.guid)
+
+
 def planned_cables(fabric: Fabric) -> list[PlannedCable]:
     """The fabric's links, those inside directors too, as a plan for a later day."""
     return [
-        PlannedCable(*(End(end.node.name.strip(), end.number, end.node.guid) for end in link))
+        PlannedCable(*(planned_end(end) for end in link))
         for link in fabric.links()
         if not link.b.node.is_aggregation_node
     ]
@@ -80,7 +91,9 @@ class Resolver:
             own = switch_name.box if switch_name else node.short_name  # a name map may have given it another
             keys |= {("short", _tidy(name), _chip(node.chip)) for name in (own, node.short_name)}
             for key in keys:
-                self._index.setdefault(key, []).append(node)
+                holders = self._index.setdefault(key, [])
+                if not (node.chips and node.box in holders):
+                    holders.append(node.box)
         self._found: dict[tuple[str, int | None, str], list[Node]] = {}
 
     def nodes(self, end: End) -> list[Node]:
@@ -106,5 +119,12 @@ class Resolver:
         """A port that the fabric knows nothing of is made up, and not added to it."""
         nodes = self.nodes(end)
         if end.number is None:
-            return [port for node in nodes for port in node.linked_ports]
-        return [node.ports.get(end.number) or Port(node, end.number) for node in nodes]
+            return [port for node in nodes for port in node.linked_ports if port.stands_for_cable]
+        return [port for node in nodes for port in _cables_in(node, end.number)]
+
+
+def _cables_in(node: Node, number: int) -> list[Port]:
+    """On an XDR switch, older devices may hang on the same port of several chips."""
+    ports = [chip.ports.get(number) for chip in node.chips]
+    cables = [port for port in ports if port and port.peer and port.stands_for_cable]
+    return cables or [node.cable_port(number) or Port(node, number)]

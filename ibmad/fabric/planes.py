@@ -62,7 +62,16 @@ def _boxes(nodes: list[Node]) -> list[list[Node]]:
                 boxes.setdefault(node.system_guid or name.box, []).append(node)
         elif node.device_id == QUANTUM_3 and node.system_guid:
             boxes.setdefault(node.system_guid, []).append(node)
+    # A file that is cut short mentions some chips by name alone.
+    by_name = {_box_name(chips[0]): chips for key, chips in boxes.items() if isinstance(key, int)}
+    for key in by_name.keys() & boxes.keys():
+        by_name[key] += boxes.pop(key)
     return [chips for chips in boxes.values() if _is_box(chips)]
+
+
+def _box_name(chip: Node) -> str:
+    name = parse_switch_name(chip.description)
+    return name.box if name else ""
 
 
 def _is_box(chips: list[Node]) -> bool:
@@ -113,6 +122,8 @@ def _is_adapter_of_planes(node: Node) -> bool:
     if not node.is_host or not 1 < node.num_ports <= MOST_PLANES:
         return False
     ports = node.ports.values()
+    if len(ports) == 1 and not node.device_id:
+        return False  # a port list has a node for each port GUID, and the switch's end tells its planes
     if any(port.rate == PLANE_RATE for port in ports):
         return True
     if node.num_ports == MOST_PLANES and any(port.peer and port.peer.node.chips and _is_narrow(port) for port in ports):

@@ -114,7 +114,7 @@ def rails_of(fabric: Fabric, hosts: dict[str, Host] | None = None) -> Rails:
 
 def usual_port(ports: tuple[Port, ...], leaf: Node) -> int | None:
     """The leaf's port for a host whose cables are in these ports, if most have one number on their leaves."""
-    number_on = {port.node: port.number for port in ports if port.node is not leaf}
+    number_on = {port.node.box: port.number for port in ports if port.node.box is not leaf}
     for number, count in Counter(number_on.values()).most_common(1):
         if 2 * count > len(number_on) and number <= leaf.num_ports:
             return number
@@ -136,14 +136,14 @@ def _families(fabric: Fabric, hosts: dict[str, Host]) -> list[_Family]:
     by_pattern: dict[str, list[CabledHost]] = defaultdict(list)
     for name, host in hosts.items():
         cables = [
-            ((device_name(adapter), end.number), port.node.guid, port)
+            ((device_name(adapter), 1 if adapter.has_planes else end.number), port.node.box.guid, port)
             for adapter in host.adapters
             for port, end in links[adapter]
         ]
         if cables:
             cables.sort(key=lambda cable: cable[:2])
             devices, _, ports = zip(*cables, strict=True)
-            cabled = CabledHost(host, devices, ports, tuple([port.node for port in ports]))
+            cabled = CabledHost(host, devices, ports, tuple([port.node.box for port in ports]))
             by_pattern[_DIGITS.sub("#", name)].append(cabled)
     families = map(_Family, sorted(by_pattern.values(), key=len, reverse=True))
     return [family for family in families if family.usual > 1]
@@ -244,7 +244,7 @@ def _misplaced_if_railed(hosts: list[CabledHost], layouts: dict[Layout, int]) ->
         if nearest := _nearest_layouts(host, layout_of):
             layout = _likeliest(host, nearest, stray_layouts, numbers)
             pairs = zip(host.ports, layout, strict=True)
-            wrong = [Misplaced(host, port, leaf) for port, leaf in pairs if port.node is not leaf]
+            wrong = [Misplaced(host, port, leaf) for port, leaf in pairs if port.node.box is not leaf]
             misplaced += wrong
             agreeing += rails - len(wrong)
     lone_hosts = len(layouts) - len(shared)  # alone in their units, they speak neither for rails nor against
@@ -275,11 +275,11 @@ def _likeliest(host: CabledHost, nearest: list[Layout], strays: set[Layout], num
 
 
 def _right_ports(host: CabledHost, layout: Layout) -> list[Port]:
-    return [port for port, leaf in zip(host.ports, layout, strict=True) if port.node is leaf]
+    return [port for port, leaf in zip(host.ports, layout, strict=True) if port.node.box is leaf]
 
 
 def is_empty(switch: Node, number: int) -> bool:
-    port = switch.ports.get(number)
+    port = switch.cable_port(number)
     return port is None or not port.is_linked
 
 

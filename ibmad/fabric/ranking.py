@@ -29,12 +29,12 @@ class Graph:
     """The switches, with the links between them and the number of adapters on each."""
 
     def __init__(self, fabric: Fabric) -> None:
-        self.peers: dict[Node, dict[Node, list[Link]]] = {switch: {} for switch in fabric.switches}
+        self.peers: dict[Node, dict[Node, list[Link]]] = {switch: {} for switch in fabric.boxes}
         self.host_links: dict[Node, list[Link]] = {switch: [] for switch in self.peers}
         self.loopbacks: list[Link] = []
         peers = self.peers
         for link in fabric.links():
-            near, far = link.a.node, link.b.node
+            near, far = link.a.node.box, link.b.node.box
             if not far.is_switch:
                 if near.is_switch and far.is_host:
                     self.host_links[near].append(link)

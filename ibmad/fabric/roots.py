@@ -20,7 +20,7 @@ def find_roots(fabric: Fabric, roots: Roots) -> set[Node]:
             matches = _matches(part, switches)
             if not matches:
                 raise InputError(f"no switch is {str(part)[:80]!r}, so it cannot be a root")
-            found.update(matches)
+            found.update(switch.box for switch in matches)
     return found
 
 

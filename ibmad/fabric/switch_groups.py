@@ -37,11 +37,11 @@ def group_switches(
 
     Without tiers, the groups with hosts stand directly under one top.
     """
-    peers: dict[Node, list[Node]] = {switch: [] for switch in fabric.switches}
+    peers: dict[Node, list[Node]] = {switch: [] for switch in fabric.boxes}
     for a, b in fabric.links():
         if a.node.is_switch and b.node.is_switch:
-            peers[a.node].append(b.node)
-            peers[b.node].append(a.node)
+            peers[a.node.box].append(b.node.box)
+            peers[b.node.box].append(a.node.box)
 
     height = {switch: number for number, tier in enumerate(tiers) for switch in tier}
     lowest = {name: _lowest(hosts[name], height) for name in sorted(hosts, key=natural)}

@@ -45,8 +45,10 @@ def links_of(nodes: Iterable[Node]) -> list[Link]:
     links: dict[Port, Link] = {}
     for node in nodes:
         for port in node.linked_ports:
-            if port.peer and port.peer not in links:
-                links[port] = Link(port, port.peer)
+            if port.peer and not port.is_inside_box:
+                cable = Link(port, port.peer).cable
+                if cable.b not in links:
+                    links[cable.a] = cable
     return list(links.values())
 
 
@@ -61,7 +63,24 @@ def down_ports(fabric: Fabric, nodes: Iterable[Node] | None = None) -> list[Port
         numbers = range(1, min(node.num_ports, MAX_PORT) + 1) if node.is_switch else sorted(node.ports)
         ports = (node.ports.get(number) or Port(node, number) for number in numbers)
         found += [port for port in ports if _is_down(port, unread)]
-    return found
+    return _each_socket_once(found) if fabric.has_planes else found
+
+
+def _each_socket_once(ports: list[Port]) -> list[Port]:
+    """A socket that is down on all chips is one port. A chip's port beside an older device's link is unused."""
+    sockets: dict[tuple[Node, int], list[Port]] = {}
+    for port in ports:
+        sockets.setdefault((port.node.box, port.number), []).append(port)
+    once = []
+    for (box, number), down in sockets.items():
+        cable = box.cable_port(number)
+        if len(down) == len(box.chips):
+            once.append(min(down, key=lambda port: port.node.plane))
+        elif box.chips and cable and cable.peer and not cable.planes:
+            once += [port for port in down if port.is_linked]
+        else:
+            once += down
+    return once
 
 
 def _is_down(port: Port, unread: set[Port]) -> bool:

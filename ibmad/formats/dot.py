@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ibmad.fabric.model import Fabric
+from ibmad.fabric.model import Fabric, Node
 from ibmad.fabric.shape import shape_of
 from ibmad.text import guid_text, printable
 
@@ -14,12 +14,16 @@ def _quoted(text: str) -> str:
     return '"' + printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
 
 
+def _is_drawn(node: Node) -> bool:
+    return node.box is node and not node.is_aggregation_node and not node.is_built_in
+
+
 def format_dot(fabric: Fabric) -> str:
     """SHARP's nodes are left out. Links at another rate than most are dashed."""
     rows = shape_of(fabric).rows()
     level = {switch: height for height, row in enumerate(rows) for switch in row}
-    ids = {node: f"n{index}" for index, node in enumerate(fabric.nodes) if not node.is_aggregation_node}
-    links = [link for link in fabric.links() if link.a.node in ids and link.b.node in ids]
+    ids = {node: f"n{index}" for index, node in enumerate(fabric.nodes) if _is_drawn(node)}
+    links = [link for link in fabric.links() if link.a.node.box in ids and link.b.node.box in ids]
     tally = Counter(link.rate for link in links)
     usual = max(tally, key=tally.__getitem__, default=None)
     caveats = []
@@ -33,9 +37,8 @@ def format_dot(fabric: Fabric) -> str:
         lines.append(f'  {name} [label={_quoted(str(node))}, tooltip="{guid_text(node.guid)}", shape={shape}];')
     lines += ["  { rank=same; " + " ".join(f"{ids[switch]};" for switch in row) + " }" for row in rows]
     for link in links:
-        upper, lower = sorted(link, key=lambda end: -level.get(end.node, -1))
+        upper, lower = sorted(link, key=lambda end: -level.get(end.node.box, -1))
         odd = "" if link.rate == usual else f", label={_quoted(str(link.rate))}, style=dashed"
-        lines.append(
-            f"  {ids[upper.node]} -- {ids[lower.node]} [taillabel={upper.number}, headlabel={lower.number}{odd}];"
-        )
+        ends = f"{ids[upper.node.box]} -- {ids[lower.node.box]}"
+        lines.append(f"  {ends} [taillabel={upper.number}, headlabel={lower.number}{odd}];")
     return "\n".join([*lines, "}"])

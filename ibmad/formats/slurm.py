@@ -62,7 +62,7 @@ def slurm_tree(fabric: Fabric, roots: Roots = ()) -> SlurmTree:
         for group, name in names.items()
     ]
     used = {member for switch in switches for member in switch.members}
-    if unused := [switch for switch in fabric.switches if switch not in used]:
+    if unused := [switch for switch in fabric.boxes if switch not in used]:
         count = counted(len(unused), "switch", "switches")
         notes.append(f"Left out {count} under which no host stands: {_switch_names(unused)}")
     return SlurmTree(switches, notes, fabric)
@@ -74,7 +74,7 @@ def _hosts(fabric: Fabric) -> tuple[dict[str, list[Node]], list[str]]:
     for link in fabric.links():
         for near, far in (link, link[::-1]):
             if near.node.is_host and far.node.is_switch:
-                switches.setdefault(near.node, []).append(far.node)
+                switches.setdefault(near.node, []).append(far.node.box)
     hosts, notes = {}, []
     for name, host in hosts_of(fabric).items():
         ends = [switch for adapter in host.adapters for switch in switches.get(adapter, ())]

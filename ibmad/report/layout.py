@@ -76,9 +76,9 @@ class Layout:
         """By the x of the leaf that is nearest to their switch, in the order of its ports."""
         groups: dict[float, list[Node]] = {}
         for node in fabric.nodes:
-            if node.is_switch or node.is_aggregation_node:
+            if node.is_switch or node.is_aggregation_node or node.is_built_in:
                 continue
-            switches = [peer.node for peer in _peers(node) if peer.node.is_switch]
+            switches = [peer.node.box for peer in _peers(node) if peer.node.is_switch]
             x = self._at[switches[0]][0] if switches else self.width / 2
             nearest = min((leaf.x for leaf in leaves), key=lambda leaf_x: abs(leaf_x - x), default=x)
             groups.setdefault(nearest, []).append(node)
@@ -123,7 +123,7 @@ class Layout:
         curves_by_y: dict[float, list[str]] = {}
         for link in filter(self._shows, fabric.links()):
             if link.b.node.is_switch or self._spread_out:
-                lower_y = max(self._at[end.node][1] for end in link)
+                lower_y = max(self._at[end.node.box][1] for end in link)
                 curves_by_y.setdefault(lower_y, []).append(self._curve(link))
         layers = []
         for curves in curves_by_y.values():
@@ -133,11 +133,11 @@ class Layout:
         return layers
 
     def _shows(self, link: Link) -> bool:
-        return link.a.node in self._at and link.b.node in self._at
+        return link.a.node.box in self._at and link.b.node.box in self._at
 
     def _curve(self, link: Link) -> str:
         """A straight line between tiers, and an arch within one."""
-        (x1, y1), (x2, y2) = sorted(self._at[end.node] for end in link)
+        (x1, y1), (x2, y2) = sorted(self._at[end.node.box] for end in link)
         if y1 != y2:
             return f"M{x1} {y1}L{x2} {y2}"
         return f"M{x1} {y1}Q{(x1 + x2) / 2:.1f} {y1 - 45} {x2} {y2}"
@@ -165,8 +165,8 @@ class Layout:
                 yield Mark(self._curve(link), True, finding.severity, str(link), [])
                 if port.node.is_switch:
                     continue
-            if port.node in self._at:
-                x, y = self._corners.get(port.node) or self._at[port.node]
+            if port.node.box in self._at:
+                x, y = self._corners.get(port.node.box) or self._at[port.node.box]
                 yield Mark(f"M{x} {y}h0", False, finding.severity, str(link or port.node), [])
 
 

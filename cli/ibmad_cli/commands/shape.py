@@ -42,7 +42,7 @@ def _tiers(shape: Shape) -> Table:
 
 def _lines(outline: Outline) -> Iterator[str]:
     shape, fabric = outline.shape, outline.shape.fabric
-    size = f"{counted(len(fabric.switches), 'switch', 'switches')} and {counted(len(fabric.hosts), 'adapter')}"
+    size = f"{counted(len(fabric.boxes), 'switch', 'switches')} and {counted(len(fabric.hosts), 'adapter')}"
     if shape.kind == "tree":
         yield f"A tree of {counted(len(shape.tiers), 'tier')}, with {size}\n"
         yield from _tiers(shape).lines()

@@ -30,12 +30,24 @@ _SLURM_WRITERS: dict[str, Callable[[ibmad.SlurmTree], str]] = {
 }
 
 
+def _lids(node: Node) -> list[int]:
+    lids = [port.lid for port in node.endpoints]
+    return list(dict.fromkeys(lids)) if node.has_planes else lids
+
+
+def _cable_count(node: Node) -> int:
+    """Each chip of an XDR switch has a part in every cable."""
+    if node.has_planes:
+        return sum(port.stands_for_cable for port in node.linked_ports)
+    return sum(not port.is_inside_box for port in node.linked_ports)
+
+
 def _node(node: Node) -> dict[str, Any]:
     return {
         "guid": guid_text(node.guid),
         "name": node.name,
         "type": node.kind,
-        "lids": [port.lid for port in node.endpoints],
+        "lids": _lids(node),
         "num_ports": node.num_ports,
         "vendor_id": node.vendor_id,
         "device_id": node.device_id,
@@ -60,7 +72,7 @@ def _link(link: Link) -> dict[str, Any]:
 
 def _link_table(cables: list[Link], cell: PortCell = _number) -> Table:
     rows = []
-    for link in sorted(cables, key=lambda link: (link.a.node.name, link.a.node.guid, link.a.number)):
+    for link in sorted(cables, key=lambda link: (link.a.node.box.name, link.a.node.box.guid, link.a.number)):
         ends = [value for end in link for value in (end.node.name, guid_text(end.node.guid), end.lid, cell(end))]
         rows.append([*ends, str(link.rate), link.state.label if link.state else None])
     header = [f"{end}_{column}" for end in "ab" for column in ("name", "guid", "lid", "port")]
@@ -73,9 +85,9 @@ def _node_table(chosen: list[Node]) -> Table:
             node.name,
             guid_text(node.guid),
             node.kind,
-            " ".join(str(port.lid) for port in node.endpoints),
+            " ".join(map(str, _lids(node))),
             node.num_ports,
-            len(node.linked_ports),
+            _cable_count(node),
             f"{node.vendor_id:#x}",
             f"{node.device_id:#x}",
         ]

@@ -37,13 +37,18 @@ def _both_or_all(ports: Sized) -> str:
     return "both" if len(ports) == 2 else "all"
 
 
+def _unlike_planes(adapter: Node) -> list[Port]:
+    """One port for each GUID, since the planes of an adapter may share theirs."""
+    return list({port.guid: port for port in reversed(adapter.endpoints)}.values())
+
+
 @check("duplicate-guid", order=100)
 def guids(fabric: Fabric, options: AuditOptions) -> Results:
     holders: dict[int, dict[Port, None]] = {}
     for node in fabric.nodes:
         ends = node.endpoints
         # A node's GUID may be that of one of its own ports.
-        for port in ends:
+        for port in _unlike_planes(node) if node.has_planes else ends:
             holders.setdefault(port.guid, {})[port] = None
         if ends and all(port.guid != node.guid for port in ends):
             holders.setdefault(node.guid, {})[ends[0]] = None
@@ -74,11 +79,18 @@ def lid_unassigned(fabric: Fabric, options: AuditOptions) -> Results:
     for port in fabric.endpoints():
         if is_unicast(port.base_lid) or port in unstated or not _should_have_lid(fabric, port):
             continue
+        if port.planes and _repeats_a_plane(port):
+            continue  # planes with one GUID are one port to the subnet manager
         ends = (port,) if port.node.is_switch else cable_of(port)
         where = port.node.label if port.node.is_switch else " <-> ".join(map(str, ends))
         what = f"{port.node} has no LID ({port.base_lid})"
         advice = "See in the subnet manager's log why it gave none."
         yield Finding("lid-unassigned", "error", what, where, advice, tuple(ends), "a port has no LID")
+
+
+def _repeats_a_plane(port: Port) -> bool:
+    earlier = port.planes[: port.planes.index(port)]
+    return any((other.guid, other.base_lid) == (port.guid, port.base_lid) for other in earlier)
 
 
 @shared
@@ -106,8 +118,10 @@ def names(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("duplicate-name", "adapters: a port list does not show which ports are on one adapter")
     holders: dict[str, dict[int, Node]] = {}
     for node in fabric.nodes:
-        if node.ports and node not in unnamed and not node.is_aggregation_node and (node.is_switch or not port_list):
-            holders.setdefault(node.name.strip(), {})[node.guid] = node
+        if node.is_aggregation_node or node.is_built_in:
+            continue
+        if node.ports and node not in unnamed and (node.is_switch or not port_list):
+            holders.setdefault(node.name.strip(), {})[node.box.guid] = node
     factory: list[Node] = []
     for name, by_guid in holders.items():
         if len(nodes := list(by_guid.values())) < 2:

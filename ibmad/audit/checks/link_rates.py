@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from ibmad.audit.checks.links import RESEAT
+from ibmad.audit.checks.planes import left_to_plane
 from ibmad.audit.declaration import check
 from ibmad.audit.expected import Expectations
-from ibmad.audit.findings import Finding, Measure, NotChecked, Results, Severity, on_cable
+from ibmad.audit.findings import RESEAT, Finding, Measure, NotChecked, Results, Severity, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import indexes, shared
 from ibmad.fabric.acceptance import SPEED, WIDTH
@@ -94,12 +94,14 @@ def _judged(aspect: _Aspect, fabric: Fabric, options: AuditOptions) -> Results:
     earlier, expected = _faster_before(fabric, options), expectations(fabric, options)
     for hosts in expected.unmatched:
         yield NotChecked(aspect.check, f"a rate is expected of {hosts}, {UNMATCHED}")
+    told = left_to_plane(fabric, options)[aspect.check]
     unknown, verdicts = 0, dict[_Verdict, list[Link]]()
     for sorts in _sorted_links(fabric):
         judge = _Judge(aspect, sorts, expected, earlier)
         unknown += judge.unknown
         for link, verdict in judge.verdicts():
-            verdicts.setdefault(verdict, []).append(link)
+            if link.a not in told:
+                verdicts.setdefault(verdict, []).append(link)
     for verdict, links in verdicts.items():
         yield from _findings(aspect, verdict, links)
     if unknown:

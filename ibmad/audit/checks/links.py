@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ibmad.audit.checks.management import never_managed
+from ibmad.audit.checks.planes import left_to_plane
 from ibmad.audit.checks.shape import ports_named
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, Measure, Results, on_cable
+from ibmad.audit.findings import RESEAT, Finding, Measure, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.told import TRAINING
 from ibmad.fabric import facets
@@ -15,13 +16,12 @@ from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.smp import PortInfo
 
 _MTU_BITS = PortInfo.mask_of("neighbor_mtu")
-RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
 
 
 @check("link-state", needs=[facets.PORTS], order=30)
 def link_state(fabric: Fabric, options: AuditOptions) -> Results:
     unmanaged = "subnet-manager" not in options.skip and never_managed(fabric)
-    seen = set()
+    seen: set[Port] = set(left_to_plane(fabric, options)["link-state"])
     disabled = []
     for node in fabric.nodes:
         for port in node.ports.values():
@@ -29,6 +29,8 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
                 continue
             physical = port.info.port_physical_state
             if port.state == PortState.DOWN:
+                if node.chips and (physical in TRAINING or physical == PhysicalState.DISABLED):
+                    seen.update(_down_planes(port))
                 if physical in TRAINING:
                     yield on_cable("link-state", "warning", port, f"the link is stuck in {physical.label}", RESEAT)
                 elif physical == PhysicalState.DISABLED:
@@ -36,18 +38,28 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
             elif unmanaged:
                 continue
             elif port.state != PortState.ACTIVE:
-                seen.add(port.peer)
+                seen.update(_whole_cable(port))
                 what = f"the link is in {port.info.port_state.label} and carries no traffic"
                 advice = "See in the subnet manager's log why it has not made the link Active."
                 yield on_cable("link-state", "error", port, what, advice)
             elif physical == PhysicalState.DISABLED:
-                seen.add(port.peer)
+                seen.update(_whole_cable(port))
                 yield on_cable("link-state", "error", port, f"{port} is disabled", "Enable it, or pull the cable.")
     # A plan says which of them should have a link, and plan-missing names those.
     if disabled and options.plan is None:
         uplinks = ports_named(fabric, options)
         if others := [port for port in disabled if port not in uplinks]:
             yield _disabled(others)
+
+
+def _whole_cable(port: Port) -> tuple[Port, ...]:
+    return (port.peer, *port.planes, *port.peer.planes) if port.peer else ()
+
+
+def _down_planes(port: Port) -> list[Port]:
+    """The same port on each chip of an XDR switch, where it is down."""
+    ports = [chip.ports.get(port.number) for chip in port.node.chips]
+    return [other for other in ports if other and other.state == PortState.DOWN]
 
 
 def _disabled(ports: list[Port]) -> Finding:
@@ -59,8 +71,11 @@ def _disabled(ports: list[Port]) -> Finding:
 @check("mtu", needs=[facets.PORTS], order=60)
 def mtu(fabric: Fabric, options: AuditOptions) -> Results:
     sizes: dict[tuple[int, int], list[Link]] = {}
+    unlike_planes = left_to_plane(fabric, options)["mtu"]
     for link in fabric.links():
         a, b = link
+        if a in unlike_planes:
+            continue
         if a.info and b.info and a.state == b.state == PortState.ACTIVE and not b.node.is_aggregation_node:
             sizes.setdefault((a.info.bits & _MTU_BITS, b.info.bits & _MTU_BITS), []).append(link)
     usual = max(sizes, key=lambda pair: (len(sizes[pair]), pair), default=(0, 0))[0]

@@ -38,7 +38,7 @@ def rail_missing(fabric: Fabric, options: AuditOptions) -> Results:
     if not hosts:
         return
     unread, planned = unread_parts(fabric), _PlannedGaps(_plan_faults(fabric, options))
-    hiding = {switch for switch in fabric.switches if any(_hides(unread, port) for port in switch.ports.values())}
+    hiding = {switch.box for switch in fabric.switches if any(_hides(unread, port) for port in switch.ports.values())}
     hidden = []
     by_cause: dict[object, list[Short]] = defaultdict(list)
     for short in hosts:
@@ -70,10 +70,10 @@ def _pairs(cables: list[Misplaced], within_host: bool) -> tuple[list[tuple[Mispl
     waiting: dict[tuple[str, Node, Node], list[Misplaced]] = defaultdict(list)
     for cable in cables:
         host = cable.host.host.name if within_host else ""
-        if partners := waiting.get((host, cable.leaf, cable.port.node)):
+        if partners := waiting.get((host, cable.leaf, cable.port.node.box)):
             pairs.append((partners.pop(), cable))
         else:
-            waiting[host, cable.port.node, cable.leaf].append(cable)
+            waiting[host, cable.port.node.box, cable.leaf].append(cable)
     return pairs, [cable for unpaired in waiting.values() for cable in unpaired]
 
 
@@ -88,7 +88,7 @@ def _swap(first: Misplaced, second: Misplaced) -> Finding:
 
 def _moves(cables: list[Misplaced]) -> Finding:
     """One host's cables that no single swap mends."""
-    vacated = {cable.port.node: cable.port for cable in cables}
+    vacated = {cable.port.node.box: cable.port for cable in cables}
     moves = [f"from {cable.port} to {vacated.get(cable.leaf) or _free_place(cable)}" for cable in cables]
     leaves = ", ".join(cable.leaf.label for cable in cables)
     if len(cables) == 1:
@@ -116,7 +116,7 @@ def _only_lacks_absent_leaves(short: Short) -> bool:
 def _places(short: Short) -> list[Port]:
     """Where the host's other cables suggest that the missing ones belong."""
     numbers = {leaf: usual_port(short.host.ports, leaf) for leaf in short.leaves}
-    return [leaf.ports.get(number) or Port(leaf, number) for leaf, number in numbers.items() if number]
+    return [leaf.cable_port(number) or Port(leaf, number) for leaf, number in numbers.items() if number]
 
 
 def _empty_places(short: Short) -> list[Port]:
@@ -150,11 +150,11 @@ class _PlannedGaps:
 
     def __init__(self, faults: list[Fault]) -> None:
         present = [port for fault in faults for port in fault.present]
-        self._ports = {(port.node, port.number) for port in present}
+        self._ports = {(port.node.box, port.number) for port in present}
         self._adapters = {port.node for port in present}
         self._hosts = {end.name.casefold().partition(" ")[0] for fault in faults for end in fault.absent}
         self._leaves_of_nameless = {
-            port.node for fault in faults if any(not end.name for end in fault.absent) for port in fault.present
+            port.node.box for fault in faults if any(not end.name for end in fault.absent) for port in fault.present
         }
 
     def covers(self, short: Short) -> bool:
@@ -162,7 +162,7 @@ class _PlannedGaps:
         if host.name.casefold() in self._hosts or not self._adapters.isdisjoint(host.adapters):
             return True
         if places := _empty_places(short):
-            return any((port.node, port.number) in self._ports for port in places)
+            return any((port.node.box, port.number) in self._ports for port in places)
         return not self._leaves_of_nameless.isdisjoint(short.leaves or short.host.leaves)
 
 

@@ -136,7 +136,7 @@ def _absent_switches(fabric: Fabric, options: AuditOptions) -> Iterator[Finding]
         return
     # A leaf that is only silent, or that another check reports, hangs on one of these.
     unread = unread_parts(fabric)
-    accounted = {port.node for failure in fabric.failures for port in failure.ports if unread.hides(port)}
+    accounted = {port.node.box for failure in fabric.failures for port in failure.ports if unread.hides(port)}
     accounted |= told_elsewhere(fabric, options).beside_absent_switches
     if all(shape.tier_of.get(node) != 1 for node in accounted):
         yield from map(_short_unit, units)
@@ -182,11 +182,11 @@ def _strays(strays: list[Stray]) -> Iterator[Finding]:
     """Two cables that each lead where the other should are one swap."""
     waiting: dict[tuple[Node, Node | None], list[Stray]] = defaultdict(list)
     for stray in strays:
-        wanted = stray.gap.upper if stray.gap and stray.gap.switch is stray.link.a.node else None
-        if wanted and (others := waiting[wanted, stray.link.b.node]):
+        wanted = stray.gap.upper if stray.gap and stray.gap.switch is stray.link.a.node.box else None
+        if wanted and (others := waiting[wanted, stray.link.b.node.box]):
             yield _swap(others.pop(), stray)
         else:
-            waiting[stray.link.b.node, wanted].append(stray)
+            waiting[stray.link.b.node.box, wanted].append(stray)
     for unpaired in waiting.values():
         yield from map(_stray, unpaired)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ibmad.fabric.model import Fabric, Link, Node
+from ibmad.fabric.plan import planned_end, planned_name
 from ibmad.formats.ibnetdiscover.writer import INCOMPLETE
 from ibmad.formats.plan.ends import HEADER
 from ibmad.formats.spreadsheet import format_csv, survives
@@ -23,16 +24,20 @@ def incomplete_rows(fabric: Fabric) -> list[list[object]]:
 
 def plan_rows(fabric: Fabric) -> list[list[object]]:
     """Under HEADER. A GUID is given only where the name will not do, so that a replaced device still fits."""
-    holders = Counter(" ".join(node.name.casefold().split()) for node in fabric.nodes)
+    nodes = [node for node in fabric.nodes if node.box is node]
+    holders = Counter(" ".join(planned_name(node).casefold().split()) for node in nodes)
 
     def guid(node: Node) -> str:
-        will_do = holders[" ".join(node.name.casefold().split())] == 1 and survives(node.name.strip())
-        return "" if will_do and not node.has_factory_name else guid_text(node.guid)
+        name = planned_name(node)
+        will_do = holders[" ".join(name.casefold().split())] == 1 and survives(name)
+        return "" if will_do and not node.has_factory_name else guid_text(node.box.guid)
 
     def order(link: Link) -> tuple[object, ...]:
-        return natural(link.a.node.name), link.a.node.guid, link.a.number
+        box = link.a.node.box
+        return natural(box.name), box.guid, link.a.number
 
-    return [
-        [a.node.name.strip().lstrip("# "), a.number, b.node.name.strip(), b.number, guid(a.node), guid(b.node)]
-        for a, b in sorted((link for link in fabric.links() if not link.is_internal), key=order)
-    ]
+    def row(link: Link) -> list[object]:
+        a, b = map(planned_end, link)
+        return [a.name.lstrip("# "), a.number, b.name, b.number, guid(link.a.node), guid(link.b.node)]
+
+    return list(map(row, sorted((link for link in fabric.links() if not link.is_internal), key=order)))
