@@ -1,0 +1,1 @@
+"""Unicast forwarding tables as ibroute, dump_fts and OpenSM write them."""
