@@ -21,7 +21,8 @@ MOST_TABLES = 16_384
 _FLAGS = re.ASCII | re.IGNORECASE
 # These begin at a line break and not with ^, since a pattern that begins with a literal is sought far faster.
 _HEADING = re.compile(
-    r"\n[ \t]*+(?:(?P<listing>unicast\s+lids)|(?P<fdbs>\w*dump_ucast_routes:)|multicast\s+mlids|switch\s+0x)(?P<rest>.*)",
+    r"\n[ \t]*+(?:(?P<listing>unicast\s+lids)|(?P<fdbs>\w*dump_ucast_routes:)|multicast\s+mlids|switch\s+0x)"
+    r"(?P<rest>.*)",
     _FLAGS,
 )
 _ROW = re.compile(
