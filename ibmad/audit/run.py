@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from ibmad.audit.accepted import Outcome, set_apart
@@ -14,11 +15,11 @@ from ibmad.audit.options import AuditOptions
 from ibmad.audit.serial_numbers import with_serial_number
 from ibmad.audit.shared_work import Memory, paths_of, remembering
 from ibmad.audit.sharp import sharp_turns_in_doubt
-from ibmad.errors import InputError
+from ibmad.errors import FailureKind, InputError
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
 from ibmad.fabric.job import JobPart
-from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.text import listed
 
 if TYPE_CHECKING:
@@ -28,8 +29,19 @@ GROUP_FROM = 9
 """So many alike findings become one."""
 
 
-def run_checks(fabric: Fabric, options: AuditOptions | None = None) -> Report:
+def run_checks(fabric: Fabric, options: AuditOptions | None = None, *, facets: Iterable[Facet[Any]] = ()) -> Report:
+    """If the fabric lacks one of `facets`, the report is incomplete, since a check that was asked for cannot run."""
+    needed = needed_facets(options or AuditOptions())
+    lacking = [facet for facet in facets if facet in needed and facet not in fabric.read]
+    if lacking:
+        fabric = copy(fabric)
+        fabric.failures = [*fabric.failures, *(_lack_of(facet, fabric) for facet in lacking)]
     return Audit(fabric, options).report()
+
+
+def _lack_of(facet: Facet[Any], fabric: Fabric) -> Failure:
+    reason = f"the checks that were asked for did not run: {_why_unread(facet, fabric)}"
+    return Failure(FailureKind.INCOMPLETE_FILE, "", f"--{facet.name}", reason, unknown=facet)
 
 
 def needed_facets(options: AuditOptions) -> set[Facet[Any]]:

@@ -110,7 +110,7 @@ def audit(
     if (fabric := session.saved_fabric()) is None:
         report = session.connect().audit(options, interval=interval, facets=asked, hosts=hosts)
     elif interval is None:
-        report = run_checks(job_part(fabric, hosts) if hosts else fabric, with_today(options))
+        report = run_checks(job_part(fabric, hosts) if hosts else fabric, with_today(options), facets=asked)
     else:
         raise InputError("a file's counters do not move: give an earlier snapshot as --baseline, not --interval")
     unwritten = _write_page(report, html, session.provenance) if html else []

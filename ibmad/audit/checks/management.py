@@ -82,7 +82,7 @@ def partition(fabric: Fabric, options: AuditOptions) -> Results:
         elif allowed is not None and (dropped := [f"{key:#06x}" for key in keys if key & _DEFAULT not in allowed]):
             what = f"the host has P_Key {listed(dropped)}, which its switch port drops"
             yield on_cable("partition", "error", port, what, _PARTITIONS, "the switch port drops a P_Key of its host")
-        elif fabric.complete and len(tables) > 1 and not any(_partners(key, keys, members) for key in keys):
+        elif _all_were_read(fabric) and len(tables) > 1 and not any(_partners(key, keys, members) for key in keys):
             what = "the host shares no partition with another, or only as a limited member among limited members"
             yield on_cable("partition", "warning", port, what, _PARTITIONS)
 
@@ -91,3 +91,9 @@ def _partners(key: int, own: tuple[int, ...], members: Counter[int]) -> int:
     """Two limited members cannot talk."""
     usable = (key, key & _DEFAULT) if key & _FULL_MEMBER else (key | _FULL_MEMBER,)
     return sum(members[other] - (other in own) for other in usable)
+
+
+def _all_were_read(fabric: Fabric) -> bool:
+    """A lack of forwarding tables, or of another optional facet, hides no P_Key."""
+    optional = set(facets.optional())
+    return all(failure.unknown in optional for failure in fabric.failures)
