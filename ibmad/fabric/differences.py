@@ -98,11 +98,16 @@ def _enabled(status: LinkStatus) -> dict[str, str]:
     }
 
 
+def _are_read(old: Node, new: Node, lid: int, was: int, now: int) -> bool:
+    """A listing may hold only part of a table."""
+    return (was != NO_ROUTE or lid in old.table_covers) and (now != NO_ROUTE or lid in new.table_covers)
+
+
 def node_differences(old: Node, new: Node) -> Iterator[tuple[str, str, tuple[Port, ...]]]:
     """The kind of each, its words, and the ports if it is about some of them."""
     if old.forwarding is not None and new.forwarding is not None and old.forwarding != new.forwarding:
         entries = enumerate(zip_longest(old.forwarding, new.forwarding, fillvalue=NO_ROUTE))
-        lids = [str(lid) for lid, (was, now) in entries if lid and was != now]
+        lids = [str(lid) for lid, (was, now) in entries if lid and was != now and _are_read(old, new, lid, was, now)]
         if lids:
             yield "routes", f"the route has changed for {counted(len(lids), 'LID')} ({listed(lids, 3)})", ()
     tables = [ports for ports, vls in old.lanes.items() if ports in new.lanes and new.lanes[ports] != vls]

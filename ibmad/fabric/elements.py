@@ -40,6 +40,8 @@ class Node:
     modules: Mapping[int, int] = MappingProxyType({})
     """The cable module of each port, where the device has told."""
     port_map: PortMap | None = None
+    table_covers = range(1 << 16)
+    """The LIDs for which no entry in `forwarding` means no route. A listing may hold only part of a table."""
 
     chips: tuple[Node, ...] = ()
     """On an XDR switch with a chip for each plane: all of them that were seen, by plane."""

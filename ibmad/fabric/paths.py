@@ -53,7 +53,7 @@ _SECOND_MASK = (1 << _TURN_SHIFT) - 1
 _DEAD = -1
 """The packet is lost: there is no route, the link is not active, or it leads to the wrong host."""
 _UNKNOWN = -2
-"""The next node or its table was not read, so nothing can be said."""
+"""The next node, its table or this entry was not read, so nothing can be said."""
 _ARRIVES = -3
 """The link leads to the goal."""
 
@@ -127,6 +127,14 @@ class Paths:
                 row[:] = np.where(lids < len(table), table.take(lids, mode="clip"), NO_ROUTE)
         return ports
 
+    def _unread_entries(self, out_ports: Array, lids: Array) -> tuple[Array, Array]:
+        """The rows and columns that have no port only because a listing holds part of the table."""
+        rows, columns = np.nonzero(out_ports == NO_ROUTE)
+        starts = np.array([switch.table_covers.start for switch in self.switches])
+        stops = np.array([switch.table_covers.stop for switch in self.switches])
+        is_unread = (lids[columns] < starts[rows]) | (lids[columns] >= stops[rows])
+        return rows[is_unread], columns[is_unread]
+
     def _as_channels(self, out_ports: Array) -> Array:
         rows = np.arange(len(self.switches), dtype=np.int32)
         return np.asarray(out_ports + _PORTS * rows[:, np.newaxis])
@@ -141,8 +149,11 @@ class Paths:
         width = len(last_channel)
         columns = np.arange(width, dtype=np.int32)
 
-        channel = self._as_channels(self._out_ports(self._lids[goals]))
+        lids = self._lids[goals]
+        out_ports = self._out_ports(lids)
+        channel = self._as_channels(out_ports)
         next_switch = self._leads_to[channel]
+        next_switch[self._unread_entries(out_ports, lids)] = _UNKNOWN
         onward = np.where(next_switch < 0, next_switch, next_switch * width + columns)
         onward[channel == last_channel] = _ARRIVES
         onward = onward.ravel()
@@ -260,6 +271,8 @@ class Paths:
         far = self._leads_to[channels]
         out_ports = self._out_ports(self._lids)
         leaf_of_goal = self._last_channel // _PORTS
+        is_whole = np.ones(switch_count, bool)  # a part of a table may well be lopsided
+        is_whole[self._unread_entries(out_ports, self._lids)[0]] = False
 
         actual = np.zeros(channel_count)
         fair = np.zeros(channel_count)
@@ -267,7 +280,7 @@ class Paths:
             hops = _hops_to(leaf, near, far, switch_count)
             ways = channels[(hops[far] == hops[near] - 1) & (hops[near] > 0)]
             ways_by_switch = np.bincount(ways // _PORTS, minlength=switch_count)
-            ways = ways[ways_by_switch[ways // _PORTS] > 1]
+            ways = ways[(ways_by_switch[ways // _PORTS] > 1) & is_whole[ways // _PORTS]]
             switch_of_way = ways // _PORTS
 
             chosen = self._as_channels(out_ports[:, leaf_of_goal == leaf])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ibmad.errors import InputError
+from ibmad.errors import FailureKind, InputError
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
@@ -56,9 +56,20 @@ def routes_of(fabric: Fabric, switch: TargetLike) -> RouteTable:
     """From a fabric that was read with its forwarding tables."""
     node = Directory(fabric).find(_as_target(switch))[0].node
     require_switch(node)
+    gap = table_gap(fabric, node)
     if node.forwarding is None:
-        raise InputError(f"there is no forwarding table of {node.label} here: take a snapshot with --routes")
-    return named_routes(fabric, node, node.forwarding)
+        advice = "take a snapshot with --routes, or add a listing of tables with another --from"
+        raise InputError(gap.reason if gap else f"there is no forwarding table of {node.label} here: {advice}")
+    found = named_routes(fabric, node, node.forwarding)
+    if gap:
+        found.failures.append(gap)
+    return found
+
+
+def table_gap(fabric: Fabric, switch: Node) -> Failure | None:
+    """Why the listings give none of a switch's table, or only a part."""
+    gaps = (each for each in fabric.failures if each.unknown is facets.ROUTES and switch.ports[0] in each.ports)
+    return next((gap for gap in gaps if gap.kind == FailureKind.INCOMPLETE_FILE), None)
 
 
 def _as_target(switch: TargetLike) -> Target:
@@ -82,7 +93,7 @@ def named_routes(fabric: Fabric, switch: Node, table: bytes) -> RouteTable:
     holders = {lid: port for port in fabric.endpoints() for lid in port.lids}
     peers = {number: port.peer for number, port in switch.ports.items()}
     routes = [Route(lid, out, holders.get(lid), peers.get(out)) for lid, out in enumerate(table) if out != NO_ROUTE]
-    unrouted = sorted(holders.keys() - {route.lid for route in routes})
+    unrouted = sorted(lid for lid in holders.keys() - {route.lid for route in routes} if lid in switch.table_covers)
     lacks_holders = any(route.destination is None for route in routes)
     failures = [each for each in fabric.failures if each.unknown is Part.NAME or (lacks_holders and each.hides_links)]
     info = facets.ROUTES.of(switch)

@@ -11,6 +11,7 @@ from ibmad.fabric import facets
 from ibmad.fabric.hosts import device_name, host_name
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.partitions import Sharing, sharing_of
+from ibmad.fabric.routes import table_gap
 from ibmad.fabric.targets import Directory, Target, TargetLike, require_one_node
 from ibmad.fabric.traffic import Rates
 from ibmad.fabric.unread import Unread
@@ -140,6 +141,8 @@ def _follow(fabric: Fabric, found: Trace) -> Failure | None:
             if node.forwarding is None:
                 return _missing_table(fabric, node)
             number = node.forwarding[lid] if lid < len(node.forwarding) else NO_ROUTE
+            if number == NO_ROUTE and lid not in node.table_covers:
+                return _missing_table(fabric, node)
             check_entry(node, number, lid)
             out = node.ports.get(number) or Port(node, number)
         check_active(out, lid)
@@ -156,7 +159,9 @@ def _follow(fabric: Fabric, found: Trace) -> Failure | None:
 
 
 def _missing_table(fabric: Fabric, switch: Node) -> Failure:
+    if gap := table_gap(fabric, switch):
+        return gap
     reason = "its forwarding table was not read"
     if facets.ROUTES not in fabric.read:
-        reason += ": take the snapshot with --routes"
+        reason += ": take the snapshot with --routes, or add a listing of tables with another --from"
     return Failure(FailureKind.INCOMPLETE_FILE, "", switch.label, reason, unknown=facets.ROUTES)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Iterable
 
 from ibmad.errors import InputError
 from ibmad.fabric.labels import infer_labels
 from ibmad.fabric.model import Fabric
-from ibmad.formats.files import MIB, MOST_BYTES, FilePath, decode, read_bytes, size_text
-from ibmad.formats.readers import SNAPSHOT, Reader, reader_of, require_reader
+from ibmad.formats.files import MIB, MOST_BYTES, FilePath, decode, files_in, read_bytes, size_text
+from ibmad.formats.readers import SNAPSHOT, Reader, reader_of, require_reader, what_is_read
 
 MOST_RATIO = 500
 """How many times its own size a gzip file may unpack to. Only padding packs so well."""
@@ -19,8 +20,26 @@ _ANY_RATIO_UP_TO = 16 * MIB
 
 
 def read_fabric(path: FilePath, *more: FilePath) -> Fabric:
-    """One topology, and any files that add to it, such as forwarding tables, in any order."""
-    return parse_files((read_unpacked(each), each) for each in (path, *more))
+    """One topology, and any files that add to it, such as forwarding tables, in any order. A path may be a folder."""
+    return parse_files(file for each in (path, *more) for file in _texts_at(each))
+
+
+def _texts_at(path: FilePath) -> list[tuple[str, object]]:
+    """Of a folder, only the files in a known format count: OpenSM keeps its log beside its dumps."""
+    if not os.path.isdir(path):
+        return [(read_unpacked(path), path)]
+    texts: list[tuple[str, object]] = []
+    size = 0
+    for file in files_in(path):
+        text = read_unpacked(file)
+        size += len(text)
+        if size > MOST_BYTES:
+            raise InputError(f"{path} is over the limit of {size_text(MOST_BYTES)} for a folder")
+        if reader_of(text):
+            texts.append((text, file))
+    if not texts:
+        raise InputError(f"{path} is a folder with no file in a known format. ibmad reads {what_is_read()}")
+    return texts
 
 
 def read_unpacked(path: FilePath) -> str:

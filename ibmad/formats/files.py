@@ -18,6 +18,8 @@ FilePath = str | os.PathLike[str]
 MIB = 1 << 20
 MOST_BYTES = 1024 * MIB
 """Over twice a full subnet's snapshot with its forwarding tables."""
+MOST_FILES = 20_000
+"""In a folder, with its subfolders."""
 STDOUT, STDERR = 1, 2
 _MOST_LINKS = 40
 
@@ -40,6 +42,19 @@ def read_at_most(file: BinaryIO, size: int) -> bytes:
     while chunk := file.read(min(MIB, size - data.tell())):
         data.write(chunk)
     return data.getvalue()
+
+
+def files_in(folder: FilePath) -> list[str]:
+    """Those in its subfolders too, but none that is hidden."""
+    found = []
+    count = 0
+    for place, folders, names in os.walk(folder):
+        count += len(folders) + len(names)
+        if count > MOST_FILES:
+            raise InputError(f"{folder} is over the limit of {MOST_FILES:,} files for a folder")
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [os.path.join(place, name) for name in names if not name.startswith(".")]
+    return sorted(filter(os.path.isfile, found))
 
 
 def if_readable(path: FilePath) -> FilePath | None:
@@ -108,7 +123,8 @@ def _identity(file: FilePath | int) -> object:
 
 def check_outputs(outputs: Iterable[FilePath], inputs: Iterable[FilePath]) -> None:
     """Refuse an output that is an input, or another output, under any name."""
-    read = {_identity(path): path for path in inputs if os.path.isfile(path)}
+    files = (file for path in inputs for file in (path, *files_in(path)))
+    read = {_identity(path): path for path in files if os.path.isfile(path)}
     written = set()
     for path in outputs:
         if os.path.isdir(path) or os.fspath(path) == os.devnull:

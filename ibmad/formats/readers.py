@@ -41,7 +41,14 @@ READERS = [
         _LINE + r'((switch|ca|hca|rt)\s*\d+\s*"[^",;]|(SW|CA|RT)[^\S\n]+\d+[^\S\n]+\d+[^\S\n]+0x)',
         "ibmad.formats.ibnetdiscover.reader:parse_dump",
     ),
+    Reader(
+        "forwarding tables from ibroute, dump_fts or OpenSM",
+        _LINE + r"(unicast\s+lids\s+\[|\w*dump_ucast_routes:)",
+        "ibmad.formats.tables.joining:add_listings",
+        is_addition=True,
+    ),
 ]
+_MULTICAST_TABLES = _LINE + r"(multicast\s+mlids\s+\[|LID\s*:\s*Out Port\(s\))"
 
 
 def reader_of(text: str) -> Reader | None:
@@ -56,6 +63,8 @@ def reader_of(text: str) -> Reader | None:
 def require_reader(text: str, name: object) -> Reader:
     if reader := reader_of(text):
         return reader
+    if re.search(_MULTICAST_TABLES, text):
+        raise InputError(f"{name} holds multicast tables, which are not read from listings: give the unicast ones")
     raise InputError(f"{name} holds no topology in a known format. ibmad reads {what_is_read()}")
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from ibmad import InputError, facets, job_part, read_fabric, run_checks, write_snapshot
 from ibmad.fabric.diff import diff
+from ibmad.fabric.job_paths import JobPaths
 from ibmad.formats import files
 from tests.support.outside import SMALL, shared
 from tests.support.world import command
@@ -135,7 +136,7 @@ def test_a_job_follows_the_tables():
 def test_part_of_a_table_stays_so_in_a_snapshot_and_a_diff():
     Path("part").write_text(OTHERS + ibroute(1, 0, 12))
     Path("whole").write_text(WHOLE)
-    write_snapshot(read_fabric(SMALL, "part"), "saved.json")
+    write_snapshot("saved.json", read_fabric(SMALL, "part"))
     saved = read_fabric("saved.json")
     assert run_checks(saved).status == 3
     assert "routes" not in [change.kind for change in diff(saved, read_fabric(SMALL, "whole"))]
@@ -171,8 +172,6 @@ def test_the_real_tables_of_avakas():
     fabric = read_fabric("avakas/ib-raw")
     assert (len(fabric.switches), len(fabric.links()), fabric.failures) == (25, 569, [])
     assert not {"route-dead-end", "route-loop", "credit-loop"} & {each.check for each in run_checks(fabric).findings}
-
-    from ibmad.fabric.job_paths import JobPaths
 
     paths = JobPaths(fabric)
     counts = paths.counts()

@@ -120,6 +120,8 @@ def _node(saved: schema.Node, columns: _CounterColumns) -> Node:
     node.labels, node.modules = saved.labels, saved.modules
     node.switch_info = from_hex(SwitchInfo, saved.switch_info)
     node.forwarding = saved.forwarding
+    if saved.table_covers:
+        node.table_covers = range(*saved.table_covers)
     node.lanes = {(entry, out): lanes for entry, out, lanes in saved.lanes}
     if saved.hardware:
         node.hardware = msgspec.convert(saved.hardware, Hardware, from_attributes=True)

@@ -28,6 +28,8 @@ Place = tuple[Count, Byte]
 Records = dict[str, Raw]
 """By the name of their facet, which says how to read each."""
 
+_LidBound = Annotated[int, Meta(ge=0, le=1 << 17)]
+
 
 class Temperature(Struct):
     name: str
@@ -130,6 +132,7 @@ class Node(Struct, omit_defaults=True, gc=False):
     switch_info: str | None = None
     hardware: Hardware | None = None
     forwarding: Annotated[bytes, Meta(max_length=1 << 16)] | None = None
+    table_covers: tuple[_LidBound, _LidBound] | None = None
     lanes: list[tuple[Byte, Byte, LaneByLevel]] = []
     """By input port and output port."""
     labels: dict[Byte, PortLabel] = {}

@@ -111,6 +111,7 @@ def _node(node: Node, index: _Index) -> schema.Node:
         switch_info=to_hex(node.switch_info),
         hardware=_hardware(node),
         forwarding=node.forwarding,
+        table_covers=_covers(node),
         lanes=[(entry, out, lanes) for (entry, out), lanes in node.lanes.items()],
         records=saved_records(node),
     )
@@ -142,3 +143,8 @@ def _port(port: Port, index: _Index) -> schema.Port:
     if port.counters:
         saved.counters, saved.saturated = port.counters.counts, port.counters.saturated
     return saved
+
+
+def _covers(node: Node) -> tuple[int, int] | None:
+    covers = node.table_covers
+    return None if covers == Node.table_covers else (covers.start, covers.stop)

@@ -9,9 +9,14 @@ import numpy as np
 from ibmad.errors import FailureKind, InputError
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.formats.tables.reader import ListedTable
+from ibmad.formats.tables.reader import ListedTable, parse_tables
 from ibmad.text import counted, guid_text
 from ibmad.wire.smp_tables import NO_ROUTE
+
+
+def add_listings(fabric: Fabric, files: Iterable[tuple[str, object]]) -> None:
+    """Each is a file's text and its name."""
+    add_tables(fabric, (table for text, name in files for table in parse_tables(text, name)))
 
 
 def add_tables(fabric: Fabric, tables: Iterable[ListedTable]) -> None:

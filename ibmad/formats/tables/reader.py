@@ -6,7 +6,7 @@ A large fabric gives millions of rows, so each table's are found by one pattern 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -57,25 +57,19 @@ class ListedTable(NamedTuple):
 
 
 def parse_tables(text: str, name: object = "the file") -> list[ListedTable]:
-    """Multicast tables are passed over. A file that has no others is refused."""
+    """Multicast tables among them are passed over."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     failed = {int(guid, 16) for guid in _FAILED_BLOCK.findall(text)}
-    holders_of = lru_cache(maxsize=4)(_holders)
     tables: list[ListedTable] = []
-    has_multicast = False
     for line, heading, body in _sections("\n" + text):
         if not (heading["listing"] or heading["fdbs"]):
-            has_multicast = True
-        elif table := _table(f"{name}, line {line}", heading, body, holders_of):
+            continue
+        if table := _table(f"{name}, line {line}", heading, body):
             tables.append(_distrusted(table) if table.guid in failed else table)
         if len(tables) > MOST_TABLES:
             raise InputError(f"{name} is over the limit of {MOST_TABLES:,} tables")
-    if tables:
-        return tables
-    if has_multicast:
-        raise InputError(f"{name} holds multicast tables, which are not read: take unicast ones, without -M")
-    raise InputError(f"{name} holds no forwarding table with a whole heading")
+    return tables
 
 
 def _sections(text: str) -> Iterator[tuple[int, re.Match[str], str]]:
@@ -90,12 +84,7 @@ def _sections(text: str) -> Iterator[tuple[int, re.Match[str], str]]:
         heading = following
 
 
-_Column = tuple[str, ...]
-
-
-def _table(
-    where: str, heading: re.Match[str], body: str, holders_of: Callable[[_Column, _Column], Mapping[int, int]]
-) -> ListedTable | None:
+def _table(where: str, heading: re.Match[str], body: str) -> ListedTable | None:
     """None if the heading is cut, which leaves some switch without a table."""
     title = (_LISTING if heading["listing"] else _FDBS).match(heading["rest"])
     if title is None:
@@ -113,11 +102,11 @@ def _table(
     else:
         covers, limit = _fdbs_covers(len(rows), len(ports) - 1)
     own_lid = title.groupdict().get("lid")
-    holders = holders_of(lid_column, guid_column)
+    holders = _holders(lid_column, guid_column)
     table = ListedTable(
         where, int(title["guid"], 16), int(own_lid) if own_lid else None, ports.tobytes(), covers, limit, holders
     )
-    # Both tools count upwards, so these are rows of another switch whose heading is lost.
+    # Every tool counts upwards, so these are rows of another switch whose heading is lost.
     if (np.diff(lids) <= 0).any() or len(ports) > MOST_LIDS:
         return _emptied(table, "has rows that are out of order or not its own")
     return table
@@ -154,5 +143,6 @@ def _emptied(table: ListedTable, reason: str) -> ListedTable:
     return table._replace(ports=b"", covers=range(0), limit=reason, holders={})
 
 
-def _holders(lids: _Column, guids: _Column) -> Mapping[int, int]:
+@lru_cache(maxsize=2)
+def _holders(lids: tuple[str, ...], guids: tuple[str, ...]) -> Mapping[int, int]:
     return {int(lid, 16): int(guid, 16) for lid, guid in zip(lids, guids, strict=True) if guid}
