@@ -51,7 +51,9 @@ class _Reader:
             self._fail(f"the file is cut short within {self._last_open}", facets.COUNTERS)
         for node in self._nodes.values():
             self._report_gaps(node)
-        fabric = Fabric(list(self._nodes.values()), self._failures, None, "file")
+        nodes = list(self._nodes.values())
+        first = next((port for node in nodes for port in node.endpoints), None)  # as for a dump that names no origin
+        fabric = Fabric(nodes, self._failures, first, "file")
         if any(not lacking for lacking in self._lacking.values()):
             fabric.read.add(facets.PORTS)
         if self._counted:
