@@ -7,7 +7,17 @@ import ibmad
 from ibmad import EventFeed, Monitor
 from ibmad.sim.demo import FAST
 from ibmad.watch.exporter import Exporter
-from ibmad.wire.notice import BadMKey, LinkStateChanged, Trap, UnknownTrap
+from ibmad.wire.notice import (
+    BadMKey,
+    BadPacketKey,
+    BadSwitchPKey,
+    LinkStateChanged,
+    LocalChange,
+    LocalChanges,
+    PortThresholdReached,
+    Trap,
+    UnknownTrap,
+)
 from tests.support.world import command
 
 KEY = 0x5EC2E75EC2E75EC2
@@ -124,6 +134,58 @@ def test_a_flap_that_is_over_names_its_switch_and_a_repeated_report_counts_once(
         notices.send(1144, UnknownTrap(), 3)
         notices.reports += [notices.reports[-1], notices.reports[-1][:70]]
         assert told(during(feed, 1)) == [("link-changed", "notice", "leaf02"), ("notice", "notice", "leaf03")]
+
+
+@pytest.mark.parametrize(
+    ("trap", "words"),
+    [(129, "link integrity errors"), (130, "buffer overruns"), (131, "flow control updates")],
+)
+def test_a_threshold_names_its_port(world, trap, words):
+    with EventFeed(world.ib) as feed:
+        world.network.notices.send(trap, PortThresholdReached(lid=2, port=11), 2)
+        (event,) = during(feed, 1)
+    assert told([event]) == [("link-errors", "notice", "leaf02")]
+    assert event.message.startswith("leaf02 port 11 ")
+    assert event.message.endswith(words)
+
+
+@pytest.mark.parametrize(
+    ("trap", "details", "message"),
+    [
+        (256, BadMKey(m_key=KEY, dr_notice=True), "leaf01 was sent a wrong M_Key by directed route"),
+        (257, BadPacketKey(lid1=2, lid2=3, key=0x8005), "a packet from leaf02 to leaf03 had a wrong P_Key"),
+        (258, BadPacketKey(lid1=2, lid2=999, key=0x5EC2E7), "a packet from leaf02 to LID 999 had a wrong Q_Key"),
+        (259, BadSwitchPKey(lid1=3, lid2=2, p_key=0x8005), "a packet from leaf03 to leaf02 had a wrong P_Key"),
+    ],
+)
+def test_a_wrong_key_names_its_ends(world, trap, details, message):
+    with EventFeed(world.ib) as feed:
+        world.network.notices.send(trap, details, 1)
+        assert [(event.kind, event.message) for event in during(feed, 1)] == [("bad-key", message)]
+
+
+def test_a_notice_of_a_new_name_brings_a_sweep(world):
+    with EventFeed(world.ib, poll=3600) as feed:
+        world["leaf02"].description = b"rack2"
+        assert not during(feed, 5)
+        change = LocalChange(lid=2, other_local_changes=True, change_flags=LocalChanges.NODE_DESCRIPTION)
+        world.network.notices.send(Trap.LOCAL_CHANGE, change, 2)
+        assert [(event.kind, event.message) for event in during(feed, 5)] == [("renamed", "leaf02 is now called rack2")]
+
+
+def test_a_restarted_manager_brings_a_sweep_for_what_was_missed(world, monkeypatch):
+    counts = [1000]
+
+    async def activity_count(master):
+        return counts[-1]
+
+    monkeypatch.setattr("ibmad.watch.subscription.activity_count", activity_count)
+    with EventFeed(world.ib, poll=3600) as feed:
+        world.network.notices.subscriptions.clear()
+        world.network.disable(world["node06"].ports[1])
+        assert not during(feed, 25)
+        counts.append(3)
+        assert told(during(feed, 25))[0] == ("link-down", "poll", "leaf02", "node06 mlx5_0")
 
 
 def test_no_key_shows_in_an_event_or_a_capture(tmp_path):
