@@ -39,6 +39,8 @@ class Detail(NamedTuple):
     """The data and packet counts, besides the error counters."""
     cables: bool = False
     """Each cable's module, with the inventory."""
+    whole_p_keys: bool = False
+    """Every block of each P_Key table. Without it, a table is read past its first gap only where it seems at fault."""
 
 
 class Filling(NamedTuple):
@@ -85,6 +87,42 @@ def _read_fabric(facet: Facet[Any], procedure: Callable[[Survey, Fabric], Proced
 
 def _disown_shared_counters(filling: Filling) -> None:
     filling.fabric.failures += perf.disown_shared(filling.fabric)
+
+
+def _partitions_reader(detail: Detail) -> Reader:
+    from ibmad.procedures import partitions
+
+    def afterwards(filling: Filling) -> None:
+        _read_fabric(facets.PARTITIONS, partitions.read_fabric, filling)
+        if not detail.whole_p_keys:
+            _confirm_partition_faults(filling)
+
+    return Reader(partial(partitions.read_endpoint, whole=detail.whole_p_keys), afterwards)
+
+
+def _confirm_partition_faults(filling: Filling) -> None:
+    """The key that seems to be missing may lie behind a gap in the host's table, its switch port's, or a partner's."""
+    from ibmad.audit import AuditOptions
+    from ibmad.audit.checks.management import partition
+    from ibmad.audit.findings import Finding
+    from ibmad.procedures.partitions import read_again_whole
+
+    def faults() -> list[Finding]:
+        return [found for found in partition(filling.fabric, AuditOptions()) if isinstance(found, Finding)]
+
+    def read(ports: list[Port]) -> None:
+        tables = [port for port in ports if port.p_keys is not None]
+        filling.run(facets.PARTITIONS, lambda survey: read_again_whole(survey, tables))
+
+    suspects = dict.fromkeys(port for fault in faults() for port in fault.ports)
+    if not suspects:
+        return
+    read(list(suspects))
+    lacks_partner = any(fault.severity == "warning" for fault in faults())
+    if lacks_partner:
+        read([port for port in filling.fabric.endpoints() if port not in suspects])
+        # Keys that have only now been found may be ones that a switch port seems to drop.
+        read(list(dict.fromkeys(port for fault in faults() for port in fault.ports if port not in suspects)))
 
 
 def _read_routes(filling: Filling) -> None:
@@ -134,6 +172,7 @@ def read_cables(filling: Filling, ports: Iterable[Port]) -> None:
 
 READERS: dict[Facet[Any], Callable[[Detail], Reader]] = {
     facets.PORTS: lambda _: Reader(),  # discovery reads them, when it follows each link from both ends
+    facets.PARTITIONS: _partitions_reader,
     facets.COUNTERS: lambda detail: Reader(
         partial(perf.read_endpoint, traffic=detail.traffic), _disown_shared_counters
     ),

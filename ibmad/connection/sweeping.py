@@ -34,7 +34,7 @@ def sweep(
     cables: bool = False,
     switch_info: bool = True,
 ) -> Fabric:
-    readers = readers_of(wanted, Detail(traffic, cables))
+    readers = readers_of(wanted, Detail(traffic, cables, whole_p_keys=True))
     fabric = find(ib, readers, scope, switch_info=switch_info)
     finish(Filling(ib, fabric), readers)
     if scope is None and facets.PARTITIONS in fabric.read:
@@ -58,7 +58,7 @@ def add(ib: Base, fabric: Fabric, facet: Facet[Any], *, cables: bool = False) ->
     """Read one more facet of a fabric that has been swept."""
     if fabric.is_scoped:
         refuse_in_scope([facet])
-    readers = {facet: reader_of(facet, Detail(cables=cables))}
+    readers = {facet: reader_of(facet, Detail(cables=cables, whole_p_keys=True))}
     filling = Filling(ib, fabric)
     if visit := visit_of(readers):
         filling.run(facet, lambda survey: together(visit(survey, endpoint) for endpoint in fabric.endpoints()))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from ibmad.engine.request import Request, get, getter
@@ -22,20 +23,21 @@ _GET_P_KEYS = getter(PKeyTable)
 _SECOND_HALF = int.from_bytes(b"\x7f\xff" * (P_KEY_BLOCK // 2))
 
 
-async def read_endpoint(survey: Survey, port: Port) -> None:
+async def read_endpoint(survey: Survey, port: Port, *, whole: bool) -> None:
     """A host's P_Keys, and its switch port's if that drops packets of other partitions."""
     if survey.from_sa or not port.info or port.state != PortState.ACTIVE or not port.node.is_host:
         return
-    await read_p_keys(survey, port)
+    read = _read_every_block if whole else read_p_keys
+    await read(survey, port)
     if (peer := port.peer) and enforces(peer):
-        await read_p_keys(survey, peer)
+        await read(survey, peer)
 
 
 async def read_fabric(survey: Survey, fabric: Fabric) -> None:
     """The local port is visited before the walk has reached its switch."""
     local = fabric.origin
     if local and local.p_keys is not None and (peer := local.peer) and enforces(peer) and peer.p_keys is None:
-        await read_p_keys(survey, peer)
+        await _read_every_block(survey, peer)
 
 
 async def read_remaining(survey: Survey, fabric: Fabric) -> None:
@@ -44,7 +46,25 @@ async def read_remaining(survey: Survey, fabric: Fabric) -> None:
     causes = (facets.PARTITIONS, facets.Part.TOPOLOGY)
     failed = {port for failure in fabric.failures if failure.unknown in causes for port in failure.ports}
     remaining = [port for port in fabric.endpoints() if port.p_keys is None and port not in failed]
-    await together(read_p_keys(survey, port) for port in remaining)
+    await together(_read_every_block(survey, port) for port in remaining)
+
+
+async def read_again_whole(survey: Survey, ports: Iterable[Port]) -> None:
+    """Tables that were read only up to their first gap. One that now fails is unknown."""
+    longer = [port for port in ports if port is not port.endpoint or port.node.partition_cap > P_KEY_BLOCK]
+    for port in longer:
+        port.p_keys = None
+    await together(_read_every_block(survey, port) for port in longer)
+
+
+async def _read_every_block(survey: Survey, port: Port) -> None:
+    """For a port that discovery has just found, which may have told the size of its table."""
+    if port is port.endpoint:
+        await read_p_keys(survey, port, port.node.partition_cap)
+    elif switch_info := port.node.switch_info:
+        await read_p_keys(survey, port, switch_info.partition_enforcement_cap)
+    else:
+        await read_whole_table(survey, port)
 
 
 async def read_whole_table(survey: Survey, port: Port) -> None:

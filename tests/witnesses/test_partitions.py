@@ -68,3 +68,10 @@ def test_a_key_behind_the_gap_that_deleted_partitions_leave():
         assert lab.json("smp", "PKeyTable", 12, 1)["fields"]["p_keys"][0] & 0x7FFF == kept
         assert members(lab.json("partitions"))[kept] == ({"host2", "host3"}, set())
         assert lab.json("trace", "host2", "host3")["p_keys"] == [kept]
+        lab.json("snapshot", "saved.json")
+        assert members(lab.json("partitions", "--from", "saved.json"))[kept] == ({"host2", "host3"}, set())
+        assert "P_Key" not in lab.ibmad("diff", "saved.json").stdout
+        # The two have no other partner, since every host is a limited member of the default partition.
+        found = [finding for finding in lab.json("audit", status=1)["findings"] if finding["check"] == "partition"]
+        names = {port["name"].split()[0] for finding in found for port in finding["ports"]}
+        assert {name for name in names if name.startswith("host")} == {"host1", "host4"}
