@@ -173,18 +173,14 @@ def test_a_notice_of_a_new_name_brings_a_sweep(world):
         assert [(event.kind, event.message) for event in during(feed, 5)] == [("renamed", "leaf02 is now called rack2")]
 
 
-def test_a_restarted_manager_brings_a_sweep_for_what_was_missed(world, monkeypatch):
-    counts = [1000]
-
-    async def activity_count(master):
-        return counts[-1]
-
-    monkeypatch.setattr("ibmad.watch.subscription.activity_count", activity_count)
+def test_a_restarted_manager_brings_a_sweep_for_what_was_missed(world):
+    sent = world.network.sm_work.sent
+    sent[world.network.sm] = 1_000_000
     with EventFeed(world.ib, poll=3600) as feed:
         world.network.notices.subscriptions.clear()
         world.network.disable(world["node06"].ports[1])
         assert not during(feed, 25)
-        counts.append(3)
+        sent[world.network.sm] = 0  # its ActCount falls
         assert told(during(feed, 25))[0] == ("link-down", "poll", "leaf02", "node06 mlx5_0")
 
 
