@@ -52,6 +52,9 @@ class Node:
     is_built_in = False
     """A router or SHARP's engine inside such a switch."""
 
+    partition_cap = 0
+    """The entries in each endpoint's P_Key table, where its NodeInfo was read."""
+
     unsure_name = ""
     """The name that it was found by, where discovery left nodes unread that may have that name too."""
     unchecked_name = ""
@@ -90,7 +93,7 @@ class Node:
 
     @classmethod
     def from_info(cls, info: NodeInfo) -> Node:
-        return cls(
+        node = cls(
             info.node_guid,
             info.node_type,
             info.num_ports,
@@ -98,6 +101,8 @@ class Node:
             device_id=info.device_id,
             system_guid=info.system_image_guid,
         )
+        node.partition_cap = info.partition_cap
+        return node
 
     @property
     def name(self) -> str:
