@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from itertools import filterfalse
 from typing import NamedTuple
 
 from ibmad.audit.findings import Place
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import shared, unread_parts
 from ibmad.fabric.model import Fabric, Port
-from ibmad.fabric.plan import End, Plan, Resolver, planned_cables
+from ibmad.fabric.panels import PanelEnd, Panels, has_panel_end
+from ibmad.fabric.plan import End, Plan, PlannedCable, Resolver, planned_cables
 from ibmad.fabric.unread import spread
 
 
 class Fault(NamedTuple):
-    """A planned cable that is not there. An end whose device is absent stays as the plan has it."""
+    """A planned cable that is not there. An end whose device is absent stays as the plan has it.
+
+    So does a PanelEnd, whose box is there.
+    """
 
     a: Place
     b: Place
@@ -24,7 +29,7 @@ class Fault(NamedTuple):
 
     @property
     def absent(self) -> list[End]:
-        return [end for end in self if isinstance(end, End)]
+        return [end for end in self if isinstance(end, End) and not isinstance(end, PanelEnd)]
 
     @property
     def leads_elsewhere(self) -> bool:
@@ -42,9 +47,15 @@ class Comparison:
         self.faults: list[Fault] = []
         self.unclear: list[End] = []
         """Ends whose name several switches have."""
+        self.by_box: dict[PlannedCable, Port] = {}
+        """Cables that reach the right box, on a port that cannot be checked; each with one of its ends."""
+        self.nameless: list[End] = []
+        """Ends on a box that may be among the switches with no name."""
+        self._partly_read: set[object] = set()
+        """The devices of PanelEnds that may be at a port that was not read."""
         resolver, pending = Resolver(fabric, plan.cables), []
         self.planned.update(port for cable, _ in plan.disputed for end in cable for port in resolver.ports(end))
-        for cable in plan.cables:
+        for cable in filterfalse(has_panel_end, plan.cables):
             near, far = resolver.ports(cable.a), resolver.ports(cable.b)
             vague = [end for end in cable if sum(node.is_switch for node in resolver.nodes(end)) > 1]
             if match := next((port for port in near if port.peer in far), None):
@@ -52,6 +63,8 @@ class Comparison:
             elif not vague:
                 pending.append((cable, near, far))
             self.unclear += vague
+        if on_panels := list(filter(has_panel_end, plan.cables)):
+            self._compare_panels(on_panels, Panels(fabric, resolver), resolver)
         for cable, near, far in pending:
             ends = [self._one(end, ports) for end, ports in zip(cable, (near, far), strict=True)]
             ends.sort(key=lambda end: not (isinstance(end, Port) and end.node.is_switch))
@@ -62,6 +75,40 @@ class Comparison:
         self.miswired = [fault for fault in certain if fault.leads_elsewhere]
         self.missing = [fault for fault in certain if not fault.leads_elsewhere]
 
+    def _compare_panels(self, cables: list[PlannedCable], panels: Panels, resolver: Resolver) -> None:
+        unmatched = []
+        # A cable with one exact end has less choice, so it chooses first.
+        for cable in sorted(cables, key=lambda cable: sum(isinstance(end, PanelEnd) for end in cable)):
+            if match := panels.match(cable, self.planned):
+                self.planned |= {match, match.peer or match}
+                self.by_box[cable] = match
+            else:
+                unmatched.append(cable)
+        labels = {end.device: end for cable in cables for end in cable if isinstance(end, PanelEnd)}
+        for device, end in labels.items():
+            if self._unread.anywhere or any(map(self._is_unread, panels.ports(end))):
+                self._partly_read.add(device)
+        self.planned |= panels.inner_ports(labels.values())
+
+        def place(end: End) -> Place:
+            if not isinstance(end, PanelEnd):
+                return self._one(end, resolver.ports(end))
+            return end if panels.ports(end) else End(*end)
+
+        for cable in unmatched:
+            exact = [end for end in cable if not isinstance(end, PanelEnd)]
+            if nameless := list(filter(panels.may_be_nameless, cable)):
+                self.nameless += nameless
+            elif vague := [end for end in exact if sum(node.is_switch for node in resolver.nodes(end)) > 1]:
+                self.unclear += vague
+            else:
+                self.faults.append(Fault(place(cable.a), place(cable.b)))
+        if self.nameless:
+            self.planned |= panels.nameless_ports()
+
+    def _is_unread(self, port: Port) -> bool:
+        return self._unread.hides(port) or (port.peer is not None and port.peer.node in self._unread.unnamed)
+
     def _one(self, end: End, ports: list[Port]) -> Place:
         """Of a host's adapters, one that no other cable accounts for."""
         if len(ports) == 1:
@@ -70,15 +117,15 @@ class Comparison:
 
     def _hidden(self) -> dict[Fault, None]:
         """The faults that may be none: at a port that was not read, or among devices behind one."""
-        unread = self._unread
+        unread, is_unread = self._unread, self._is_unread
 
-        def is_unread(port: Port) -> bool:
-            return unread.hides(port) or (port.peer is not None and port.peer.node in unread.unnamed)
+        def on_unread_panels(fault: Fault) -> list[bool]:
+            return [end.device in self._partly_read for end in fault if isinstance(end, PanelEnd)]
 
         seeds, neighbours = [], dict[object, list[object]]()
         for fault in self.faults:
             devices = [end.device for end in fault.absent]
-            if unread.anywhere or any(map(is_unread, fault.present)):
+            if unread.anywhere or any(map(is_unread, fault.present)) or any(on_unread_panels(fault)):
                 seeds += devices
             for device in devices:
                 neighbours.setdefault(device, []).extend(devices)
@@ -87,6 +134,7 @@ class Comparison:
             fault: None
             for fault in self.faults
             if all(map(is_unread, fault.present)) and all(end.device in behind for end in fault.absent)
+            if fault.present or all(on_unread_panels(fault))
         }
 
 

@@ -84,6 +84,9 @@ class Panels:
             self._between[pair] = [port for port in self.ports(other) if port.peer in far]
         return next((port for port in self._between[pair] if port not in taken), None)
 
+    def nameless_ports(self) -> set[Port]:
+        return {port for chips in self._nameless.values() for chip in chips for port in chip.linked_ports}
+
     def inner_ports(self, ends: Iterable[PanelEnd]) -> set[Port]:
         """Those that join one box's chips, which no plan lists."""
         inner = set()

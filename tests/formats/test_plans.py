@@ -154,9 +154,6 @@ MQM8700 leaf2
 def test_topo():
     assert audit(TOPO, 0)["findings"] == []
     assert found(audit(TOPO.replace("spine2 P2", "spine2 P3"), 2))[0][0] == "plan-miswired"
-    assert (
-        "line 15: L1/P2 is a director's" in audit(TOPO.replace("spine2 P2", "big L1/P2"), 3)["failures"][0]["message"]
-    )
 
 
 def test_a_topo_file_of_ibutils():

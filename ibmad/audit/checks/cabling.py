@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ibmad.audit.comparison import Fault, comparison
+from ibmad.audit.comparison import Comparison, Fault, comparison
 from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Place, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import rails_in, unread_parts
 from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.panels import PanelEnd
 from ibmad.fabric.plan import End
 from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PhysicalState
@@ -48,6 +49,7 @@ def plan_miswired(fabric: Fabric, options: AuditOptions) -> Results:
         what = "several switches have this name, so the plan's cables to it cannot be checked"
         where = listed(sorted({end.label for end in compared.unclear}), 3)
         yield Finding("plan-miswired", "unknown", what, where, "Give GUIDs in the plan, or use a node-name map.")
+    yield from _on_panels(compared)
     for reason in dict.fromkeys(reason for _, reason in compared.plan.disputed):
         advice = "Neither cable was checked: correct the plan."
         yield Finding("plan-miswired", "unknown", reason, "", advice, alike="the plan puts two cables in one port")
@@ -69,6 +71,21 @@ def plan_extra(fabric: Fabric, options: AuditOptions) -> Results:
         may_be_planned = any(end.node in unnamed for end in link)
         if not may_be_planned:
             yield on_cable("plan-extra", "warning", link.a, "the plan lacks this cable", "Add it, or pull it.")
+
+
+def _on_panels(compared: Comparison) -> Iterator[Finding]:
+    if compared.nameless:
+        what = "no switch has this name and some have none, so the plan's cables to it cannot be checked"
+        where = listed(sorted({end.name for end in compared.nameless}), 3)
+        yield Finding("plan-miswired", "unknown", what, where, "Name its chips in a node-name map.")
+    if compared.by_box:
+        what = (
+            f"for {counted(len(compared.by_box), 'cable')} the box and the peer are right, but the port was not "
+            "checked: only ibdiagnet's system files say which chip's port has a label such as L1/P1"
+        )
+        boxes = {end.name for cable in compared.by_box for end in cable if isinstance(end, PanelEnd)}
+        advice = "To check the ports too, plan by chip and port, as `ibmad plan` and NDT files do."
+        yield Finding("plan-miswired", "info", what, listed(sorted(boxes), 3), advice)
 
 
 def _miswired(faults: list[Fault]) -> Iterator[Finding]:

@@ -6,10 +6,16 @@ import re
 from collections.abc import Iterator
 
 from ibmad.errors import InputError
+from ibmad.fabric.panels import PanelEnd
 from ibmad.fabric.plan import End, PlannedCable
 from ibmad.formats.plan.ends import Entry, parse_end
 
-_TOPO_LINK = re.compile(r"(\S+)\s+-\S*>\s+(\S+)\s+(\S+)\s+(\S+)")
+_TOPO_LINK = re.compile(r"(\S+)\s+(-\S*>)\s+(\S+)\s+(\S+)\s+(\S+)")
+_SLOT = r"(L|S|leaf|spine)(\d{1,3})"
+_CHIP_PORT = re.compile(_SLOT + r"/U(\d)/(P\d+)", re.IGNORECASE | re.ASCII)
+_SLOT_PORT = re.compile(_SLOT + r"/P(\d{1,3})", re.IGNORECASE | re.ASCII)
+_BOARD_PORT = re.compile(r"(?!U\d+/)([A-Z][\w-]*)/P(\d{1,3})", re.IGNORECASE | re.ASCII)
+_CONNECTOR = re.compile(r"C-(?:\d+[AB]|[AB]\d+)|J\d+_\w+", re.IGNORECASE | re.ASCII)
 
 
 def is_topo(lines: list[str]) -> bool:
@@ -23,7 +29,8 @@ def topo_cables(lines: list[str], name: object) -> Iterator[Entry]:
         line = re.sub(r"\sCFG\s?:.*", "", line.partition("#")[0], flags=re.IGNORECASE).strip()
         try:
             if system and (match := _TOPO_LINK.fullmatch(line)):
-                yield number, PlannedCable(_topo_place(system, match[1]), _topo_place(match[3], match[4]))
+                port, _, _, peer, peer_port = match.groups()
+                yield number, PlannedCable(_end(system, port), _end(peer, peer_port))
             elif ">" not in line and len(words := line.split()) == 2:
                 system = words[1]
             elif line and (system or ">" in line):
@@ -32,9 +39,18 @@ def topo_cables(lines: list[str], name: object) -> Iterator[Entry]:
             raise InputError(f"{name}, line {number}: {error}") from None
 
 
-def _topo_place(system: str, port: str) -> End:
-    if re.match(r"(?i)(L|S|leaf|spine)\d+/", port):
-        raise InputError(f"{port} is a director's port, which only ibdiagnet's own files can place: use an NDT file")
+def _end(system: str, port: str) -> End:
     if match := re.fullmatch(r"(?i)U([2-9])/(P\d+)", port):
         return parse_end(f"{system} HCA-{match[1]}", match[2])
-    return parse_end(system, port)
+    if match := _CHIP_PORT.fullmatch(port):
+        return parse_end(system, match[4])._replace(chip=f"{match[1][0].upper()}{int(match[2]):02}/U{match[3]}")
+    if match := _SLOT_PORT.fullmatch(port):
+        return PanelEnd(system, int(match[3]), chip=f"{match[1][0].upper()}{int(match[2])}")
+    if _CONNECTOR.fullmatch(port):
+        return PanelEnd(system, None, chip=port.upper())
+    try:
+        return parse_end(system, port)
+    except InputError:
+        if match := _BOARD_PORT.fullmatch(port):  # last, since an adapter's `mlx5_0/P1` has this form too
+            return PanelEnd(system, int(match[2]), chip=match[1].upper())
+        raise
