@@ -19,6 +19,7 @@ from ibmad.formats.captures.hextext import parse_hex
 from ibmad.formats.captures.mads import decode_file
 from ibmad.formats.db_csv.reader import parse_db_csv
 from ibmad.formats.dot import format_dot
+from ibmad.formats.fabric_file import parse_files
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.ibnetdiscover.writer import format_topology
 from ibmad.formats.name_map import parse_name_map
@@ -48,6 +49,13 @@ Ca 1 "H-0000000000000020" # "host mlx5_0"
 [1](21) "S-0000000000000010"[1] # lid 2 lmc 0 "leaf" lid 1 4xHDR
 """
 LISTED = "SW 1 1 0x0000000000000010 4x HDR - CA 2 1 0x0000000000000021 ( 'leaf' - 'host' )\n"
+LFT = """\
+Unicast lids [0x0-0x2] of switch Lid 1 guid 0x0000000000000010 (leaf):
+0x0001 000
+0x0002 001 : (Channel Adapter portguid 0x0000000000000021: 'host')
+2 valid lids dumped
+"""
+FDBS = "dump_ucast_routes: Switch 0x0000000000000010\n0x0001 : 000  : 00   : yes\n0x0002 : UNREACHABLE\n"
 FABRIC = parse_dump(PAIR)
 _SCRATCH = tempfile.TemporaryDirectory()
 
@@ -180,6 +188,12 @@ READERS = {
     ),
     "dump": Reader(on_text(parse_dump), texts(PAIR, LISTED), use_fabric, 24),
     "db-csv": Reader(on_text(parse_db_csv), texts((FIXTURES / "made-up.db_csv").read_text()), use_fabric, 24),
+    "tables": Reader(
+        on_text(lambda text: parse_files([(PAIR, "the dump"), (text, "the tables")])),
+        texts(LFT, FDBS, LFT + FDBS, LFT.replace("0x0-0x2", "0-2")),
+        use_fabric,
+        24,
+    ),
     "snapshot": Reader(on_text(parse_snapshot), snapshots, use_fabric, 2),
     "plan": Reader(
         on_text(parse_plan),
