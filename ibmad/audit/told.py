@@ -80,7 +80,7 @@ class Told:
 
 
 def _trains(port: Port) -> bool:
-    return port.state == PortState.DOWN and port.info is not None and port.info.port_physical_state in TRAINING
+    return port.state == PortState.DOWN and port.physical_state in TRAINING
 
 
 @shared

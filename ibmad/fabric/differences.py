@@ -43,6 +43,8 @@ def port_differences(old: Port, new: Port) -> Iterator[tuple[str, str]]:
         yield from _settings(old.info.bits & _SETTING_BITS, new.info.bits & _SETTING_BITS)
         if old.status and new.status and old.status != new.status:
             yield from _changed("port-setting", _enabled(old.status), _enabled(new.status))
+    elif new.number:
+        yield from _disabling(old.physical_state, new.physical_state)
 
 
 def _changed(kind: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[tuple[str, str]]:
@@ -68,17 +70,22 @@ def _p_key_change(old: tuple[int, ...], new: tuple[int, ...]) -> str:
 @lru_cache(256)  # a fabric has thousands of ports, but few kinds
 def _settings(old_bits: int, new_bits: int) -> tuple[tuple[str, str], ...]:
     old, new = PortInfo.from_bits(old_bits), PortInfo.from_bits(new_bits)
-    found = []
-    was_disabled = old.port_physical_state == PhysicalState.DISABLED
-    is_disabled = new.port_physical_state == PhysicalState.DISABLED
-    if was_disabled != is_disabled:
-        found.append(("port-setting", "it is now disabled" if is_disabled else "it is no longer disabled"))
+    found = list(_disabling(old.port_physical_state, new.port_physical_state))
     # The subnet manager sets the rest only on a link that it brings up.
     if old.port_state == new.port_state == PortState.ACTIVE:
         if old.neighbor_mtu != new.neighbor_mtu:
             found.append(("mtu", f"the MTU was {old.neighbor_mtu.label} and is now {new.neighbor_mtu.label}"))
         found += _changed("port-setting", _managed(old), _managed(new))
     return tuple(found)
+
+
+def _disabling(old: PhysicalState | None, new: PhysicalState | None) -> Iterator[tuple[str, str]]:
+    if old is None or new is None or old == new:
+        return
+    if new == PhysicalState.DISABLED:
+        yield "port-setting", "it is now disabled"
+    elif old == PhysicalState.DISABLED:
+        yield "port-setting", "it is no longer disabled"
 
 
 def _managed(info: PortInfo) -> dict[str, str]:

@@ -13,7 +13,7 @@ from ibmad.fabric.switch_names import parse_switch_name
 from ibmad.text import guid_text
 from ibmad.transport import Address
 from ibmad.wire.mad import is_unicast
-from ibmad.wire.port_codes import NodeType, PortState
+from ibmad.wire.port_codes import NodeType, PhysicalState, PortState
 from ibmad.wire.rates import NO_RATE, LinkStatus, Rate
 from ibmad.wire.smp import MELLANOX, MlnxExtPortInfo, NodeInfo, PortInfo, SwitchInfo, link_status
 
@@ -216,6 +216,8 @@ class Port:
     vendor_info: MlnxExtPortInfo | None = None
     status: LinkStatus | None = None
     state: PortState | None = None
+    listed_physical_state: PhysicalState | None = None
+    """From a file that gives it without the PortInfo."""
     rate: Rate = NO_RATE
     counters: Counters | None = None
     p_keys: tuple[int, ...] | None = None
@@ -246,6 +248,10 @@ class Port:
         """Every LID that it answers to; none until the subnet manager has given it one."""
         end = self.endpoint
         return range(end.base_lid, end.base_lid + (1 << end.lmc)) if is_unicast(end.base_lid) else range(0)
+
+    @property
+    def physical_state(self) -> PhysicalState | None:
+        return self.info.port_physical_state if self.info else self.listed_physical_state
 
     @property
     def is_linked(self) -> bool:

@@ -120,7 +120,9 @@ class Fabric:
         self.is_scoped = False
         """It holds only the nodes and ports that its sweep was limited to."""
         self.is_port_list = False
-        """It comes from `ibnetdiscover -p`, which gives no node GUIDs: each adapter port stands as a node."""
+        """It comes from `ibnetdiscover -p` or iblinkinfo, which give no node GUIDs: a port's stands in."""
+        self.is_listing = False
+        """It comes from iblinkinfo or subnet.lst, which give the ports' states and no more of their PortInfo."""
         self.time: float | None = None
         """When the sweep ended, in seconds since 1970."""
         self.taken_from = source
@@ -146,6 +148,10 @@ class Fabric:
     @property
     def complete(self) -> bool:
         return not self.failures
+
+    @property
+    def gives_lmc(self) -> bool:
+        return not (self.is_port_list or self.is_listing)
 
     def require_whole(self, action: str) -> None:
         """Refuse what would take all that lies outside a scope for absent."""

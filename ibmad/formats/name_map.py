@@ -81,7 +81,7 @@ def format_name_map(fabric: Fabric) -> str:
     lines = [comment("Node-name map, written by ibmad"), *caveats(fabric)]
     nodes = fabric.nodes
     if fabric.is_port_list:
-        lines.append(comment("Left out the adapters, since ibnetdiscover -p does not give their node GUIDs"))
+        lines.append(comment("Left out the adapters, since the file does not give their node GUIDs"))
         nodes = fabric.switches
     for node in sorted(nodes, key=lambda node: (not node.is_switch, natural(node.name))):
         name = shortened(printable(node.name.strip()).translate(_ENDS_A_NAME))

@@ -42,6 +42,16 @@ READERS = [
         "ibmad.formats.ibnetdiscover.reader:parse_dump",
     ),
     Reader(
+        "iblinkinfo's output",
+        _LINE + r'(0x[0-9a-f]{16}[^\S\n]+(".{0,256}"[^\S\n]*)?)?\d+[^\S\n]+\d+\[.{0,4}\][^\S\n]*==\(',
+        "ibmad.formats.listings.iblinkinfo:parse_iblinkinfo",
+    ),
+    Reader(
+        "OpenSM's subnet.lst",
+        _LINE + r"\{[^\S\n]*(SW|CA|RT)(-SM)?\s+Ports:",
+        "ibmad.formats.listings.subnet_lst:parse_subnet_lst",
+    ),
+    Reader(
         "forwarding tables from ibroute, dump_fts or OpenSM",
         _LINE + r"(unicast\s+lids\s+\[|\w*dump_ucast_routes:)",
         "ibmad.formats.tables.joining:add_listings",

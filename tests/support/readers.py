@@ -22,6 +22,8 @@ from ibmad.formats.dot import format_dot
 from ibmad.formats.fabric_file import parse_files
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.ibnetdiscover.writer import format_topology
+from ibmad.formats.listings.iblinkinfo import parse_iblinkinfo
+from ibmad.formats.listings.subnet_lst import parse_subnet_lst
 from ibmad.formats.name_map import parse_name_map
 from ibmad.formats.plan import parse_plan
 from ibmad.formats.plan.writer import plan_rows
@@ -34,6 +36,7 @@ from ibmad.wire.decode import decode, without_keys
 from ibmad.wire.mad import MadHeader, Method, MgmtClass
 from ibmad.wire.packet import wrap
 from ibmad.wire.sa_frame import RmppFlags, RmppType, SaHeader
+from tests.support import listings
 from tests.support.outside import FIXTURES
 from tests.support.world import World
 
@@ -194,6 +197,8 @@ READERS = {
         use_fabric,
         24,
     ),
+    "iblinkinfo": Reader(on_text(parse_iblinkinfo), texts(listings.PLAIN, listings.LINE), use_fabric, 24),
+    "subnet-lst": Reader(on_text(parse_subnet_lst), texts(listings.SUBNET_LST), use_fabric, 24),
     "snapshot": Reader(on_text(parse_snapshot), snapshots, use_fabric, 2),
     "plan": Reader(
         on_text(parse_plan),

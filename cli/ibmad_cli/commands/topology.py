@@ -162,7 +162,7 @@ def _down_port(port: Port) -> dict[str, Any]:
     return port.to_json() | {
         "lid": port.lid,
         "state": port.state.label if port.state else None,
-        "physical_state": port.info.port_physical_state.label if port.info else None,
+        "physical_state": port.physical_state.label if port.physical_state else None,
         "peer": port.peer.to_json() if port.peer else None,
     }
 

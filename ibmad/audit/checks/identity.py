@@ -108,7 +108,8 @@ def _should_have_lid(fabric: Fabric, endpoint: Port) -> bool:
     if facets.PORTS not in fabric.read:
         return fabric.complete or endpoint.base_lid != 0
     linked = endpoint.node.linked_ports if endpoint.node.is_switch else [endpoint]
-    return endpoint.info is not None and any(port.state == PortState.ACTIVE for port in linked)
+    was_read = endpoint.info is not None or fabric.is_listing
+    return was_read and any(port.state == PortState.ACTIVE for port in linked)
 
 
 @check("duplicate-name", order=120)

@@ -6,7 +6,7 @@ from ibmad.audit.checks.management import never_managed
 from ibmad.audit.checks.planes import left_to_plane
 from ibmad.audit.checks.shape import ports_named
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import RESEAT, Finding, Measure, Results, on_cable
+from ibmad.audit.findings import RESEAT, Finding, Measure, NotChecked, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.told import TRAINING
 from ibmad.fabric import facets
@@ -23,23 +23,25 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
     unmanaged = "subnet-manager" not in options.skip and never_managed(fabric)
     seen: set[Port] = set(left_to_plane(fabric, options)["link-state"])
     disabled = []
+    if fabric.is_listing and not any(port.physical_state for port in fabric.ports()):
+        yield NotChecked("link-state", "ports that are down: the file lists only links")
     for node in fabric.nodes:
         for port in node.ports.values():
-            if not port.number or port.info is None or port in seen:
+            if not port.number or port in seen or not _was_read(fabric, port):
                 continue
-            physical = port.info.port_physical_state
+            physical = port.physical_state
             if port.state == PortState.DOWN:
                 if node.chips and (physical in TRAINING or physical == PhysicalState.DISABLED):
                     seen.update(_down_planes(port))
-                if physical in TRAINING:
+                if physical and physical in TRAINING:
                     yield on_cable("link-state", "warning", port, f"the link is stuck in {physical.label}", RESEAT)
                 elif physical == PhysicalState.DISABLED:
                     disabled.append(port)
             elif unmanaged:
                 continue
-            elif port.state != PortState.ACTIVE:
+            elif port.state and port.state != PortState.ACTIVE:
                 seen.update(_whole_cable(port))
-                what = f"the link is in {port.info.port_state.label} and carries no traffic"
+                what = f"the link is in {port.state.label} and carries no traffic"
                 advice = "See in the subnet manager's log why it has not made the link Active."
                 yield on_cable("link-state", "error", port, what, advice)
             elif physical == PhysicalState.DISABLED:
@@ -62,6 +64,11 @@ def _down_planes(port: Port) -> list[Port]:
     return [other for other in ports if other and other.state == PortState.DOWN]
 
 
+def _was_read(fabric: Fabric, port: Port) -> bool:
+    """A sweep copies the state of a link to an end that it has not asked."""
+    return port.info is not None or (fabric.is_listing and port.state is not None)
+
+
 def _disabled(ports: list[Port]) -> Finding:
     what = f"{counted(len(ports), 'port is', 'ports are')} disabled"
     advice = "If that is not meant, use `ibmad port enable`."
@@ -70,6 +77,8 @@ def _disabled(ports: list[Port]) -> Finding:
 
 @check("mtu", needs=[facets.PORTS], order=60)
 def mtu(fabric: Fabric, options: AuditOptions) -> Results:
+    if fabric.is_listing:
+        yield NotChecked("mtu", "the file holds no MTUs")
     sizes: dict[tuple[int, int], list[Link]] = {}
     unlike_planes = left_to_plane(fabric, options)["mtu"]
     for link in fabric.links():

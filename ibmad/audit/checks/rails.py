@@ -207,7 +207,7 @@ def _device_names(lacking: list[Device], present: tuple[Device, ...]) -> Iterato
 
 
 def _with_state(port: Port) -> str:
-    return f"{port} ({port.info.port_physical_state.label})" if port.info else str(port)
+    return f"{port} ({port.physical_state.label})" if port.physical_state else str(port)
 
 
 def _names(hosts: list[Short]) -> str:

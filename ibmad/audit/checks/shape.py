@@ -117,15 +117,15 @@ def _place(gap: Gap) -> str:
     words = []
     if gap.port:
         words.append(f"port {gap.port.number}")
-        if gap.port.info:
-            words.append(f"({gap.port.info.port_physical_state.label})")
+        if gap.port.physical_state:
+            words.append(f"({gap.port.physical_state.label})")
     if gap.upper:
         words.append(f"to {gap.upper.label}")
     return " ".join(words)
 
 
 def _is_disabled(port: Port) -> bool:
-    return port.info is not None and port.info.port_physical_state == PhysicalState.DISABLED
+    return port.physical_state == PhysicalState.DISABLED
 
 
 def _absent_switches(fabric: Fabric, options: AuditOptions) -> Iterator[Finding]:

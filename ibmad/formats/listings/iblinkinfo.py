@@ -84,7 +84,8 @@ class _Reader(Listing):
                 self.nodes.append(nodes[key])
             return self.port(nodes[key], end.number, guid, end.lid)
 
-        for self.line, row in self._line_rows:
+        for line, row in self._line_rows:
+            self.line = line
             near = port_at(row.near)
             self._fill(near, row)
             if row.far:

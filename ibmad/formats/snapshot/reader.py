@@ -16,7 +16,7 @@ from ibmad.formats.snapshot.failures import kind_of, unknown_of
 from ibmad.formats.snapshot.records import from_hex, restore_records
 from ibmad.transport import Address
 from ibmad.wire.perf import COUNTERS
-from ibmad.wire.port_codes import NodeType, PortState
+from ibmad.wire.port_codes import NodeType, PhysicalState, PortState
 from ibmad.wire.rates import Rate, speed_named
 from ibmad.wire.smp import MlnxExtPortInfo, PortInfo, SwitchInfo
 from ibmad.wire.smp_tables import SMInfo
@@ -71,6 +71,7 @@ def _fabric(saved: schema.Snapshot) -> Fabric:
     fabric.read = {FACETS[name] for name in saved.read if name in FACETS}
     fabric.from_sa = schema.FROM_SA in saved.read
     fabric.is_port_list = schema.PORT_LIST in saved.read
+    fabric.is_listing = schema.LISTING in saved.read
     fabric.taken_from = saved.source
     fabric.service_levels = saved.service_levels
     fabric.time = saved.taken.timestamp() if saved.taken else None
@@ -140,6 +141,8 @@ def _fill(port: Port, saved: schema.Port, columns: _CounterColumns) -> None:
     if info := from_hex(PortInfo, saved.port_info):
         port.learn(info, from_hex(MlnxExtPortInfo, saved.mlnx_ext_port_info))
     port.state = None if saved.state is None else PortState(saved.state)
+    if saved.physical_state is not None:
+        port.listed_physical_state = PhysicalState(saved.physical_state)
     port.rate = Rate(saved.width, speed_named(saved.speed) if saved.speed else None)
     if port.endpoint is port:
         port.guid, port.base_lid, port.lmc = int(saved.guid, 16), saved.lid, saved.lmc

@@ -13,7 +13,7 @@ from msgspec import Meta, Raw, Struct
 
 FORMAT, VERSION = "ibmad-snapshot", 1
 
-FROM_SA, PORT_LIST = "sa", "port-list"
+FROM_SA, PORT_LIST, LISTING = "sa", "port-list", "listing"
 """These stand in `read` beside the facets' names, and say where the topology came from."""
 
 Guid = Annotated[str, Meta(pattern="^0x[0-9a-fA-F]{1,16}$")]
@@ -106,6 +106,8 @@ class Port(Struct, omit_defaults=True, gc=False):
     route: Annotated[tuple[Byte, ...], Meta(max_length=65)] = ()
     peer: Place | None = None
     state: Nibble | None = None
+    physical_state: Nibble | None = None
+    """Only where there is no `port_info` to hold it."""
     width: Literal[1, 2, 4, 8, 12] | None = None
     speed: str | None = None
     port_info: str | None = None

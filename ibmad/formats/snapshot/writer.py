@@ -76,6 +76,8 @@ def _names_read(fabric: Fabric) -> list[str]:
         names.append(schema.FROM_SA)
     if fabric.is_port_list:
         names.append(schema.PORT_LIST)
+    if fabric.is_listing:
+        names.append(schema.LISTING)
     return sorted(names)
 
 
@@ -128,6 +130,7 @@ def _port(port: Port, index: _Index) -> schema.Port:
         port.number,
         peer=_place(port.peer, index) if port.peer else None,
         state=None if port.state is None else int(port.state),
+        physical_state=None if port.listed_physical_state is None else int(port.listed_physical_state),
         width=port.rate.width,  # type: ignore[arg-type]
         speed=port.rate.speed.name if port.rate.speed else None,
         port_info=to_hex(port.info),
