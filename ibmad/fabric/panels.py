@@ -48,9 +48,9 @@ class Panels:
                 self._nameless[node.system_guid].append(node)
                 continue
             own = parse_switch_name(node.description)  # a name map may have given it another
-            for name in {node.short_name, own.box if own else node.short_name}:
+            for name in {node.short_name.partition("/")[0], own.box if own else node.short_name}:
                 self._named[name.casefold()].append(node)
-            self._by_first_word[re.split(r"[\s/:]", node.short_name.casefold())[0]].append(node)
+            self._by_first_word[re.split(r"[\s:]", node.short_name.casefold())[0]].append(node)
 
     def box(self, end: End) -> list[Node]:
         """Its chips: those that bear its name, and nameless ones of the same system."""

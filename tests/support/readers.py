@@ -206,6 +206,7 @@ READERS = {
             "a_name,a_port,b_name,b_port,a_guid,b_guid\nleaf,1,host mlx5_0,1,0x10,\n",
             "#Fields:StartDevice;StartPort;EndDevice;EndPort\nleaf;Blade 1_Port 2/3;host;host ib0\n",
             "SW leaf CFG: x\n P1 -4x-> HCA host U2/P1\n",
+            "SW leaf\n L1/P1 -4x-10G-> HCA host P1\n M/P2 -> SW big C-1A\n L2/U1/P3 -> SW leaf S1/P1\n",
         ),
         lambda plan: run_checks(FABRIC, AuditOptions(plan=plan)).to_json(),
     ),
