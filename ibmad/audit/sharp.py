@@ -37,7 +37,7 @@ def cycles_are_on_a_tree(fabric: Fabric, options: AuditOptions, paths: Paths) ->
     if shape.kind != "tree":
         return False
     tiers = shape.tier_of
-    return all(out.peer and tiers.get(out.node) != tiers.get(out.peer.node) for out in paths.ports_in_cycles())
+    return all(out.peer and tiers.get(out.node.box) != tiers.get(out.peer.node.box) for out in paths.ports_in_cycles())
 
 
 def sharp_turns_in_doubt(fabric: Fabric, options: AuditOptions) -> set[tuple[Port, Port]]:

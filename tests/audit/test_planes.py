@@ -218,3 +218,32 @@ def test_a_port_list_has_planes_too(own_guids):
     text = "".join(f"{end(p)} 1x XDR - {end(p.peer)} ( '{p.node}' - '{p.peer.node}' )\n" for p in ports)
     assert len(parse_dump(text).links()) == 10
     assert found(parse_dump(text)) == [("plane", "the cable has 3 of its 4 planes, and lacks plane 4")]
+
+
+def test_a_switch_with_all_planes_on_one_chip():
+    text = 'devid=0xd2f4\nSwitch 73 "S-00000000000000a0" # "MF0;leaf1:Q3200_RA/U1" lid 1\n'
+    planes = {"b0": (1, 2, 3, 4), "c0": (1, 2, 4)}
+    ends = [(host, plane) for host in planes for plane in planes[host]]
+    for number, (host, plane) in enumerate(ends, 1):
+        text += f'[{number}] "H-{host:0>16}"[{plane}] # "" 1xXDR\n'
+    for lid, host in enumerate(planes, 2):
+        text += f'devid=0x1023\nCa 4 "H-{host:0>16}" # "{host} mlx5_0"\n'
+        for plane in planes[host]:
+            number = ends.index((host, plane)) + 1
+            text += f'[{plane}]({host}00) "S-00000000000000a0"[{number}] # lid {lid} "" lid 1 1xXDR\n'
+    fabric = parse_dump(text)
+    assert [str(link.rate) for link in fabric.links()] == ["4xXDR", "3xXDR"]
+    assert found(fabric, expect="4xXDR") == [("plane", "the cable has 3 of its 4 planes, and lacks plane 3")]
+
+
+def test_older_adapters_on_single_chips_have_ordinary_cables(tmp_path):
+    text = (CASES / "xdr-planes.net").read_text()
+    for chip in (2, 3):
+        ident, ring = f'"H-0002c90300c000{chip}0"', f'[146]\t"S-0002c90300a000{chip + 1}0"'
+        text = text.replace(ring, f"[9]\t{ident}[1]\t# lid 9{chip} 4xNDR\n{ring}")
+        text += f'\ndevid=0x1021\nCa\t1 {ident}\t# "store{chip} mlx5_0"\n'
+        text += f'[1]\t"S-0002c90300a000{chip}0"[9]\t# lid 9{chip} lmc 0 "" lid {chip} 4xNDR\n'
+    fabric = parse_dump(text)
+    assert sorted(str(link.rate) for link in fabric.links()) == ["4xNDR", "4xNDR", "4xXDR", "4xXDR"]
+    assert found(fabric) == found(fabric, baseline=parse_dump(text)) == []
+    assert found(fabric, plan=plan_of(fabric, tmp_path)) == []
