@@ -123,7 +123,7 @@ class Session:
             raise InputError("choose one of --from, --sim and --demo")
         self.from_file = True
         fabric = self.load(*self.settings.saved)
-        self._origin = f"from {listed(self.settings.saved, 3)}"
+        self._origin = f"from {listed(list(self.settings.saved), 3)}"
         if fabric.taken_from == "simulated":
             self._origin += ", a simulated fabric"
         return fabric
