@@ -9,6 +9,7 @@ from textwrap import wrap
 from ibmad import Cable, CableEnd, CableReport
 from ibmad.fabric.ber_limits import KINDS
 from ibmad.fabric.link_quality import Ber, Limits, Module
+from ibmad.fabric.model import Link
 from ibmad.fabric.quality_limits import NO_LIGHT, ber_text
 from ibmad.text import counted, duration, guid_text, printable, scaled
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
@@ -66,6 +67,8 @@ def _port(end: CableEnd) -> Rows:
         rows["State"] = [f"{port.info.port_state.label}, {port.info.port_physical_state.label}"]
     if port.is_linked:
         rows["Rate"] = [str(port.rate)]
+    if port.planes and port.peer:
+        rows["Rate"] = [f"{Link(port, port.peer).rate}, in {counted(len(port.planes), 'plane')}"]
     if end.latest.fec:
         rows["FEC"] = [end.latest.fec]
     rows["Error counters"] = _errors(end)

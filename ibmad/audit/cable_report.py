@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ibmad.audit.findings import Finding
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.link_quality import LinkQuality
+from ibmad.fabric.live_planes import lost_planes
 from ibmad.fabric.model import Failure, Link, Port
 from ibmad.fabric.quality_limits import GRADES, Grade, Verdict
 from ibmad.wire.perf import ERROR_COUNTERS
@@ -59,6 +60,14 @@ class Cable(NamedTuple):
     verdict: Verdict
     findings: tuple[Finding, ...] = ()
     """What the audit's checks say of its state, rate and counters. The verdict includes them."""
+    planes: tuple[Cable, ...] = ()
+    """Each plane of an XDR cable, judged alone. `ends` are then the worst one's, and the verdict is of all."""
+    parts: tuple[Verdict, ...] = ()
+    """What the verdict on one link sums up."""
+
+    @property
+    def lost_planes(self) -> list[int]:
+        return lost_planes(Link(self.ends[0].port, self.ends[-1].port)) if len(self.ends) == 2 else []
 
     @property
     def state(self) -> PortState | None:
@@ -78,6 +87,8 @@ class Cable(NamedTuple):
             "speed": speed.name if speed else None,
             "verdict": self.verdict.to_json(),
             "ends": [end.to_json() for end in self.ends],
+            "planes": [[end.to_json() for end in plane.ends] for plane in self.planes],
+            "lost_planes": self.lost_planes,
         }
 
     def __str__(self) -> str:
@@ -98,7 +109,7 @@ class CableReport:
     @property
     def ports(self) -> list[Port]:
         """Every end, as `reset_counters` takes them."""
-        return [end.port for cable in self.cables for end in cable.ends]
+        return [end.port for cable in self.cables for plane in cable.planes or [cable] for end in plane.ends]
 
     @property
     def counts(self) -> dict[Grade, int]:

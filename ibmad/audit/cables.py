@@ -18,13 +18,14 @@ from ibmad.fabric.ber_limits import BerLimits
 from ibmad.fabric.cable_choice import Choice, Counterparts, Ends, every_cable, saved_cables, with_lost_cables
 from ibmad.fabric.job import HostList, job_part
 from ibmad.fabric.link_quality import LinkQuality
+from ibmad.fabric.live_planes import socket_key
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.quality_limits import GRADES, Grade, Verdict, judge_signal, module_faults, verdict_of
 from ibmad.fabric.targets import TargetLike
 from ibmad.wire.perf import EVENT_COUNTERS
 from ibmad.wire.port_codes import PhysicalState, PortState
 
-CABLE_CHECKS = frozenset({"link-state", "link-width", "link-speed", "mtu", "port-errors", "counter-saturated"})
+CABLE_CHECKS = frozenset({"plane", "link-state", "link-width", "link-speed", "mtu", "port-errors", "counter-saturated"})
 _NOTHING_TO_SAY = (0, 1023)
 """The firmware's statuses for no issue, and for not known."""
 
@@ -76,9 +77,38 @@ def judge_cables(choice: Choice, options: AuditOptions, *, ranked: bool, verifyi
         options = replace(options, thresholds=dict.fromkeys(EVENT_COUNTERS, maxsize), baseline=None)
     judge = _Judge(choice.fabric, options, verifying)
     cables = [judge.cable(ends) for ends in choice.cables if judge.is_in_use(ends)]
+    if choice.fabric.has_planes:
+        cables = _planes_joined(cables)
     if ranked:
         cables.sort(key=lambda cable: cable.verdict.rank)
     return CableReport(cables, choice.failures, choice.warnings)
+
+
+def _planes_joined(judged: list[Cable]) -> list[Cable]:
+    """The planes of a cable that is down are known only by their port's number."""
+    groups: dict[object, list[Cable]] = {}
+    for each in judged:
+        port = each.ends[0].port
+        if port.planes:
+            key: object = port.planes
+        elif port.node.plane and not port.is_linked:
+            key = socket_key(port)
+        else:
+            key = port
+        groups.setdefault(key, []).append(each)
+    return [_joined(planes) if planes[1:] else planes[0] for planes in groups.values()]
+
+
+def _joined(planes: list[Cable]) -> Cable:
+    worst = min(planes, key=lambda plane: plane.verdict.rank)
+    findings = tuple(dict.fromkeys(finding for plane in planes for finding in plane.findings))
+    parts = [part for plane in planes for part in plane.parts]
+    return Cable(worst.ends, _summed(_without_repeats(parts)), findings, tuple(planes))
+
+
+def _without_repeats(parts: list[Verdict]) -> list[Verdict]:
+    """Of all that is well, only the narrowest margin is told."""
+    return [part for part in parts if part.severity != "ok"] or [min(parts, key=lambda part: part.rank)]
 
 
 def _findings_by_port(fabric: Fabric, options: AuditOptions) -> dict[Port, list[Finding]]:
@@ -119,7 +149,7 @@ class _Judge:
             verdicts += self._of_live_link(ends)
         else:
             verdicts = [_down(ends, chosen.should_be_up), *verdicts, *self._of_modules(ends, is_up=False)]
-        return Cable(ends, _summed(verdicts), tuple(findings))
+        return Cable(ends, _summed(verdicts), tuple(findings), parts=tuple(verdicts))
 
     def _end(self, port: Port) -> CableEnd:
         quality = facets.PHY.of(port)

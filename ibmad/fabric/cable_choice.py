@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric.labels import saved_number
+from ibmad.fabric.live_planes import ports_beside
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.targets import Target, TargetLike, check_port
 from ibmad.fabric.views import find_nodes
@@ -34,21 +35,30 @@ class Choice(NamedTuple):
 
 
 def cables_at(ports: Iterable[Port], spare: Iterable[Port] = ()) -> list[Ends]:
-    """Each cable once, starting at the given port."""
+    """Each cable once, starting at the given port. An XDR cable has an entry for each plane that is up."""
     spares, seen, cables = set(spare), set[Port](), []
     for port in ports:
         if port.number == 0:
             raise InputError("port 0 is the switch itself, and has no cable")
-        if port not in seen:
-            ends = (port, port.peer) if port.peer else (port,)
-            seen.update(ends)
-            cables.append(Ends(ends, port not in spares))
+        planes = port.planes or _planes_beside(port)
+        for near in planes or (port,):
+            if near not in seen:
+                ends = (near, near.peer) if near.peer else (near,)
+                seen.update(ends)
+                cables.append(Ends(ends, bool(planes) or port not in spares))
     return cables
 
 
+def _planes_beside(port: Port) -> tuple[Port, ...]:
+    """For a plane that is down, the rest of its cable."""
+    if port.is_linked:
+        return ()
+    return next((other.planes for other in ports_beside(port) if other.planes), ())
+
+
 def leads_to_sharp(port: Port) -> bool:
-    """That link is inside the switch."""
-    return port.peer is not None and Link.at(port).b.node.is_aggregation_node
+    """That link is inside the switch, as an XDR switch's ring is."""
+    return port.peer is not None and (port.is_inside_box or Link.at(port).b.node.is_aggregation_node)
 
 
 def every_cable(fabric: Fabric) -> Choice:
@@ -127,6 +137,8 @@ def with_lost_cables(choice: Choice, earlier: Iterable[Ends]) -> Choice:
         if len(cable.ports) < 2:
             continue
         present = [port for port in map(now.of, cable.ports) if port]
+        if any(map(_planes_beside, present)):
+            continue  # the cable is there, and tells of its lost plane
         if down := tuple(port for port in present if not port.is_linked):
             lost.append(Ends(down))
         elif not present:

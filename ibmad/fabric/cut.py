@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.unread import spread
 from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PortState
@@ -44,27 +44,37 @@ class Cut(NamedTuple):
 
 
 def cut_at(fabric: Fabric, port: Port) -> Cut:
-    """The loss of the link on one of the fabric's ports, as seen from the fabric's origin."""
+    """The loss of the link on one of the fabric's ports, as seen from the fabric's origin.
+
+    An XDR cable counts as lost with any of its planes: no source says that the others stay up.
+    """
     origin = fabric.origin
     if origin is None or port.peer is None:
         if port is origin:
             return Cut(local=True)
         return Cut(unread=port.is_linked)
-    links = fabric.links()
+    links = fabric.plane_links()
+    cable, starts = port.planes or (port,), origin.planes or (origin,)
     if port.state == PortState.ACTIVE:
         # A link that carries only SMPs is no stand-in for an active one.
         links = [link for link in links if link.state == PortState.ACTIVE]
 
-    def reached(without: Port | None) -> dict[Port, int]:
+    def reached(without: tuple[Port, ...]) -> dict[Port, int]:
         neighbours: dict[Port, list[Port]] = {}
         for a, b in links:
-            if without not in (a, b):
+            if a not in without and b not in without:
                 neighbours.setdefault(a.endpoint, []).append(b.endpoint)
                 neighbours.setdefault(b.endpoint, []).append(a.endpoint)
-        return spread([origin], neighbours)
+        return spread(starts, neighbours)
 
-    kept = reached(port)
-    lost = tuple(end for end in reached(None) if end not in kept)
+    kept = reached(cable)
+    lost = [end for end in reached(()) if end not in kept]
     manager_lid = origin.info.master_sm_lid if origin.info else 0
     manager = next((end for end in lost if manager_lid in end.lids), None)
-    return Cut(lost, local=origin in (port, port.peer), manager=manager)
+    devices = {_device(end): end for end in reversed(lost)}
+    return Cut(tuple(reversed(devices.values())), local=port in starts or port.peer in starts, manager=manager)
+
+
+def _device(end: Port) -> Node | Port:
+    """An XDR adapter counts once for its planes, and a switch for its chips."""
+    return end.node.box if end.node.chips or end.node.has_planes else end

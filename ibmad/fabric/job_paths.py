@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 
 from ibmad.fabric.model import Port
@@ -29,4 +31,7 @@ class JobPaths(Paths):
                 cells, places = np.unique(ahead[goes_on], return_inverse=True)
                 weights = np.bincount(places, weights[goes_on], len(cells))
         counts = {self.port(channel): int(by_channel[channel]) for channel in np.flatnonzero(by_channel).tolist()}
-        return counts | {host: len(self.goals) - len(host.lids) for _, host in self.goals}
+        planes = self._goal_plane.tolist()
+        in_plane = Counter(planes)
+        hosts = (host for _, host in self.goals)
+        return counts | {host: in_plane[plane] - len(host.lids) for host, plane in zip(hosts, planes, strict=True)}

@@ -14,6 +14,8 @@ to another cell of its column or says how the path ends. numpy works on the grid
    leads to or on from are dropped until none is left to drop; a sound fabric then has none at all.
 5. Only if some are left do virtual lanes matter: step 4 is repeated among them, with each link split into lanes.
 
+On XDR each plane is a network of its own: a host's port is a goal in its chip's plane, for that plane's hosts alone.
+
 The words, and how each is kept as one integer:
 
 - A goal is a destination: one LID of a host's port. It is numbered by its place in `Paths.goals`.
@@ -90,6 +92,9 @@ class Paths:
         last_ports = (attached[host] for _, host in self.goals)
         self._last_channel = np.array([_PORTS * rows[port.node] + port.number for port in last_ports], np.int32)
         """By goal, the channel that delivers to it."""
+        self._plane = np.array([switch.plane for switch in self.switches], np.int8)
+        """By switch; 0 for one that is no chip of an XDR switch."""
+        self._goal_plane = self._plane[self._last_channel // _PORTS]
 
         entries = [port for port in attached.values() if port.node.forwarding is not None]
         self._host_port = {rows[port.node]: port for port in entries}
@@ -159,6 +164,8 @@ class Paths:
         onward = onward.ravel()
 
         senders = np.repeat(self._host_count[:, np.newaxis], width, axis=1)
+        if self._plane.any():
+            senders[self._plane[:, np.newaxis] != self._goal_plane[goals]] = 0
         senders[last_channel // _PORTS, columns] -= 1  # a host sends nothing to itself
         used = _reached(senders.ravel() > 0, onward)
         return _Batch(goals.start, width, channel.ravel(), onward, used, senders.ravel())
@@ -267,6 +274,7 @@ class Paths:
         switch_count = len(self.switches)
         channel_count = _PORTS * switch_count
         channels = np.flatnonzero(self._leads_to >= 0)
+        channels = channels[self._plane[channels // _PORTS] == self._plane[self._leads_to[channels]]]  # not the ring
         near = channels // _PORTS
         far = self._leads_to[channels]
         out_ports = self._out_ports(self._lids)
@@ -317,6 +325,8 @@ def _attached_hosts(fabric: Fabric, rows: dict[Node, int], hosts: Iterable[Port]
     for port in hosts:
         if not port.lids or port in sharing_a_lid:
             continue
+        if port.node.has_planes and port.peer and not port.peer.node.plane:
+            continue  # one table has one port for the LID, and how it serves four planes is unknown
         if port.peer and port.peer.node in rows and _carries_data(port):
             attached[port] = port.peer
     return attached

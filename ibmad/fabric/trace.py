@@ -49,6 +49,11 @@ class Trace(NamedTuple):
     def ports(self) -> list[Port]:
         return [end for hop in self.hops for end in hop]
 
+    @property
+    def plane(self) -> int:
+        """On XDR, the plane whose tables were followed; else 0."""
+        return next((end.node.plane for end in self.ports if end.node.plane), 0)
+
     def stopped_by(self, failure: Failure) -> Trace:
         is_broken = failure.kind in (FailureKind.BROKEN_ROUTE, FailureKind.WRONG_NODE)
         return self._replace(outcome="broken" if is_broken else "unknown", failures=[*self.failures, failure])
@@ -66,11 +71,19 @@ def begin(starts: list[Port], goals: list[Port], source: TargetLike, destination
     starts, goals = _candidates(starts, source), _candidates(goals, destination)
     on_one_rail = ((a, b) for a in starts for b in goals if device_name(a.node) == device_name(b.node))
     start, goal = next(on_one_rail, (starts[0], goals[0]))
+    if start.planes and goal.planes:
+        pairs = ((a, b) for a in starts for b in goals if a in start.planes and b in goal.planes)
+        start, goal = next(((a, b) for a, b in pairs if _plane_behind(a) == _plane_behind(b)), (start, goal))
     if not goal.lids:
         raise NotFoundError("it has no LID, so no route leads to it", target=str(goal.node))
     asked = Target.parse(destination) if isinstance(destination, int | str) else destination
-    lid = asked.number if isinstance(asked, Target) and asked.form == "lid" else goal.lid  # LMC gives each its own
+    is_own_lid = isinstance(asked, Target) and asked.form == "lid" and asked.number in goal.lids
+    lid = asked.number if isinstance(asked, Target) and is_own_lid else goal.lid  # LMC gives each its own
     return Trace(start, goal, lid, [], "unknown", [])
+
+
+def _plane_behind(port: Port) -> int:
+    return port.peer.node.plane if port.peer else 0
 
 
 def _candidates(ports: list[Port], target: TargetLike) -> list[Port]:
@@ -152,7 +165,7 @@ def _follow(fabric: Fabric, found: Trace) -> Failure | None:
             raise BrokenRouteError(f"the route to LID {lid} meets a port that has no link", target=str(out))
         found.hops.append(Link(out, out.peer))
         here = out.peer.endpoint
-    if here is not found.destination:
+    if here is not found.destination and here not in found.destination.planes:
         reason = f"the route leads to {here} in place of {found.destination.node}: two ports share the LID"
         raise WrongNodeError(reason, target=f"LID {lid}")
     return None

@@ -11,7 +11,7 @@ from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.fabric.names import Names, members
 from ibmad.fabric.targets import Target, TargetLike
 from ibmad.procedures.by_name import lacks_adapters
-from ibmad.procedures.identity import by_endpoint, discover_once
+from ibmad.procedures.identity import by_endpoint, discover_once, may_have_planes
 from ibmad.procedures.locate import LabelReader, select_ports
 from ibmad.procedures.survey import Survey
 from ibmad.procedures.trace import by_route, far_end
@@ -28,7 +28,7 @@ async def find_cables(
     if discover:
         await discover_once(survey)
     near, spare = await select_ports(survey, [(target, port)], number_of)
-    if survey.topology is None and await _cross_all(survey, near) and not any(map(_could_run_faster, near)):
+    if survey.topology is None and await _cross_all(survey, near) and not any(map(_needs_others, near)):
         ends = [end for each in near for end in (each, each.peer) if end]
         fabric = Fabric(list(dict.fromkeys(end.node for end in ends)), [])
         fabric.is_scoped = True
@@ -94,6 +94,11 @@ async def _cross_all(survey: Survey, near: list[Port]) -> bool:
         return False
     await together(cross(port) for group in groups for port in group)
     return True
+
+
+def _needs_others(port: Port) -> bool:
+    """Whether it takes a discovery to judge its cable, or to find the cable's other planes."""
+    return _could_run_faster(port) or any(may_have_planes(end.node) for end in (port, port.peer) if end)
 
 
 def _could_run_faster(port: Port) -> bool:

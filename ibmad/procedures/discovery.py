@@ -9,6 +9,7 @@ from ibmad.engine.tasks import Group
 from ibmad.errors import FailureKind, MadError, MalformedError, NotSentError
 from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.procedures.identity import may_have_planes
 from ibmad.procedures.survey import Survey, Visit
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
@@ -95,6 +96,36 @@ class _Walk:
         else:
             await self._read_adapter(origin, first=True, leave=True)
         await self._tasks.join()
+        if may_have_planes(node) and not node.is_switch:
+            for number in range(1, node.num_ports + 1):
+                if number not in node.ports:
+                    await self._leave_by_plane(origin, number)
+
+    async def _leave_by_plane(self, origin: Port, number: int) -> None:
+        """A plane of the local adapter that the walk has not come back by, as when no ring leads to its chip."""
+        try:
+            info = await Request(getter(PortInfo), origin.address, number)
+        except MadError as error:
+            self.survey.fail(error, origin, unknown=Part.TOPOLOGY)
+            return
+        port = Port(origin.node, number)
+        port.learn(info)
+        if not port.is_linked or port.rate.width != 1:
+            return  # a wider port is no plane, and may be on another subnet
+        origin.node.ports[number] = port
+        port.guid, port.address = origin.guid, origin.address
+        await self._cross(port)
+        await self._tasks.join()
+        if port.peer is None:
+            return
+        # Its own GUID and tables are given only to an SMP that enters by it.
+        route = LOCAL.route + _HOPS[number] + _HOPS[port.peer.number]
+        try:
+            self._place(port, await Request(_GET_NODE_INFO, Address(PERMISSIVE_LID, route, origin.guid)), route)
+        except MadError as error:
+            self.survey.fail(error, port, unknown=Part.TOPOLOGY)
+            return
+        await self._read_adapter(port, first=False)
 
     def _add(self, info: NodeInfo) -> Node:
         node = Node.from_info(info)

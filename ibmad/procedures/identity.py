@@ -7,10 +7,12 @@ manager may give to another port at any time. So each change, and each read of a
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, race, sleep, together
 from ibmad.errors import MadError, NoAnswerError, NotSentError, UnaddressedError, UnsureNameError, WrongNodeError
+from ibmad.fabric.elements import CONNECTX_8, QUANTUM_3
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures import perf
 from ibmad.procedures.survey import Survey
@@ -43,6 +45,11 @@ async def at_lid(survey: Survey, lid: int) -> Port:
         from ibmad.procedures.sa_view import identify_by_sa  # off the start-up path
 
         return await identify_by_sa(survey, lid)
+
+
+def may_have_planes(node: Node) -> bool:
+    """What a node's NodeInfo alone tells of that. It takes its links to be sure."""
+    return node.device_id == QUANTUM_3 or (node.device_id == CONNECTX_8 and node.num_ports > 1)
 
 
 def on_one_node(ports: list[Port]) -> list[Port]:
@@ -175,10 +182,26 @@ async def _holder_of(survey: Survey, address: Address) -> NodeInfo:
 
 
 async def _follow_tables(survey: Survey, lid: int) -> NodeInfo:
-    """The node that the forwarding tables deliver the LID to, asked by directed route."""
+    """The node that the forwarding tables deliver the LID to, asked by directed route.
+
+    Each plane has tables of its own, and the LID's port may be missing from ours.
+    """
+    try:
+        return await _follow_from(survey, lid, LOCAL.route)
+    except NoAnswerError:
+        local = await get(NodeInfo, survey.hints.applied(LOCAL, survey.local.guid))
+        node = Node.from_info(local)
+        if may_have_planes(node) and not node.is_switch:
+            for plane in range(1, node.num_ports + 1):
+                if plane != local.local_port_num:
+                    with suppress(MadError):
+                        return await _follow_from(survey, lid, LOCAL.route + bytes([plane]))
+        raise
+
+
+async def _follow_from(survey: Survey, lid: int, route: bytes) -> NodeInfo:
     from ibmad.procedures.forwarding import next_port  # off the start-up path
 
-    route = LOCAL.route
     while len(route) <= MAX_HOPS + 1:
         address = survey.hints.applied(Address(route=route), survey.local.guid)
         info = await get(NodeInfo, address)

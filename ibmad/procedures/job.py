@@ -21,7 +21,7 @@ from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.names import Names
 from ibmad.procedures.by_name import lacks_adapters
 from ibmad.procedures.forwarding import read_block
-from ibmad.procedures.identity import at_own_lids, discover_once, identify
+from ibmad.procedures.identity import at_own_lids, discover_once, identify, may_have_planes
 from ibmad.procedures.sa_names import candidates
 from ibmad.procedures.survey import Survey, Visit
 from ibmad.transport import LOCAL, Address
@@ -59,6 +59,8 @@ async def _towards_hosts(survey: Survey, names: list[str]) -> Explorer | None:
         explorer.origin = origin = await identify(explorer.survey, LOCAL)
     except MadError:
         return None
+    if may_have_planes(origin.node):
+        return None
     explorer.nodes[origin.node.guid] = origin.node
     if not origin.node.is_switch:
         await explorer.cross(origin)
@@ -67,6 +69,8 @@ async def _towards_hosts(survey: Survey, names: list[str]) -> Explorer | None:
     await explorer.follow([origin], [lid])
     first = [port for port in explorer.fabric().endpoints() if port.guid == guid]
     await explorer.follow(first, wanted.values())
+    if any(map(may_have_planes, explorer.nodes.values())):
+        return None  # the tables of one plane do not lead to the others
     found = adapters_of(explorer.fabric(), names).values()
     reached = {port.guid for nodes in found for node in nodes for port in node.endpoints if port.peer and port.info}
     return explorer if all(found) and reached.issuperset(wanted) else None

@@ -11,7 +11,7 @@ from ibmad.engine.tasks import gather, together
 from ibmad.errors import MadError, NoAnswerError, NotFoundError, WrongNodeError
 from ibmad.fabric.model import Failure, Node, Port
 from ibmad.fabric.targets import Directory, Target, TargetLike, require_one_node
-from ibmad.procedures.identity import at_lid, check_lid, discover_once, identify, on_one_node
+from ibmad.procedures.identity import at_lid, check_lid, discover_once, identify, may_have_planes, on_one_node
 from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.transport import Address
@@ -192,7 +192,7 @@ async def _select(
         raise NotFoundError(f"there is no port {number}: it has {has}", target=f"{node} (LID {first.lid})")
     if not node.is_switch:
         if number is None:
-            return endpoints
+            return await _with_planes(survey, endpoints)
         return [
             next((port for port in endpoints if port.number == number), None) or await _sibling(survey, first, number)
         ]
@@ -202,12 +202,25 @@ async def _select(
     return ports
 
 
+async def _with_planes(survey: Survey, endpoints: list[Port]) -> list[Port]:
+    """A LID that an XDR adapter's planes share stands for all of them, though only one answers there."""
+    first = endpoints[0]
+    node = first.node
+    if len(endpoints) > 1 or node.has_planes or not may_have_planes(node) or first.address.route or survey.from_sa:
+        return endpoints
+    others = [await _sibling(survey, first, n) for n in range(1, node.num_ports + 1) if n != first.number]
+    planes = [port for port in others if port.is_linked and port.lid == first.lid]
+    return sorted([first, *planes], key=lambda port: port.number)
+
+
 async def _sibling(survey: Survey, endpoint: Port, number: int) -> Port:
     """Another port of an adapter. It may be on another subnet, where its LID means something else."""
     port = endpoint.node.port(number)
     port.address = endpoint.address
     await survey.read_port_info(port)
-    if is_unicast(port.base_lid):
+    if may_have_planes(port.node) and port.rate.width == 1 and port.base_lid == endpoint.base_lid:
+        port.guid = endpoint.guid  # they are planes of one port
+    elif is_unicast(port.base_lid):
         (info,) = await gather([get(NodeInfo, Address(port.base_lid))])
         if isinstance(info, NodeInfo) and (info.node_guid, info.local_port_num) == (port.node.guid, number):
             port.guid = info.port_guid

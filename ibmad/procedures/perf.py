@@ -235,13 +235,32 @@ async def read_each(survey: Survey, ports: Iterable[Port], *, traffic: bool = Tr
         own, others = groups[port.endpoint]
         (others if port in down else own).append(port)
     await together(read_counters(survey, own, traffic=traffic, down=others) for own, others in groups.values())
+    adapter_ports = [endpoint for endpoint in groups if endpoint.number]
+    if len({port.lid for port in adapter_ports}) < len(adapter_ports):
+        await settle_planes(survey, adapter_ports)
+
+
+async def settle_planes(survey: Survey, ports: Iterable[Port]) -> None:
+    """After reading XDR adapters' counters, see to it that their planes' traffic adds up."""
+    from ibmad.procedures.plane_counters import count_traffic_once  # off the start-up path
+
+    async def read_again(port: Port) -> Counters | None:
+        kept = port.counters
+        await read_counters(survey.anew(), [port])
+        fresh, port.counters = port.counters, kept
+        return fresh
+
+    await count_traffic_once(ports, read_again)
 
 
 def disown_shared(fabric: Fabric) -> list[Failure]:
     """Where two ports have one LID, nobody can tell whose counters came back."""
     failures = []
     for lid, endpoints in fabric.shared_lids():
-        for ports in filter(None, map(counted_ports, endpoints)):
+        for endpoint in endpoints:
+            planes = [port for port in endpoint.planes if lid in port.lids]
+            if not (ports := planes or counted_ports(endpoint)):
+                continue
             for port in ports:
                 port.counters = None
             reason = "another port has the same LID, so the counters may be either's"

@@ -8,6 +8,7 @@ from ibmad.engine.request import get
 from ibmad.engine.tasks import sleep, together
 from ibmad.errors import MadError, NotSentError
 from ibmad.fabric import facets
+from ibmad.fabric.cable_choice import Counterparts
 from ibmad.fabric.model import Failure, Link, Port
 from ibmad.fabric.partitions import enforces
 from ibmad.fabric.targets import Directory, Target, TargetLike
@@ -15,7 +16,7 @@ from ibmad.fabric.trace import Trace, begin, check_active, check_entry, check_on
 from ibmad.fabric.traffic import Rates, rates_of
 from ibmad.procedures import perf
 from ibmad.procedures.forwarding import next_port
-from ibmad.procedures.identity import at_own_lids, compare, discover_once, identify
+from ibmad.procedures.identity import at_own_lids, compare, discover_once, identify, may_have_planes
 from ibmad.procedures.locate import locate, one_of_each
 from ibmad.procedures.partitions import read_whole_table
 from ibmad.procedures.survey import Survey
@@ -29,7 +30,7 @@ async def trace(survey: Survey, source: TargetLike, destination: TargetLike, int
     for located in await locate(survey, [source, destination]):
         if isinstance(located, MadError):
             raise located
-        ends.append(one_of_each(located))
+        ends.append(await _planes_of(survey, one_of_each(located)))
     found = begin(ends[0], ends[1], source, destination)
     goal = found.destination
     try:
@@ -43,10 +44,29 @@ async def trace(survey: Survey, source: TargetLike, destination: TargetLike, int
         await together(read_whole_table(survey.about(facets.PARTITIONS), port) for port in tables)
         found.source.p_keys, goal.p_keys = first.p_keys, last.p_keys
         found = found.completed()
-    await perf.read_each(survey, await at_own_lids(survey, found.ports))
+    if any(may_have_planes(port.node) for port in found.ports):
+        found = found._replace(hops=await _as_cables(survey, found.hops))
+    every_plane = [end for hop in found.hops for plane in hop.planes for end in plane]
+    await perf.read_each(survey, await at_own_lids(survey, every_plane))
     if interval is not None:
         found = found._replace(rates=await _rates(survey, found.ports, interval))
     return found._replace(failures=found.failures + survey.failures)
+
+
+async def _planes_of(survey: Survey, endpoints: list[Port]) -> list[Port]:
+    """With all planes of each XDR adapter, to choose among."""
+    if not any(may_have_planes(port.node) and not port.node.is_switch for port in endpoints):
+        return endpoints
+    counterparts = Counterparts(await discover_once(survey))
+    seen = [counterparts.of(port) or port for port in endpoints]
+    return [plane for port in seen for plane in port.planes or [port]]
+
+
+async def _as_cables(survey: Survey, hops: list[Link]) -> list[Link]:
+    """The same hops in a discovery, which alone shows each cable's other planes."""
+    counterparts = Counterparts(await discover_once(survey))
+    seen = [counterparts.of(hop.a) for hop in hops]
+    return [Link(out, out.peer) if out and out.peer else hop for hop, out in zip(hops, seen, strict=True)]
 
 
 async def _rates(survey: Survey, ports: list[Port], interval: float) -> dict[Port, Rates | None]:

@@ -41,8 +41,8 @@ def simulate(fabric: Fabric) -> Network:
         return nodes[port.node].ports[port.number]
 
     network = Network(list(nodes.values()), simulated(fabric.origin))
-    for link in fabric.links():
-        network.link(simulated(link.a), simulated(link.b), _runnable(link.rate))
+    for link in fabric.plane_links():
+        network.link(simulated(link.a), simulated(link.b), _runnable(link.plane_rate))
     for port in fabric.counted_ports():
         _copy_state(port, simulated(port))
     _assign_lids(network, {lid for port in fabric.endpoints() for lid in port.lids})
@@ -76,7 +76,7 @@ def _gaps(fabric: Fabric, origin: Port) -> Iterator[str]:
         yield f"the file is incomplete, and so is its simulation: {listed([failure.message for failure in unread], 2)}"
     # Only switches forward.
     onward = {switch: [port.peer.node for port in switch.linked_ports if port.peer] for switch in fabric.switches}
-    starts = [end.node for end in (origin, origin.peer) if end]
+    starts = [end.node for plane in origin.planes or [origin] for end in (plane, plane.peer) if end]
     reached = spread(starts, onward)
     if apart := [node.label for node in fabric.nodes if node not in reached]:
         yield f"out of reach from {origin}, where the simulation starts: {listed(apart, 3)}"
@@ -91,6 +91,7 @@ def _node(node: Node) -> SimNode:
         port.guid = known.guid if known and known.guid else (node.guid + port.number) % (1 << 64)
         if known:
             port.lid, port.lmc = known.base_lid, known.lmc
+    made.has_planes, made.box = node.has_planes, node.box.guid if node.chips else 0
     made.io_unit = node.is_host
     made.baseboard, made.chassis = SimBaseboard(node.guid), SimChassis(made)
     return made

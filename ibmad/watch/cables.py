@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ibmad.fabric.live_planes import lost_planes
 from ibmad.fabric.model import Link
 from ibmad.fabric.quality_limits import GRADES, Verdict, worst_of
 from ibmad.fabric.traffic import Rates
@@ -49,6 +51,7 @@ class CableRates(NamedTuple):
     saturated: tuple[str, ...] = ()
     quality: CableQuality | None = None
     """None where it is not watched, or until both ends have had their turn."""
+    lost_planes: tuple[int, ...] = ()
 
     @property
     def is_active(self) -> bool:
@@ -61,6 +64,7 @@ class CableRates(NamedTuple):
             "b": b,
             "state": self.state,
             "rate": self.rate,
+            "lost_planes": self.lost_planes,
             "a_to_b_bytes_per_second": self.a_to_b,
             "b_to_a_bytes_per_second": self.b_to_a,
             "share": self.share,
@@ -76,7 +80,7 @@ class CableRates(NamedTuple):
 
 def _by_errors(cable: CableRates) -> tuple[float, ...]:
     new_errors = sum(cable.new_errors.values()) if cable.new_errors else 0
-    return new_errors, len(cable.saturated), not cable.is_active, cable.share or 0
+    return new_errors, len(cable.saturated), not cable.is_active, len(cable.lost_planes), cable.share or 0
 
 
 def _by_quality(cable: CableRates) -> tuple[float, ...]:
@@ -134,6 +138,38 @@ def _first(*values: float | None) -> float | None:
 
 
 def _cable(sample: Sample, link: Link, history: CableHistory) -> CableRates:
+    if not link.a.planes:
+        return _link(sample, link, history)
+    planes = [_link(sample, plane, history) for plane in link.planes]
+    a_to_b, b_to_a = _total([plane.a_to_b for plane in planes]), _total([plane.b_to_a for plane in planes])
+    busier = _greatest(a_to_b, b_to_a)
+    capacity = sum(plane.plane_rate.data_gbps or 0 for plane in link.planes) * 1e9 / 8
+    new_errors: Counter[str] = Counter()
+    for plane in planes:
+        new_errors.update(plane.new_errors or {})
+    qualities = [plane.quality for plane in planes if plane.quality]
+    return CableRates(
+        history,
+        state=next((plane.state for plane in planes if not plane.is_active), planes[0].state),
+        rate=str(link.rate),
+        a_to_b=a_to_b,
+        b_to_a=b_to_a,
+        share=busier / capacity if busier is not None and capacity else None,
+        xmit_wait=_greatest(*(plane.xmit_wait for plane in planes)),
+        errors=_total([plane.errors for plane in planes]),
+        new_errors=dict(new_errors),
+        saturated=tuple(dict.fromkeys(name for plane in planes for name in plane.saturated)),
+        quality=min(qualities, key=lambda quality: quality.verdict.rank) if len(qualities) == len(planes) else None,
+        lost_planes=tuple(lost_planes(link)),
+    )
+
+
+def _total(values: list[float | None]) -> float | None:
+    """Unknown if any is."""
+    return None if None in values else sum(filter(None, values))
+
+
+def _link(sample: Sample, link: Link, history: CableHistory) -> CableRates:
     """What one end sends the other receives, so either gives the traffic. Errors need both."""
     a = sample.rates(link.a) or _NO_RATES
     b = sample.rates(link.b) or _NO_RATES

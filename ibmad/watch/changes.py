@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from math import inf
 
+from ibmad.fabric.live_planes import planes_text, planes_up, socket_key
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.procedures.notices import PortChange
 from ibmad.text import duration
@@ -20,21 +21,33 @@ def _detached(port: Port) -> Port:
     old = port.node
     node = Node(old.guid, old.type, old.num_ports, old.description, vendor_id=old.vendor_id, device_id=old.device_id)
     node.alias, node.shares_name, node.labels = old.alias, old.shares_name, old.labels
+    node.system_guid, node.plane, node.has_planes = old.system_guid, old.plane, old.has_planes
     copy = node.port(port.number)
     copy.endpoint.guid, copy.endpoint.base_lid = port.endpoint.guid, port.lid
     return copy
 
 
 def name_of(endpoint: Port) -> str:
-    return endpoint.node.label if endpoint.node.is_switch else str(endpoint)
+    node = endpoint.node
+    return node.label if node.is_switch or node.has_planes else str(endpoint)
+
+
+def _guid_of(endpoint: Port) -> int:
+    """An XDR adapter comes and goes as one, also where its planes have GUIDs of their own."""
+    return endpoint.node.guid if endpoint.node.has_planes else endpoint.guid
+
+
+def _runs_manager(endpoint: Port) -> bool:
+    return endpoint.info is not None and PortCapability.IS_SM in endpoint.info.capability_mask
 
 
 class _Cable:
-    __slots__ = ("fell_at", "is_up", "link")
+    __slots__ = ("fell_at", "is_up", "link", "planes")
 
     def __init__(self, link: Link, *, is_up: bool) -> None:
         self.link, self.is_up = link, is_up
         self.fell_at: float | None = None
+        self.planes = planes_up(link)
 
     def joins(self, a: PortKey, b: PortKey | None) -> bool:
         return {a, b} == set(map(key_of, self.link))
@@ -65,9 +78,13 @@ class Changes:
 
     def port_changed(self, switch: Node, change: PortChange, moment: Moment) -> bool:
         """Returns whether only a sweep can tell the rest: who is new, or which routes still hold."""
+        if switch.plane:
+            return True  # each chip tells only of its own plane
         key = switch.guid, change.number
         cable = self._cables.get(key)
         if cable is None or (change.is_up and not cable.joins(key, change.peer)):
+            return True
+        if cable.planes:
             return True
         self._set(cable, moment, is_up=change.is_up)
         return cable.link.b.node.is_switch
@@ -78,7 +95,7 @@ class Changes:
         cable.is_up, link = is_up, cable.link
         for end in link:
             self._is_up.setdefault(end.node.guid, {})[end.number] = is_up
-            self.changed_at[end.node.guid] = moment.clock
+            self.changed_at |= {chip.guid: moment.clock for chip in end.node.chips or [end.node]}
         if is_up:
             after = "" if cable.fell_at is None else f" after {duration(max(moment.clock - cable.fell_at, 0))}"
             self._tell(moment, "link-up", f"{link} came up{after}", tuple(link))
@@ -86,8 +103,8 @@ class Changes:
             cable.fell_at = moment.clock
             self._tell(moment, "link-down", f"{link} went down", tuple(link))
         if not link.b.node.is_switch and link.a.node.is_switch:
-            self._endpoints.setdefault(link.b.guid, link.b)
-            self.presence(link.b.guid, moment, is_in=is_up)
+            self._endpoints.setdefault(_guid_of(link.b), link.b)
+            self.presence(_guid_of(link.b), moment, is_in=is_up)
 
     def presence(self, guid: int, moment: Moment, *, is_in: bool) -> None:
         """A GUID that no sweep has found is a virtual port's, or else comes with a notice of its link."""
@@ -106,9 +123,9 @@ class Changes:
 
     def capabilities(self, endpoint: Port, mask: PortCapability, moment: Moment) -> None:
         runs = PortCapability.IS_SM in mask
-        if runs == (endpoint.guid in self._managers):
+        if runs == (_guid_of(endpoint) in self._managers):
             return
-        self._managers ^= {endpoint.guid}
+        self._managers ^= {_guid_of(endpoint)}
         verb = "started" if runs else "stopped"
         self._tell(moment, "subnet-manager", f"a subnet manager {verb} on {name_of(endpoint)}", (endpoint,))
 
@@ -117,20 +134,23 @@ class Changes:
         is_whole = not self._partial and not any(failure.hides_links for failure in fabric.failures)
 
         def moment_of(link: Link) -> Moment:
-            return min((noticed[end.lid] for end in link if end.lid in noticed), default=polled)
+            lids = [chip.ports[0].lid for end in link for chip in end.node.chips] + [end.lid for end in link]
+            return min((noticed[lid] for lid in lids if lid in noticed), default=polled)
 
-        present = {endpoint.guid: endpoint for endpoint in fabric.endpoints()}
+        present = {_guid_of(endpoint): endpoint for endpoint in fabric.endpoints()}
+        if fabric.has_planes:
+            present |= {_guid_of(endpoint): endpoint for endpoint in filter(_runs_manager, fabric.endpoints())}
         self._learn_endpoints(present, polled)
         states = {
             node.guid: {n: port.state != PortState.DOWN for n, port in node.ports.items() if n and port.state}
             for node in fabric.nodes
         }
-        cables = self._take_links(fabric, moment_of)
+        cables = self._take_links(fabric, moment_of, is_whole=is_whole)
         for cable in dict.fromkeys(self._cables.values()):
-            keys = list(map(key_of, cable.link))
+            keys = list(map(socket_key, cable.link))
             if cables.get(keys[0]) is cable:
                 continue
-            seen_down = any(states.get(guid, {}).get(number) is False for guid, number in keys)
+            seen_down = any(states.get(guid, {}).get(number) is False for guid, number in map(key_of, cable.link))
             if seen_down or (is_whole and fabric.from_sa):
                 self._set(cable, moment_of(cable.link), is_up=False)
             if not any(key in cables for key in keys):
@@ -143,7 +163,7 @@ class Changes:
                     self.presence(guid, polled, is_in=False)
             elif endpoint.node.is_switch or endpoint.is_linked:
                 self.presence(guid, polled, is_in=True)
-        self.by_lid = {lid: endpoint for endpoint in present.values() for lid in endpoint.lids}
+        self.by_lid = {lid: endpoint for endpoint in fabric.endpoints() for lid in endpoint.lids}
         self._cables, self._is_up, self._was_whole = cables, states, is_whole
 
     def _learn_endpoints(self, present: Mapping[int, Port], moment: Moment) -> None:
@@ -153,7 +173,7 @@ class Changes:
             if old is None:
                 if self._was_whole:
                     self._out.add(guid)  # so that it is told of as joining
-                if endpoint.info and PortCapability.IS_SM in endpoint.info.capability_mask:
+                if _runs_manager(endpoint):
                     self._managers.add(guid)
                 continue
             if old.node.name != endpoint.node.name and old.node.name and endpoint.node.name:
@@ -161,20 +181,35 @@ class Changes:
             if endpoint.info:
                 self.capabilities(endpoint, endpoint.info.capability_mask, moment)
 
-    def _take_links(self, fabric: Fabric, moment_of: Callable[[Link], Moment]) -> dict[PortKey, _Cable]:
+    def _take_links(
+        self, fabric: Fabric, moment_of: Callable[[Link], Moment], *, is_whole: bool
+    ) -> dict[PortKey, _Cable]:
         cables: dict[PortKey, _Cable] = {}
         for found in fabric.links():
             link = Link.at(found.a)
-            a, b = key_of(link.a), key_of(link.b)
+            a, b = socket_key(link.a), socket_key(link.b)
             cable = self._cables.get(a)
             if cable is None or cable is not self._cables.get(b):
                 for moved in filter(None, (cable, self._cables.get(b))):
                     self._set(moved, moment_of(link), is_up=False)
-                was_down = any(self._is_up.get(guid, {}).get(number) is False for guid, number in (a, b))
+                was_down = any(self._is_up.get(guid, {}).get(number) is False for guid, number in map(key_of, link))
                 # A link that was only unread until now is no news.
                 cable = _Cable(link, is_up=not (was_down or self._was_whole))
             cable.link = link
             if not cable.is_up:
+                cable.planes = planes_up(link)
                 self._set(cable, moment_of(link), is_up=True)
+            elif link.a.planes and is_whole:
+                self._take_planes(cable, moment_of(link))
             cables[a] = cables[b] = cable
         return cables
+
+    def _take_planes(self, cable: _Cable, moment: Moment) -> None:
+        link, before = cable.link, cable.planes
+        cable.planes = now = planes_up(link)
+        for kind, verb, numbers in (("plane-down", "lost", before - now), ("plane-up", "regained", now - before)):
+            if numbers:
+                message = f"{link} {verb} {planes_text(sorted(numbers))}, and runs at {link.rate}"
+                self._tell(moment, kind, message, tuple(link))
+        if before != now:
+            self.changed_at |= {chip.guid: moment.clock for end in link for chip in end.node.chips or [end.node]}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ibmad.fabric.model import Fabric, Link, Port
+from ibmad.fabric.live_planes import socket_key
+from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.fabric.plan import End
-from ibmad.watch.event import Event, PortKey, key_of
+from ibmad.watch.event import Event, PortKey
 from ibmad.wire.port_codes import PortState
 
 
@@ -41,13 +42,17 @@ class CableHistory:
             self._counted += 1
 
     def read(self, link: Link) -> None:
-        now = _link_downed(link.a), _link_downed(link.b)
-        if now == (None, None):
+        """A cable of planes has gone down as often as all of them have."""
+        now: tuple[int | None, ...] = _link_downed(link.a), _link_downed(link.b)
+        if link.a.planes:
+            now = tuple(_link_downed(end) for plane in link.planes for end in plane)
+        if now.count(None) == len(now):
             return
         if now == self._downed and not self._counted:
             return
-        pairs = list(zip(self._downed, now, strict=True))
-        grown = max((new - old for old, new in pairs if old is not None and new is not None), default=0)
+        before = self._downed if len(self._downed) == len(now) else (None,) * len(now)
+        by_end = [0 if old is None or new is None else new - old for old, new in zip(before, now, strict=True)]
+        grown = min(map(max, by_end[::2], by_end[1::2]))
         self.downs += max(grown - self._counted, 0)
         # An end that was not read starts afresh, or it would later tell of the same falls again.
         self._downed, self._counted = now, 0
@@ -80,7 +85,7 @@ class History:
         if event.kind not in ("link-down", "link-up"):
             return False
         a, b = event.ports
-        if cable := self._cables.get((key_of(a), key_of(b))):
+        if cable := self._cables.get((socket_key(a), socket_key(b))):
             change = cable.fell if event.kind == "link-down" else cable.rose
             change(event.clock)
         return True
@@ -91,15 +96,16 @@ class History:
         self._cables, self.up, self.gone = {}, {}, {}
         for found in fabric.links():
             link = Link.at(found.a)  # with its ends in the same order in every sample
-            key = key_of(link.a), key_of(link.b)
+            key = socket_key(link.a), socket_key(link.b)
             cable = earlier.pop(key, None) or CableHistory(link)
             cable.ends = _ends(link)
             cable.is_down = False
             self.up[link] = cable
             self._cables[key] = cable
-        nodes = {node.guid: node for node in fabric.nodes}
+        nodes: dict[int | None, Node] = {node.guid: node for node in fabric.nodes}
         for key, cable in earlier.items():
-            ports = [nodes[guid].ports[number] for guid, number in key if guid in nodes and number in nodes[guid].ports]
+            ends = [(nodes[end.guid], end.number) for end in cable.ends if end.guid in nodes]
+            ports = [node.ports[number] for node, number in ends if number in node.ports]
             if any(port.peer for port in ports):
                 continue
             self._cables[key] = cable

@@ -12,7 +12,8 @@ from ibmad.engine.stats import ClassStats, Stats
 from ibmad.errors import FailureKind
 from ibmad.fabric.counters import BYTES_PER_WORD
 from ibmad.fabric.hardware import Hardware
-from ibmad.fabric.model import Failure, Node, Port
+from ibmad.fabric.live_planes import lost_planes, socket_key
+from ibmad.fabric.model import Failure, Link, Node, Port
 from ibmad.text import guid_text, printable
 from ibmad.watch.monitor import Sample
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, TRAFFIC_COUNTERS, CounterSet
@@ -83,17 +84,42 @@ def _collector(node: Node) -> str:
     return "switch" if node.is_switch else "hca"
 
 
+def _sharing(endpoint: Port) -> list[Port]:
+    """The planes of an XDR adapter that have its GUID, or else itself alone."""
+    if not endpoint.node.has_planes:
+        return [endpoint]
+    return [port for port in endpoint.node.endpoints if port.guid == endpoint.guid]
+
+
+def _holders(endpoints: Iterable[Port]) -> Counter[int]:
+    return Counter(endpoint.guid for endpoint in {_sharing(each)[0] for each in endpoints})
+
+
+def _add_planes(metrics: Metrics, cable: Link) -> None:
+    """One series for an XDR cable, under labels that stay when a plane goes."""
+    guid, number = socket_key(cable.a)
+    labels = {"guid": guid_text(guid), "port": number, "name": cable.a.node.short_name}
+    labels["uplink"] = cable.b.node.short_name if cable.b.node.is_switch else cable.b.node.name
+    metrics.add("ibmad_cable_planes", "An XDR cable's planes that are up.", len(cable.planes), **labels)
+    metrics.add("ibmad_cable_lost_planes", "The planes that an XDR cable lacks.", len(lost_planes(cable)), **labels)
+    if gbps := cable.rate.data_gbps:
+        metrics.add("ibmad_cable_rate_bytes_per_second", "A whole XDR cable's data rate.", gbps * 1e9 / 8, **labels)
+
+
 def add_fabric(metrics: Metrics, sample: Sample) -> None:
     """Ports that share a GUID would share their series, so they have none."""
     fabric = sample.fabric
-    holders = Counter(endpoint.guid for endpoint in fabric.endpoints())
+    holders = _holders(fabric.endpoints())
     failed: dict[Port, list[Failure]] = {}
     for failure in fabric.failures:
-        for endpoint in {port.endpoint for port in failure.ports}:
+        for endpoint in {_sharing(port.endpoint)[0] for port in failure.ports}:
             failed.setdefault(endpoint, []).append(failure)
     for endpoint in fabric.endpoints():
-        if holders[endpoint.guid] == 1:
+        if holders[endpoint.guid] == 1 and endpoint is _sharing(endpoint)[0]:
             _add_endpoint(metrics, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
+    for link in sample.history.up:
+        if link.a.planes:
+            _add_planes(metrics, link)
     for cable, ports in sample.history.gone.items():
         if not cable.is_down:
             continue
@@ -136,7 +162,10 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
         ("duration_seconds", "How long the node's counters took.", seconds),
     ):
         metrics.add(f"{prefix}_collect_{metric}", meaning, value, guid=guid, collector=kind)
-    ports = node.counted_ports if node.is_switch else [endpoint]
+    ports = node.counted_ports if node.is_switch else _sharing(endpoint)
+    if not node.is_switch:
+        rate = Link.at(endpoint).rate if len(ports) > 1 and endpoint.peer else endpoint.rate
+        _add_rates(metrics, prefix, rate, {"guid": guid})
     for port in ports:
         labels = {"guid": guid, "port": str(port.number)}
         if port.is_linked or not node.is_switch:
@@ -144,8 +173,6 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
         _add_counters(metrics, prefix, port, labels)
         if node.is_switch:
             _add_rates(metrics, f"{prefix}_port", port.rate, labels)
-        else:
-            _add_rates(metrics, prefix, port.rate, {"guid": guid})
         metrics.add("ibmad_link_width_lanes", "The link's width.", port.rate.width, **labels)
         if peer := port.peer:
             metrics.add(
@@ -210,7 +237,7 @@ def _add_counters(metrics: Metrics, prefix: str, port: Port, labels: dict[str, s
 
 
 def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetails]) -> None:
-    holders = Counter(endpoint.guid for endpoint in {port.endpoint for port in details})
+    holders = _holders(port.endpoint for port in details)
     fields = [field for field in PortRcvErrorDetails.named_fields() if field.name not in CounterSet.FIELDS]
     for port, record in details.items():
         if holders[port.endpoint.guid] > 1:

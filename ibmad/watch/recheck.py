@@ -43,6 +43,8 @@ class Recheck:
             await self._ask_sa()
         else:
             await together([*jobs, *map(self._probe, probed)])
+        if self.fabric.has_planes:
+            await perf.settle_planes(self.survey, self.fabric.endpoints())
 
     async def _endpoint(self, endpoint: Port) -> None:
         ports = perf.counted_ports(endpoint)

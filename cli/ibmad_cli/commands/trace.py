@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 from ibmad import InputError, Port, Rates, Trace, trace_in
+from ibmad.fabric.live_planes import lost_planes, planes_text
 from ibmad.fabric.partitions import p_keys_text
+from ibmad.fabric.planes import plane_of
 from ibmad.text import counted, listed, printable, scaled
 from ibmad_cli.commands.counters import errors_text
 from ibmad_cli.commands.ports import counters_entry
@@ -57,6 +59,11 @@ def _lines(found: Trace) -> Iterator[str]:
     elif found.sharing.unread:
         unread = listed([str(port) for port in found.sharing.unread])
         yield printable(f"# shared P_Key: NOT CHECKED, since the P_Keys of {unread} were not read")
+    if found.plane:
+        yield f"# the tables of plane {found.plane} were followed; the other planes' are NOT CHECKED"
+    for number, hop in enumerate(found.hops, 1):
+        if lost := lost_planes(hop):
+            yield f"# hop {number} has LOST {planes_text(lost)}"
     if found.hops:
         yield from _table(found, _readable).lines()
 
@@ -97,6 +104,7 @@ def _json(found: Trace) -> dict[str, Any]:
         "lid": found.lid,
         "arrived": found.arrived,
         "outcome": found.outcome,
+        "plane": found.plane or None,
         "p_keys": found.p_keys,
         "p_keys_unread": [port.to_json() for port in found.sharing.unread],
         "hops": [
@@ -105,6 +113,7 @@ def _json(found: Trace) -> dict[str, Any]:
                 "to": end(hop.b),
                 "width": hop.rate.width,
                 "speed": hop.rate.speed.name if hop.rate.speed else None,
+                "lost_planes": lost_planes(hop),
             }
             for hop in found.hops
         ],
@@ -112,4 +121,11 @@ def _json(found: Trace) -> dict[str, Any]:
 
 
 def _errors(port: Port) -> str:
+    notable = [plane for plane in port.planes if not plane.counters or plane.counters.has_errors]
+    if any(plane.counters for plane in port.planes) and notable:
+        return "; ".join(f"plane {plane_of(plane)}: {_own_errors(plane)}" for plane in notable)
+    return _own_errors(port)
+
+
+def _own_errors(port: Port) -> str:
     return errors_text(port.counters) if port.counters else "UNREAD"

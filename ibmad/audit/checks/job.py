@@ -13,7 +13,7 @@ from ibmad.fabric.backpressure import leaves_the_job, ranked_loads, trails
 from ibmad.fabric.hostlist import fold
 from ibmad.fabric.job import JobPart
 from ibmad.fabric.load import Load
-from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.text import counted
 
 
@@ -34,7 +34,7 @@ def _short_of_rails(part: JobPart) -> Results:
     """An adapter whose link is down is in no table and on no path, so only the job's other hosts can tell of it."""
     by_pattern: dict[str, dict[str, list[Port]]] = {}
     for name, adapters in part.adapters.items():
-        if ports := [port for node in adapters for port in node.endpoints]:
+        if ports := [port for node in adapters for port in _cable_ends(node)]:
             by_pattern.setdefault(re.sub(r"\d+", "#", name), {})[name] = ports
     for hosts in by_pattern.values():
         tally = Counter(map(len, hosts.values()))
@@ -44,6 +44,10 @@ def _short_of_rails(part: JobPart) -> Results:
                 what = f"it has {counted(len(ports), 'linked port')}, where others of the job have {usual}"
                 advice, alike = "Look for a link that is down.", "a host has fewer linked ports than the job's others"
                 yield Finding("job-host", "warning", what, name, advice, (ports[0],), alike)
+
+
+def _cable_ends(adapter: Node) -> list[Port]:
+    return adapter.endpoints[:1] if adapter.has_planes else adapter.endpoints
 
 
 @check("duplicate-guid", "duplicate-lid")

@@ -61,6 +61,9 @@ def credit_loop(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check(*_CHECKS, needs=[facets.ROUTES])
 def paths_not_followed(fabric: Fabric, options: AuditOptions) -> Results:
+    if fabric.has_planes:
+        reason = "paths that leave an XDR plane, or start at a switch with all planes on one chip"
+        yield from (NotChecked(name, reason) for name in _CHECKS)
     if not paths_of(fabric).goals:
         yield from (NotChecked(name, "no host on a switch has a LID and an active link") for name in _CHECKS)
         return
