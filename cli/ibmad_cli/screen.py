@@ -236,6 +236,8 @@ def _cells(cable: CableRates, wide: bool) -> list[Text]:
         Text(scaled(cable.b_to_a)),
         _marked(use, "yellow", when=share >= 0.9),
     ]
+    if cable.lost_planes:
+        traffic[-1] = Text("plane", "bold red")
     trouble = [
         _marked(scaled(cable.xmit_wait), "yellow", when=cable.xmit_wait),
         _marked(errors, "bold red", when=cable.new_errors or cable.saturated),

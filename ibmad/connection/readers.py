@@ -87,6 +87,8 @@ def _read_fabric(facet: Facet[Any], procedure: Callable[[Survey, Fabric], Proced
 
 def _disown_shared_counters(filling: Filling) -> None:
     filling.fabric.failures += perf.disown_shared(filling.fabric)
+    if filling.fabric.has_planes:
+        filling.run(facets.COUNTERS, lambda survey: perf.settle_planes(survey, filling.fabric.endpoints()))
 
 
 def _partitions_reader(detail: Detail) -> Reader:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ibmad.fabric import facets
 from ibmad.fabric.differences import node_differences, port_differences
 from ibmad.fabric.index import FabricIndex, PortKey, index_both
+from ibmad.fabric.live_planes import plane_number, planes_text
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.fabric.quality_differences import quality_differences
 from ibmad.text import counted, guid_text, listed
@@ -25,6 +26,7 @@ KINDS = (
     "cable-added",
     "cable-seen",
     "cable-replaced",
+    "plane",
     "state",
     "width",
     "speed",
@@ -83,7 +85,7 @@ def not_compared(old: Fabric, new: Fabric) -> list[str]:
 
 def first_routing_change(old: Fabric, new: Fabric) -> Change | None:
     """One that makes a subnet manager route again."""
-    kinds = ("node-removed", "node-added", "cable-moved", "cable-removed", "cable-added", "state", "lid")
+    kinds = ("node-removed", "node-added", "cable-moved", "cable-removed", "cable-added", "plane", "state", "lid")
     return next((change for change in diff(old, new) if change.kind in kinds), None)
 
 
@@ -96,12 +98,19 @@ def _lost_nodes(
         node = here.nodes[node_id][0].node
         kind, words = unread if node_id in hidden else gone
         linked = node.linked_ports
-        peers = [port.peer for port in linked if port.peer]
+        peers = [port.peer for port in linked if port.peer and _is_cable_end(port)]
         message = f"{node} ({guid_text(node.guid)}) {words}"
         if peers:
             message += f"; {counted(len(peers), 'cable')}, to {listed(list(map(str, peers)), 3)}"
         own_ports = linked or node.endpoints
         yield Change(kind, message, (*own_ports, *peers))
+
+
+def _is_cable_end(port: Port) -> bool:
+    """An adapter's planes are one cable, and the ring is none."""
+    if port.node.has_planes and port.planes:
+        return port is port.planes[0]
+    return not port.is_inside_box
 
 
 def _kept_nodes(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
@@ -112,10 +121,13 @@ def _kept_nodes(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
         names_were_read = old not in before.unread_parts.unnamed and new not in after.unread_parts.unnamed
         if names_were_read and _names(old).isdisjoint(_names(new)):
             yield Change("name", f"{old} ({guid_text(new.guid)}) is now called {new}", (endpoints[0],))
+        told = set()
         for port in endpoints:
             was = old.ports.get(port.number)
-            if was is None or was.lids == port.lids:
+            if was is None or was.lids == port.lids or (was.lids, port.lids) in told:
                 continue
+            if new.has_planes:
+                told.add((was.lids, port.lids))
             if _lid_is_known(was, before.fabric) and _lid_is_known(port, after.fabric):
                 holder = port if port.number else new
                 yield Change("lid", f"{holder}: LID {_lids(was)} is now {_lids(port)}", (port,))
@@ -155,17 +167,61 @@ def _lids(port: Port) -> str:
 
 def _old_cables(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     for link in before.fabric.links():
-        a, b = after.port(before.key(link.a)), after.port(before.key(link.b))
-        if a is None or b is None:
+        ports_now = _in_other(link, before, after)
+        if not ports_now:
             continue  # the node's change tells of it
-        if a.peer is b:
-            yield from _same_cable(link, Link(a, b))
-        elif a.peer or b.peer:
+        kept = [now for now in ports_now.values() if now.a.peer is now.b]
+        moved = [now for now in ports_now.values() if now.a.peer or now.b.peer]
+        a, b = (kept or moved or list(ports_now.values()))[0]
+        if kept:
+            planes = list(_changed_planes(link, Link(a, b), before, after)) if link.a.planes else []
+            yield from planes
+            same_planes = not planes and len(link.planes) == len(Link(a, b).planes)
+            yield from (change for change in _same_cable(link, Link(a, b)) if change.kind != "width" or same_planes)
+        elif moved:
             yield _moved_cable(link, a, b)
         elif after.unread_parts.hides(a) and after.unread_parts.hides(b):
             yield Change("cable-unreachable", f"{link} cannot be read now", (a, b))
         else:
             yield Change("cable-removed", f"{link} is gone", (a, b))
+
+
+def _in_other(cable: Link, here: FabricIndex, there: FabricIndex) -> dict[Link, Link]:
+    """For each plane whose nodes are there too, its two ports there, which may not be linked."""
+    found = {}
+    for plane in cable.planes:
+        a, b = there.port(here.key(plane.a)), there.port(here.key(plane.b))
+        if a and b:
+            found[plane] = Link(a, b)
+    return found
+
+
+def _changed_planes(old: Link, new: Link, before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
+    """Of a cable that has kept at least one."""
+    by_change: dict[tuple[str, str], list[int]] = {}
+    for plane, (a, b) in _in_other(old, before, after).items():
+        if a.peer is b:
+            continue
+        if a.peer or b.peer:
+            change = "plane", "has recabled"
+        elif after.unread_parts.hides(a) and after.unread_parts.hides(b):
+            change = "cable-unreachable", "cannot be read now on"
+        else:
+            change = "plane", "has lost"
+        by_change.setdefault(change, []).append(plane_number(plane))
+    for plane, (a, b) in _in_other(new, after, before).items():
+        if a.peer or b.peer:
+            continue
+        if before.unread_parts.hides(a) and before.unread_parts.hides(b):
+            change = "cable-seen", "could not be read before on"
+        else:
+            change = "plane", "has gained"
+        by_change.setdefault(change, []).append(plane_number(plane))
+    for (kind, words), numbers in by_change.items():
+        message = f"{new} {words} {planes_text(sorted(numbers))}"
+        if kind == "plane" and old.rate != new.rate:
+            message += f": {old.rate} is now {new.rate}"
+        yield Change(kind, message, tuple(new))
 
 
 def _moved_cable(old: Link, a: Port, b: Port) -> Change:
@@ -195,7 +251,8 @@ def _new_cables(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
         a, b = before.port(after.key(link.a)), before.port(after.key(link.b))
         if a is None or b is None:
             continue  # told as a new node
-        if any(end.peer and before.node_id(end.peer) in after.nodes for end in (a, b)):
+        ends = [end for plane in _in_other(link, after, before).values() for end in plane] if link.a.planes else (a, b)
+        if any(end.peer and before.node_id(end.peer) in after.nodes for end in ends):
             continue  # the same cable, or told as a moved one
         if before.unread_parts.hides(a) and before.unread_parts.hides(b):
             yield Change("cable-seen", f"{link} could not be read before", tuple(link))

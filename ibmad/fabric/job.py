@@ -58,7 +58,8 @@ class JobPart(Fabric):
 
     def take_paths(self, counts: dict[Port, int]) -> None:
         self.paths = {self._copies[port]: count for port, count in counts.items() if port in self._copies}
-        self.path_count = sum(self.paths.get(port, 0) for port in self.host_ports)
+        cables = {port.planes or (port,) for port in self.host_ports}
+        self.path_count = sum(max(self.paths.get(port, 0) for port in planes) for planes in cables)
 
     @property
     def host_ports(self) -> list[Port]:
@@ -70,7 +71,7 @@ class JobPart(Fabric):
 
     def paths_over(self, link: Link) -> int:
         """In both directions."""
-        return sum(self.paths.get(end, 0) for end in link)
+        return max(sum(self.paths.get(end, 0) for end in plane) for plane in link.planes)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -138,13 +139,15 @@ def _endpoints(adapters: dict[str, list[Node]]) -> list[Port]:
 
 def _copied(ports: Iterable[Port]) -> dict[Port, Port]:
     """The ports with their peers and the endpoints of both, each with its copy."""
-    ends = [end for port in ports for end in (port, port.peer) if end]
+    planes = (plane for port in ports for plane in port.planes or (port,))
+    ends = [end for port in planes for end in (port, port.peer) if end]
     copies = {port: copy(port) for end in ends for port in (end.endpoint, end)}
     nodes = {node: copy(node) for node in dict.fromkeys(port.node for port in copies)}
     for node in nodes.values():
-        node.ports = {}
+        node.ports, node.chips = {}, ()
     for port, twin in copies.items():
         twin.node, twin.endpoint = nodes[port.node], copies[port.endpoint]
         twin.peer = copies[port.peer] if port.peer else None
+        twin.planes = ()  # the part finds its own
         twin.node.ports[twin.number] = twin
     return copies

@@ -69,6 +69,9 @@ class Trace(NamedTuple):
 def begin(starts: list[Port], goals: list[Port], source: TargetLike, destination: TargetLike) -> Trace:
     """Of hosts with several adapters, it takes the first two that have one device name, since jobs keep to a rail."""
     starts, goals = _candidates(starts, source), _candidates(goals, destination)
+    asked = Target.parse(destination) if isinstance(destination, int | str) else destination
+    lid = asked.number if isinstance(asked, Target) and asked.form == "lid" else 0  # LMC gives each its own route
+    goals = [port for port in goals if lid in port.lids] or goals
     on_one_rail = ((a, b) for a in starts for b in goals if device_name(a.node) == device_name(b.node))
     start, goal = next(on_one_rail, (starts[0], goals[0]))
     if start.planes and goal.planes:
@@ -76,10 +79,7 @@ def begin(starts: list[Port], goals: list[Port], source: TargetLike, destination
         start, goal = next(((a, b) for a, b in pairs if _plane_behind(a) == _plane_behind(b)), (start, goal))
     if not goal.lids:
         raise NotFoundError("it has no LID, so no route leads to it", target=str(goal.node))
-    asked = Target.parse(destination) if isinstance(destination, int | str) else destination
-    is_own_lid = isinstance(asked, Target) and asked.form == "lid" and asked.number in goal.lids
-    lid = asked.number if isinstance(asked, Target) and is_own_lid else goal.lid  # LMC gives each its own
-    return Trace(start, goal, lid, [], "unknown", [])
+    return Trace(start, goal, lid or goal.lid, [], "unknown", [])
 
 
 def _plane_behind(port: Port) -> int:

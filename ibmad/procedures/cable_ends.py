@@ -11,9 +11,9 @@ from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.fabric.names import Names, members
 from ibmad.fabric.targets import Target, TargetLike
 from ibmad.procedures.by_name import lacks_adapters
-from ibmad.procedures.identity import by_endpoint, discover_once, may_have_planes
+from ibmad.procedures.identity import by_endpoint, discover_once
 from ibmad.procedures.locate import LabelReader, select_ports
-from ibmad.procedures.survey import Survey
+from ibmad.procedures.survey import Survey, may_have_planes
 from ibmad.procedures.trace import by_route, far_end
 from ibmad.transport import Address
 

@@ -9,8 +9,7 @@ from ibmad.engine.tasks import Group
 from ibmad.errors import FailureKind, MadError, MalformedError, NotSentError
 from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
-from ibmad.procedures.identity import may_have_planes
-from ibmad.procedures.survey import Survey, Visit
+from ibmad.procedures.survey import Survey, Visit, may_have_planes
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
 from ibmad.wire.port_codes import PortState

@@ -12,10 +12,9 @@ from contextlib import suppress
 from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, race, sleep, together
 from ibmad.errors import MadError, NoAnswerError, NotSentError, UnaddressedError, UnsureNameError, WrongNodeError
-from ibmad.fabric.elements import CONNECTX_8, QUANTUM_3
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures import perf
-from ibmad.procedures.survey import Survey
+from ibmad.procedures.survey import Survey, may_have_planes
 from ibmad.text import guid_text
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, Method
@@ -45,11 +44,6 @@ async def at_lid(survey: Survey, lid: int) -> Port:
         from ibmad.procedures.sa_view import identify_by_sa  # off the start-up path
 
         return await identify_by_sa(survey, lid)
-
-
-def may_have_planes(node: Node) -> bool:
-    """What a node's NodeInfo alone tells of that. It takes its links to be sure."""
-    return node.device_id == QUANTUM_3 or (node.device_id == CONNECTX_8 and node.num_ports > 1)
 
 
 def on_one_node(ports: list[Port]) -> list[Port]:

@@ -21,9 +21,9 @@ from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.names import Names
 from ibmad.procedures.by_name import lacks_adapters
 from ibmad.procedures.forwarding import read_block
-from ibmad.procedures.identity import at_own_lids, discover_once, identify, may_have_planes
+from ibmad.procedures.identity import at_own_lids, discover_once, identify
 from ibmad.procedures.sa_names import candidates
-from ibmad.procedures.survey import Survey, Visit
+from ibmad.procedures.survey import Survey, Visit, may_have_planes
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
 from ibmad.wire.port_codes import PortState

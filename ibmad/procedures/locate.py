@@ -11,8 +11,8 @@ from ibmad.engine.tasks import gather, together
 from ibmad.errors import MadError, NoAnswerError, NotFoundError, WrongNodeError
 from ibmad.fabric.model import Failure, Node, Port
 from ibmad.fabric.targets import Directory, Target, TargetLike, require_one_node
-from ibmad.procedures.identity import at_lid, check_lid, discover_once, identify, may_have_planes, on_one_node
-from ibmad.procedures.survey import Survey
+from ibmad.procedures.identity import at_lid, check_lid, discover_once, identify, on_one_node
+from ibmad.procedures.survey import Survey, may_have_planes
 from ibmad.text import guid_text
 from ibmad.transport import Address
 from ibmad.wire.mad import PERMISSIVE_LID, is_unicast

@@ -9,6 +9,7 @@ from ibmad.engine.policy import Keys
 from ibmad.engine.request import Request, getter
 from ibmad.engine.tasks import Procedure
 from ibmad.errors import MadError, RefusedError
+from ibmad.fabric.elements import CONNECTX_8, QUANTUM_3
 from ibmad.fabric.facets import Part, Subject
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.procedures.service_levels import ServiceLevels
@@ -95,6 +96,11 @@ class Survey:
 
 Visit = Callable[[Survey, Port], Procedure[None]]
 """Run for each endpoint as soon as its LID and linked ports are known."""
+
+
+def may_have_planes(node: Node) -> bool:
+    """What a node's NodeInfo alone tells of that. It takes its links to be sure."""
+    return node.device_id == QUANTUM_3 or (node.device_id == CONNECTX_8 and node.num_ports > 1)
 
 
 def _may_run_fdr10(node: Node) -> bool:

@@ -16,10 +16,10 @@ from ibmad.fabric.trace import Trace, begin, check_active, check_entry, check_on
 from ibmad.fabric.traffic import Rates, rates_of
 from ibmad.procedures import perf
 from ibmad.procedures.forwarding import next_port
-from ibmad.procedures.identity import at_own_lids, compare, discover_once, identify, may_have_planes
+from ibmad.procedures.identity import at_own_lids, compare, discover_once, identify
 from ibmad.procedures.locate import locate, one_of_each
 from ibmad.procedures.partitions import read_whole_table
-from ibmad.procedures.survey import Survey
+from ibmad.procedures.survey import Survey, may_have_planes
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS
 from ibmad.wire.smp import NodeInfo
