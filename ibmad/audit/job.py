@@ -19,7 +19,7 @@ SOUND_ON_A_PART = frozenset(
         *("job-host", "unreachable", "link-state", "link-width", "link-speed", "mtu"),
         *("port-errors", "counter-saturated", "congestion", "lid-unassigned", "partition"),
         *("duplicate-guid", "duplicate-lid", "route-dead-end", "route-loop", "firmware", "environment"),
-        *("link-quality", "optics"),
+        *("link-quality", "optics", "plane"),
     }
 )
 """Any other check would take the rest of the fabric for absent."""

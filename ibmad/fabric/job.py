@@ -10,6 +10,7 @@ from ibmad.errors import FailureKind, InputError
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Part
 from ibmad.fabric.hostlist import expand, fold
+from ibmad.fabric.live_planes import ports_beside
 from ibmad.fabric.load import Load
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.names import Names
@@ -139,8 +140,9 @@ def _endpoints(adapters: dict[str, list[Node]]) -> list[Port]:
 
 def _copied(ports: Iterable[Port]) -> dict[Port, Port]:
     """The ports with their peers and the endpoints of both, each with its copy."""
-    planes = (plane for port in ports for plane in port.planes or (port,))
-    ends = [end for port in planes for end in (port, port.peer) if end]
+    ends = [end for port in ports for end in (port, port.peer) if end]
+    planes = [plane for end in ends if end.planes for plane in ports_beside(end)]  # those that are down too
+    ends += [end for plane in planes for end in (plane, plane.peer) if end]
     copies = {port: copy(port) for end in ends for port in (end.endpoint, end)}
     nodes = {node: copy(node) for node in dict.fromkeys(port.node for port in copies)}
     for node in nodes.values():

@@ -45,6 +45,8 @@ async def explore(survey: Survey, names: list[str]) -> Fabric:
     ends = [port for found in adapters_of(explorer.fabric(), names).values() for n in found for port in n.endpoints]
     await explorer.follow(ends, [lid for port in ends for lid in port.lids])
     fabric = explorer.fabric()
+    for chip in (switch for switch in fabric.switches if switch.plane and not explorer.has_passed(switch)):
+        chip.forwarding = b""  # it comes with its cables' other planes, and no path needs its table
     fabric.read.add(facets.ROUTES)
     return fabric
 
@@ -109,6 +111,9 @@ class Explorer:
         for switch, table in self._tables.items():
             switch.forwarding = None if switch in self._unreadable else bytes(table)
         return Fabric([*self.nodes.values(), *self._twins], self.survey.failures, self.origin)
+
+    def has_passed(self, switch: Node) -> bool:
+        return switch in self._tables or switch in self._unreadable
 
     async def follow(self, sources: list[Port], destinations: Iterable[int]) -> None:
         """From each source to each LID, a hop at a time."""

@@ -50,9 +50,25 @@ async def renew_state_change(endpoint: Port) -> None:
 
 
 async def read_fabric(survey: Survey, fabric: Fabric) -> None:
-    """A port that cannot send SMPs asks the SA."""
-    if not fabric.from_sa:
-        return
+    if fabric.from_sa:
+        await _ask_sa(survey, fabric)
+    if fabric.has_planes:
+        _keep_one_for_planes(fabric)
+
+
+def _keep_one_for_planes(fabric: Fabric) -> None:
+    """A manager on an XDR adapter may answer on every plane."""
+    seen = set()
+    for port in fabric.endpoints():
+        if port.sm_info and port.node.has_planes:
+            key = port.node, port.sm_info.guid
+            if key in seen:
+                port.sm_info = None
+            seen.add(key)
+
+
+async def _ask_sa(survey: Survey, fabric: Fabric) -> None:
+    """For a port that cannot send SMPs."""
     from ibmad.procedures.sa import query, sa_address  # off the start-up path
     from ibmad.wire.sa import SMInfoRecord
 
