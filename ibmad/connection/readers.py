@@ -112,11 +112,14 @@ def _confirm_partition_faults(filling: Filling) -> None:
     def faults() -> list[Finding]:
         return [found for found in partition(filling.fabric, AuditOptions()) if isinstance(found, Finding)]
 
+    def at_fault() -> list[Port]:
+        return list(dict.fromkeys(end for fault in faults() for end in fault.ports if isinstance(end, Port)))
+
     def read(ports: list[Port]) -> None:
         tables = [port for port in ports if port.p_keys is not None]
         filling.run(facets.PARTITIONS, lambda survey: read_again_whole(survey, tables))
 
-    suspects = dict.fromkeys(port for fault in faults() for port in fault.ports)
+    suspects = dict.fromkeys(at_fault())
     if not suspects:
         return
     read(list(suspects))
@@ -124,7 +127,7 @@ def _confirm_partition_faults(filling: Filling) -> None:
     if lacks_partner:
         read([port for port in filling.fabric.endpoints() if port not in suspects])
         # Keys that have only now been found may be ones that a switch port seems to drop.
-        read(list(dict.fromkeys(port for fault in faults() for port in fault.ports if port not in suspects)))
+        read([port for port in at_fault() if port not in suspects])
 
 
 def _read_routes(filling: Filling) -> None:

@@ -7,10 +7,12 @@ import ibmad
 from ibmad import EventFeed, Monitor
 from ibmad.sim.demo import FAST
 from ibmad.watch.exporter import Exporter
+from ibmad.wire.addressing import Gid
 from ibmad.wire.notice import (
     BadMKey,
     BadPacketKey,
     BadSwitchPKey,
+    GidChanged,
     LinkStateChanged,
     LocalChange,
     LocalChanges,
@@ -162,6 +164,14 @@ def test_a_wrong_key_names_its_ends(world, trap, details, message):
     with EventFeed(world.ib) as feed:
         world.network.notices.send(trap, details, 1)
         assert [(event.kind, event.message) for event in during(feed, 1)] == [("bad-key", message)]
+
+
+@pytest.mark.parametrize(("trap", "kind"), [(66, "group-created"), (67, "group-deleted")])
+def test_a_group_is_named_by_its_mgid(world, trap, kind):
+    with EventFeed(world.ib) as feed:
+        world.network.notices.send(trap, GidChanged(gid=Gid(0xFF12 << 112 | 1)))
+        (event,) = during(feed, 1)
+    assert (event.kind, "ff12::1" in event.message) == (kind, True)
 
 
 def test_a_notice_of_a_new_name_brings_a_sweep(world):
