@@ -41,9 +41,11 @@ def subscriptions(lab):
 
 
 def test_a_cable_is_named_from_its_report_before_and_after_a_failover():
-    with Ibsim(SMALL, sm="none") as lab:
-        pair = TwoManagers(lab, ident("host1").strip('"'), ident("host4").strip('"'))
+    with Ibsim(SMALL) as lab:
+        # A running OpenSM would query us before we have registered for SMPs, which crashes ibsim's shim.
         watching = Watching(lab, "--poll", "3600")
+        until(lambda: "it polls instead" in watching.text())
+        pair = TwoManagers(lab, ident("host1").strip('"'), ident("host4").strip('"'))
         watching.subscribed(1)
         assert subscriptions(lab) == 1
         down = watching.after(f"Unlink {ident('host3')}[1]", "link-down")
