@@ -63,8 +63,8 @@ def _row(title: str, cells: list[list[str]]) -> Iterator[str]:
 def _port(end: CableEnd) -> Rows:
     port = end.port
     rows = {"Node": [str(port.node), guid_text(port.node.guid)], "Port": [f"{port.title}, LID {port.lid}"]}
-    if port.info:
-        rows["State"] = [f"{port.info.port_state.label}, {port.info.port_physical_state.label}"]
+    if port.state and port.physical_state:
+        rows["State"] = [f"{port.state.label}, {port.physical_state.label}"]
     if port.is_linked:
         rows["Rate"] = [str(port.rate)]
     if port.planes and port.peer:

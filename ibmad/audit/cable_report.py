@@ -44,7 +44,7 @@ class CableEnd(NamedTuple):
             "label": port.label,
             "lid": port.lid,
             "state": port.state.label if port.state else None,
-            "physical_state": port.info.port_physical_state.label if port.info else None,
+            "physical_state": port.physical_state.label if port.physical_state else None,
             "counters": counters.values() if counters else None,
             "saturated": counters.saturated if counters else (),
         }

@@ -194,7 +194,7 @@ def _down(ends: tuple[CableEnd, ...], should_be_up: bool) -> Verdict:
     if all(end.port.state is None for end in ends):
         return Verdict("unknown", f"no link is known at {ends[0].port}, and neither is its state")
     for end in ends:
-        if end.port.info and end.port.info.port_physical_state == PhysicalState.DISABLED:
+        if end.port.physical_state == PhysicalState.DISABLED:
             return Verdict(severity, f"{end.port} is disabled", "If that is not meant, use `ibmad port enable`.")
         if end.quality and end.quality.module and not end.quality.module.plugged:
             return Verdict(severity, f"the link is down, and nothing is plugged into {end.port}", "Plug the cable in.")

@@ -37,6 +37,7 @@ class JobPart(Fabric):
         self.is_scoped = True
         self.read = whole.read - {facets.MANAGERS}  # they run elsewhere
         self.records, self.from_sa, self.is_port_list = whole.records, whole.from_sa, whole.is_port_list
+        self.is_listing = whole.is_listing
         self.time, self.taken_from = whole.time, whole.taken_from
         self.adapters = {name: [nodes[node] for node in found] for name, found in adapters.items()}
         """By each name that was listed. Empty for a host that is absent."""
