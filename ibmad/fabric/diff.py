@@ -126,6 +126,8 @@ def _kept_nodes(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
             was = old.ports.get(port.number)
             if was is None or was.lids == port.lids or (was.lids, port.lids) in told:
                 continue
+            if was.lid == port.lid and not (before.fabric.gives_lmc and after.fabric.gives_lmc):
+                continue
             if new.has_planes:
                 told.add((was.lids, port.lids))
             if _lid_is_known(was, before.fabric) and _lid_is_known(port, after.fabric):
