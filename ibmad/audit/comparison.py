@@ -11,6 +11,7 @@ from ibmad.audit.shared_work import shared, unread_parts
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.panels import PanelEnd, Panels, has_panel_end
 from ibmad.fabric.plan import End, Plan, PlannedCable, Resolver, planned_cables
+from ibmad.fabric.plan_ports import settled
 from ibmad.fabric.unread import spread
 
 
@@ -41,6 +42,7 @@ class Fault(NamedTuple):
 
 class Comparison:
     def __init__(self, fabric: Fabric, plan: Plan) -> None:
+        plan = settled(plan, fabric)
         self.plan, self._unread = plan, unread_parts(fabric)
         self.planned: set[Port] = set()
         """The ports that the plan accounts for."""
@@ -55,6 +57,9 @@ class Comparison:
         """The devices of PanelEnds that may be at a port that was not read."""
         resolver, pending = Resolver(fabric, plan.cables), []
         self.planned.update(port for cable, _ in plan.disputed for end in cable for port in resolver.ports(end))
+        self.planned.update(port for cable in plan.unplaced for end in cable for port in resolver.ports(end))
+        self.empty = {ports[0] for end in plan.empty if not end.cage and len(ports := resolver.ports(end)) == 1}
+        """The ports that are to have no cable."""
         for cable in filterfalse(has_panel_end, plan.cables):
             near, far = resolver.ports(cable.a), resolver.ports(cable.b)
             vague = [end for end in cable if sum(node.is_switch for node in resolver.nodes(end)) > 1]

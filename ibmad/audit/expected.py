@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ibmad.errors import InputError
 from ibmad.fabric.hostlist import NameFilter
-from ibmad.fabric.model import Fabric, Link, Node
+from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.wire.rates import NO_RATE, Rate
 
 Expected = Rate | str | Sequence[Rate | str]
@@ -45,9 +45,13 @@ class _Choice(NamedTuple):
 
 
 class Expectations:
-    """Width and speed each come from the most specific rule that states them."""
+    """Width and speed each come from the most specific rule that states them.
 
-    def __init__(self, fabric: Fabric, expect: Expected) -> None:
+    A plan's rate comes after the rules that name hosts, and before those for every link.
+    """
+
+    def __init__(self, fabric: Fabric, expect: Expected, planned: Mapping[Port, Sequence[Rate]]) -> None:
+        self._planned = planned
         self.unmatched: list[str] = []
         """The lists and patterns that name no node."""
         self._general = NO_RATE
@@ -66,13 +70,25 @@ class Expectations:
 
     def __bool__(self) -> bool:
         """Whether anything is expected of any link."""
-        return bool(self._choices) or self._general != NO_RATE
+        return bool(self._choices or self._planned) or self._general != NO_RATE
 
     def of(self, link: Link) -> Rate:
         choices = [choice for end in link for choice in self._choices.get(end.node, ())]
+        general = self._general
+        if planned := self._planned.get(link.a):
+            general = _first_stated([_nearest(planned, link.rate), general])
         if not choices:
-            return self._general
-        return _first_stated([*(choice.rate for choice in sorted(choices)), self._general])
+            return general
+        return _first_stated([*(choice.rate for choice in sorted(choices)), general])
+
+
+def _nearest(rates: Sequence[Rate], actual: Rate) -> Rate:
+    """Of several ways to carry as much, the one that the link meets or comes closest to."""
+    if len(rates) == 1:
+        return rates[0]
+    if (actual.data_gbps or 0) >= min(rate.data_gbps or 0 for rate in rates):
+        return actual
+    return max(rates, key=lambda rate: (rate.speed == actual.speed, rate.width == actual.width))
 
 
 def _first_stated(rates: list[Rate]) -> Rate:

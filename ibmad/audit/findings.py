@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 from ibmad.fabric.job import JobPart
 from ibmad.fabric.load import Load
 from ibmad.fabric.model import Fabric, Link, Node, Port
-from ibmad.fabric.plan import End
-from ibmad.text import counted
+from ibmad.fabric.plan import End, Site
+from ibmad.text import counted, listed
 
 Place = Port | End
 """A port, or where a plan has one and the fabric does not."""
@@ -31,6 +31,16 @@ class Measure(NamedTuple):
     """A word, such as `SymbolErrorCounter` or `missing`. Users' files hold it, so it never changes."""
     value: float
     less_is_worse: bool = False
+
+
+class Located(NamedTuple):
+    """One of a finding's ports, and where the plan has it."""
+
+    place: Place
+    site: Site
+
+    def to_json(self) -> dict[str, Any]:
+        return {"at": self.place.to_json(), **{name: text or None for name, text in self.site._asdict().items()}}
 
 
 @dataclass(frozen=True)
@@ -54,14 +64,28 @@ class Finding:
     """Each name at most once."""
     job_paths: int | None = None
     """In an audit of one job, how many of its paths cross the link."""
+    sites: tuple[Located, ...] = ()
+    """For those of `ports` whose rack, unit or label the plan gives."""
 
     def measuring(self, *measures: Measure) -> Finding:
         return replace(self, measures=measures)
 
     @property
+    def directions(self) -> str:
+        """The sites as a sentence. A group leaves that to its members."""
+        if not self.sites or self.members:
+            return ""
+        return f"Find {listed([f'{place} ({site})' for place, site in self.sites], 4)}."
+
+    @property
+    def instructions(self) -> str:
+        """What to do, and where."""
+        return f"{self.advice} {self.directions}".strip()
+
+    @property
     def message(self) -> str:
         heading = f"{self.where}: " if self.where else ""
-        return f"{heading}{self.what}. {self.advice}".strip()
+        return f"{heading}{self.what}. {self.instructions}".strip()
 
     def to_json(self) -> dict[str, Any]:
         document: dict[str, Any] = {
@@ -76,6 +100,8 @@ class Finding:
             document["measures"] = {measure.name: measure.value for measure in self.measures}
         if self.job_paths is not None:
             document["job_paths"] = self.job_paths
+        if self.sites:
+            document["sites"] = [located.to_json() for located in self.sites]
         if self.members:
             document["members"] = [member.message for member in self.members]
         return document

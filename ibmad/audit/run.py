@@ -12,6 +12,7 @@ from ibmad.audit.declaration import Check, names_of, with_built_in
 from ibmad.audit.findings import SEVERITIES, Finding, NotChecked, Report, cable_of
 from ibmad.audit.job import about_job, narrowed
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.plan_notes import with_sites
 from ibmad.audit.serial_numbers import with_serial_number
 from ibmad.audit.shared_work import Memory, paths_of, remembering
 from ibmad.audit.sharp import sharp_turns_in_doubt
@@ -58,7 +59,7 @@ class Audit:
 
     def __init__(self, fabric: Fabric, options: AuditOptions | None = None) -> None:
         options = options or AuditOptions()
-        self._skipped = options.skip
+        self._skipped, self._plan = options.skip, options.plan
         if isinstance(fabric, JobPart):
             fabric, options = narrowed(fabric, options)
         else:
@@ -112,11 +113,13 @@ class Audit:
         gaps = dict.fromkeys(result for result in results if isinstance(result, NotChecked))
         not_checked = sorted(gaps, key=lambda gap: names.index(gap.check))
         not_checked += [NotChecked(name, self._why_skipped(name)) for name in declared if name in self.options.skip]
+        standing, accepted = _grouped(outcome.standing, names), _grouped(outcome.accepted, names)
+        located = with_sites([*standing, *accepted], self._plan, self.fabric)
         report = Report(
             self.fabric,
-            findings=_grouped(outcome.standing, names),
+            findings=located[: len(standing)],
             not_checked=not_checked,
-            accepted=_grouped(outcome.accepted, names),
+            accepted=located[len(standing) :],
             unused_acceptances=outcome.unused,
             expired_acceptances=outcome.expired,
             exceeded_acceptances=outcome.exceeded,

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.switch_names import parse_switch_name
 from ibmad.text import guid_text
+from ibmad.wire.rates import Rate
 
 
 class End(NamedTuple):
@@ -20,6 +21,14 @@ class End(NamedTuple):
     guid: int | None = None
     chip: str = ""
     """Within a director switch: `L16/U2`."""
+    cage: str = ""
+    """The port's label, such as `1/16/1`, in place of a number: only the device's model turns it into one."""
+    numbering: Literal["port", "adapter", "host"] = "port"
+    """What `number` counts on a host: an adapter's ports, the adapters (1 is mlx5_0), or all the host's ports."""
+
+    @property
+    def key(self) -> object:
+        return self.device, self.cage or self.number
 
     @property
     def device(self) -> object:
@@ -30,15 +39,60 @@ class End(NamedTuple):
         return f"{self.name} {self.chip}".strip() or guid_text(self.guid or 0)
 
     def to_json(self) -> dict[str, Any]:
+        if self.cage:
+            return {"guid": None, "port": None, "name": self.label, "label": self.cage}
         return {"guid": None, "port": self.number or 1, "name": self.label}
 
     def __str__(self) -> str:
-        return self.label if self.number is None else f"{self.label} port {self.number}"
+        port = self.cage or self.number
+        return self.label if port is None else f"{self.label} port {port}"
 
 
 class PlannedCable(NamedTuple):
     a: End
     b: End
+
+
+class Site(NamedTuple):
+    """Where a plan has one end of a cable, in the plan's own words. What it does not state is empty."""
+
+    rack: str = ""
+    unit: str = ""
+    location: str = ""
+    label: str = ""
+    """On this end."""
+    cable: str = ""
+    """The label of the whole cable."""
+
+    def filled_from(self, other: Site) -> Site:
+        return Site(*(own or others for own, others in zip(self, other, strict=True)))
+
+    def __str__(self) -> str:
+        parts = []
+        if self.rack:
+            parts.append(self.rack if self.rack.casefold().startswith("rack") else f"rack {self.rack}")
+        if self.unit:
+            parts.append(f"U{self.unit}" if self.unit[0].isdigit() else self.unit)
+        if self.location not in ("", self.rack, self.unit):
+            parts.append(self.location)
+        if self.label:
+            parts.append(f"label {self.label}")
+        if self.cable:
+            parts.append(f"cable {self.cable}")
+        return ", ".join(parts)
+
+
+NO_SITE = Site()
+
+
+class Notes(NamedTuple):
+    """What a plan says of a cable beside its ends."""
+
+    rates: tuple[Rate, ...] = ()
+    """Any one will do: 200 Gb/s is 4xHDR or 2xNDR."""
+    sites: tuple[Site, Site] = (NO_SITE, NO_SITE)
+    unread_rate: str = ""
+    """What stands in the place of a rate, and is none."""
 
 
 class Plan(NamedTuple):
@@ -47,6 +101,13 @@ class Plan(NamedTuple):
     """Why it may lack cables."""
     disputed: Sequence[tuple[PlannedCable, str]] = ()
     """Cables that want the same port as another, with where that shows. They are not among `cables`."""
+    empty: Sequence[End] = ()
+    """Ports that are to have no cable."""
+    notes: Sequence[tuple[PlannedCable, Notes]] = ()
+    sites: Sequence[tuple[End, Site]] = ()
+    """Of empty ports, and of whole devices."""
+    unplaced: Sequence[PlannedCable] = ()
+    """Once it is set beside a fabric: cables with a label that fits no one port. They are not among `cables`."""
 
 
 def planned_name(node: Node) -> str:

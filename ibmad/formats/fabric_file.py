@@ -17,6 +17,7 @@ from ibmad.formats.readers import SNAPSHOT, Reader, reader_of, require_reader, w
 MOST_RATIO = 500
 """How many times its own size a gzip file may unpack to. Only padding packs so well."""
 _ANY_RATIO_UP_TO = 16 * MIB
+ZIP_MARK = b"PK\x03\x04"
 
 
 def read_fabric(path: FilePath, *more: FilePath) -> Fabric:
@@ -43,10 +44,13 @@ def _texts_at(path: FilePath) -> list[tuple[str, object]]:
 
 
 def read_unpacked(path: FilePath) -> str:
-    data = read_bytes(path)
+    return unpacked_text(read_bytes(path), path)
+
+
+def unpacked_text(data: bytes, path: object) -> str:
     if data.startswith(b"\x1f\x8b"):
         data = _unpack(data, path)
-    if data.startswith(b"PK\x03\x04"):
+    if data.startswith(ZIP_MARK):
         raise InputError(f"{path} is a workbook or an archive: save it as CSV or text")
     return decode(data, path)
 

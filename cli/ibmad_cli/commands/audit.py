@@ -122,7 +122,7 @@ def audit(
         text=lambda: _lines(report),
         table=lambda: Table(
             ("severity", "check", "where", "what", "advice"),
-            [(m.severity, m.check, m.where, m.what, m.advice) for f in report.findings for m in f.members or [f]],
+            [(m.severity, m.check, m.where, m.what, m.instructions) for f in report.findings for m in f.members or [f]],
         ),
         list_failures=False,
     )
@@ -194,6 +194,8 @@ def _lines(report: Report) -> Iterator[str]:
         tag = click.style(tag, fg=_COLOURS[finding.severity], bold=True) if sys.stdout.isatty() else tag
         yield f"\n{tag} {finding.check}  {printable(finding.where)}".rstrip()
         yield f"         {printable(finding.what)}. {printable(finding.advice)}".rstrip()
+        if finding.directions:
+            yield f"         {printable(finding.directions)}"
     if report.loads:
         yield from _load_lines(report)
     if report.not_checked or report.remarks:

@@ -50,6 +50,10 @@ def plan_miswired(fabric: Fabric, options: AuditOptions) -> Results:
         where = listed(sorted({end.label for end in compared.unclear}), 3)
         yield Finding("plan-miswired", "unknown", what, where, "Give GUIDs in the plan, or use a node-name map.")
     yield from _on_panels(compared)
+    if unplaced := compared.plan.unplaced:
+        what = f"{counted(len(unplaced), 'planned cable')} cannot be checked: no one port is known to have the label"
+        where = listed([f"{a} <-> {b}" for a, b in unplaced], 3)
+        yield Finding("plan-miswired", "unknown", what, where, "Correct the label, or give the port's number.")
     for reason in dict.fromkeys(reason for _, reason in compared.plan.disputed):
         advice = "Neither cable was checked: correct the plan."
         yield Finding("plan-miswired", "unknown", reason, "", advice, alike="the plan puts two cables in one port")
@@ -69,7 +73,10 @@ def plan_extra(fabric: Fabric, options: AuditOptions) -> Results:
         if not compared.planned.isdisjoint(link) or not off_rail.isdisjoint(link) or link.is_internal:
             continue
         may_be_planned = any(end.node in unnamed for end in link)
-        if not may_be_planned:
+        if empty := [str(end) for end in link if end in compared.empty]:
+            what, alike = f"the plan leaves {' and '.join(empty)} empty", "the plan leaves this port empty"
+            yield on_cable("plan-extra", "warning", link.a, what, "Pull the cable, or correct the plan.", alike)
+        elif not may_be_planned:
             yield on_cable("plan-extra", "warning", link.a, "the plan lacks this cable", "Add it, or pull it.")
 
 

@@ -18,6 +18,7 @@ from ibmad.audit.declaration import check
 from ibmad.audit.expected import Expectations
 from ibmad.audit.findings import RESEAT, Finding, Measure, NotChecked, Results, Severity, on_cable
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.plan_notes import planned_rates
 from ibmad.audit.shared_work import indexes, shared
 from ibmad.fabric.acceptance import SPEED, WIDTH
 from ibmad.fabric.model import Fabric, Link, Node, Port
@@ -87,7 +88,7 @@ def _sorted_links(fabric: Fabric) -> list[dict[_Sort, list[Link]]]:
 
 @shared
 def expectations(fabric: Fabric, options: AuditOptions) -> Expectations:
-    return Expectations(fabric, options.expect)
+    return Expectations(fabric, options.expect, planned_rates(options.plan, fabric) if options.plan else {})
 
 
 def _judged(aspect: _Aspect, fabric: Fabric, options: AuditOptions) -> Results:
@@ -95,6 +96,8 @@ def _judged(aspect: _Aspect, fabric: Fabric, options: AuditOptions) -> Results:
     for hosts in expected.unmatched:
         yield NotChecked(aspect.check, f"a rate is expected of {hosts}, {UNMATCHED}")
     told = left_to_plane(fabric, options)[aspect.check]
+    if options.plan and (unread := {notes.unread_rate for _, notes in options.plan.notes} - {""}):
+        yield NotChecked(aspect.check, f"the plan has rates that are not understood: {listed(sorted(unread), 3)}")
     unknown, verdicts = 0, dict[_Verdict, list[Link]]()
     for sorts in _sorted_links(fabric):
         judge = _Judge(aspect, sorts, expected, earlier)

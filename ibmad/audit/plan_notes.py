@@ -1,0 +1,84 @@
+"""What a plan says beside its cables, brought to the fabric's ports: where they are, and their rates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ibmad.audit.findings import Finding, Located, Place
+from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.plan import NO_SITE, End, Plan, PlannedCable, Resolver, Site
+from ibmad.fabric.plan_ports import settled
+from ibmad.fabric.planes import socket_of
+from ibmad.wire.rates import Rate
+
+
+def _cabled(cable: PlannedCable, resolver: Resolver) -> tuple[Port, Port] | None:
+    far = resolver.ports(cable.b)
+    return next(((port, port.peer) for port in resolver.ports(cable.a) if port.peer and port.peer in far), None)
+
+
+def planned_rates(plan: Plan, fabric: Fabric) -> dict[Port, tuple[Rate, ...]]:
+    """At both ends of each cable that is as planned. Any one of a port's rates will do."""
+    rates: dict[Port, tuple[Rate, ...]] = {}
+    if not any(notes.rates for _, notes in plan.notes):
+        return rates
+    plan = settled(plan, fabric)
+    resolver = Resolver(fabric, plan.cables)
+    for cable, notes in plan.notes:
+        if notes.rates:
+            for port in _cabled(cable, resolver) or ():
+                rates.setdefault(port, notes.rates)
+    return rates
+
+
+class Sites:
+    """A port that the plan does not list has the rack and unit of its device."""
+
+    def __init__(self, plan: Plan, fabric: Fabric) -> None:
+        self._sites: dict[object, Site] = {}
+        plan = settled(plan, fabric)
+        self._resolver = Resolver(fabric, plan.cables)
+        for end, port, site in self._stated(plan):
+            if site != NO_SITE:
+                self._add(end, port, site)
+
+    def _stated(self, plan: Plan) -> Iterator[tuple[End, Port | None, Site]]:
+        for cable, notes in plan.notes:
+            ports = _cabled(cable, self._resolver) or (None, None)
+            yield from zip(cable, ports, notes.sites, strict=True)
+        yield from ((end, None, site) for end, site in plan.sites)
+
+    def _add(self, end: End, port: Port | None, site: Site) -> None:
+        ports = [port] if port else self._resolver.ports(end)
+        of_device = site._replace(label="", cable="")
+        entries: list[tuple[object, Site]] = [(end.key, site), (end.device, of_device)]
+        if len(ports) == 1:
+            entries.append((socket_of(ports[0]), site))
+        nodes = [port.node] if port else self._resolver.nodes(end)
+        entries += [(node.box, of_device) for node in nodes]
+        for key, stated in entries:
+            self._sites[key] = self._sites.get(key, NO_SITE).filled_from(stated)
+
+    def of(self, place: Place) -> Site:
+        own: object
+        device: object
+        if isinstance(place, End):
+            own, device = place.key, place.device
+        else:
+            own, device = socket_of(place), place.node.box
+        return self._sites.get(own, NO_SITE).filled_from(self._sites.get(device, NO_SITE))
+
+    def added_to(self, finding: Finding) -> Finding:
+        located = [Located(place, self.of(place)) for place in dict.fromkeys(finding.ports)]
+        return replace(
+            finding,
+            sites=tuple(each for each in located if each.site != NO_SITE),
+            members=tuple(map(self.added_to, finding.members)),
+        )
+
+
+def with_sites(findings: list[Finding], plan: Plan | None, fabric: Fabric) -> list[Finding]:
+    if not findings or plan is None or not (plan.notes or plan.sites):
+        return findings
+    return list(map(Sites(plan, fabric).added_to, findings))
