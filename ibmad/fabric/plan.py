@@ -110,15 +110,12 @@ class Plan(NamedTuple):
     """Once it is set beside a fabric: cables with a label that fits no one port. They are not among `cables`."""
 
 
-def planned_name(node: Node) -> str:
-    """An XDR switch goes by the name of its box."""
-    return node.box.short_name if node.chips else node.name.strip()
-
-
 def planned_end(port: Port) -> End:
-    """An XDR adapter's planes are its port 1."""
-    node = port.node.box
-    return End(planned_name(node), 1 if node.has_planes else port.number, node.guid)
+    """A cable of planes ends at a switch's box, or at an adapter's port 1."""
+    node = port.node
+    if node.chips and port.planes:
+        return End(node.box.short_name, port.number, node.box.guid)
+    return End(node.name.strip(), 1 if node.has_planes else port.number, node.guid)
 
 
 def planned_cables(fabric: Fabric) -> list[PlannedCable]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ibmad.fabric.model import Fabric, Link, Node
-from ibmad.fabric.plan import planned_end, planned_name
+from ibmad.fabric.model import Fabric, Link, Port
+from ibmad.fabric.plan import planned_end
 from ibmad.formats.ibnetdiscover.writer import INCOMPLETE
 from ibmad.formats.plan.ends import HEADER
 from ibmad.formats.spreadsheet import format_csv, survives
@@ -24,13 +24,13 @@ def incomplete_rows(fabric: Fabric) -> list[list[object]]:
 
 def plan_rows(fabric: Fabric) -> list[list[object]]:
     """Under HEADER. A GUID is given only where the name will not do, so that a replaced device still fits."""
-    nodes = [node for node in fabric.nodes if node.box is node]
-    holders = Counter(" ".join(planned_name(node).casefold().split()) for node in nodes)
+    names = [node.name for node in fabric.nodes] + [box.short_name for box in fabric.boxes if box.chips]
+    holders = Counter(" ".join(name.casefold().split()) for name in names)
 
-    def guid(node: Node) -> str:
-        name = planned_name(node)
-        will_do = holders[" ".join(name.casefold().split())] == 1 and survives(name)
-        return "" if will_do and not node.has_factory_name else guid_text(node.box.guid)
+    def guid(port: Port) -> str:
+        end = planned_end(port)
+        will_do = holders[" ".join(end.name.casefold().split())] == 1 and survives(end.name)
+        return "" if will_do and not port.node.has_factory_name else guid_text(end.guid or 0)
 
     def order(link: Link) -> tuple[object, ...]:
         box = link.a.node.box
@@ -38,6 +38,6 @@ def plan_rows(fabric: Fabric) -> list[list[object]]:
 
     def row(link: Link) -> list[object]:
         a, b = map(planned_end, link)
-        return [a.name.lstrip("# "), a.number, b.name, b.number, guid(link.a.node), guid(link.b.node)]
+        return [a.name.lstrip("# "), a.number, b.name, b.number, guid(link.a), guid(link.b)]
 
     return list(map(row, sorted((link for link in fabric.links() if not link.is_internal), key=order)))
