@@ -92,7 +92,7 @@ def test_as_plan_and_baseline_and_in_diff():
     assert command("audit", "--from", FILE, "--plan", FILE, "--baseline", FILE).status == 0
     assert "SymbolErrorCounter grew by 3" in command("audit", "--from", "later.db_csv", "--baseline", FILE).out
     Path("later.db_csv").write_text(uplink(LinkWidthActv=1))
-    assert "1xNDR" in command("diff", FILE, "later.db_csv").out
+    assert "4x is now 1x" in command("diff", FILE, "later.db_csv").out
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -114,7 +114,7 @@ def test_a_file_that_is_cut_anywhere_is_incomplete_and_shows_no_fault():
     for end in range(TEXT.index('"leaf1"'), TEXT.index("END_PM_INFO"), 13):
         cut = parse_db_csv(TEXT[:end])
         assert {severity for _, severity in findings(TEXT[:end], baseline=whole)} == {"unknown"}, end
-        assert not {"link-removed", "node-removed"} & {change.kind for change in diff(whole, cut)}, end
+        assert {change.kind for change in diff(whole, cut)} <= {"node-unreachable", "cable-unreachable"}, end
     assert not parse_db_csv(TEXT[: TEXT.index("END_PHY")]).complete
 
 
