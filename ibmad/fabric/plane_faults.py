@@ -59,11 +59,14 @@ def short_boxes(fabric: Fabric, unread: Unread) -> list[ShortBox]:
         return []
     beside_unread = {port.node.box for failure in fabric.failures for port in failure.ports if unread.hides(port)}
     # Without the ring, a walk that starts in one plane stays in it.
-    is_one_plane = len({switch.plane for switch in fabric.switches if switch.plane}) == 1
+    seen = {switch.plane for switch in fabric.switches if switch.plane}
+    is_one_plane = len(seen) == 1
     short = []
     for box in boxes:
         around = {port.peer.node.box for chip in box.chips for port in chip.linked_ports if port.peer}
         is_unread = unread.anywhere or is_one_plane or not beside_unread.isdisjoint({box, *around})
+        if beside_unread and seen.isdisjoint(_absent_planes(box)):
+            is_unread = True  # the one way into a whole plane may be what was not read
         short.append(ShortBox(box, sorted(_absent_planes(box)), "unread" if is_unread else "absent"))
     return short
 

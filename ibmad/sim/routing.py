@@ -18,7 +18,10 @@ class Routing:
         self._size = max(holders, default=0) + 1
         self._lids: dict[SimNode, list[tuple[int, int]]] = {}
         """For each switch, the LIDs that end at it, and by which port."""
+        self._strides: dict[int, int] = {}
+        """For each LID, how many the planes of its adapter have among them."""
         for lid, holder in sorted(holders.items()):
+            self._strides[lid] = len({plane.lid for plane in holder.planes})
             for port in (plane for plane in holder.planes if plane.lid == holder.lid):
                 last = port if port.node.is_switch else port.peer
                 if last and last.node.is_switch:
@@ -61,7 +64,7 @@ class Routing:
                 # Each tier picks by another digit of the LID, so that all of its links are used.
                 step = len(ways) ** self._tier.get(switch, 0)
                 for lid, _ in lids:
-                    table[lid] = ways[lid // step % len(ways)]
+                    table[lid] = ways[lid // self._strides[lid] // step % len(ways)]
             elif goal.box and (way := self._way_to_chip(switch, goal)):
                 for lid, last_port in lids:
                     if last_port == 0:

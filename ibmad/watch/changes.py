@@ -106,6 +106,12 @@ class Changes:
             self._endpoints.setdefault(_guid_of(link.b), link.b)
             self.presence(_guid_of(link.b), moment, is_in=is_up)
 
+    def gid_changed(self, guid: int, moment: Moment, *, is_in: bool) -> None:
+        """A notice may be of one plane alone, so an XDR adapter comes and goes with its cable."""
+        endpoint = self._endpoints.get(guid)
+        if endpoint and not endpoint.node.has_planes:
+            self.presence(guid, moment, is_in=is_in)
+
     def presence(self, guid: int, moment: Moment, *, is_in: bool) -> None:
         """A GUID that no sweep has found is a virtual port's, or else comes with a notice of its link."""
         endpoint = self._endpoints.get(guid)

@@ -113,7 +113,7 @@ class Listener:
     def _note(self, notice: Notice, moment: Moment) -> None:
         details, trap = notice.details(MgmtClass.SUBN_ADM), notice.trap_number
         if isinstance(details, GidChanged) and trap in (Trap.GID_IN_SERVICE, Trap.GID_OUT_OF_SERVICE):
-            self._changes.presence(details.gid.guid, moment, is_in=trap == Trap.GID_IN_SERVICE)
+            self._changes.gid_changed(details.gid.guid, moment, is_in=trap == Trap.GID_IN_SERVICE)
         elif isinstance(details, LocalChange):
             endpoint = self._changes.by_lid.get(details.lid)
             if endpoint and not details.other_local_changes:
