@@ -52,12 +52,16 @@ def simulate(fabric: Fabric) -> Network:
         network.other_sms = {port: state for port, state in states.items() if port is not network.sm}
         priorities = {simulated(port): port.sm_info.priority for port in fabric.endpoints() if port.sm_info}
         network.sm_work.priorities = priorities
+    # An entry that a listing lacks must not become a dead end.
+    partly_read = {
+        port.node for gap in fabric.failures if gap.unknown is facets.ROUTES for port in gap.ports if not port.number
+    }
     for node, made in nodes.items():
         made.lanes = node.lanes
         if fabric.read:
             _copy_hardware(node, made)
             made.ar_info = facets.ROUTES.of(node)
-        if node.forwarding is not None:
+        if node.forwarding is not None and node not in partly_read:
             network.routing.table(made)[:] = node.forwarding
     _copy_multicast(fabric, network, nodes)
     network.gaps = list(_gaps(fabric, fabric.origin))

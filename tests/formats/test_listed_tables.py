@@ -139,6 +139,7 @@ def test_part_of_a_table_stays_so_in_a_snapshot_and_a_diff():
     write_snapshot("saved.json", read_fabric(SMALL, "part"))
     saved = read_fabric("saved.json")
     assert run_checks(saved).status == 3
+    assert command("audit", "--routes", "--sim", "saved.json").status == 3
     assert "routes" not in [change.kind for change in diff(saved, read_fabric(SMALL, "whole"))]
     with pytest.raises(InputError, match="tables of its own"):
         read_fabric("saved.json", "whole")

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +26,9 @@ _HEADING = re.compile(
     r"(?P<rest>.*)",
     _FLAGS,
 )
+# The LID, the port, and the note up to the end of its GUID. Ignoring the case would slow it.
 _ROW = re.compile(
-    r"\n[ \t]*+0x([0-9a-f]{4})[ \t:]++(\d{3}(?!\d)|unreachable)(?:[^\n0]*+0x([0-9a-f]{16}))?",
-    _FLAGS,
+    r"\n[ \t]*+0[xX]([0-9a-fA-F]{4})[ \t:]++([0-9]{3}(?![0-9])|(?i:unreachable))([^\n0]*+0[xX][0-9a-fA-F]{16}|).*+"
 )
 _LISTING = re.compile(
     r"\s+\[(?P<first>0x[0-9a-f]{1,4}|\d{1,5})-(?P<last>0x[0-9a-f]{1,4}|\d{1,5})\]\s+of\s+switch\s+"
@@ -91,18 +92,18 @@ def _table(where: str, heading: re.Match[str], body: str) -> ListedTable | None:
         return None
     if body.count("\n") > 4 * MOST_LIDS:
         raise InputError(f"{where}: this table is over the limit of {4 * MOST_LIDS:,} lines")
-    rows = _ROW.findall(body)
-    lid_column, port_column, guid_column = zip(*rows, strict=True) if rows else ((), (), ())
-    lids = np.frombuffer(bytes.fromhex("".join(lid_column)), ">u2").astype(np.int32)
+    parts = _ROW.split(body)  # unlike findall, it makes no tuple for each row
+    lid_column = "".join(parts[1::4])
+    lids = _numbers(lid_column)
     ports = np.full(lids.max(initial=0) + 1, NO_ROUTE, np.uint8)
-    ports[lids] = np.frombuffer(bytes([_PORT_NUMBERS.get(port, NO_ROUTE) for port in port_column]), np.uint8)
+    ports[lids] = np.frombuffer(bytes(map(_PORT_NUMBERS.get, parts[2::4], repeat(NO_ROUTE))), np.uint8)
 
     if heading["listing"]:
-        covers, limit = _listing_covers(title, body, len(rows), len(ports) - 1)
+        covers, limit = _listing_covers(title, body, len(lids), len(ports) - 1)
     else:
-        covers, limit = _fdbs_covers(len(rows), len(ports) - 1)
+        covers, limit = _fdbs_covers(len(lids), len(ports) - 1)
     own_lid = title.groupdict().get("lid")
-    holders = _holders(lid_column, guid_column)
+    holders = _holders(lid_column, "\n".join(parts[3::4]))
     table = ListedTable(
         where, int(title["guid"], 16), int(own_lid) if own_lid else None, ports.tobytes(), covers, limit, holders
     )
@@ -143,6 +144,12 @@ def _emptied(table: ListedTable, reason: str) -> ListedTable:
     return table._replace(ports=b"", covers=range(0), limit=reason, holders={})
 
 
+def _numbers(lid_column: str) -> np.ndarray:
+    """Each LID is four hex digits."""
+    return np.frombuffer(bytes.fromhex(lid_column), ">u2").astype(np.int32)
+
+
 @lru_cache(maxsize=2)
-def _holders(lids: tuple[str, ...], guids: tuple[str, ...]) -> Mapping[int, int]:
-    return {int(lid, 16): int(guid, 16) for lid, guid in zip(lids, guids, strict=True) if guid}
+def _holders(lid_column: str, notes: str) -> Mapping[int, int]:
+    rows = zip(_numbers(lid_column).tolist(), notes.split("\n"), strict=False)
+    return {lid: int(note[-16:], 16) for lid, note in rows if note}
