@@ -104,7 +104,7 @@ def test_a_table_that_is_cut_anywhere_gives_no_fault(table):
         (ibroute(1) + f"SubnGet(LFT) failed on switch 'leaf1' Lid 1 Node GUID {GUIDS[1]:#x} SMA", "could not read"),
         (ibroute(1).replace("Lid 1 ", "Lid 9 "), "it gives the switch LID 9, and the topology LID 1"),
         (fdbs(2).replace("00000020", "00000010"), "it gives the switch LID 2, and the topology LID 1"),
-        (ibroute(1).replace("0131", "0141"), "gives LID 13 to the port 0x0002c90300000141, and the topology to host3"),
+        (ibroute(1).replace("0131", "0199"), "gives LID 13 to the port 0x0002c90300000199, and the topology to host3"),
         (ibroute(1).replace("0x000e", "0x000f"), "LID 15, and the topology LID 14"),
         (ibroute(1) + fdbs(1, without=[13]), "differs at LID 13"),
     ],

@@ -92,12 +92,16 @@ class _Joining:
     def _compare_holders(self, holders: Mapping[int, int], where: str) -> str:
         for lid, guid in holders.items():
             ports, port = self._by_lid.get(lid), self._by_guid.get(guid)
+            if port and holders.get(port.lid) == guid:
+                # It may show at further LIDs: not every listing gives the LMC, and ibroute names whoever answers
+                # for a LID that is misrouted.
+                continue
             if ports:
                 if all(each.guid not in (0, guid) for each in ports):
                     return f"it gives LID {lid} to the port {guid_text(guid)}, and the topology to {ports[0]}"
             elif port is None:
                 self._strangers.setdefault(guid, where)
-            elif holders.get(port.lid) != guid:  # else it is a further LID: not every listing gives the LMC
+            else:
                 return f"it gives {port} LID {lid}, and the topology LID {port.lid}"
         return ""
 
