@@ -72,8 +72,8 @@ class Finding:
 
     @property
     def directions(self) -> str:
-        """The sites as a sentence. A group leaves that to its members."""
-        if not self.sites or self.members:
+        """The sites as a sentence."""
+        if not self.sites:
             return ""
         return f"Find {listed([f'{place} ({site})' for place, site in self.sites], 4)}."
 

@@ -75,7 +75,7 @@ def test_a_label_that_fits_no_port_is_unknown(plan, net):
 
 def test_a_label_and_a_number_are_one_cable():
     plan = CAGES.replace("1/16/1", "1/16/2") + "MF0;leaf1:MQM9700/U1,32,MF0;spine1:MQM9700/U1,2\n"
-    assert audit(plan)["verdict"] != "OK"
+    assert [finding["check"] for finding in audit(plan)["findings"]] == ["plan-miswired"]
 
 
 def test_an_absent_switch_keeps_its_label():

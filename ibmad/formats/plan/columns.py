@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from ibmad.errors import InputError
@@ -39,7 +39,7 @@ _UNSIDED_SITES = {word: part for part, words in SITE_PARTS.items() for word in w
 _OTHER_PROTOCOLS = ("ethernet", "eth", "nvlink")
 
 
-def _spellings(sides: dict[str, tuple[str, ...]], parts: dict[str, tuple[str, ...]]) -> dict[str, str]:
+def _spellings(sides: Mapping[str, tuple[str, ...]], parts: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
     return {
         spelling: f"{side}_{part}"
         for side, prefixes in sides.items()

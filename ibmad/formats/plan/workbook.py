@@ -77,7 +77,7 @@ def _header(rows: _Rows, where: str) -> tuple[int, Columns] | None:
 def _under_headings(headings: list[str], titles: list[str]) -> list[str]:
     """A header in two rows has `From` over `Rack`, `Device` and `Port`."""
     padded = [heading for heading, _ in zip_longest(headings, titles, fillvalue="")]
-    spread = accumulate(padded, lambda left, own: own or left)
+    spread: Iterator[str] = accumulate(padded, lambda left, own: own or left)
     return [
         title if _is_shared(title) else f"{heading} {title}" for heading, title in zip(spread, titles, strict=False)
     ]
