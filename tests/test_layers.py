@@ -114,4 +114,4 @@ def test_a_single_query_loads_no_large_library():
     script = "import sys, ibmad_cli.main, ibmad_cli.commands.counters, ibmad.umad.transport; print(*sys.modules)"
     loaded = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split())
     assert "click" in loaded
-    assert not loaded & {"charset_normalizer", "dpkt", "jinja2", "msgspec", "numpy", "rich"}
+    assert not loaded & {"charset_normalizer", "dpkt", "jinja2", "msgspec", "numpy", "openpyxl", "rich"}

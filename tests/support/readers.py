@@ -1,10 +1,13 @@
 """Each reader of outside bytes, with good inputs to start from. A reader may raise IbmadError and nothing else."""
 
+import io
 import struct
 import tempfile
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +28,7 @@ from ibmad.formats.ibnetdiscover.writer import format_topology
 from ibmad.formats.listings.iblinkinfo import parse_iblinkinfo
 from ibmad.formats.listings.subnet_lst import parse_subnet_lst
 from ibmad.formats.name_map import parse_name_map
-from ibmad.formats.plan import parse_plan
+from ibmad.formats.plan import parse_plan, read_plans
 from ibmad.formats.plan.writer import plan_rows
 from ibmad.formats.rules import parse_thresholds
 from ibmad.formats.snapshot import format_snapshot, parse_snapshot
@@ -162,6 +165,34 @@ def snapshots():
     return [format_snapshot(fabric), format_snapshot(FABRIC)]
 
 
+_SHEET = "xl/worksheets/sheet1.xml"
+
+
+@cache
+def _workbook_parts():
+    import xlsxwriter
+
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["a_name", "a_port", "b_name", "b_port", "a_rack"])
+        sheet.merge_range("A2:A3", "leaf")
+        sheet.write_row("B2", [1, "host", 1, "R1"])
+        sheet.write_row("C3", ["other", 1])
+        sheet.write_formula("B3", "=B2+1", None, 2)
+    archive = zipfile.ZipFile(data)
+    return {name: archive.read(name) for name in archive.namelist()}
+
+
+def workbook_with(sheet):
+    """The sheet is what is mutated, since a mutated archive seldom passes its checksums."""
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for name, part in (_workbook_parts() | {_SHEET: sheet}).items():
+            archive.writestr(name, part)
+    return data.getvalue()
+
+
 READERS = {
     "mad": Reader(
         read_mad, lambda: [*mads(), *tables()], lambda mad: (mad.title, mad.to_json(), list(mad.to_lines())), 16
@@ -205,9 +236,18 @@ READERS = {
         texts(
             "a_name,a_port,b_name,b_port,a_guid,b_guid\nleaf,1,host mlx5_0,1,0x10,\n",
             "#Fields:StartDevice;StartPort;EndDevice;EndPort\nleaf;Blade 1_Port 2/3;host;host ib0\n",
+            "StartDevice,StartPort,EndDevice,EndPort,Speed,Domain\nleaf,Port 1/1/1,host,IB Port 1,200000,\n"
+            "leaf,Port 2,,,,Disconnected\n",
+            "Rack,U,Name,HCA/Port,Rack,U,Name,Port,Label\nR1,3,host,1,R2,40,leaf,sw1p1,C-1\n",
+            "A-Node,A-Port,Z-Node,Z-Port,Protocol,Rate,Width\nleaf,1,host,mlx5_0,ib,NDR,4\n",
             "SW leaf CFG: x\n P1 -4x-> HCA host U2/P1\n",
             "SW leaf\n L1/P1 -4x-10G-> HCA host P1\n M/P2 -> SW big C-1A\n L2/U1/P3 -> SW leaf S1/P1\n",
         ),
+        lambda plan: run_checks(FABRIC, AuditOptions(plan=plan)).to_json(),
+    ),
+    "workbook": Reader(
+        lambda sheet: on_file(lambda path: read_plans([path]))(workbook_with(sheet)),
+        lambda: [_workbook_parts()[_SHEET]],
         lambda plan: run_checks(FABRIC, AuditOptions(plan=plan)).to_json(),
     ),
     "name-map": Reader(on_text(parse_name_map), texts('# map\n0x10 "leaf # 1"\n0000000000000020;host\n')),
