@@ -69,10 +69,6 @@ def _unpack(packed: bytes, name: object) -> bytes:
         raise InputError(f"{name} is damaged or cut short: {error}") from None
 
 
-def is_snapshot(text: str) -> bool:
-    return reader_of(text) is SNAPSHOT
-
-
 def is_fabric(text: str) -> bool:
     return reader_of(text) is not None
 

@@ -58,7 +58,7 @@ def simulate(fabric: Fabric) -> Network:
     }
     for node, made in nodes.items():
         made.lanes = node.lanes
-        if fabric.read:
+        if _is_sweep(fabric):
             _copy_hardware(node, made)
             made.ar_info = facets.ROUTES.of(node)
         if node.forwarding is not None and node not in partly_read:
@@ -66,6 +66,11 @@ def simulate(fabric: Fabric) -> Network:
     _copy_multicast(fabric, network, nodes)
     network.gaps = list(_gaps(fabric, fabric.origin))
     return network
+
+
+def _is_sweep(fabric: Fabric) -> bool:
+    """A dump or a listing says nothing of hardware or groups, even with tables beside it."""
+    return bool(fabric.read - {facets.ROUTES}) and not fabric.is_listing
 
 
 def _runnable(rate: Rate) -> Rate:
@@ -140,7 +145,7 @@ def _copy_multicast(fabric: Fabric, network: Network, nodes: dict[Node, SimNode]
     """A dump gets the one empty group that OpenSM starts with."""
     saved = facets.MULTICAST.of(fabric)
     if saved is None:
-        if not fabric.read:
+        if not _is_sweep(fabric):
             network.groups.append(ipoib_group())
         return
     ports = ports_by_guid(fabric)

@@ -11,6 +11,7 @@ from ibmad.audit import AuditOptions, run_checks
 from ibmad.fabric.diff import diff
 from ibmad.formats.fabric_file import parse_fabric
 from ibmad.formats.snapshot import format_snapshot
+from ibmad.sim.building import simulate
 from ibmad.wire.port_codes import PhysicalState
 from tests.support.listings import LINE, PLAIN, SUBNET_LST, UP
 from tests.support.outside import FIXTURES, shared
@@ -154,6 +155,11 @@ def test_a_file_that_no_reader_knows():
     result = command("links", "--from", "notes")
     assert result.status == 3
     assert all(word in result.err for word in ("snapshots", "ibnetdiscover", "iblinkinfo", "subnet.lst"))
+
+
+@every_format
+def test_a_simulation_gets_the_group_that_a_dump_gets(text):
+    assert len(simulate(parse(text)).groups) == 1
 
 
 def test_two_topologies():

@@ -170,4 +170,4 @@ def _missing(faults: list[Fault]) -> Iterator[Finding]:
 
 
 def _is_disabled(port: Port) -> bool:
-    return port.info is not None and port.info.port_physical_state == PhysicalState.DISABLED
+    return port.physical_state == PhysicalState.DISABLED

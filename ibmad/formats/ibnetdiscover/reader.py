@@ -42,10 +42,6 @@ _LISTED_START = _pattern(rf"(SW|CA|RT)\s+{_INT}\s+{_INT}\s+0x")
 TOOL_ERROR = _pattern(r"bad status \d+|Connection timed out|^(?>.*?(?:ibwarn|iberror)).*(?:fail|error)")
 
 
-def is_dump(text: str) -> bool:
-    return re.search(r'(?im)^[ \t]*((switch|ca|hca|rt)\s*\d+\s*"[^",;]|(SW|CA|RT) +\d+ +\d+ +0x)', text) is not None
-
-
 def parse_dump(text: str, name: object = "the dump") -> Fabric:
     """Unread in the file become the fabric's failures."""
     reader = _Reader(name)
