@@ -169,23 +169,33 @@ def _lids(port: Port) -> str:
 
 def _old_cables(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
     for link in before.fabric.links():
-        ports_now = _in_other(link, before, after)
-        if not ports_now:
+        a, b = after.port(before.key(link.a)), after.port(before.key(link.b))
+        if link.a.planes:
+            a, b = max(_in_other(link, before, after).values(), key=_likeness, default=(a, b))
+        if a is None or b is None:
             continue  # the node's change tells of it
-        kept = [now for now in ports_now.values() if now.a.peer is now.b]
-        moved = [now for now in ports_now.values() if now.a.peer or now.b.peer]
-        a, b = (kept or moved or list(ports_now.values()))[0]
-        if kept:
-            planes = list(_changed_planes(link, Link(a, b), before, after)) if link.a.planes else []
-            yield from planes
-            same_planes = not planes and len(link.planes) == len(Link(a, b).planes)
-            yield from (change for change in _same_cable(link, Link(a, b)) if change.kind != "width" or same_planes)
-        elif moved:
+        if a.peer is b and link.a.planes:
+            yield from _same_cable_of_planes(link, Link(a, b), before, after)
+        elif a.peer is b:
+            yield from _same_cable(link, Link(a, b))
+        elif a.peer or b.peer:
             yield _moved_cable(link, a, b)
         elif after.unread_parts.hides(a) and after.unread_parts.hides(b):
             yield Change("cable-unreachable", f"{link} cannot be read now", (a, b))
         else:
             yield Change("cable-removed", f"{link} is gone", (a, b))
+
+
+def _likeness(ports: Link) -> tuple[bool, bool]:
+    """A cable is the same while any of its planes is, and has moved if any leads elsewhere."""
+    return ports.a.peer is ports.b, bool(ports.a.peer or ports.b.peer)
+
+
+def _same_cable_of_planes(old: Link, new: Link, before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
+    yield from _changed_planes(old, new, before, after)
+    for change in _same_cable(old, new):
+        if change.kind != "width" or len(old.planes) == len(new.planes):
+            yield change
 
 
 def _in_other(cable: Link, here: FabricIndex, there: FabricIndex) -> dict[Link, Link]:

@@ -192,7 +192,7 @@ async def _select(
         raise NotFoundError(f"there is no port {number}: it has {has}", target=f"{node} (LID {first.lid})")
     if not node.is_switch:
         if number is None:
-            return await _with_planes(survey, endpoints)
+            return await with_planes(survey, endpoints)
         return [
             next((port for port in endpoints if port.number == number), None) or await _sibling(survey, first, number)
         ]
@@ -202,7 +202,7 @@ async def _select(
     return ports
 
 
-async def _with_planes(survey: Survey, endpoints: list[Port]) -> list[Port]:
+async def with_planes(survey: Survey, endpoints: list[Port]) -> list[Port]:
     """A LID that an XDR adapter's planes share stands for all of them, though only one answers there."""
     first = endpoints[0]
     node = first.node

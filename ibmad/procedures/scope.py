@@ -11,7 +11,7 @@ from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.targets import TargetLike
 from ibmad.procedures.discovery import Depth
 from ibmad.procedures.identity import at_own_lids, discover_once
-from ibmad.procedures.locate import Located, locate
+from ibmad.procedures.locate import Located, locate, with_planes
 from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
@@ -30,7 +30,10 @@ async def find_scope(survey: Survey, scope: Scope, depth: Depth) -> Fabric:
         if isinstance(found, MadError):
             survey.add(Failure.of(found))
             continue
-        for endpoint in map(copies.of, found):
+        endpoints = found
+        if numbers is None:
+            endpoints = [plane for port in found for plane in await with_planes(survey, [port])]
+        for endpoint in map(copies.of, endpoints):
             node = endpoint.node
             if node.is_switch:
                 every = range(1, min(node.num_ports, MAX_PORT) + 1)
@@ -39,6 +42,9 @@ async def find_scope(survey: Survey, scope: Scope, depth: Depth) -> Fabric:
     fabric.is_scoped = True
     await together(survey.read_port_info(port) for port in dict.fromkeys(switch_ports))
     await _find_links(survey, fabric)
+    if fabric.has_planes:
+        fabric = Fabric(fabric.nodes, [])  # which planes make a cable shows only now
+        fabric.is_scoped = True
     if depth.visit:
         # A walk sees every LID, and so those that two ports share. Here each must be shown to lead to its port.
         endpoints = await at_own_lids(survey, fabric.endpoints(), just_located=True)

@@ -103,6 +103,7 @@ def test_a_hosts_traffic_counts_once_whichever_its_agent_gives(sums_planes):
 
     assert total(world.ib.sweep().ports()) == sent
     assert total(world.ib.read_ports([world["gpu3"].ports[1].lid], counters=True).ports) == sent
+    assert total(world.ib.sweep(facets.COUNTERS, scope=["gpu3"]).ports()) == sent
     assert total(Monitor(world.ib).sample().fabric.ports()) == sent
     assert total(world.ib.sweep_job("gpu[3-4]", facets.COUNTERS).ports()) == sent
 
