@@ -8,7 +8,7 @@ from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.targets import Target
 from ibmad.procedures.sa import query, sa_address
-from ibmad.procedures.survey import Survey, Visit
+from ibmad.procedures.survey import Survey, Visit, may_have_planes
 from ibmad.transport import Address
 from ibmad.wire.addressing import Gid
 from ibmad.wire.sa import LinkRecord, NodeRecord, PathRecord, PortInfoRecord, SwitchInfoRecord
@@ -38,9 +38,12 @@ async def discover_by_sa(survey: Survey, visit: Visit | None) -> Fabric:
     switches = await query(address, SwitchInfoRecord, {})
     survey.add(*nodes.failures, *ports.failures, *links.failures, *switches.failures)
     endpoints = endpoints_of(survey, nodes.records, ports.records)
+    planes: set[Port] = set()
     for link in links.records:
         if (near := endpoints.get(link.from_lid)) and (far := endpoints.get(link.to_lid)):
             near.node.port(link.from_port).connect(far.node.port(link.to_port))
+            if far.number not in (0, link.to_port) and may_have_planes(far.node):
+                planes.add(_as_plane_of(far, link.to_port))
     for switch in switches.records:
         if switch.lid in endpoints:
             endpoints[switch.lid].node.switch_info = switch.switch_info
@@ -49,15 +52,24 @@ async def discover_by_sa(survey: Survey, visit: Visit | None) -> Fabric:
     fabric.from_sa = survey.from_sa = True
     if not survey.failures:
         for port in fabric.ports():
-            if port.peer is None or port.info is None:
+            if port.peer is None or (port.info is None and port not in planes):
                 reason = "the SA does not show it; this port may be outside its partitions"
                 beyond = port.peer is None
                 unknown = Part.NEIGHBOR if beyond else Part.PORT_STATE
                 survey.add(Failure(FailureKind.NOT_FOUND, "NodeRecord", "", reason, (port,), beyond, unknown=unknown))
     if visit:
-        await together(visit(survey, port) for port in endpoints.values())
+        await together(visit(survey, port) for port in (*endpoints.values(), *planes))
     fabric.failures = survey.failures
     return fabric
+
+
+def _as_plane_of(endpoint: Port, number: int) -> Port:
+    """Another plane with the same LID, which only its link shows. The switch's end gives its state and rate."""
+    port = endpoint.node.port(number)
+    port.guid, port.base_lid, port.lmc, port.address = endpoint.guid, endpoint.base_lid, endpoint.lmc, endpoint.address
+    if port.peer:
+        port.state, port.rate = port.peer.state, port.peer.rate
+    return port
 
 
 async def lids_of(survey: Survey, target: Target) -> list[int]:

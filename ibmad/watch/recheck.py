@@ -114,7 +114,7 @@ class Recheck:
             self._disown(Failure.of(error, unknown=facets.COUNTERS), *endpoints)
             return
         holders = {record.lid: record.node_info.port_guid for record in records}
-        self.stale |= len(holders) != len(endpoints)
+        self.stale |= len(holders) != len({endpoint.lid for endpoint in endpoints})
         for endpoint in endpoints:
             if is_unicast(endpoint.lid) and holders.get(endpoint.lid) != endpoint.guid:
                 reason = "its LID changed in the sweep"

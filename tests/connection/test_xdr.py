@@ -247,6 +247,17 @@ def test_the_cases_give_in_a_simulation_what_they_give_as_files(name, found):
         assert checks(ib.audit(facets=[facets.ROUTES])) == found
 
 
+@both_forms
+@pytest.mark.parametrize(("lost", "found"), [([], []), ([("gpu3", 1)], ["plane"])])
+def test_a_virtual_function_sees_the_planes_through_the_sa(own_guids, lost, found):
+    world = world_of(own_guids=own_guids, lost=lost)
+    world.transport.has_smi = False
+    assert checks(world.ib.audit()) == found
+    monitor = Monitor(world.ib)
+    monitor.sample()
+    assert monitor.sample().discovery_seconds is None
+
+
 def test_a_manager_that_answers_on_every_plane_is_one():
     world = world_of()
     world.network.other_sms = dict.fromkeys(world["gpu4"].endpoints, 2)
