@@ -38,7 +38,6 @@ class Panels:
     def __init__(self, fabric: Fabric, resolver: Resolver) -> None:
         self._resolver = resolver
         self._named: dict[str, list[Node]] = defaultdict(list)
-        self._by_first_word: dict[str, list[Node]] = defaultdict(list)
         self._nameless: dict[int, list[Node]] = defaultdict(list)
         self._ports: dict[object, dict[Port, None]] = {}
         self._between: dict[tuple[object, object], list[Port]] = {}
@@ -48,15 +47,15 @@ class Panels:
                 self._nameless[node.system_guid].append(node)
                 continue
             own = parse_switch_name(node.description)  # a name map may have given it another
-            for name in {node.short_name.partition("/")[0], own.box if own else node.short_name}:
+            first_word = re.split(r"[\s/:]", node.short_name)[0]
+            for name in {first_word, own.box if own else node.short_name}:
                 self._named[name.casefold()].append(node)
-            self._by_first_word[re.split(r"[\s:]", node.short_name.casefold())[0]].append(node)
 
     def box(self, end: End) -> list[Node]:
         """Its chips: those that bear its name, and nameless ones of the same system."""
         name = end.name.casefold()
         if name not in self._boxes:
-            chips = self._named.get(name) or self._by_first_word.get(name, [])
+            chips = self._named.get(name, [])
             systems = dict.fromkeys(chip.system_guid for chip in chips if chip.system_guid)
             self._boxes[name] = chips + [chip for system in systems for chip in self._nameless.get(system, [])]
         return self._boxes[name]

@@ -129,3 +129,37 @@ def test_one_label_with_two_cables_is_disputed():
 def test_real_files(file, cables):
     plan = read_plans([shared(f"field/plans/ibutils-{file}.topo")])
     assert (len(plan.cables), plan.disputed) == (cables, [])
+
+
+@pytest.mark.parametrize("port", ["L2/P1", "L2/U1/P3"])
+@pytest.mark.parametrize(
+    ("arrow", "checks"),
+    [
+        ("-4x-50G->", []),
+        ("-4X-10G->", []),
+        ("-12x->", ["link-width"]),
+        ("-100G->", ["link-speed"]),
+        ("-4x-NDR->", ["link-speed"]),
+    ],
+)
+def test_rates_count_as_expect_does(port, arrow, checks):
+    found = findings(dump(INSIDE + HOSTS + TRUNK), TOPO.replace("L2/P1 ->", f"{port} {arrow}"), ("link-w", "link-sp"))
+    assert [(check, "h2" in message) for check, _, message in found] == [(check, True) for check in checks]
+
+
+def test_a_rate_between_two_panels_counts_for_one_cable():
+    found = findings(dump(INSIDE + HOSTS + TRUNK), TOPO.replace("L1/P3 ->", "L1/P3 -100G->"), "link-speed")
+    assert len(found) == 1
+
+
+def test_a_cable_that_has_the_rate_is_chosen():
+    for slow in (6, 7):
+        fabric = dump(INSIDE + HOSTS + TRUNK)
+        for line in (rf'\[{slow}\] "S-0+b1"', rf'\[\d\] "S-0+a1"\[{slow}\]'):
+            fabric = re.sub(f"({line}.*)4xHDR", r"\g<1>4xEDR", fabric)
+        topo = TOPO.replace("L1/P2 ->", "L1/P2 -25G->").replace("L1/P3 ->", "L1/P3 -50G->")
+        assert findings(fabric, topo, "link-speed") == []
+
+
+def test_an_arrow_that_is_no_rate_is_kept():
+    assert [notes.unread_rate for _, notes in parse_plan(TOPO.replace("->", "-4x-7G->", 1)).notes] == ["-4x-7G->"]

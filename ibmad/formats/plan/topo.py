@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from ibmad.errors import InputError
 from ibmad.fabric.panels import PanelEnd
-from ibmad.fabric.plan import End, PlannedCable
+from ibmad.fabric.plan import End, Notes, PlannedCable
 from ibmad.formats.plan.ends import Entry, parse_end
+from ibmad.wire.rates import LANES, SPEEDS, Rate
 
 _TOPO_LINK = re.compile(r"(\S+)\s+(-\S*>)\s+(\S+)\s+(\S+)\s+(\S+)")
 _SLOT = r"(L|S|leaf|spine)(\d{1,3})"
@@ -16,6 +17,8 @@ _CHIP_PORT = re.compile(_SLOT + r"/U(\d)/(P\d+)", re.IGNORECASE | re.ASCII)
 _SLOT_PORT = re.compile(_SLOT + r"/P(\d{1,3})", re.IGNORECASE | re.ASCII)
 _BOARD_PORT = re.compile(r"(?!U\d+/)([A-Z][\w-]*)/P(\d{1,3})", re.IGNORECASE | re.ASCII)
 _CONNECTOR = re.compile(r"C-(?:\d+[AB]|[AB]\d+)|J\d+_\w+", re.IGNORECASE | re.ASCII)
+_WIDTHS = {f"{lanes}X": lanes for lanes in LANES.values()}
+_GBPS = {"2.5": "SDR", "5": "DDR", "10": "QDR", "14": "FDR", "25": "EDR", "50": "HDR", "100": "NDR", "200": "XDR"}
 
 
 def is_topo(lines: list[str]) -> bool:
@@ -29,14 +32,28 @@ def topo_cables(lines: list[str], name: object) -> Iterator[Entry]:
         line = re.sub(r"\sCFG\s?:.*", "", line.partition("#")[0], flags=re.IGNORECASE).strip()
         try:
             if system and (match := _TOPO_LINK.fullmatch(line)):
-                port, _, _, peer, peer_port = match.groups()
-                yield number, PlannedCable(_end(system, port), _end(peer, peer_port))
+                port, arrow, _, peer, peer_port = match.groups()
+                yield number, PlannedCable(_end(system, port), _end(peer, peer_port)), _notes(arrow)
             elif ">" not in line and len(words := line.split()) == 2:
                 system = words[1]
             elif line and (system or ">" in line):
                 raise InputError("expected `TYPE NAME`, and under it `P1 -> TYPE NAME P1`")
         except InputError as error:
             raise InputError(f"{name}, line {number}: {error}") from None
+
+
+def _notes(arrow: str) -> Notes:
+    """`-4x-10G->` gives the width, and the speed of one lane. Either may be left out."""
+    width = speed = None
+    for word in filter(None, arrow.removesuffix(">").upper().split("-")):
+        figure = word.removesuffix("G")
+        if word in _WIDTHS:
+            width = _WIDTHS[word]
+        elif named := SPEEDS.get(_GBPS.get(figure, figure)):
+            speed = named
+        else:
+            return Notes(unread_rate=arrow[:40])
+    return Notes(rates=(Rate(width, speed),)) if width or speed else Notes()
 
 
 def _end(system: str, port: str) -> End:
