@@ -7,13 +7,16 @@ from dataclasses import replace
 
 from ibmad.audit.findings import Finding, Located, Place
 from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.panels import Panels, has_panel_end
 from ibmad.fabric.plan import NO_SITE, End, Plan, PlannedCable, Resolver, Site
-from ibmad.fabric.plan_ports import settled
+from ibmad.fabric.plan_ports import cable_key, settled
 from ibmad.fabric.planes import socket_of
 from ibmad.wire.rates import Rate
 
 
 def _cabled(cable: PlannedCable, resolver: Resolver) -> tuple[Port, Port] | None:
+    if has_panel_end(cable):
+        return None
     far = resolver.ports(cable.b)
     return next(((port, port.peer) for port in resolver.ports(cable.a) if port.peer and port.peer in far), None)
 
@@ -29,7 +32,38 @@ def planned_rates(plan: Plan, fabric: Fabric) -> dict[Port, tuple[Rate, ...]]:
         if notes.rates:
             for port in _cabled(cable, resolver) or ():
                 rates.setdefault(port, notes.rates)
+    on_panels = {cable_key(c): (c, notes.rates[0]) for c, notes in plan.notes if notes.rates and has_panel_end(c)}
+    if on_panels:
+        rates |= _rates_on_panels(list(on_panels.values()), Panels(fabric, resolver))
     return rates
+
+
+def _rates_on_panels(cables: list[tuple[PlannedCable, Rate]], panels: Panels) -> dict[Port, tuple[Rate, ...]]:
+    """Parallel cables between two boxes cannot be told apart, so each takes a link that is good enough, if any is."""
+    rates: dict[Port, tuple[Rate, ...]] = {}
+    most_demanding_first = sorted(cables, key=lambda entry: _size(entry[1]), reverse=True)
+    for must_reach in (True, False):
+        left = []
+        for cable, rate in most_demanding_first:
+            free = [port for port in panels.fitting(cable) if port not in rates]
+            if must_reach:
+                free = [port for port in free if _reaches(port.rate, rate)]
+            if free:
+                port = min(free, key=lambda port: _size(port.rate))
+                rates[port] = rates[port.peer or port] = (rate,)
+            else:
+                left.append((cable, rate))
+        most_demanding_first = left
+    return rates
+
+
+def _size(rate: Rate) -> tuple[float, int]:
+    """A lane's data rate, and the lanes. What is not stated is 0."""
+    return rate.speed.data_gbps if rate.speed else 0, rate.width or 0
+
+
+def _reaches(rate: Rate, planned: Rate) -> bool:
+    return all(has >= wanted for has, wanted in zip(_size(rate), _size(planned), strict=True))
 
 
 class Sites:

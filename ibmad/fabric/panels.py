@@ -73,15 +73,18 @@ class Panels:
         return self._ports[end.device]
 
     def match(self, cable: PlannedCable, taken: set[Port]) -> Port | None:
-        """An end of a link that fits the cable, and that is not taken."""
+        return next((port for port in self.fitting(cable) if port not in taken), None)
+
+    def fitting(self, cable: PlannedCable) -> list[Port]:
+        """An end of each link that may be this cable."""
         other, panel = sorted(cable, key=lambda end: isinstance(end, PanelEnd))
         far = self.ports(panel)
         if not isinstance(other, PanelEnd):
-            return next((port for port in self._resolver.ports(other) if port.peer in far and port not in taken), None)
+            return [port for port in self._resolver.ports(other) if port.peer in far]
         pair = other.device, panel.device
         if pair not in self._between:
             self._between[pair] = [port for port in self.ports(other) if port.peer in far]
-        return next((port for port in self._between[pair] if port not in taken), None)
+        return self._between[pair]
 
     def nameless_ports(self) -> set[Port]:
         return {port for chips in self._nameless.values() for chip in chips for port in chip.linked_ports}

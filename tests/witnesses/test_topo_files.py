@@ -63,6 +63,13 @@ def test_a_fabric_fits_the_file_that_it_was_built_from(name):
     assert alarms(built(topo), topo) == []
 
 
+def test_rates_mean_what_they_do_to_ibutils():
+    topo = "MTS3610 big\n" + "".join(f" L1/P{n} -4x-{g}G-> MT25408 h{n} P1\n" for n, g in ((1, 2.5), (2, 5), (3, 10)))
+    fabric = built(topo)
+    theirs = {port.node.name: port.rate for port in fabric.ports() if port.peer and not port.node.is_switch}
+    assert {cable.b.name: notes.rates[0] for cable, notes in parse_plan(topo).notes} == theirs
+
+
 def test_hosts_swapped_between_leaves():
     topo = example("SingleRhino")
     first, second = (re.search(rf"L{leaf}/P1 .* (\S+) P\d", topo)[1] for leaf in (1, 2))
