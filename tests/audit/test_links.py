@@ -4,6 +4,7 @@ import pytest
 
 from ibmad import Rate
 from ibmad.audit import AuditOptions, run_checks
+from ibmad.formats.ibnetdiscover import parse_dump
 from ibmad.wire.port_codes import PhysicalState, PortState
 from tests.support.outside import SMALL, found, shared, with_rate
 from tests.support.world import World, command
@@ -31,6 +32,24 @@ def test_below_most_links_between_such_devices():
     assert "runs at EDR, but most links between such devices run at HDR" in finding["message"]
     world["host4"].device_id = 0x1017
     assert world.json("audit")["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("slow", "severity"),
+    [
+        ([("leaf2", "host4")], "warning"),
+        ([("leaf2", "spine1")], "error"),
+        ([("leaf1", "spine2"), ("leaf2", "spine2")], "info"),
+    ],
+)
+def test_without_models_older_hardware_is_no_error(slow, severity):
+    text = SMALL.read_text()
+    for near, far in slow:
+        text = with_rate(text, near, far, "4xEDR")
+    fabric = parse_dump(text)
+    for node in fabric.nodes:
+        node.device_id = 0
+    assert {finding.severity for finding in run_checks(fabric).findings} == {severity}
 
 
 def test_a_split_port_is_no_fault_unless_both_ends_enable_more():

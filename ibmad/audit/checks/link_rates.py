@@ -32,6 +32,7 @@ UNMATCHED = "which matches no node"
 
 _SETTINGS = "One end enables no more than this: check the ports' settings, and what the cable is rated for."
 _BUILT_SO = "That is right if their cables or adapters are made for no more."
+_OLDER = "The file gives no models: that is right if the switch is an older one."
 _HALF_WIDTH = "That is right for a split port or a half-width adapter, such as HDR100."
 
 
@@ -236,8 +237,15 @@ class _Judge:
                 return _Verdict("info", f"{what}, below others between such devices", _BUILT_SO, of_class=True)
             if value == max(like):
                 return _Verdict("warning", f"{what}, but {reason}", _BUILT_SO, of_class=True)
-        # `ibnetdiscover -p` gives no models, so a link with no namesake may be of older hardware.
-        has_like = name is not None or all(end.node.device_id for end in link)
+        # `ibnetdiscover -p` and iblinkinfo give no models, so a slow link may be of older hardware.
+        has_models = all(end.node.device_id for end in link)
+        has_like = name is not None or has_models
+        if self.aspect is _SPEED and not has_models and not can_do_more:
+            if any(end.node.is_switch and not _has_faster_link(end.node, value) for end in link):
+                return _Verdict(
+                    "info", f"the link runs at {value}, as fast as any of its switch", _OLDER, of_class=True
+                )
+            has_like = link.b.node.is_switch  # both ends have then shown that they can do more
         is_sure = can_do_more or (has_like and not is_half and not is_tie)
         return self._fault("error" if is_sure else "warning", value, best, reason)
 
@@ -259,6 +267,11 @@ def _usual_above(tally: Counter[Any], value: Any) -> Any:
 
 def _is_at_least(link: Link, speed: Any) -> bool:
     return link.rate.speed is not None and link.rate.speed >= speed
+
+
+@shared
+def _has_faster_link(switch: Node, speed: Any) -> bool:
+    return any(port.rate.speed and port.rate.speed > speed for port in switch.ports.values())
 
 
 def _classes(link: Link) -> list[tuple[str, ...]]:
