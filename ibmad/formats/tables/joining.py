@@ -27,7 +27,7 @@ def add_tables(fabric: Fabric, tables: Iterable[ListedTable]) -> None:
     for table in tables:
         by_guid.setdefault(table.guid, []).append(table)
     joining = _Joining(fabric)
-    known = set()
+    known: set[int] = set()
     for switch in fabric.switches:
         known.update((switch.guid, switch.ports[0].guid))
         joining.add(switch, by_guid.get(switch.guid) or by_guid.get(switch.ports[0].guid, []))
