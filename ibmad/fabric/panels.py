@@ -44,8 +44,7 @@ class Panels:
         self._boxes: dict[str, list[Node]] = {}
         for node in fabric.switches:
             if node.has_factory_name or not node.name.strip():
-                self._nameless[node.system_guid].append(node)
-                continue
+                self._nameless[node.system_guid].append(node)  # though its box's name may stand in front
             own = parse_switch_name(node.description)  # a name map may have given it another
             first_word = re.split(r"[\s/:]", node.short_name)[0]
             for name in {first_word, own.box if own else node.short_name}:

@@ -68,8 +68,9 @@ def test_a_director_as_planned_says_what_was_not_checked():
     assert "for 4 cables the box and the peer are right, but the port was not checked" in message
 
 
-def test_chips_that_name_only_their_box():
-    names = NAMES | {"S-a1": "big/leaf1/U1", "S-a2": "big/leaf2/U1", "S-a3": "big spine", "S-b1": "other"}
+@pytest.mark.parametrize("spine", ["big spine", "big MT47396 Infiniscale-III Mellanox Technologies"])
+def test_chips_that_name_only_their_box(spine):
+    names = NAMES | {"S-a1": "big/leaf1/U1", "S-a2": "big/leaf2/U1", "S-a3": spine, "S-b1": "other"}
     assert alarms(dump(INSIDE + HOSTS + TRUNK, names)) == []
 
 
