@@ -1,7 +1,8 @@
-"""Fills in the page's template."""
+"""Joins the template, the data, the styles and the scripts into one page."""
 
 from __future__ import annotations
 
+import json
 import time
 from base64 import b64encode
 from hashlib import sha256
@@ -11,20 +12,30 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from ibmad.audit import Report
-from ibmad.audit.findings import SEVERITIES
-from ibmad.report.layout import MOST_MARKS, Layout
+from ibmad.report.data import document
 from ibmad.text import printable
 from ibmad.version import __version__
 
-MOST_MEMBERS = 2000
+_FIRST = ("page.css", "core.js", "selection.js")
+"""The others build on these, and follow by name."""
 
 
 def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
+def _joined(suffix: str) -> str:
+    others = sorted(entry.name for entry in files(__package__).iterdir() if entry.name not in _FIRST)
+    return "\n".join(_asset(name) for name in (*_FIRST, *others) if name.endswith(suffix))
+
+
 def _visible(value: object) -> object:
     return value if isinstance(value, Markup) or not isinstance(value, str) else printable(value)
+
+
+def _embedded(data: object) -> Markup:
+    """Without a `<`, no name can end the element that holds it."""
+    return Markup(json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))
 
 
 def format_page(report: Report, provenance: str = "") -> str:
@@ -32,17 +43,15 @@ def format_page(report: Report, provenance: str = "") -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, finalize=_visible, trim_blocks=True, lstrip_blocks=True
     )
-    script, taken = _asset("page.js"), report.fabric.time
+    script = f'"use strict";\n{_joined(".js")}\nstart();\n'
+    taken = report.fabric.time
     return environment.from_string(_asset("page.html")).render(
         report=report,
-        layout=Layout(report.fabric, report.findings),
         provenance=provenance,
         taken=time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(taken)) if taken else "",
         version=__version__,
-        severities=SEVERITIES,
-        most_members=MOST_MEMBERS,
-        most_marks=MOST_MARKS,
-        style=Markup(_asset("page.css")),
+        data=_embedded(document(report)),
+        style=Markup(_joined(".css")),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
