@@ -6,8 +6,9 @@ from copy import copy
 from dataclasses import replace
 
 from ibmad.audit.declaration import built_in, names_of
-from ibmad.audit.findings import Finding, Report
+from ibmad.audit.findings import Finding
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.report import Report
 from ibmad.errors import FailureKind
 from ibmad.fabric.backpressure import ranked_loads
 from ibmad.fabric.job import JobPart

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from ibmad.audit.accepted import Outcome, set_apart
 from ibmad.audit.baseline import refuse_unfit_baseline
 from ibmad.audit.declaration import Check, names_of, with_built_in
-from ibmad.audit.findings import SEVERITIES, Finding, NotChecked, Report, cable_of
+from ibmad.audit.findings import SEVERITIES, Finding, NotChecked, cable_of
 from ibmad.audit.job import about_job, narrowed
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.plan_notes import with_sites
+from ibmad.audit.report import Report
 from ibmad.audit.serial_numbers import with_serial_number
 from ibmad.audit.shared_work import Memory, paths_of, remembering
 from ibmad.audit.sharp import sharp_turns_in_doubt
@@ -123,6 +124,7 @@ class Audit:
             unused_acceptances=outcome.unused,
             expired_acceptances=outcome.expired,
             exceeded_acceptances=outcome.exceeded,
+            ber_limits=self.options.ber_limits,
         )
         if isinstance(self.fabric, JobPart):
             return about_job(report, self.fabric, self.options)

@@ -21,10 +21,21 @@ def with_serial_number(finding: Finding) -> Finding:
         return finding
     if any(finding.where == end.node.label for end in ends):
         return finding  # it is about a whole node, and the cable only leads there
-    # Separable modules have a number each, and a check may have named that of the end at fault.
-    for number in (finding.cable_serial_number, *map(module_serial_number, ends)):
-        if number:
-            return replace(finding, where=f"{finding.where} (cable {number})", cable_serial_number=number)
+    number, is_sure = serial_number_of(ends, finding.cable_serial_number)
+    if not number:
+        return finding
+    doubt = "" if is_sure else "probably "
+    return replace(finding, where=f"{finding.where} (cable {doubt}{number})", cable_serial_number=number)
+
+
+def serial_number_of(ends: tuple[Port, ...], named: str | None = None) -> tuple[str, bool]:
+    """The cable's number or nothing, and whether it surely belongs to these ports.
+
+    Separable modules have a number each, and a check may have `named` that of the end at fault.
+    """
+    numbers = [number for number in map(module_serial_number, ends) if number]
+    if numbers:
+        return named or numbers[0], True
     cables = [
         cable
         for port in ends
@@ -32,9 +43,7 @@ def with_serial_number(finding: Finding) -> Finding:
         for cable in port.node.hardware.cables
         if port.number in cable.ports and cable.serial_number
     ]
-    if not cables:
-        return finding
-    cable = max(cables, key=lambda cable: cable.mapping_sure)
-    doubt = "" if cable.mapping_sure else "probably "
-    where = f"{finding.where} (cable {doubt}{cable.serial_number})"
-    return replace(finding, where=where, cable_serial_number=cable.serial_number)
+    cable = max(cables, key=lambda cable: cable.mapping_sure, default=None)
+    if cable is None or named not in (None, cable.serial_number):
+        return named or "", True
+    return cable.serial_number or "", cable.mapping_sure

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ibmad.audit.accepted import cables_of, finding_id, names_of
-from ibmad.audit.findings import Finding, Place, Report
+from ibmad.audit.findings import Finding, Place
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.report import Report
 from ibmad.errors import InputError
 from ibmad.fabric.acceptance import Acceptance
 from ibmad.fabric.model import Port

@@ -20,7 +20,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ibmad.audit.findings import Finding, Place, Report
+from ibmad.audit.findings import Finding, Place
+from ibmad.audit.report import Report
 from ibmad.fabric.model import Fabric, Node, Port
 
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ibmad.audit.comparison import Comparison, Fault, comparison
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, NotChecked, Place, Results, on_cable
+from ibmad.audit.findings import Finding, NamedCable, NotChecked, Place, Results, on_cable
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import rails_in, unread_parts
 from ibmad.fabric.model import Fabric, Port
@@ -155,7 +155,10 @@ def _missing(faults: list[Fault]) -> Iterator[Finding]:
                 what = f"{what}; {listed(disabled, 3)} {'is' if len(disabled) == 1 else 'are'} disabled"
                 alike = "a device is absent behind disabled ports"
                 advice = "Use `ibmad port enable`, or take the device out of the plan."
-            yield Finding("plan-missing", "error", what, where, advice, ports, alike, planned=tuple(cables))
+            each = tuple(NamedCable(a, b, f"{where} is not in the fabric") for a, b in cables)
+            yield Finding(
+                "plan-missing", "error", what, where, advice, ports, alike, planned=tuple(cables), cables=each
+            )
     for fault in faults:
         if fault not in told:
             absent = " and ".join(end.label for end in fault.absent)

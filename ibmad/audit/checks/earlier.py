@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ibmad.audit.comparison import comparison
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, Place, Results, Severity, cable_of
+from ibmad.audit.findings import Finding, NamedCable, Place, Results, Severity, cable_of
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import indexes
 from ibmad.fabric.model import Fabric, Node, Port
@@ -75,4 +75,5 @@ def _lost_link(was: tuple[Port, ...], ends: tuple[Port, ...]) -> Finding:
     what, advice = "the link went down during the audit", "Reseat the cable at both ends, or replace it."
     if not all(end.node.is_switch for end in was):
         severity, advice = "warning", "Unless the host is rebooting or was switched off, check it and its cable."
-    return Finding("link-state", severity, what, " <-> ".join(map(str, was)), advice, ends, what)
+    where, cable = " <-> ".join(map(str, was)), NamedCable(ends[0], ends[1] if len(ends) > 1 else None)
+    return Finding("link-state", severity, what, where, advice, ends, what, cables=(cable,))

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ibmad.audit.comparison import Fault, comparison
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, Measure, Results, cable_of
+from ibmad.audit.findings import Finding, Measure, NamedCable, Results, cable_of
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import rails_in, unread_parts
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.plan import End
 from ibmad.fabric.rails import Device, Misplaced, Short, is_empty, usual_port
 from ibmad.fabric.unread import Unread
 from ibmad.text import counted, listed
@@ -194,8 +195,21 @@ def _lack(hosts: list[Short]) -> Finding:
     advice = "Check the cable, and that the host sees the adapter."
     ports = (*_own_ports(hosts), *places)
     alike = "a host has fewer links than its like"
-    finding = Finding("rail-missing", "warning", what, _names(hosts), advice, ports, alike)
+    cables = tuple(cable for short in hosts for cable in _missing_cables(short))
+    finding = Finding("rail-missing", "warning", what, _names(hosts), advice, ports, alike, cables=cables)
     return finding.measuring(Measure("missing", sum(short.missing for short in hosts)))
+
+
+def _missing_cables(short: Short) -> list[NamedCable]:
+    """Each leads from the host to its empty port, or else its leaf, if there are just as many of those."""
+    host = short.host.host.name
+    what = f"{host} has {counted(len(short.host.ports), 'link')} where like hosts have {short.usual}"
+    far_ends: Sequence[Port | Node | None] = list(_empty_places(short))
+    if len(far_ends) != short.missing:
+        far_ends = list(short.leaves)
+    if len(far_ends) != short.missing:
+        far_ends = [None] * short.missing
+    return [NamedCable(End(host, None), end, what) for end in far_ends]
 
 
 def _device_names(lacking: list[Device], present: tuple[Device, ...]) -> Iterator[str]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, Measure, NotChecked, Results, Severity, on_node
+from ibmad.audit.findings import Finding, Measure, NamedCable, NotChecked, Results, Severity, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import rails_in, shared, unread_parts
 from ibmad.audit.told import told_elsewhere
@@ -98,7 +99,9 @@ def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[Gap]) -> Finding:
         ports += (switch.ports[0],)
     share = "up to a fifth" if 5 * count <= usual else "over a fifth"  # so that the worst stay out of the crowd
     alike = f"a {role} lacks {share} of the uplinks that its like have; `ibmad shape` lists the ports"
-    finding = Finding("shape-missing", _severity(count, usual), what, switch.label, advice, ports, alike)
+    finding = Finding(
+        "shape-missing", _severity(count, usual), what, switch.label, advice, ports, alike, cables=_cables(gaps)
+    )
     return finding.measuring(Measure("missing", count))
 
 
@@ -106,7 +109,11 @@ def _lacks_downlinks(upper: Node, gaps: list[Gap]) -> Finding:
     places = [str(gap.port or gap.switch.label) for gap in gaps]
     what = f"it lacks {counted(len(gaps), 'link')} that its like have, to {listed(places)}"
     finding = on_node("shape-missing", "warning", upper, what, "Check the switch, and these cables.")
-    return finding.measuring(Measure("missing", len(gaps)))
+    return replace(finding, cables=_cables(gaps)).measuring(Measure("missing", len(gaps)))
+
+
+def _cables(gaps: list[Gap]) -> tuple[NamedCable, ...]:
+    return tuple(NamedCable(gap.port or gap.switch, gap.upper, "this uplink is missing") for gap in gaps)
 
 
 def _severity(lost: int, usual: int) -> Severity:

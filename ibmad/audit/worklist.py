@@ -1,0 +1,173 @@
+"""The cabling crew's work list: a row for each cable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ibmad.audit.affected import cables_of, faulty_cables, singles
+from ibmad.audit.findings import SEVERITIES, Finding, NamedCable, Place, cable_of
+from ibmad.audit.report import Report
+from ibmad.audit.serial_numbers import serial_number_of
+from ibmad.fabric.model import Link, Node, Port
+from ibmad.fabric.plan import NO_SITE, End, Site
+from ibmad.text import natural
+
+MENDED_IN_SOFTWARE = frozenset(
+    {
+        "adaptive-routing",
+        "congestion",
+        "counter-saturated",
+        "credit-loop",
+        "duplicate-guid",
+        "duplicate-lid",
+        "lid-unassigned",
+        "mtu",
+        "multicast",
+        "partition",
+        "route-dead-end",
+        "route-imbalance",
+        "route-loop",
+        "subnet-manager",
+    }
+)
+"""These checks may name a cable, but no work on it helps."""
+
+
+class WorkEnd(NamedTuple):
+    """One end of a cable. What is not known is empty."""
+
+    device: str = ""
+    port: str = ""
+    cage: str = ""
+    """What is printed at the port, where that is not its number."""
+    label: str = ""
+    """On this end of the cable, as the plan has it, like the rest."""
+    rack: str = ""
+    unit: str = ""
+    location: str = ""
+
+
+CABLE_COLUMNS = (*(f"{end}_{name}" for end in "ab" for name in WorkEnd._fields), "cable_label", "serial_number")
+COLUMNS = ("severity", "check", *CABLE_COLUMNS, "what", "advice")
+
+
+class WorkItem(NamedTuple):
+    """One cable. Its ends are as planned if it is missing or misplaced, and else as found."""
+
+    a: WorkEnd
+    b: WorkEnd
+    cable_label: str
+    serial_number: str
+    severity: str
+    """The worst of its findings'."""
+    check: str
+    what: str
+    advice: str
+    ports: tuple[Port, ...]
+    """Those of its ends that the fabric has."""
+
+    @property
+    def cable_cells(self) -> tuple[str, ...]:
+        return (*self.a, *self.b, self.cable_label, self.serial_number)
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        """In the order of COLUMNS."""
+        return (self.severity, self.check, *self.cable_cells, self.what, self.advice)
+
+
+def work_list(report: Report) -> list[WorkItem]:
+    """In natural order of the first end's rack, device and port, so that the crew visits each rack once."""
+    cables = faulty_cables(filter(_is_work, singles(report.findings)))
+    return sorted((_item(cable.mentions) for cable in cables), key=_order)
+
+
+def cable_cells(finding: Finding) -> list[str]:
+    """CABLE_COLUMNS for one finding. With several cables, a cell has a value for each, in the same order."""
+    rows = [_item([(finding, cable)]).cable_cells for cable in cables_of(finding)]
+    if not rows:
+        return [""] * len(CABLE_COLUMNS)
+    return ["; ".join(values) if any(values) else "" for values in zip(*rows, strict=True)]
+
+
+def _is_work(finding: Finding) -> bool:
+    if finding.severity == "unknown":
+        return finding.check == "unreachable"  # other checks only ask for another audit
+    return finding.severity != "info" and finding.check not in MENDED_IN_SOFTWARE
+
+
+def _order(item: WorkItem) -> list[object]:
+    a, b = item.a, item.b
+    return [not a.rack, *map(natural, (a.rack, a.device, a.port, a.cage, b.device, b.port))]
+
+
+def _item(mentions: list[tuple[Finding, NamedCable]]) -> WorkItem:
+    # A finding on a port without a link may not know where its cable leads.
+    cable = max((cable for _, cable in mentions), key=lambda cable: cable.b is not None)
+    mentions = sorted(mentions, key=lambda mention: SEVERITIES.index(mention[0].severity))
+    findings = [finding for finding, _ in mentions]
+    ends = [(end, _site(end, findings)) for end in (cable.a, cable.b)]
+    (a, site_a), (b, site_b) = sorted(ends, key=lambda entry: _end_order(entry[0]))
+    ports = tuple(end for end in (a, b) if isinstance(end, Port))
+    problems = [named.what or finding.what for finding, named in mentions]
+    if len(ports) == 2 and ports[0].peer is ports[1] and Link(*ports).is_internal:
+        problems.append("the link is inside one box, and has no cable to pull")
+    return WorkItem(
+        _work_end(a, site_a),
+        _work_end(b, site_b),
+        site_a.cable or site_b.cable,
+        _serial_number(cable, findings),
+        findings[0].severity,
+        _joined(", ", (finding.check for finding in findings)),
+        _joined("; ", problems),
+        _joined(" ", map(_advice, findings)),
+        ports,
+    )
+
+
+def _joined(separator: str, texts: Iterable[str]) -> str:
+    return separator.join(dict.fromkeys(filter(None, texts)))
+
+
+def _advice(finding: Finding) -> str:
+    """Both rows of a swap have its advice, and a crew that follows it twice undoes it."""
+    if finding.advice.startswith("Swap "):
+        return f"{finding.advice} Do it once: it mends both cables."
+    return finding.advice
+
+
+def _end_order(end: Place | Node | None) -> tuple[bool, bool, list[str]]:
+    """A switch that is there comes first, and of two the one whose port is known."""
+    if isinstance(end, Port):
+        return not end.node.is_switch, False, natural(end.node.name)
+    return not (isinstance(end, Node) and end.is_switch), True, []
+
+
+def _site(end: Place | Node | None, findings: list[Finding]) -> Site:
+    for finding in findings:
+        for place, site in finding.sites:
+            if place == end:
+                return site
+            if isinstance(place, Port) and place.node.box is end:
+                return site._replace(label="", cable="")
+    return NO_SITE
+
+
+def _work_end(end: Place | Node | None, site: Site) -> WorkEnd:
+    stated = site.label, site.rack, site.unit, site.location
+    if isinstance(end, Port):
+        return WorkEnd(end.node.label, str(end.number), end.node.labels.get(end.number, ""), *stated)
+    if isinstance(end, End):
+        return WorkEnd(end.label, str(end.number or ""), end.cage, *stated)
+    return WorkEnd(end.label, "", "", *stated) if end else WorkEnd()
+
+
+def _serial_number(cable: NamedCable, findings: list[Finding]) -> str:
+    ports = [end for end in (cable.a, cable.b) if isinstance(end, Port)]
+    if not ports:
+        return ""
+    plugged = next((port for port in ports if port.peer), ports[0])
+    named = next(filter(None, (finding.cable_serial_number for finding in findings)), None)
+    number, is_sure = serial_number_of(cable_of(plugged), named)
+    return number if is_sure else f"probably {number}"
