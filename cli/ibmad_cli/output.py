@@ -65,8 +65,18 @@ def read_input(limit: int) -> bytes:
     return data
 
 
+def joined(lines: Iterable[str], stream: TextIO | None = None) -> str:
+    """Lines for people to read. If the stream, by default standard output, is a terminal, they are made to fit it."""
+    stream = stream or sys.stdout
+    if stream.isatty():
+        from ibmad_cli.terminal import fit, width_of
+
+        lines = fit(lines, width_of(stream))
+    return "\n".join([*lines, ""])
+
+
 def note(text: str) -> None:
-    write_aside(f"ibmad: {printable(text)}\n")
+    write_aside(joined([f"ibmad: {printable(text)}"], sys.stderr))
 
 
 def dotted(heading: str, pairs: Iterable[tuple[str, object]]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from ibmad.connection.opening import files_read, load_names
 from ibmad.fabric.model import Source
 from ibmad.formats.files import STDOUT, check_outputs, descriptor_of
 from ibmad.text import counted, listed, printable
-from ibmad_cli.output import Table, note, status_line, write, write_aside
+from ibmad_cli.output import Table, joined, note, status_line, write, write_aside
 from ibmad_cli.stray_keys import without_stray_keys
 from ibmad_cli.watcher import Watcher, stats_lines
 
@@ -135,7 +135,7 @@ class Session:
         status_line.clear()
         if self.connection:
             if self.settings.stats and not self.settings.json:
-                write_aside("\n".join([*stats_lines(self.connection.stats), ""]))
+                write_aside(joined(stats_lines(self.connection.stats), sys.stderr))
             self.connection.close()
         if self._capture:
             self._capture.close()
@@ -149,8 +149,10 @@ class Session:
 
     def confirm(self, preview: Iterable[str], question: str, *, yes: bool, dry_run: bool) -> bool:
         """Show a change. Returns False for a dry run, and raises if the answer is not yes."""
-        show = write_aside if self.settings.json or self.settings.csv else write
-        shown = show("\n".join([*preview, ""]))
+        if self.settings.json or self.settings.csv:
+            shown = write_aside(joined(preview, sys.stderr))
+        else:
+            shown = write(joined(preview))
         if dry_run or yes:
             return not dry_run
         try:
@@ -193,7 +195,7 @@ class Session:
                 lines += table().lines()
             if self.provenance:
                 lines.append(f"# {self.provenance}")
-            write("\n".join([*lines, ""]))
+            write(joined(lines))
         if list_failures:
             self.tell(failures)
         return UNKNOWN if failures else 0
