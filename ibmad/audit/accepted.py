@@ -18,6 +18,7 @@ from ibmad.fabric.acceptance import SPEED, WIDTH, Acceptance
 from ibmad.fabric.hosts import host_name
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.name_index import NameIndex, is_pattern
+from ibmad.fabric.short_names import shorten
 from ibmad.text import guid_text, loose
 
 _Device = Node | tuple[str, int | None]
@@ -38,10 +39,11 @@ def names_of(device: _Device) -> set[str]:
     """What a line may call it, in lower case."""
     if isinstance(device, Node):
         names = [str(device), device.label, device.description.strip(), device.short_name, guid_text(device.guid)]
+        names.append(f"{device} ({guid_text(device.guid)})")
     else:
         label, guid = device
         names = [label] if guid is None else [label, guid_text(guid)]
-    return {name.casefold() for name in names}
+    return {form.casefold() for name in names for form in (name, shorten(name))}
 
 
 def _names_for_patterns(device: _Device) -> set[str]:
@@ -50,7 +52,7 @@ def _names_for_patterns(device: _Device) -> set[str]:
         names = [device.name, device.description, device.short_name, (host_name(device) or "").partition(".")[0]]
     else:
         names = [device[0], device[0].partition(" ")[0]]
-    return {name.strip().casefold() for name in names if name}
+    return {form.strip().casefold() for name in names if name for form in (name, shorten(name))}
 
 
 def _form(name: str) -> str:
@@ -160,7 +162,8 @@ class _OfCheck:
         self._parts = _Parts(finding.ports for finding in findings)
         self._by_heading: dict[str, set[int]] = {"": set(range(len(findings)))}
         for number, finding in enumerate(findings):
-            self._by_heading.setdefault(finding.where.casefold(), set()).add(number)
+            for heading in (finding.where, shorten(finding.where)):
+                self._by_heading.setdefault(heading.casefold(), set()).add(number)
 
     @cached_property
     def _by_id(self) -> dict[str, set[int]]:

@@ -15,6 +15,7 @@ from math import prod
 from ibmad.errors import InputError
 from ibmad.fabric.hosts import host_name
 from ibmad.fabric.model import Node
+from ibmad.fabric.switch_names import short_form
 from ibmad.text import natural
 
 MOST_NAMES = 100_000
@@ -112,6 +113,7 @@ class NameFilter:
     def matches(self, node: Node) -> bool:
         """By its whole name, its own description, its host's name with or without the domain, or its switch's."""
         names = {node.name, node.description, node.short_name, (host_name(node) or "").partition(".")[0]}
+        names.add(short_form(node.name))
         return any(self.matches_name(name) for name in names if name)
 
     def matches_name(self, name: str) -> bool:

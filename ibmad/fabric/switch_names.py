@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 _PREFIX = "MF0;"
+_XDR_MODELS = "Q3"
 _DIRECTOR_CHIP = r"[LS]\d+/U\d+"
 
 
@@ -34,3 +35,12 @@ def parse_switch_name(description: str) -> SwitchName | None:
     if ":" not in text:
         return SwitchName(text)
     return SwitchName(box or text, model, place)
+
+
+def short_form(description: str) -> str:
+    """`leaf01`, or `core1/L16/U2` where the box has several chips. A name of any other form stays as it is."""
+    name = parse_switch_name(description)
+    if name is None:
+        return description
+    is_only_chip = name.place in ("", "U1") and not name.model.startswith(_XDR_MODELS)
+    return name.box if is_only_chip else f"{name.box}/{name.place}".removesuffix("/")

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.switch_names import short_form
 from ibmad.text import guid_text, is_number, listed, number
 from ibmad.wire.mad import MAX_HOPS, MAX_UNICAST_LID, is_unicast
 from ibmad.wire.smp import MAX_PORT
@@ -137,7 +138,8 @@ class Directory:
             keys |= {("lid", lid) for lid in port.lids}
             keys |= {("exact", name.strip()) for name in names}
             keys |= {("loose", name.strip().casefold()) for name in names}
-            for key in keys | {("short", node.short_name.casefold())}:
+            keys |= {("short", name.casefold()) for name in (node.short_name, short_form(node.name))}
+            for key in keys:
                 self._index.setdefault(key, []).append(port)
 
     def holders(self, target: Target) -> list[Port]:
