@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 _HOMES = {
     "ibmad.audit": "AuditOptions Finding NotChecked Report Severity run_checks Audit check shared",
     "ibmad.audit.cable_report": "Cable CableEnd CableReport",
+    "ibmad.audit.worklist": "WorkItem work_list",
     "ibmad.audit.cables": "cables_of",
     "ibmad.audit.findings": "Measure on_cable on_node",
     "ibmad.audit.outline": "Outline outline_of",
@@ -102,6 +103,8 @@ if TYPE_CHECKING:
     from ibmad.audit.findings import on_node as on_node
     from ibmad.audit.outline import Outline as Outline
     from ibmad.audit.outline import outline_of as outline_of
+    from ibmad.audit.worklist import WorkItem as WorkItem
+    from ibmad.audit.worklist import work_list as work_list
     from ibmad.baseboard.change import VpdChange as VpdChange
     from ibmad.baseboard.vpd import Vpd as Vpd
     from ibmad.connection import Connection as Connection

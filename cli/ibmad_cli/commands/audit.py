@@ -80,6 +80,7 @@ class _AuditCommand(Command):
 @facet_options
 @click.option("--growth-thresholds", type=FILE, metavar="FILE", help="The growth that passes.  [default: none]")
 @click.option("--html", type=OUTPUT, metavar="FILE", help="Also write the report as a page, with a map.")
+@click.option("--worklist", type=OUTPUT, metavar="FILE", help="Also write the crew's work list as CSV, a row a cable.")
 @click.option(
     "--write-accept", type=OUTPUT, metavar="FILE", help="Add today's findings to FILE, as lines for --accept."
 )
@@ -91,6 +92,7 @@ def audit(
     interval: float | None,
     asked: list[Facet[Any]],
     html: str | None,
+    worklist: str | None,
     write_accept: str | None,
     hosts: list[str] | None,
     **standards: Any,
@@ -114,16 +116,15 @@ def audit(
     else:
         raise InputError("a file's counters do not move: give an earlier snapshot as --baseline, not --interval")
     unwritten = _write_page(report, html, session.provenance) if html else []
+    if worklist:
+        unwritten += _write_work_list(report, worklist)
     if write_accept:
         unwritten += _write_accepted(report, write_accept, options)
     session.report(
         report.fabric.failures + unwritten,
         json=report.to_json,
         text=lambda: _lines(report),
-        table=lambda: Table(
-            ("severity", "check", "where", "what", "advice"),
-            [(m.severity, m.check, m.where, m.what, m.instructions) for f in report.findings for m in f.members or [f]],
-        ),
+        table=lambda: _table(report),
         list_failures=False,
     )
     for failure in unwritten:
@@ -165,11 +166,28 @@ def audit_options(
 
 
 def _write_page(report: Report, path: str, provenance: str) -> list[Failure]:
-    """A page that cannot be written must not cost the findings."""
     from ibmad.report.page import format_page
 
+    return _write(path, format_page(report, provenance))
+
+
+def _write_work_list(report: Report, path: str) -> list[Failure]:
+    """The byte order mark tells spreadsheets that it is UTF-8."""
+    from ibmad.report.work_csv import format_work_list
+
+    return _write(path, "\N{BYTE ORDER MARK}" + format_work_list(report))
+
+
+def _table(report: Report) -> Table:
+    from ibmad.report.work_csv import FINDING_COLUMNS, finding_rows
+
+    return Table(FINDING_COLUMNS, finding_rows(report))
+
+
+def _write(path: str, text: str) -> list[Failure]:
+    """A file that cannot be written must not cost the findings."""
     try:
-        write_atomically(path, format_page(report, provenance).encode(errors="backslashreplace"))
+        write_atomically(path, text.encode(errors="backslashreplace"))
     except FileError as error:
         return [Failure(error.kind, "", "", str(error))]
     return []

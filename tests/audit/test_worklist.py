@@ -1,0 +1,111 @@
+"""The true counts of cables, and the crew's work list."""
+
+import csv
+import io
+from pathlib import Path
+
+import pytest
+
+import ibmad
+from ibmad.audit import AuditOptions, Finding, Report
+from ibmad.audit.findings import on_cable
+from ibmad.audit.worklist import COLUMNS, work_list
+from ibmad.formats.spreadsheet import as_text
+from tests.support.clusters import two_tier
+from tests.support.world import World
+
+
+@pytest.fixture
+def world():
+    return World(two_tier(leaves=12, spines=6, hosts=2).text())
+
+
+def swap(one, other):
+    a, b = one.peer, other.peer
+    one.peer, b.peer, other.peer, a.peer = b, one, a, other
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def listed(world, *args):
+    world.run("audit", "--worklist", "work.csv", *args)
+    return rows(Path("work.csv").read_text("utf-8-sig"))
+
+
+def test_missing_uplinks_are_one_finding_and_a_row_each(world):
+    for number in (3, 4):
+        world.network.unplug(world["leaf03"].ports[number])
+    document = world.json("audit", status=1)
+    assert document["counts"] == {"error": 0, "unknown": 0, "warning": 1, "info": 0, "accepted": 0}
+    assert document["affected"]["warning"] == {"cables": 2, "nodes": 0}
+    assert world.run("audit").out.startswith("WARNING: 1 warning (2 cables) in ")
+    work = listed(world)
+    assert [row["a_port"] for row in work] == ["3", "4"]
+    assert "spine01" in work[0]["b_device"] and "spine02" in work[1]["b_device"]
+    [row] = rows(world.run("audit", "--csv").out)
+    assert list(row)[:5] == ["severity", "check", "where", "what", "advice"]
+    assert set(row) == {"where", *COLUMNS}
+    assert row["a_port"] == "3; 4"
+
+
+def test_a_swap_is_two_rows_and_is_done_once(world):
+    Path("plan.csv").write_text(world.run("plan").out)
+    swap(world["leaf02"].ports[1], world["leaf10"].ports[1])
+    work = listed(world, "--plan", "plan.csv")
+    assert len(work) == 2
+    assert all(row["advice"].endswith("Do it once: it mends both cables.") for row in work)
+
+
+def test_findings_on_one_cable_merge_and_software_faults_stay_out(world):
+    fabric = world.ib.sweep()
+    port, other = fabric.switches[0].linked_ports[:2]
+    findings = [
+        on_cable("port-errors", "warning", port.peer, "errors", "Clean it."),
+        on_cable("link-width", "error", port, "narrow", "Reseat it."),
+        on_cable("route-imbalance", "warning", other, "busy", "Route again."),
+        Finding("firmware", "warning", "old", port.node.label, "Update it.", (port.node.ports[0],)),
+    ]
+    report = Report(fabric, findings)
+    [item] = work_list(report)
+    assert (item.severity, item.what, item.advice) == ("error", "narrow; errors", "Reseat it. Clean it.")
+    assert report.summary.startswith("1 error (1 cable), 3 warnings (2 cables, 1 node) in ")
+
+
+def test_racks_and_labels_have_columns_and_the_order_is_natural(world):
+    fabric = world.ib.sweep()
+    lines = ["Source Device,Source Port,Source Rack,Source Label,Destination Device,Destination Port,Destination Rack"]
+    for link in fabric.links():
+        if not link.b.node.is_switch:
+            rack = 13 - int(link.a.node.short_name[4:])
+            lines.append(f"{link.a.node.short_name},{link.a.number},R{rack},1-{link.a.number},{link.b.node.name},1,H")
+            if link.a.number == 2:
+                world.network.unplug(world[link.a.node.short_name].ports[2])
+    Path("plan.csv").write_text("\n".join(lines))
+    work = listed(world, "--plan", "plan.csv", "--skip", "plan-extra")
+    assert [row["a_rack"] for row in work] == [f"R{number}" for number in range(1, 13)]
+    assert {(row["a_port"], row["a_label"], row["b_rack"]) for row in work} == {("2", "'1-2", "H")}
+
+
+def test_the_serial_number_is_on_the_row(world):
+    port = world["leaf02"].ports[1]
+    port.phy.raw_ber, port.phy.serial_number = 5e-4, "MT2301X00042"
+    [row] = listed(world, "--phy")
+    assert row["serial_number"] == "MT2301X00042"
+
+
+def test_a_script_gets_the_same_rows(world):
+    world.network.unplug(world["leaf03"].ports[3])
+    [item] = ibmad.work_list(world.ib.audit(AuditOptions()))
+    assert [list(item.cells)] == [list(row.values()) for row in listed(world)]
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "@a", "1/17/2", "1-2", "007", "12E3", "3:10", "MAR-1", "1234567890123456"])
+def test_what_a_spreadsheet_would_change_is_marked_as_text(cell):
+    assert as_text(cell) == f"'{cell}"
+
+
+@pytest.mark.parametrize("cell", ["", "0", "17", "leaf-1", "0x0002c90300001234", "3; 4", "12A", "marten1"])
+def test_other_cells_are_left(cell):
+    assert as_text(cell) == cell
