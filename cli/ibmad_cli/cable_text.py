@@ -211,12 +211,13 @@ def in_a_table(report: CableReport) -> Iterator[str]:
         far = _short(others[0]) if others else None
         period = duration(ber.seconds) if ber and ber.seconds else None
         rows.append([cable.verdict.severity, _short(worse), far, *(rate_text(ber, kind) for kind in KINDS), period])
-    header, *lines = Table(("verdict", "receiver", "far end", "raw", "effect.", "symbol", "over"), rows).lines()
-    yield header
-    for cable, line in zip(report.cables, lines, strict=True):
-        yield line
+    lines = Table(("verdict", "receiver", "far end", "raw", "effect.", "symbol", "over"), rows).lines()
+    yield next(lines)
+    for cable in report.cables:
+        yield next(lines)
         if cable.verdict.severity not in ("ok", "info") or not cable.ends[0].port.is_linked:
             yield from paragraph(f"{cable.verdict.what}. {cable.verdict.advice}".strip(), "    ")
+    yield from lines
 
 
 def _badness(end: CableEnd) -> list[float]:

@@ -91,8 +91,14 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
 
-    def lines(self) -> Iterator[str]:
-        """Columns of numbers are set to the right."""
+    def lines(self, stream: TextIO | None = None) -> Iterator[str]:
+        """Columns of numbers are set to the right. If the stream is a terminal, the table is made to fit it."""
+        stream = stream or sys.stdout
+        if stream.isatty():
+            from ibmad_cli.fitted_table import fitted_lines
+            from ibmad_cli.terminal import width_of
+
+            return fitted_lines(self.header, self.rows, width_of(stream))
         columns = []
         for title, *cells in zip(self.header, *self.rows, strict=True):
             texts = [str(title), *("-" if cell is None else printable(str(cell)) for cell in cells)]

@@ -9,6 +9,7 @@ import termios
 import time
 import tty
 from contextlib import ExitStack
+from functools import lru_cache
 from itertools import compress
 from typing import Literal, NamedTuple, Self
 
@@ -19,12 +20,14 @@ from rich.text import Text
 
 from ibmad.fabric.plan import End
 from ibmad.fabric.quality_limits import ber_text
-from ibmad.fabric.switch_names import parse_switch_name
+from ibmad.fabric.switch_names import short_form
 from ibmad.text import counted, duration, printable, scaled
 from ibmad.watch.cables import ORDERS, CableRates, cable_rates, ranked
 from ibmad.watch.monitor import Sample
 from ibmad.wire.perf import COUNTER_LABELS
 from ibmad_cli.session import Session
+from ibmad_cli.shortening import shortened, without_middle
+from ibmad_cli.terminal import cells as width_in_cells
 
 WIDE = 130
 _ESCAPE = "\x1b"
@@ -75,6 +78,7 @@ class Screen:
         self._live = Live(console=self._console, screen=True, auto_refresh=False)
         self._sample: Sample | None = None
         self._cables: list[CableRates] = []
+        self._names: frozenset[str] = frozenset()
         self._keyboard = [sys.stdin.fileno()] if sys.stdin.isatty() else []
         self._size = self._console.size
         self._stack = ExitStack()
@@ -95,6 +99,7 @@ class Screen:
 
     def show(self, sample: Sample) -> None:
         self._sample, self._cables = sample, cable_rates(sample)
+        self._names = frozenset(_name(end) for cable in self._cables for end in cable.history.ends)
         self._draw()
 
     def wait(self, seconds: float) -> None:
@@ -185,7 +190,8 @@ class Screen:
         kept = [not self._phy or column not in (_BAR if wide else _TRAFFIC) for column in columns]
         columns = (*compress(columns, kept), *(_QUALITY if self._phy else ()))
         room = self._size.width - sum(column.width + gap for column in columns) - 2
-        longest = max((len(_end(end, 999)) for cable in cables for end in cable.history.ends), default=0)
+        ends = [end for cable in cables for end in cable.history.ends]
+        longest = max((width_in_cells(f"{_name(end)}:{end.number}") for end in ends), default=0)
         name_width = min((room - room_for_notes) // 2, max(longest, 12))
         name_width = max(name_width, 8)
         table = Table(box=None, padding=(0, gap, 0, 0), pad_edge=False, header_style="bold")
@@ -195,7 +201,7 @@ class Screen:
         if wide:
             table.add_column("Notes", no_wrap=True, max_width=max(room - 2 * name_width - 4, 5))
         for cable in cables:
-            names = [Text(_end(end, name_width)) for end in cable.history.ends]
+            names = [Text(self._end(end, name_width)) for end in cable.history.ends]
             cells = list(compress(_cells(cable, wide), kept))
             if self._phy:
                 cells += _quality_cells(cable)
@@ -203,6 +209,13 @@ class Screen:
                 cells.append(_notes(cable))
             table.add_row(*names, *cells)
         return table
+
+    def _end(self, end: End, width: int) -> str:
+        """The port's number is never cut off."""
+        name, port = _name(end), f":{end.number}"
+        if width_in_cells(name + port) > width:
+            name = _names_within(self._names, width - len(port))[name]
+        return name + port
 
 
 def _marked(text: str, style: str, *, when: object) -> Text:
@@ -213,17 +226,14 @@ def _line(text: str, style: str = "") -> Text:
     return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
 
 
-def _end(end: End, width: int) -> str:
-    """The port's number is never cut off."""
-    name, port = printable(end.name), f":{end.number}"
-    if switch_name := parse_switch_name(name):
-        name = switch_name.box
-        if switch_name.chip:
-            name += f"/{switch_name.chip}"
-    room = width - len(port)
-    if len(name) > room:
-        name = name[: room - 1] + "…"
-    return name + port
+@lru_cache(maxsize=4)
+def _names_within(names: frozenset[str], width: int) -> dict[str, str]:
+    """All the fabric's names are compared, not only those in view."""
+    return {name: without_middle(short, width) for name, short in shortened(names, width).items()}
+
+
+def _name(end: End) -> str:
+    return printable(short_form(end.name))
 
 
 def _cells(cable: CableRates, wide: bool) -> list[Text]:

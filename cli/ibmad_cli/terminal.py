@@ -22,7 +22,7 @@ _COLOURS = {
     "not checked": "magenta",
 }
 _SEVERITY = re.compile(rf"^(?:{'|'.join(_COLOURS)})(?=:|  | [a-z]+-|$)", re.IGNORECASE)
-_LABEL = re.compile(r"\w+:\.+|(?:warning|unknown) +| *\S.{0,22}?  +(?=\S)| *[\w ]{1,12}: (?=\S)| +")
+_LABEL = re.compile(r"\w+:\.+|(?:error|warning|info|unknown) +| *\S.{0,22}?  +(?=\S)| *[\w ]{1,12}: (?=\S)| +")
 """What a line's further lines hang under: a dotted label, a first column, `label: ` or an indent."""
 _WORD = re.compile(r"( *)((?:(?:ports?|LID|plane|cage) (?=\d))?[^ ]+(?: (?:HCA-|mlx\d_)\d[^ ]*)?)")
 """`port 3` and `node01 mlx5_0` count as one word."""

@@ -54,7 +54,7 @@ def _state_lines(connection: Connection) -> Iterator[str]:
     yield f"{counted(len(flying), 'request')} in flight"
     if flying:
         rows = [[_target(r.target), r.attribute, round(r.age * 1000), r.attempt] for r in flying]
-        yield from Table(("target", "attribute", "age_ms", "attempt"), rows).lines()
+        yield from Table(("target", "attribute", "age_ms", "attempt"), rows).lines(sys.stderr)
 
 
 def _target(address: Address) -> str:
@@ -70,7 +70,7 @@ def stats_lines(stats: Stats) -> Iterator[str]:
         ]
         for name, counts in stats.classes.items()
     ]
-    yield from Table(("class", *ClassStats.COUNTS, "least_ms", "mean_ms", "greatest_ms"), rows).lines()
+    yield from Table(("class", *ClassStats.COUNTS, "least_ms", "mean_ms", "greatest_ms"), rows).lines(sys.stderr)
     yield f"most in flight: {stats.peak['smp']} SMPs, {stats.peak['gmp']} other MADs"
     for seconds, address in stats.slowest:
         yield f"slowest: {seconds * 1000:.2f} ms at {_target(address)}"

@@ -15,7 +15,7 @@ from ibmad.text import printable
 from ibmad.watch.event import Event
 from ibmad.watch.events import SLICE, EventFeed
 from ibmad_cli.options import SECONDS, Command
-from ibmad_cli.output import note, write
+from ibmad_cli.output import joined, note, write
 from ibmad_cli.pace import collect_as_usual, stop_on_sigterm
 from ibmad_cli.session import UNKNOWN, Session
 
@@ -46,7 +46,7 @@ def events(session: Session, count: int | None, duration: float | None, poll: fl
             if session.settings.json:
                 is_read = session.print_json(event.to_json(), feed.failures, one_line=True)
             else:
-                is_read = write(_line(event))
+                is_read = write(joined([_line(event)]))
             if not is_read:
                 break
     return UNKNOWN if feed.failures else 0
@@ -72,4 +72,4 @@ def _followed(session: Session, feed: EventFeed) -> Iterator[Event]:
 
 def _line(event: Event) -> str:
     when = datetime.fromtimestamp(event.time).astimezone().isoformat(" ", "milliseconds")
-    return f"{when}  {event.kind:<14}  {printable(event.message)}\n"
+    return f"{when}  {event.kind:<14}  {printable(event.message)}"

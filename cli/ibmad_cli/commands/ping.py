@@ -10,7 +10,7 @@ import click
 from ibmad import Ping, Pings, printable
 from ibmad.text import guid_text
 from ibmad_cli.options import NUMBER, SECONDS, Command
-from ibmad_cli.output import Table, write
+from ibmad_cli.output import Table, joined, write
 from ibmad_cli.session import Session
 
 _COLUMNS = ["name", "guid", "lid", "attribute", "sent", "lost", "min_ms", "mean_ms", "max_ms"]
@@ -73,7 +73,7 @@ def ping(session: Session, target: str, count: int, interval: float, smp: bool) 
         nonlocal so_far
         so_far = result
         if not (session.settings.json or session.settings.csv):
-            write("".join(_last_probe(each) + "\n" for each in result.pings))
+            write(joined(map(_last_probe, result.pings)))
 
     node, ib = session.target(target), session.connect(progress=False)
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import sys
 from contextlib import suppress
 
 import click
@@ -52,6 +53,7 @@ def serve(session: Session, file: str | None, name: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         size = counted(len(network.nodes), "node")
-        write(printable(f"Simulated fabric of {size} ready. Run: IBSIM_SOCKNAME={name} ibsim-run PROGRAM") + "\n")
+        gap = "\n  " if sys.stdout.isatty() else " "  # the command gets a line of its own, to be copied
+        write(f"Simulated fabric of {size} ready. Run:{gap}IBSIM_SOCKNAME={printable(name)} ibsim-run PROGRAM\n")
         server.serve_forever()
     return 0
