@@ -19,7 +19,7 @@ _REMARKS = ("errors", "new_errors", "errors_at_out", "errors_at_in", "alarms", "
 """Free text, of which most rows have none."""
 _SPARE = ("vendor_id", "device_id", "port_guid", "b_guid", "a_guid", "guid")
 _LESSER = (
-    *("link_layer", "b_lid", "a_lid", "lid", "act_count"),
+    *("link_layer", "b_lid", "a_lid", "lid", "act_count", "over"),
     *("revision", "psid", "days_up", "tx_dbm", "vendor", "metres", "part_number"),
 )
 """These two list the columns that may be hidden, the least useful first."""

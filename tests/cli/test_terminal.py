@@ -62,7 +62,7 @@ ON_THE_DEMO = [
     "cc SwitchCongestionSetting leaf01",
     "dm IOControllerProfile store01",
     "events --count 1",
-    "trace node03 node11 --interval 0.01",
+    "trace node03 node11 --interval 0.1",
 ]
 
 
@@ -119,7 +119,7 @@ def test_no_line_of_help_passes_the_width(command, shown):
     assert [line for line in shown(command, "--help").splitlines() if len(line) > 80] == []
 
 
-@pytest.mark.parametrize("command", ["links", "top --count 1 --interval 0.01"])
+@pytest.mark.parametrize("command", ["links", "top --count 1 --interval 0.1"])
 def test_a_real_terminal_is_asked_for_its_width(command, long_names):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 72 if command == "links" else 80))
