@@ -6,25 +6,40 @@ A node's id is its place in `fabric.nodes`, a cable's its place in `fabric.links
     nodes     name    as it calls itself, or its GUID       label   the short form, for people
               guid    16 hex digits                         kind    switch, host, router or other
               box     the chip that stands for its XDR switch; else its own id
+              portLabels    a place in `portLabels`, whose entries give what is printed on the box, by port number
     cables    a, b    the nodes at its ends; where only one is a switch, that is `a`
               aPort, bPort    port numbers                  rate, state    places in `words`
               internal        1 inside a box, where there is no cable to pull
+    endpoints node, lid, lidCount, and the port's guid where that is not the node's
+    ports     node, number, and `facts`: columns of places in `words`, such as errors, raw, serial and state.
+              It has a row only for a port that has no cable, or of which more is known than its cable tells.
+    hardware  by node id, whichever are known of model, serial, firmware, and a description that a name map hides
+    units     hosts and boxes of several nodes: kind, key, title, nodes, and their names within it as `parts`
+    loads     a job's ranking: from and to as [node, port], cable, wait, share, paths
     words     texts that many entries share
     findings  check, severity, what, where, advice, and the ids of the `nodes` and `cables` that it is about.
-              A group has `members` in place of those two, and each member its `group`. Some are `accepted`.
-    listed    the ids of the findings that stand and are in no group, worst first
+              `ends` are its ports without a cable, as [node, port].
+              A group has `members` in place of those, and each member its `group`. Some are `accepted`.
+    listed    the ids of the findings that stand and are in no group, worst first; `accepted` has the others
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
-from ibmad.audit.findings import Finding, Place
+from ibmad.audit.affected import cables_of
+from ibmad.audit.findings import Finding
 from ibmad.audit.report import Report
+from ibmad.fabric import facets
+from ibmad.fabric.load import Load
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.short_names import ShortNames
+from ibmad.report.ports import endpoints_table, ports_table
+from ibmad.report.units import Unit, units_of
+from ibmad.text import scaled
 
 Json = dict[str, Any]
+PortLabels = tuple[tuple[int, str], ...]
 
 
 class Ids:
@@ -32,6 +47,7 @@ class Ids:
 
     def __init__(self, fabric: Fabric) -> None:
         self.links = fabric.links()
+        self.short = ShortNames(fabric.nodes)
         self.node = {node: number for number, node in enumerate(fabric.nodes)}
         self.cable: dict[Port, int] = {}
         """By either end, on any plane."""
@@ -49,16 +65,26 @@ class Ids:
 
 
 def document(report: Report) -> Json:
-    ids = Ids(report.fabric)
+    fabric = report.fabric
+    ids = Ids(fabric)
     findings: list[Json] = []
     listed = [_add_finding(findings, finding, ids) for finding in report.findings]
-    for finding in report.accepted:
-        _add_finding(findings, finding, ids, accepted=True)
+    accepted = [_add_finding(findings, finding, ids, accepted=True) for finding in report.accepted]
+    port_labels: dict[PortLabels, int] = {}
     data = {
-        "nodes": _nodes(report.fabric.nodes, ids),
+        "nodes": _nodes(fabric.nodes, ids, port_labels),
+        "portLabels": [dict(labels) for labels in port_labels],
+        "endpoints": endpoints_table(fabric, ids),
+        "ports": ports_table(fabric, ids),
+        "hardware": {ids.node[node]: known for node in fabric.nodes if (known := _hardware(node))},
+        "units": [_unit(unit, ids) for unit in units_of(fabric)],
+        "loads": [_load(load, ids) for load in report.loads],
+        "complete": report.complete,
+        "hasCounters": facets.COUNTERS in fabric.read,
         "cables": _cables(ids),
         "findings": findings,
         "listed": listed,
+        "accepted": accepted,
     }
     return data | {"words": ids.words}
 
@@ -69,13 +95,43 @@ def _kind(node: Node) -> str:
     return node.kind if node.kind in ("switch", "router") else "other"
 
 
-def _nodes(nodes: list[Node], ids: Ids) -> Json:
+def _nodes(nodes: list[Node], ids: Ids, port_labels: dict[PortLabels, int]) -> Json:
+    """Adds to `port_labels`, which switches of one model share."""
     return {
         "name": [node.name.strip() or str(node) for node in nodes],
-        "label": [node.label for node in nodes],
+        "label": [ids.short(node.label) for node in nodes],
         "guid": [f"{node.guid:016x}" for node in nodes],
         "kind": [_kind(node) for node in nodes],
         "box": [ids.node.get(node.box, ids.node[node]) for node in nodes],
+        "portLabels": [port_labels.setdefault(tuple(node.labels.items()), len(port_labels)) for node in nodes],
+    }
+
+
+def _hardware(node: Node) -> Json:
+    known: Json = {"description": node.description} if node.alias else {}
+    if hardware := node.hardware:
+        known["model"] = hardware.part_number or hardware.product_name
+        known["serial"] = hardware.serial_number
+        known["firmware"] = hardware.firmware
+    return {name: text for name, text in known.items() if text}
+
+
+def _unit(unit: Unit, ids: Ids) -> Json:
+    return unit._asdict() | {"nodes": [ids.node[node] for node in unit.parts], "parts": list(unit.parts.values())}
+
+
+def _end(port: Port | None, ids: Ids) -> tuple[int, int] | None:
+    return (ids.node[port.node], port.number) if port and port.node in ids.node else None
+
+
+def _load(load: Load, ids: Ids) -> Json:
+    return {
+        "from": _end(load.port, ids),
+        "to": _end(load.port.peer, ids),
+        "cable": ids.cable.get(load.port),
+        "wait": scaled(load.wait),
+        "share": load.share,
+        "paths": load.paths,
     }
 
 
@@ -101,9 +157,9 @@ def _add_finding(findings: list[Json], finding: Finding, ids: Ids, **more: objec
     entry: Json = {
         "check": finding.check,
         "severity": finding.severity,
-        "what": finding.what,
-        "where": finding.where,
-        "advice": finding.instructions,
+        "what": ids.short(finding.what),
+        "where": ids.short(finding.where),
+        "advice": ids.short(finding.instructions),
         **more,
     }
     findings.append(entry)
@@ -111,13 +167,20 @@ def _add_finding(findings: list[Json], finding: Finding, ids: Ids, **more: objec
         inherited = more | {"group": number}
         entry["members"] = [_add_finding(findings, member, ids, **inherited) for member in finding.members]
     else:
-        entry |= _subjects(finding.ports, ids)
+        entry |= _subjects(finding, ids)
     return number
 
 
-def _subjects(places: Iterable[Place], ids: Ids) -> Json:
-    """A finding is about a cable if it has both its ends."""
+def _subjects(finding: Finding, ids: Ids) -> Json:
+    """Those that are in the fabric. A finding is about a cable if it names both its ends."""
+    named = [end for cable in cables_of(finding) for end in (cable.a, cable.b)]
+    places = (*finding.ports, *named)
     ports = dict.fromkeys(place for place in places if isinstance(place, Port) and place.node in ids.node)
-    nodes = [ids.node[port.node] for port in ports]
-    cables = [ids.cable[port] for port in ports if port.peer in ports and port in ids.cable]
-    return {"nodes": list(dict.fromkeys(nodes)), "cables": list(dict.fromkeys(cables))}
+    nodes = [port.node for port in ports] + [end for end in named if isinstance(end, Node) and end in ids.node]
+    subjects: Json = {
+        "nodes": [ids.node[node] for node in dict.fromkeys(nodes)],
+        "cables": list(dict.fromkeys(ids.cable[port] for port in ports if port.peer in ports and port in ids.cable)),
+    }
+    if ends := [_end(port, ids) for port in ports if port.number and not port.peer]:
+        subjects["ends"] = ends
+    return subjects

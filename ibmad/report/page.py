@@ -12,11 +12,12 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from ibmad.audit import Report
+from ibmad.fabric.short_names import ShortNames
 from ibmad.report.data import document
 from ibmad.text import printable
 from ibmad.version import __version__
 
-_FIRST = ("page.css", "core.js", "selection.js")
+_FIRST = ("page.css", "core.js", "selection.js", "parts.js")
 """The others build on these, and follow by name."""
 
 
@@ -47,6 +48,8 @@ def format_page(report: Report, provenance: str = "") -> str:
     taken = report.fabric.time
     return environment.from_string(_asset("page.html")).render(
         report=report,
+        severities=[severity for severity, count in report.counts.items() if count],
+        short=ShortNames(report.fabric.nodes),
         provenance=provenance,
         taken=time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(taken)) if taken else "",
         version=__version__,

@@ -44,19 +44,29 @@ const KINDS = {
   group: { write: String, read: (key) => (groups.has(key) ? key : undefined) },
 };
 
-// A new selection drops the filters, which could hide its findings.
+const FILTERS = ["filter", "severity"];
+
 function hrefOf(kind, id) {
   return `#${new URLSearchParams(kind ? { [kind]: KINDS[kind].write(id) } : {})}`;
 }
 
-// select("node", 7), or select() for nothing.
-function select(kind, id) {
-  const href = hrefOf(kind, id);
-  if (href !== (location.hash || "#")) history.pushState(null, "", href);
-  readUrl();
+// select("node", 7), or select() for nothing. A new selection drops the filters, which could hide its findings.
+function select(kind, id, { keepFilters = !kind } = {}) {
+  const dropped = [...Object.keys(KINDS), ...(keepFilters ? [] : FILTERS)];
+  const changes = Object.fromEntries(dropped.map((name) => [name, ""]));
+  if (kind) changes[kind] = KINDS[kind].write(id);
+  changeSettings(changes);
 }
 
-const linkTo = (kind, id, ...children) => el("a", { href: hrefOf(kind, id) }, children);
+function linkAttributes(kind, id, options) {
+  function onclick(event) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    select(kind, id, options);
+  }
+  return { href: hrefOf(kind, id), onclick };
+}
+const linkTo = (kind, id, ...children) => el("a", linkAttributes(kind, id), children);
 
 // An empty value removes a setting. What is typed replaces the last step, so that Back skips the keystrokes.
 function changeSettings(changes, { replace = false } = {}) {
@@ -65,6 +75,8 @@ function changeSettings(changes, { replace = false } = {}) {
     if (value) changed.set(name, value);
     else changed.delete(name);
   }
+  changed.sort();
+  if (String(changed) === String(settings)) return;
   history[replace ? "replaceState" : "pushState"](null, "", `#${changed}`);
   readUrl();
 }
