@@ -34,6 +34,7 @@ from ibmad.fabric import facets
 from ibmad.fabric.load import Load
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.short_names import ShortNames
+from ibmad.report.folds import map_of
 from ibmad.report.ports import endpoints_table, ports_table
 from ibmad.report.units import Unit, units_of
 from ibmad.text import scaled
@@ -84,6 +85,7 @@ def document(report: Report) -> Json:
         "cables": _cables(ids),
         "findings": findings,
         "listed": listed,
+        "map": map_of(report, ids),
         "accepted": accepted,
     }
     return data | {"words": ids.words}
