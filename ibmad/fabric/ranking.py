@@ -21,6 +21,9 @@ _MOST_HOPS = 4
 _LINKS_PER_HOST = 4
 """A switch with so many links to switches for each of its hosts may be a root."""
 
+_FEWEST_BELOW, _SHARE_BELOW = 8, 0.2
+"""So many switches without hosts below the leaves are a design, and not spines that have lost their way up."""
+
 Ranks = dict[Node, int]
 """Each switch's tier. Leaves are 0."""
 
@@ -56,6 +59,8 @@ def ranks_unaided(graph: Graph) -> Ranks | None:
     for roots in _likely_roots(graph):
         depths = _depths(graph, roots)
         leaf_depth, level = _leaf_depth(graph, depths)
+        if _has_a_tier_below(graph, depths, leaf_depth):
+            return None
         if level > most_level:
             ranks = _ranks(graph, depths, leaf_depth)
             if _is_tree(graph, ranks):
@@ -127,6 +132,12 @@ def _leaf_depth(graph: Graph, depths: dict[Node, int]) -> tuple[int, int]:
     for switch, count in graph.hosts.items():
         adapters[depths.get(switch, 0)] += count
     return max(adapters.items(), key=lambda entry: entry[::-1], default=(0, 0))
+
+
+def _has_a_tier_below(graph: Graph, depths: dict[Node, int], leaf_depth: int) -> bool:
+    """As where directors are the leaves: their own spines hang below the chips that hold both hosts and uplinks."""
+    below = [switch for switch, depth in depths.items() if depth > leaf_depth and switch not in graph.hosts]
+    return len(below) >= max(_FEWEST_BELOW, _SHARE_BELOW * len(graph.peers))
 
 
 def _ranks(graph: Graph, depths: dict[Node, int], leaf_depth: int) -> Ranks:

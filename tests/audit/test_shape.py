@@ -155,7 +155,15 @@ def dragonfly_plus(islands):
     return graph(within + between, lambda place: place[1] == "leaf")
 
 
+def directors_as_leaves(boxes):
+    """Half of each box's leaf chips hold both hosts and uplinks, so its spine chips hang below them."""
+    within = [((i, "leaf", a), (i, "spine", b)) for i in range(boxes) for a in range(4) for b in range(3)]
+    uplinks = [((i, "leaf", a), (boxes, "core", b)) for i in range(boxes) for a in range(2) for b in range(4)]
+    return graph(within + uplinks, lambda place: place[1] == "leaf" and place[2] < 2)
+
+
 NO_TREES = [(torus, sizes) for sizes in [(3,), (4,), (5,), (12,), (3, 3), (4, 4), (5, 6), (4, 4, 4)]]
+NO_TREES += [(directors_as_leaves, (4,))]
 NO_TREES += [(dragonfly, ()), *((dragonfly_plus, (islands,)) for islands in (2, 3, 5))]
 
 
