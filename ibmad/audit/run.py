@@ -83,9 +83,9 @@ class Audit:
         with remembering(self._memory):
             return sharp_turns_in_doubt(self.fabric, self.options)
 
-    def finds_fault(self, facet: Facet[Any]) -> bool:
-        """Whether a check that needs the facet has a finding."""
-        return bool(self._findings(check for check in self._checks if facet in check.needs))
+    def faults(self, facet: Facet[Any]) -> list[Finding]:
+        """The findings of the checks that need the facet, of those whose other facets have been read too."""
+        return self._findings(check for check in self._checks if facet in check.needs)
 
     def forget(self, facet: Facet[Any]) -> None:
         """The facet's data has been withdrawn, and so is what followed from it."""

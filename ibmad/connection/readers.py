@@ -104,13 +104,11 @@ def _partitions_reader(detail: Detail) -> Reader:
 
 def _confirm_partition_faults(filling: Filling) -> None:
     """The key that seems to be missing may lie behind a gap in the host's table, its switch port's, or a partner's."""
-    from ibmad.audit import AuditOptions
-    from ibmad.audit.checks.management import partition
-    from ibmad.audit.findings import Finding
+    from ibmad.audit import Audit
     from ibmad.procedures.partitions import read_again_whole
 
-    def faults() -> list[Finding]:
-        return [found for found in partition(filling.fabric, AuditOptions()) if isinstance(found, Finding)]
+    audit = filling.audit or Audit(filling.fabric)
+    faults = partial(audit.faults, facets.PARTITIONS)
 
     def at_fault() -> list[Port]:
         return list(dict.fromkeys(end for fault in faults() for end in fault.ports if isinstance(end, Port)))
@@ -118,6 +116,7 @@ def _confirm_partition_faults(filling: Filling) -> None:
     def read(ports: list[Port]) -> None:
         tables = [port for port in ports if port.p_keys is not None]
         filling.run(facets.PARTITIONS, lambda survey: read_again_whole(survey, tables))
+        audit.forget(facets.PARTITIONS)
 
     suspects = dict.fromkeys(at_fault())
     if not suspects:
@@ -142,7 +141,7 @@ def _read_routes(filling: Filling) -> None:
         filling.run(facets.ROUTES, lambda survey: forwarding.read_lanes(survey, fabric, turns))
     if more := audit.sharp_turns_in_doubt() - turns:
         filling.run(facets.ROUTES, lambda survey: forwarding.read_lanes(survey, fabric, more, levels=not turns))
-    if not audit.finds_fault(facets.ROUTES):
+    if not audit.faults(facets.ROUTES):
         return
     # Tables of a later topology than the sweep's show faults that were never there.
     now = filling.ib.run(lambda survey: discover(survey, Depth(switch_info=True)))

@@ -70,7 +70,7 @@ def test_findings_guide_further_reads_without_a_second_run(demo):
     fabric = demo.ib.audit(routes=True, facets=[facets.PHY, facets.MULTICAST]).fabric
     with spy(Check, "__call__") as calls:
         audit = Audit(fabric)
-        audit.finds_fault(facets.ROUTES)
+        audit.faults(facets.ROUTES)
         demo.ib.add_inventory(fabric)
         assert "leaf02 port 11" in map(str, audit.ports_in_question())
         report = audit.report()
