@@ -24,7 +24,7 @@ _LESSER = (
 )
 """These two list the columns that may be hidden, the least useful first."""
 _NOTHING = {"", "-", "none"}
-_FIGURE = re.compile(r"-|\d+(\.\d+)?[kMGTP%]?")
+_FIGURE = re.compile(r"\d+(\.\d+)?[kMGTP%]?")
 
 
 class _Column:
@@ -33,7 +33,8 @@ class _Column:
         self.is_name = title in _NAMES
         self._fill(["-" if value is None else printable(str(value)) for value in values])
         has_numbers = any(isinstance(value, int | float) for value in values)
-        self.is_numeric = has_numbers or all(map(_FIGURE.fullmatch, self.distinct))
+        figures = self.distinct - {"-"}
+        self.is_numeric = has_numbers or (bool(figures) and all(map(_FIGURE.fullmatch, figures)))
         if self.is_name:
             short = {text: shorten(text) for text in self.distinct}
             if len(set(short.values())) == len(short):

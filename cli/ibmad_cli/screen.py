@@ -164,7 +164,9 @@ class Screen:
         if shown != len(self._cables):
             count = f"{shown:,} of {count}"
         clock = time.strftime("%H:%M:%S", time.localtime(sample.time))
-        lines = [_line(f"{clock}  {count}, {down} down, in {sample.seconds:.2f} s; {self._session.provenance}")]
+        start, source = f"{clock}  {count}, {down} down", self._session.provenance
+        heading = f"{start}, in {sample.seconds:.2f} s; {source}"
+        lines = [_line(heading if len(heading) <= self._size.width else f"{start}; {source}")]
         if failures := sample.fabric.failures:
             lines.append(
                 _line(f"INCOMPLETE, {counted(len(failures), 'failure')}: {failures[0].message}", "bold magenta")

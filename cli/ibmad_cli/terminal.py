@@ -65,9 +65,18 @@ def coloured(line: str) -> str:
 def fit(text: Iterable[str], width: int) -> Iterator[str]:
     for lines in text:
         for line in lines.split("\n"):
-            first, *further = wrapped(line, width)
+            first, *further = wrapped(_with_short_names(line), width)
             yield coloured(first)
             yield from further
+
+
+def _with_short_names(line: str) -> str:
+    """Only in a heading: elsewhere a name may be the very value that was asked for."""
+    if not line.startswith("# ") or "MF0;" not in line:
+        return line
+    from ibmad.fabric.short_names import shorten  # off the path of a single query
+
+    return shorten(line)
 
 
 def wrapped(line: str, width: int, indent: str | None = None) -> list[str]:

@@ -158,6 +158,11 @@ def test_severities_are_coloured_unless_that_is_unwanted(monkeypatch):
     assert list(fit(["error    x"], 80)) == ["error    x"]
 
 
+def test_a_heading_has_the_short_name_and_a_value_the_whole():
+    name = "MF0;leaf01:MQM8700/U1"
+    assert list(fit([f"# {name}", f"Name:...{name}"], 80)) == ["# leaf01", f"Name:...{name}"]
+
+
 def test_names_keep_what_tells_them_apart():
     names = [f"{LONG.format(host)} mlx5_{card}" for host in ("gpu001", "gpu002") for card in (0, 1)]
     assert list(shortened(names, 16).values()) == [f"…gpu00{host}… mlx5_{card}" for host in "12" for card in "01"]

@@ -21,11 +21,16 @@ from ibmad_cli.each_node import Shown, report_each
 from ibmad_cli.options import NUMBER, PORT, Command, among
 from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
+from ibmad_cli.terminal import wrapped
+
+_LISTING_WIDTH = 76
+"""What the help's indents leave of 80 columns."""
 
 
 def _listing(mgmt_class: MgmtClass) -> str:
     kinds = [kind for kind in registry.attributes(mgmt_class) if hasattr(kind, "MGMT_CLASS") or kind is ClassPortInfo]
-    lines = (kind.__name__ + (f"  (MODIFIER: {kind.MODIFIER})" if kind.MODIFIER else "") for kind in kinds)
+    entries = (kind.__name__ + (f"  (MODIFIER: {kind.MODIFIER})" if kind.MODIFIER else "") for kind in kinds)
+    lines = (line for entry in entries for line in wrapped(entry, _LISTING_WIDTH, "    "))
     return "\b\nNames (any letter case; initials and unique beginnings do too):\n  " + "\n  ".join(lines)
 
 
