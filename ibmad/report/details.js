@@ -49,12 +49,12 @@
 
   function errorsCell(port) {
     const errors = errorsOf(port);
-    return errors && errors.split(", ").map((text) => el("div", {}, text));
+    if (!errors.includes(", ")) return errors;
+    return errors.split(", ").map((text) => el("div", {}, text));
   }
 
   function portsTable(ports, title, nameOfNode) {
     if (!ports.length) return [];
-    const linked = ports.filter(hasCable).length;
     const columns = [
       ["", (port) => sign(worstOf(findingsOfPort(port)))],
       ["On", (port) => nameOfNode && linkTo("node", port.node, nameOfNode(port.node))],
@@ -64,10 +64,10 @@
       ["State", stateOf],
       ["Errors", errorsCell],
       ["Raw BER", fact("raw")],
-      ["Effective BER", fact("effective")],
-      ["Least light", fact("light")],
+      ["Eff. BER", fact("effective")],
+      ["Light", fact("light")],
     ];
-    const heading = el("h3", {}, title, el("span", { class: "quiet" }, ` ${number(linked)} with a known peer`));
+    const heading = el("h3", {}, title, el("span", { class: "quiet" }, ` ${counted(ports.filter(hasCable).length, "link")}`));
     return [heading, el("div", { id: "ports" }, tableOf(ports, columns, 150))];
   }
 

@@ -10,7 +10,7 @@ from ibmad.fabric.link_quality import Ber, LinkQuality
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.views import down_ports, sum_counters
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
-from ibmad.wire.port_codes import PortState
+from ibmad.wire.port_codes import PhysicalState, PortState
 
 if TYPE_CHECKING:
     from ibmad.report.data import Ids, Json
@@ -61,17 +61,17 @@ def _without_cable(fabric: Fabric) -> dict[Port, str]:
             states |= {port: NOT_READ for port in failure.ports if port.number and not port.peer}
     for node in fabric.nodes:
         for port in node.ports.values():
-            if port.number and not port.peer and port.is_linked:
-                states[port] = f"{port.state}, peer {NOT_READ}"
+            if port.number and not port.peer and port.state and port.is_linked:
+                states[port] = f"{port.state.label}, peer {NOT_READ}"
     return states
 
 
 def _idle_state(port: Port) -> str:
     if port.state is None:
         return "no link"
-    if port.state == PortState.DOWN and port.physical_state:
-        return f"{port.state}, {port.physical_state}"
-    return str(port.state)
+    if port.state == PortState.DOWN and port.physical_state and port.physical_state != PhysicalState.POLLING:
+        return f"{port.state.label}, {port.physical_state.label}"
+    return port.state.label
 
 
 def _readings(port: Port) -> Facts:

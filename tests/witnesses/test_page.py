@@ -117,7 +117,7 @@ def test_a_switch_shows_its_cables_with_both_ends_ports(show):
     assert [(row["Port"], row["Peer"], row["Rate"], row["Errors"]) for row in rows[:12]] == [
         (str(port.number), str(port.peer), "4xHDR", "0") for port in leaf.linked_ports
     ]
-    assert [row["State"].split(",")[0] for row in rows] == ["Active"] * 12 + ["Down"] * 2
+    assert [row["State"] for row in rows] == ["Active"] * 12 + ["Down"] * 2
     page.click("#ports a:text-is('spine03')")
     assert title(page) == "spine03"
 
@@ -127,7 +127,7 @@ def test_a_ports_errors_and_finding_are_in_its_row(show, demo):
     page.click(".finding:has-text('port-errors') .where a")
     assert "SymbolErrorCounter" in page.inner_text("#ends")
     find(page, "leaf02")
-    assert [row["Port"] for row in ports(page) if row[""] == "✕"][0].startswith("11")
+    assert "11" in [row["Port"] for row in ports(page) if row[""] == "✕"]
 
 
 def test_boxes_of_several_chips_show_their_cables_once(show, small):
@@ -194,7 +194,7 @@ def test_the_keyboard_reaches_a_finding_and_its_cables_ends(show, demo):
     assert "leaf02 port 11" in title(page)
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    assert title(page) in ("leaf02", page.inner_text("#standing .whole").split()[0])
+    assert title(page) == "leaf02"
     page.keyboard.press("Escape")
     assert page.is_hidden("#details")
     assert page.evaluate("document.activeElement.dataset.finding") == "0"
@@ -227,11 +227,11 @@ def test_what_is_unread_unchecked_or_accepted_is_said(show, demo):
 
 def test_a_jobs_links_are_ranked_by_wait(show):
     world = World(three_tier().text())
-    port = world["node001"].ports[1]
-    hold_up(world.network, [port])
+    hold_up(world.network, [world["node001"].ports[1]], world["node002"].ports[1], taken=0.5)
     page = show(world, "--hosts", "node[001-002,017]", "--interval", "1")
-    assert page.inner_text("#loads tbody td").startswith("node001")
-    assert page.locator("#loads tbody tr").count() == 10
+    rows = [row.split("\t") for row in page.locator("#loads tbody tr").all_inner_texts()]
+    assert {row[1].split()[0] for row in rows[:2]} == {"leaf01", "node002"}
+    assert [row[2] != "0" for row in rows] == [True] * 2 + [False] * 8
 
 
 def test_without_javascript_the_verdict_and_findings_read(browser, demo):
