@@ -92,14 +92,27 @@ def first_routing_change(old: Fabric, new: Fabric) -> Change | None:
 def _lost_nodes(
     here: FabricIndex, there: FabricIndex, gone: tuple[str, str], unread: tuple[str, str]
 ) -> Iterator[Change]:
-    """The nodes that are here and not there. `gone` and `unread` each give a kind of change and its words."""
+    """The nodes that are here and not there. `gone` and `unread` each give a kind of change and its words.
+
+    An XDR switch whose chips all went together is one change.
+    """
     hidden = there.hidden(here)
-    for node_id in here.nodes.keys() - there.nodes.keys():
-        node = here.nodes[node_id][0].node
-        kind, words = unread if node_id in hidden else gone
-        linked = node.linked_ports
-        peers = [port.peer for port in linked if port.peer and _is_cable_end(port)]
-        message = f"{node} ({guid_text(node.guid)}) {words}"
+    fates = {
+        here.nodes[node_id][0].node: unread if node_id in hidden else gone
+        for node_id in here.nodes.keys() - there.nodes.keys()
+    }
+    for node, (kind, words) in fates.items():
+        if node.chips[1:] and all(fates.get(chip) == (kind, words) for chip in node.chips):
+            if node is not node.box:
+                continue
+            name, linked = node.short_name, [port for chip in node.chips for port in chip.linked_ports]
+            cables = {port.number: port for port in reversed(linked) if _is_cable_end(port)}
+            ends = [cables[number] for number in sorted(cables)]
+        else:
+            name, linked = str(node), node.linked_ports
+            ends = list(filter(_is_cable_end, linked))
+        peers = [port.peer for port in ends if port.peer]
+        message = f"{name} ({guid_text(node.guid)}) {words}"
         if peers:
             message += f"; {counted(len(peers), 'cable')}, to {listed(list(map(str, peers)), 3)}"
         own_ports = linked or node.endpoints

@@ -42,9 +42,15 @@ class MemberLists:
         lists = [f"{fold(by_device[device])} {device}".strip() for device in sorted(by_device, key=natural)]
         lists += sorted(others, key=natural)
         if switches:
+            switches = list(dict.fromkeys(switches))
             noun = "switch" if len(switches) == 1 else "switches"
             lists.append(f"{noun} {fold(switches)}")
         return lists
+
+
+def member_count(ports: Iterable[Port]) -> int:
+    """An XDR adapter's planes are one member, and so are an XDR switch's chips."""
+    return len({port.node.box if port.node.has_planes or port.node.chips else port for port in ports})
 
 
 def _within_host(port: Port) -> str:

@@ -107,9 +107,9 @@ class Changes:
             self.presence(_guid_of(link.b), moment, is_in=is_up)
 
     def gid_changed(self, guid: int, moment: Moment, *, is_in: bool) -> None:
-        """A notice may be of one plane alone, so an XDR adapter comes and goes with its cable."""
+        """A notice may be of one plane alone, so an XDR adapter goes with its cable, and a chip by a sweep."""
         endpoint = self._endpoints.get(guid)
-        if endpoint and not endpoint.node.has_planes:
+        if endpoint and not endpoint.node.has_planes and not endpoint.node.plane:
             self.presence(guid, moment, is_in=is_in)
 
     def presence(self, guid: int, moment: Moment, *, is_in: bool) -> None:
@@ -162,6 +162,7 @@ class Changes:
             if not any(key in cables for key in keys):
                 cable.link = Link(*map(_detached, cable.link))
                 cables |= dict.fromkeys(keys, cable)
+        self._take_boxes(present, polled, is_whole=is_whole)
         for guid, endpoint in self._endpoints.items():
             if guid not in present:
                 self._endpoints[guid] = _detached(endpoint)
@@ -171,6 +172,23 @@ class Changes:
                 self.presence(guid, polled, is_in=True)
         self.by_lid = {lid: endpoint for endpoint in fabric.endpoints() for lid in endpoint.lids}
         self._cables, self._is_up, self._was_whole = cables, states, is_whole
+
+    def _take_boxes(self, present: Mapping[int, Port], moment: Moment, *, is_whole: bool) -> None:
+        """An XDR switch whose chips all come or go together is told of once."""
+        boxes: dict[int | str, dict[int, Port]] = {}
+        for guid, endpoint in self._endpoints.items():
+            if endpoint.node.plane:
+                boxes.setdefault(endpoint.node.system_guid or endpoint.node.short_name, {})[guid] = endpoint
+        for chips in boxes.values():
+            ports = tuple(sorted(chips.values(), key=lambda port: port.node.plane))
+            first = ports[0].node
+            name = first.label if first.has_factory_name else first.short_name
+            if all(guid in present and guid in self._out for guid in chips):
+                self._out.difference_update(chips)
+                self._tell(moment, "switch-in", f"{name} joined the fabric", ports)
+            elif is_whole and not any(guid in present or guid in self._out for guid in chips):
+                self._out.update(chips)
+                self._tell(moment, "switch-out", f"{name} left the fabric", ports)
 
     def _learn_endpoints(self, present: Mapping[int, Port], moment: Moment) -> None:
         for guid, endpoint in present.items():

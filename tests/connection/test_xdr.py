@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import ibmad
 from ibmad.fabric import facets
+from ibmad.fabric.member_lists import MemberLists, member_count
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.watch.cables import cable_rates
 from ibmad.watch.events import Listener
@@ -262,3 +263,35 @@ def test_a_manager_that_answers_on_every_plane_is_one():
     world = world_of()
     world.network.other_sms = dict.fromkeys(world["gpu4"].endpoints, 2)
     assert sum(port.sm_info is not None for port in world.ib.sweep().endpoints()) == 2
+
+
+def test_a_lost_switch_is_told_of_once():
+    world = world_of()
+    listener = Listener(world.ib)
+    listener.subscription.keep()
+    listener.take(before := world.ib.discover())
+    chips = [world[chip_name("spine2", plane)] for plane in PLANES]
+    uplinks = [chip.ports[number] for chip in chips for number in (1, 2)]
+    cables = [(port, port.peer, port.rate) for port in uplinks]
+
+    def told():
+        listener.events.clear()
+        listener.listen(1)
+        listener.take(world.ib.discover())
+        return [event.message for event in listener.events if event.kind.startswith("switch")]
+
+    for port, _, _ in cables:
+        world.network.unlink(port)
+    assert told() == ["spine2 left the fabric"]
+    (change,) = [change for change in ibmad.diff(before, world.ib.discover()) if change.kind == "node-removed"]
+    assert change.message.startswith("spine2 (0x")
+    assert "is gone; 2 cables" in change.message
+    for cable in cables:
+        world.network.link(*cable)
+    assert told() == ["spine2 joined the fabric"]
+
+
+def test_partitions_count_adapters_and_boxes():
+    ports = world_of().ib.partitions().partitions[0].full
+    assert member_count(ports) == 6 + 4
+    assert MemberLists(ports).of(ports) == ["gpu[1-6]", "switches leaf[1-2],spine[1-2]"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import click
 
 from ibmad import Partitions, Port, partitions_of
-from ibmad.fabric.member_lists import MemberLists
+from ibmad.fabric.member_lists import MemberLists, member_count
 from ibmad.fabric.partitions import DEFAULT_PARTITION
 from ibmad.text import counted, guid_text, natural, printable
 from ibmad_cli.options import Command
@@ -48,12 +48,13 @@ def _members(found: Partitions) -> Iterator[str]:
 
     for p_key, full, limited in found.partitions:
         default = " (default)" if p_key == DEFAULT_PARTITION else ""
-        yield f"P_Key {p_key:#06x}{default}: {counted(len(full), 'full member')}, {len(limited):,} limited"
+        counts = f"{counted(member_count(full), 'full member')}, {member_count(limited):,} limited"
+        yield f"P_Key {p_key:#06x}{default}: {counts}"
         yield from lines("full", full)
         yield from lines("limited", limited)
     for title, ports in (("In no partition", found.outside), ("Not read, and so maybe in any", found.unread)):
         if ports:
-            yield f"{title}: {counted(len(ports), 'port')}"
+            yield f"{title}: {counted(member_count(ports), 'port')}"
             yield from lines("", ports)
 
 
