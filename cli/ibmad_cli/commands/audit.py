@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -18,16 +18,13 @@ from ibmad.errors import FileError
 from ibmad.formats.acceptances import read_acceptances
 from ibmad.formats.files import write_atomically
 from ibmad.formats.rules import read_thresholds
-from ibmad.text import counted, printable, scaled
+from ibmad.text import counted
+from ibmad_cli import audit_text
 from ibmad_cli.ber_option import ber_limit_option
 from ibmad_cli.facet_options import facet_options
 from ibmad_cli.options import FILE, OUTPUT, SECONDS, Command, Parsed, among, host_options
 from ibmad_cli.output import Table, note
 from ibmad_cli.session import UNKNOWN, Session
-
-LOADS_SHOWN = 10
-
-_COLOURS = {"error": "red", "unknown": "magenta", "warning": "yellow", "info": "cyan"}
 
 
 def _rule(text: str) -> str:
@@ -123,7 +120,7 @@ def audit(
     session.report(
         report.fabric.failures + unwritten,
         json=report.to_json,
-        text=lambda: _lines(report),
+        text=lambda: audit_text.lines(report, on_terminal=sys.stdout.isatty()),
         table=lambda: _table(report),
         list_failures=False,
     )
@@ -202,31 +199,3 @@ def _write_accepted(report: Report, path: str, options: AuditOptions) -> list[Fa
         return [Failure(error.kind, "", "", str(error))]
     note(f"added {counted(added, 'line')} to {path}")
     return []
-
-
-def _lines(report: Report) -> Iterator[str]:
-    """The first line stands alone, as monitors show it."""
-    yield f"{report.verdict}: {report.summary}"
-    for finding in report.findings:
-        tag = f"{finding.severity:<8}"
-        tag = click.style(tag, fg=_COLOURS[finding.severity], bold=True) if sys.stdout.isatty() else tag
-        yield f"\n{tag} {finding.check}  {printable(finding.where)}".rstrip()
-        yield f"         {printable(finding.what)}. {printable(finding.advice)}".rstrip()
-        if finding.directions:
-            yield f"         {printable(finding.directions)}"
-    if report.loads:
-        yield from _load_lines(report)
-    if report.not_checked or report.remarks:
-        yield ""
-    for checks, reason in report.gaps:
-        yield printable(f"not checked: {checks}: {reason}")
-    yield from map(printable, report.remarks)
-
-
-def _load_lines(report: Report) -> Iterator[str]:
-    rows = []
-    for port, wait, share, paths in report.loads[:LOADS_SHOWN]:
-        load = None if share is None else f"{share:.1%}"
-        rows.append([str(port), str(port.peer or ""), scaled(wait), load, paths or None])
-    yield f"\nThe job's links by wait and load ({len(rows)} of {counted(len(report.loads), 'direction')}):"
-    yield from Table(("from", "to", "wait/s", "load", "paths"), rows).lines()

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import click
 
 from ibmad import Outline, Shape, outline_of
+from ibmad.fabric.short_names import ShortNames
 from ibmad.text import counted, listed, printable
 from ibmad_cli.options import Command
 from ibmad_cli.output import Table
@@ -26,7 +27,7 @@ def shape(session: Session, roots: tuple[str, ...]) -> int:
     fabric = session.topology()
     outline = outline_of(fabric, roots)
     return session.report(
-        fabric.failures, json=outline.to_json, text=lambda: _lines(outline), table=lambda: _tiers(outline.shape)
+        fabric.failures, json=outline.to_json, text=lambda: _lines(outline, roots), table=lambda: _tiers(outline.shape)
     )
 
 
@@ -40,21 +41,24 @@ def _tiers(shape: Shape) -> Table:
     return Table(("tier", "switches", "down_gbps", "up_gbps", "oversubscription"), rows)
 
 
-def _lines(outline: Outline) -> Iterator[str]:
+def _lines(outline: Outline, roots: tuple[str, ...]) -> Iterator[str]:
     shape, fabric = outline.shape, outline.shape.fabric
+    short = ShortNames(fabric.nodes)
     size = f"{counted(len(fabric.boxes), 'switch', 'switches')} and {counted(len(fabric.hosts), 'adapter')}"
     if shape.kind == "tree":
         yield f"A tree of {counted(len(shape.tiers), 'tier')}, with {size}\n"
         yield from _tiers(shape).lines()
+    elif roots:
+        yield f"No tree: {size}."
     else:
         yield f"No tree: {size}. If it is one, name its top tier with --roots."
     yield ""
     for label, text in _facts(outline):
-        yield printable(f"{label + ':':<13}{text}")
+        yield printable(f"{label + ':':<13}{short(text)}")
     if outline.irregular:
         yield "\nIrregular:"
     for finding in outline.irregular:
-        yield printable(f"{finding.severity:<8} {finding.check}  {finding.where}: {finding.what}")
+        yield printable(f"{finding.severity:<8} {finding.check}  {short(finding.where)}: {short(finding.what)}")
 
 
 def _facts(outline: Outline) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ibmad import Facet, InputError, facets
+from ibmad.fabric.short_names import ShortNames
 from ibmad.text import counted, printable
 from ibmad_cli.facet_options import facet_options
 from ibmad_cli.options import FILE, OUTPUT, Command
@@ -73,11 +74,12 @@ def diff(session: Session, old: str, new: str | None) -> int:
     failures = [f._replace(reason=f"{f.reason} (in {old})") for f in before.failures] + after.failures
 
     def text() -> Iterator[str]:
+        short = ShortNames([*before.nodes, *after.nodes])
         summary = counted(len(changes), "change") if changes else "no changes"
         yield f"{summary}; INCOMPLETE" if failures else summary
         for kind in dict.fromkeys(change.kind for change in changes):
             alike = [change for change in changes if change.kind == kind]
-            yield from (printable(f"{kind:<18} {change.message}") for change in alike[:SHOWN_OF_A_KIND])
+            yield from (printable(f"{kind:<18} {short(change.message)}") for change in alike[:SHOWN_OF_A_KIND])
             if len(alike) > SHOWN_OF_A_KIND:
                 yield f"{kind:<18} and {len(alike) - SHOWN_OF_A_KIND:,} more; --csv lists them all"
         if parts := not_compared(before, after):

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
+from ibmad.audit.advice import second_reading
 from ibmad.audit.checks.reach import is_explained
 from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, Measure, NotChecked, Results, Severity, cable_of, on_cable
@@ -41,18 +42,14 @@ class _Verdict(Enum):
     """Gravest first."""
 
     GROWN = "error", "error counters are growing", "Reseat the cable at both ends, and replace it if they go on."
-    BOUNCED = (
-        "warning",
-        "a link went down or came up",
-        "A reboot or a pulled cable counts this too: audit with --interval to see if it goes on.",
-    )
+    BOUNCED = "warning", "a link went down or came up", "A reboot or a pulled cable counts this too."
     DROPPED = (
         "warning",
         "packets are being dropped",
-        "Packets were dropped, which need not be this cable's fault: look at congestion, routes and partitions.",
+        "Dropped packets need not be this cable's fault: look at congestion, routes and partitions.",
     )
-    RECOUNTED = "warning", "counters were reset and have counted again", "Audit with --interval to see if they grow."
-    HIGH = "warning", "error totals are high", "These are totals since the last reset: --interval shows if they grow."
+    RECOUNTED = "warning", "counters were reset and have counted again", "They may have counted more before the reset."
+    HIGH = "warning", "error totals are high", "These are totals since the last reset."
     RESTARTED = "info", "a host has restarted", "The host seems to have restarted, which counts this."
     RESET = "info", "counters were reset", "What they counted before that is unknown."
 
@@ -60,6 +57,7 @@ class _Verdict(Enum):
         self.severity, self.alike, self.advice = severity, alike, advice
 
 
+_MAY_BE_OVER = (_Verdict.BOUNCED, _Verdict.RECOUNTED, _Verdict.HIGH)
 _GRAVITY = {verdict: place for place, verdict in enumerate(_Verdict)}
 
 
@@ -126,7 +124,7 @@ def port_errors(fabric: Fabric, options: AuditOptions) -> Results:
             else:
                 notes.append(note)
         if notes:
-            yield _errors(ends[0], notes)
+            yield _errors(ends[0], notes, second_reading(fabric, options))
     yield from _upstream(from_upstream)
 
 
@@ -141,12 +139,23 @@ def congestion(fabric: Fabric, options: AuditOptions) -> Results:
     readings = _readings(fabric, options)
     earlier = readings.earlier
     if not any(sample.seconds > 0 for then in earlier for sample in then.values()):
-        yield NotChecked("congestion", "it needs --interval or an earlier snapshot as --baseline")
+        yield NotChecked("congestion", _why_no_rates(fabric, options))
     if isinstance(fabric, JobPart) and options.first_sample is not None:
         earlier = []  # `back_pressure` tells of the waits that grow, by their causes
     for ends, now in readings.noisy.items():
         if ends[0].is_linked:
             yield from _congestion(now, earlier, options.thresholds or {}, options.growth_thresholds)
+
+
+def _why_no_rates(fabric: Fabric, options: AuditOptions) -> str:
+    option = second_reading(fabric, options)
+    if fabric.source == "file" and not fabric.time:
+        return "the file holds no time of reading"
+    if not option:
+        return "the time between the two readings is unknown"
+    if option == "--baseline":
+        return "it needs an earlier snapshot as --baseline"
+    return "it needs --interval" if options.baseline else "it needs --interval or an earlier snapshot as --baseline"
 
 
 def _judged(port: Port) -> tuple[str, ...]:
@@ -226,9 +235,11 @@ def _growth_verdict(name: str, excuse: _Verdict | None) -> _Verdict:
     return excuse if name == _DOWNED else _Verdict.BOUNCED
 
 
-def _errors(port: Port, notes: list[_Note]) -> Finding:
+def _errors(port: Port, notes: list[_Note], option: str) -> Finding:
     verdict = notes[0].verdict
     what, alike, advice = "; ".join(note.words for note in notes), verdict.alike, verdict.advice
+    if option and verdict in _MAY_BE_OVER:
+        advice += f" {option} shows if they grow."
     if not port.is_linked:
         what, alike = f"the port is down, and {what}", f"the port is down, and {alike}"
         advice = "If it should have a link, reseat or replace the cable. If not, reset its counters."

@@ -8,6 +8,7 @@ from dataclasses import replace
 from decimal import ROUND_UP, Context
 from typing import TYPE_CHECKING
 
+from ibmad.audit.advice import second_reading
 from ibmad.audit.checks.hardware import environment
 from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, Measure, NotChecked, Results, cable_of, on_cable
@@ -55,7 +56,7 @@ def link_quality(fabric: Fabric, options: AuditOptions) -> Results:
             if verdict.faults or (verdict.severity == "unknown" and end.node not in failed):
                 verdicts[end] = verdict
             elif verdict.severity != "ok":
-                gaps[_gap(verdict, quality)] += 1
+                gaps[_gap(verdict, quality, second_reading(fabric, options))] += 1
             if quality and quality.ber and any(each.ber is None for each in present):
                 gaps["the present rate of {}, whose counters were cleared, had stopped or were read only once"] += 1
         if verdicts:
@@ -100,13 +101,14 @@ def _earlier(port: Port, fabric: Fabric, old: Fabric) -> LinkQuality | None:
     return facets.PHY.of(was) if was else None
 
 
-def _gap(verdict: Verdict, quality: LinkQuality | None) -> str:
+def _gap(verdict: Verdict, quality: LinkQuality | None, option: str) -> str:
     if quality is None or verdict.severity == "unknown":
         return "{} that could not be read"
     if quality.ber is None:
         return "{} without a count of bit errors"
     if quality.ber.lower_bound:
-        return "{} with only the standard counters, which can show a fault with --interval but not rule one out"
+        means = f" with {option}" if option else ""
+        return f"{{}} with only the standard counters, which can show a fault{means} but not rule one out"
     return "{} without a fault so far, but counted too briefly to be cleared"
 
 

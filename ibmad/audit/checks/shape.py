@@ -20,8 +20,8 @@ from ibmad.text import counted, listed
 from ibmad.wire.port_codes import PhysicalState
 
 _NO_TREE = "the fabric is no tree"
-_PLUG_IN = "Plug the cable in, reseat it or replace it; if it is left out on purpose, accept this."
-_POWER = "Check the absent switch's power and cables; if it is left out on purpose, accept this."
+_PLUG_IN = "Plug in, reseat or replace the cable, or accept this if it is meant."
+_POWER = "Check the absent switch's power and cables, or accept this if it is meant."
 _WHOLE_SWITCH = 3
 """An upper switch that so many lower ones lack, and at least half of them, is itself the cause."""
 
@@ -38,7 +38,7 @@ def shape_missing(fabric: Fabric, options: AuditOptions) -> Results:
     yield from _absent_switches(fabric, options)
     yield from _missing_links(shape, _untold_gaps(fabric, options))
     if different := audited_irregularities(fabric, options).different:
-        yield _different(different)
+        yield _different(different, options)
 
 
 @check("shape-stray", order=174)
@@ -178,11 +178,12 @@ def _short_group(shape: Shape, short: ShortGroup) -> Finding:
     return finding.measuring(Measure("missing", usual - count))
 
 
-def _different(switches: list[Different]) -> Finding:
+def _different(switches: list[Different], options: AuditOptions) -> Finding:
     where = listed([entry.switch.label for entry in switches])
     what = "the uplinks follow another design than those of the switches nearby, and were not judged"
     ports = tuple(entry.switch.ports[0] for entry in switches)
-    return Finding("shape-missing", "info", what, where, "A plan can check them.", ports)
+    advice = "" if options.plan else "A plan can check them."
+    return Finding("shape-missing", "info", what, where, advice, ports)
 
 
 def _strays(strays: list[Stray]) -> Iterator[Finding]:
