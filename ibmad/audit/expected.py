@@ -73,13 +73,17 @@ class Expectations:
         return bool(self._choices or self._planned) or self._general != NO_RATE
 
     def of(self, link: Link) -> Rate:
-        choices = [choice for end in link for choice in self._choices.get(end.node, ())]
-        general = self._general
+        if not self._choices and not self._planned:
+            return self._general
+        return _first_stated([self.meant_for(link), self._general])
+
+    def meant_for(self, link: Link) -> Rate:
+        """What a rule for its hosts or the plan says of this very link. To run at that is by design."""
+        choices = sorted(choice for end in link for choice in self._choices.get(end.node, ()))
+        rates = [choice.rate for choice in choices]
         if planned := self._planned.get(link.a):
-            general = _first_stated([_nearest(planned, link.rate), general])
-        if not choices:
-            return general
-        return _first_stated([*(choice.rate for choice in sorted(choices)), general])
+            rates.append(_nearest(planned, link.rate))
+        return _first_stated(rates)
 
 
 def _nearest(rates: Sequence[Rate], actual: Rate) -> Rate:

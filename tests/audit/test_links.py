@@ -26,6 +26,13 @@ def test_a_healthy_fabric_with_unused_ports(small):
     assert (document["findings"], document["complete"]) == ([], True)
 
 
+def test_a_link_at_the_rate_that_its_own_rule_gives_is_no_fault():
+    world = World(with_rate(SMALL.read_text(), "leaf2", "host4", "4xEDR"))
+    assert world.json("audit", "--expect", "4xHDR", "--expect", "host4=4xEDR")["findings"] == []
+    for rule in ("4xEDR", "host4=4xFDR"):
+        assert [f["check"] for f in world.json("audit", "--expect", rule, status=2)["findings"]] == ["link-speed"]
+
+
 def test_below_most_links_between_such_devices():
     world = World(with_rate(SMALL.read_text(), "leaf2", "host4", "4xEDR"))
     (finding,) = world.json("audit", status=2)["findings"]

@@ -159,7 +159,7 @@ def test_a_cable_that_has_the_rate_is_chosen():
         for line in (rf'\[{slow}\] "S-0+b1"', rf'\[\d\] "S-0+a1"\[{slow}\]'):
             fabric = re.sub(f"({line}.*)4xHDR", r"\g<1>4xEDR", fabric)
         topo = TOPO.replace("L1/P2 ->", "L1/P2 -25G->").replace("L1/P3 ->", "L1/P3 -50G->")
-        assert findings(fabric, topo, "link-speed") == findings(fabric, TOPO, "link-speed")
+        assert findings(fabric, topo, "link-speed") == []
 
 
 def test_an_arrow_that_is_no_rate_is_kept():

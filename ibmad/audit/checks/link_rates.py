@@ -191,7 +191,7 @@ class _Judge:
                 continue
             for link in links:
                 verdict = self._against_record(link, value, best)
-                if verdict is None and is_behind:
+                if verdict is None and is_behind and value != self.aspect.of(self.expected.meant_for(link)):
                     verdict = self._among_like(link, value, best)
                 if verdict:
                     yield link, verdict
