@@ -11,6 +11,7 @@ from ibmad.audit.report import Report
 from ibmad.audit.serial_numbers import serial_number_of
 from ibmad.fabric.model import Link, Node, Port
 from ibmad.fabric.plan import NO_SITE, End, Site
+from ibmad.fabric.short_names import ShortNames
 from ibmad.text import natural
 
 MENDED_IN_SOFTWARE = frozenset(
@@ -80,12 +81,13 @@ class WorkItem(NamedTuple):
 def work_list(report: Report) -> list[WorkItem]:
     """In natural order of the first end's rack, device and port, so that the crew visits each rack once."""
     cables = faulty_cables(filter(_is_work, singles(report.findings)))
-    return sorted((_item(cable.mentions) for cable in cables), key=_order)
+    short = ShortNames(report.fabric.nodes)
+    return sorted((_item(cable.mentions, short) for cable in cables), key=_order)
 
 
-def cable_cells(finding: Finding) -> list[str]:
+def cable_cells(finding: Finding, short: ShortNames) -> list[str]:
     """CABLE_COLUMNS for one finding. With several cables, a cell has a value for each, in the same order."""
-    rows = [_item([(finding, cable)]).cable_cells for cable in cables_of(finding)]
+    rows = [_item([(finding, cable)], short).cable_cells for cable in cables_of(finding)]
     if not rows:
         return [""] * len(CABLE_COLUMNS)
     return ["; ".join(values) if any(values) else "" for values in zip(*rows, strict=True)]
@@ -102,7 +104,7 @@ def _order(item: WorkItem) -> list[object]:
     return [not a.rack, *map(natural, (a.rack, a.device, a.port, a.cage, b.device, b.port))]
 
 
-def _item(mentions: list[tuple[Finding, NamedCable]]) -> WorkItem:
+def _item(mentions: list[tuple[Finding, NamedCable]], short: ShortNames) -> WorkItem:
     # A finding on a port without a link may not know where its cable leads.
     cable = max((cable for _, cable in mentions), key=lambda cable: cable.b is not None)
     mentions = sorted(mentions, key=lambda mention: SEVERITIES.index(mention[0].severity))
@@ -114,14 +116,14 @@ def _item(mentions: list[tuple[Finding, NamedCable]]) -> WorkItem:
     if len(ports) == 2 and ports[0].peer is ports[1] and Link(*ports).is_internal:
         problems.append("the link is inside one box, and has no cable to pull")
     return WorkItem(
-        _work_end(a, site_a),
-        _work_end(b, site_b),
+        _work_end(a, site_a, short),
+        _work_end(b, site_b, short),
         site_a.cable or site_b.cable,
         _serial_number(cable, findings),
         findings[0].severity,
         _joined(", ", (finding.check for finding in findings)),
-        _joined("; ", problems),
-        _joined(" ", map(_advice, findings)),
+        short(_joined("; ", problems)),
+        short(_joined(" ", map(_advice, findings))),
         ports,
     )
 
@@ -154,13 +156,13 @@ def _site(end: Place | Node | None, findings: list[Finding]) -> Site:
     return NO_SITE
 
 
-def _work_end(end: Place | Node | None, site: Site) -> WorkEnd:
+def _work_end(end: Place | Node | None, site: Site, short: ShortNames) -> WorkEnd:
     stated = site.label, site.rack, site.unit, site.location
     if isinstance(end, Port):
-        return WorkEnd(end.node.label, str(end.number), end.node.labels.get(end.number, ""), *stated)
+        return WorkEnd(short(end.node.label), str(end.number), end.node.labels.get(end.number, ""), *stated)
     if isinstance(end, End):
-        return WorkEnd(end.label, str(end.number or ""), end.cage, *stated)
-    return WorkEnd(end.label, "", "", *stated) if end else WorkEnd()
+        return WorkEnd(short(end.label), str(end.number or ""), end.cage, *stated)
+    return WorkEnd(short(end.label), "", "", *stated) if end else WorkEnd()
 
 
 def _serial_number(cable: NamedCable, findings: list[Finding]) -> str:

@@ -21,6 +21,7 @@ A node's id is its place in `fabric.nodes`, a cable's its place in `fabric.links
               `ends` are its ports without a cable, as [node, port].
               A group has `members` in place of those, and each member its `group`. Some are `accepted`.
     listed    the ids of the findings that stand and are in no group, worst first; `accepted` has the others
+    worklist, ber    see work_data.py and ber_data.py
 """
 
 from __future__ import annotations
@@ -34,9 +35,11 @@ from ibmad.fabric import facets
 from ibmad.fabric.load import Load
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.short_names import ShortNames
+from ibmad.report.ber_data import ber_data
 from ibmad.report.folds import map_of
 from ibmad.report.ports import endpoints_table, ports_table
 from ibmad.report.units import Unit, units_of
+from ibmad.report.work_data import work_data
 from ibmad.text import scaled
 
 Json = dict[str, Any]
@@ -85,6 +88,8 @@ def document(report: Report) -> Json:
         "cables": _cables(ids),
         "findings": findings,
         "listed": listed,
+        "worklist": work_data(report, ids.node, ids.cable),
+        "ber": ber_data(report, ids.node, ids.cable),
         "map": map_of(report, ids),
         "accepted": accepted,
     }

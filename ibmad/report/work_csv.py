@@ -5,6 +5,7 @@ from __future__ import annotations
 from ibmad.audit import Report
 from ibmad.audit.affected import singles
 from ibmad.audit.worklist import CABLE_COLUMNS, COLUMNS, cable_cells, work_list
+from ibmad.fabric.short_names import ShortNames
 from ibmad.formats.spreadsheet import as_text, format_csv
 
 FINDING_COLUMNS = ("severity", "check", "where", "what", "advice", *CABLE_COLUMNS)
@@ -17,7 +18,8 @@ def format_work_list(report: Report) -> str:
 
 def finding_rows(report: Report) -> list[tuple[str, ...]]:
     """FINDING_COLUMNS for each finding, with a group's members in its place."""
+    short = ShortNames(report.fabric.nodes)
     return [
-        (each.severity, each.check, each.where, each.what, each.instructions, *map(as_text, cable_cells(each)))
+        (each.severity, each.check, each.where, each.what, each.instructions, *map(as_text, cable_cells(each, short)))
         for each in singles(report.findings)
     ]
