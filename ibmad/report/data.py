@@ -147,7 +147,7 @@ def _cables(ids: Ids) -> Json:
     rates = [link.rate for link in links]
     rate_words = {rate: ids.word(str(rate)) for rate in dict.fromkeys(rates)}
     states = [link.state for link in links]
-    state_words = {state: ids.word("" if state is None else str(state)) for state in dict.fromkeys(states)}
+    state_words = {state: ids.word("" if state is None else state.label) for state in dict.fromkeys(states)}
     return {
         "a": [ids.node[link.a.node] for link in links],
         "b": [ids.node[link.b.node] for link in links],
