@@ -43,7 +43,7 @@ def cables_of(finding: Finding) -> list[NamedCable]:
     if finding.cables:
         return list(finding.cables)
     if finding.planned:
-        return [NamedCable(*ends) for ends in finding.planned]
+        return [NamedCable(a, b) for a, b in finding.planned]
     ports = dict.fromkeys(port for port in finding.ports if isinstance(port, Port))
     if _named_nodes(finding):
         return []

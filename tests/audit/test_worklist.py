@@ -10,9 +10,11 @@ import ibmad
 from ibmad.audit import AuditOptions, Finding, Report
 from ibmad.audit.findings import on_cable
 from ibmad.audit.worklist import COLUMNS, work_list
+from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.spreadsheet import as_text
 from tests.support.clusters import two_tier
 from tests.support.world import World
+from tests.support.xdr import xdr_fabric
 
 
 @pytest.fixture
@@ -109,3 +111,12 @@ def test_what_a_spreadsheet_would_change_is_marked_as_text(cell):
 @pytest.mark.parametrize("cell", ["", "0", "17", "leaf-1", "0x0002c90300001234", "3; 4", "12A", "marten1"])
 def test_other_cells_are_left(cell):
     assert as_text(cell) == cell
+
+
+def test_an_xdr_cable_is_one_row_whichever_planes_are_named():
+    fabric = parse_dump(xdr_fabric(lost=[("gpu2", 1)]))
+    report = ibmad.run_checks(fabric)
+    [item] = work_list(report)
+    report.findings += [on_cable("port-errors", "error", port, "errors", "") for port in item.ports[0].planes]
+    [item] = work_list(report)
+    assert (item.check, report.affected["error"].cables) == ("plane, port-errors", 1)
