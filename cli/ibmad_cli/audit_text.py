@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ibmad.audit import Finding, Report
 from ibmad.fabric.short_names import ShortNames
@@ -16,6 +16,8 @@ GROUP_WIDTH = 240
 LACKS_SHOWN = 4
 
 _INDENT = " " * 9
+_OF_WHOLE_CABLES = ("link-width", "link-speed", "plan-", "shape-", "rail-")
+"""How the names of the checks begin that judge all planes of a cable as one."""
 _NEEDS_OPTION = re.compile(r"it needs (?:an earlier snapshot as )?(--[\w-]+)")
 _FILE_LACKS = re.compile(r"the file holds no (.+)")
 
@@ -37,16 +39,18 @@ def lines(report: Report, *, on_terminal: bool) -> Iterator[str]:
 
 
 def _finding(finding: Finding, short: ShortNames, on_terminal: bool) -> Iterator[str]:
-    where = _members(finding, short) if finding.members else short(finding.where)
+    in_heading = short.by_box if finding.check.startswith((*_OF_WHOLE_CABLES, "plane")) else short
+    in_sentence = short.by_box if finding.check.startswith(_OF_WHOLE_CABLES) else short
+    where = _members(finding, in_heading) if finding.members else in_heading(finding.where)
     yield f"{finding.severity:<8} {finding.check}  {where}".rstrip()
     if on_terminal and finding.advice:
         sentences = [f"{finding.what}.", finding.advice]
     else:
         sentences = [f"{finding.what}. {finding.advice}".rstrip()]
-    yield from (_INDENT + short(text) for text in (*sentences, finding.directions) if text)
+    yield from (_INDENT + in_sentence(text) for text in (*sentences, finding.directions) if text)
 
 
-def _members(group: Finding, short: ShortNames) -> str:
+def _members(group: Finding, short: Callable[[str], str]) -> str:
     names = sorted((short(member.where or member.what) for member in group.members), key=natural)
     shown, width = 1, len(names[0])
     for name in names[1:]:

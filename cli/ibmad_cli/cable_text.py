@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import zip_longest
 from textwrap import wrap
 
@@ -11,6 +12,7 @@ from ibmad.fabric.ber_limits import KINDS
 from ibmad.fabric.link_quality import Ber, Limits, Module
 from ibmad.fabric.model import Link
 from ibmad.fabric.quality_limits import NO_LIGHT, ber_text
+from ibmad.fabric.short_names import shorten
 from ibmad.text import counted, duration, guid_text, printable, scaled
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
 from ibmad_cli.output import Table
@@ -38,11 +40,12 @@ def _count(value: int) -> str:
 
 
 def paragraph(text: str, indent: str = "") -> list[str]:
-    return wrap(printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+    text = printable(shorten(text))
+    return wrap(text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def side_by_side(cable: Cable) -> Iterator[str]:
-    sections: list[Callable[[CableEnd], Rows]] = [_port, _signal, _module, _firmware]
+def side_by_side(cable: Cable, *, is_live: bool) -> Iterator[str]:
+    sections: list[Callable[[CableEnd], Rows]] = [_port, partial(_signal, is_live=is_live), _module, _firmware]
     for section in sections:
         columns = [section(end) for end in cable.ends]
         for title in dict.fromkeys(title for rows in sorted(columns, key=len, reverse=True) for title in rows):
@@ -62,7 +65,7 @@ def _row(title: str, cells: list[list[str]]) -> Iterator[str]:
 
 def _port(end: CableEnd) -> Rows:
     port = end.port
-    rows = {"Node": [str(port.node), guid_text(port.node.guid)], "Port": [f"{port.title}, LID {port.lid}"]}
+    rows = {"Node": [shorten(str(port.node)), guid_text(port.node.guid)], "Port": [f"{port.title}, LID {port.lid}"]}
     if port.state and port.physical_state:
         rows["State"] = [f"{port.state.label}, {port.physical_state.label}"]
     if port.is_linked:
@@ -90,10 +93,10 @@ def _errors(end: CableEnd) -> list[str]:
     return lines or ["none"]
 
 
-def _signal(end: CableEnd) -> Rows:
+def _signal(end: CableEnd, *, is_live: bool) -> Rows:
     quality, rows = end.latest, Rows()
     if quality.ber:
-        rows |= _rates(quality.ber)
+        rows |= _rates(quality.ber, is_live=is_live)
     elif "ber" in quality.absent:
         rows["BER"] = [quality.absent["ber"]]
     if end.present and end.quality and (whole := end.quality.ber) and whole.seconds:
@@ -112,7 +115,7 @@ def _signal(end: CableEnd) -> Rows:
     return rows
 
 
-def _rates(ber: Ber) -> Rows:
+def _rates(ber: Ber, *, is_live: bool) -> Rows:
     if ber.bits == 0:
         return {"BER": ["unknown: it has received no bits"]}
     rows = {}
@@ -132,7 +135,7 @@ def _rates(ber: Ber) -> Rows:
     if ber.seconds is not None and ber.bits is not None:
         rows["Measured over"] = [f"{duration(ber.seconds)}, {scaled(ber.bits)} bits"]
     elif ber.lower_bound:
-        rows["Measured over"] = ["an unknown time: --interval gives a lower bound"]
+        rows["Measured over"] = ["an unknown time: --interval gives a lower bound" if is_live else "an unknown time"]
     if any(ber.lane_errors):
         rows["Errors by lane"] = [" ".join(map(_count, ber.lane_errors))]
     return rows

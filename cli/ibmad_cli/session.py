@@ -202,10 +202,19 @@ class Session:
 
     def tell(self, failures: Sequence[Failure]) -> int:
         for failure in failures[:FAILURES_SHOWN]:
-            note(without_stray_keys(failure, self.args).message)
+            note(self._message(failure))
         if len(failures) > FAILURES_SHOWN:
             note(f"and {counted(len(failures) - FAILURES_SHOWN, 'more failure')}; --json lists them all")
         return UNKNOWN if failures else 0
+
+    def _message(self, failure: Failure) -> str:
+        """Whoever typed a whole name reads it back as it was typed."""
+        from ibmad.fabric.short_names import shorten  # off the start-up path
+
+        message = without_stray_keys(failure, self.args).message
+        if any("MF0;" in arg for arg in self.args):
+            return message
+        return shorten(message)
 
     def print_json(self, payload: dict[str, Any], failures: Sequence[Failure], *, one_line: bool = False) -> bool:
         import json
@@ -228,5 +237,5 @@ class Session:
         if self.settings.json:
             with suppress(IbmadError):  # an output that cannot be written must not hide the error
                 self.print_json({}, [failure])
-        message = without_stray_keys(failure, self.args).message
+        message = self._message(failure)
         note(f"{message} ({self.provenance})" if isinstance(error, MadError) and self.provenance else message)

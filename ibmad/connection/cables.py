@@ -107,6 +107,8 @@ def _find(ib: Base, target: TargetLike, port: int | str | None, baseline: Fabric
     choice = ib.run(lambda survey: find_cables(survey, target, port, port_by_label, discover=baseline is not None))
     if baseline:
         choice = with_earlier(choice, baseline, target, port, None)
+    else:
+        choice = choice._replace(warnings=tuple(f"{text}. --baseline shows which" for text in choice.warnings))
     if not choice.cables and choice.failures:
         error = choice.failures[-1].error or MadError(choice.failures[-1].message)
         if isinstance(error, NotFoundError) and error.reason.startswith("no node") and baseline is None:

@@ -29,7 +29,10 @@ class ShortNames:
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         alike: dict[str, dict[str, Node]] = {}
+        self._boxes: dict[str, str] = {}
         for node in nodes:
+            if node.chips and not node.shares_name:
+                self._boxes[str(node)] = node.short_name
             alike.setdefault(shorten(str(node)), {})[str(node)] = node
         self._guids = {
             name: guid_text(node.guid)
@@ -41,6 +44,10 @@ class ShortNames:
 
     def __call__(self, text: str) -> str:
         return _WHOLE_NAME.sub(self._short, text)
+
+    def by_box(self, text: str) -> str:
+        """For text on whole cables, which plug into an XDR switch and not into one of its chips."""
+        return _WHOLE_NAME.sub(lambda match: self._boxes.get(match[0]) or self._short(match), text)
 
     def _short(self, match: re.Match[str]) -> str:
         short, guid = short_form(match[0]), self._guids.get(match[0])

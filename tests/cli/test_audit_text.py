@@ -4,8 +4,10 @@ import pytest
 
 import ibmad
 from ibmad.audit import AuditOptions, run_checks
+from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad_cli import audit_text
 from tests.fabric.test_short_names import switches
+from tests.support.xdr import xdr_fabric
 
 
 def text_of(report, on_terminal=False):
@@ -58,3 +60,8 @@ def test_advice_names_only_options_that_are_left_to_give(source, given, advised)
     text = " ".join(text_of(run_checks(fabric, AuditOptions(**{given: fabric} if given else {}))))
     assert "totals since the last reset" in text
     assert {option for option in ("--interval", "--baseline") if option in text} == advised
+
+
+def test_a_finding_on_an_xdr_cable_names_the_box():
+    report = run_checks(parse_dump(xdr_fabric(lost=[(("leaf1", 73), 1)])))
+    assert "error    plane  leaf1 port 73 <-> spine1 port 1" in text_of(report)

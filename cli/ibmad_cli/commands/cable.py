@@ -126,7 +126,7 @@ def _show(session: Session, report: CableReport, *, ranked: bool, verified: bool
             yield from cable_text.in_a_table(report)
         else:
             for each in cables:
-                yield from cable_text.side_by_side(each)
+                yield from cable_text.side_by_side(each, is_live=not session.settings.saved)
                 if verified:
                     yield from cable_text.shown_by_watching(each)
                 if len(cables) > 1:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ibmad import Ping, Pings, printable
+from ibmad.fabric.short_names import shorten
 from ibmad.text import guid_text
 from ibmad_cli.options import NUMBER, SECONDS, Command
 from ibmad_cli.output import Table, joined, write
@@ -41,7 +42,7 @@ def _last_probe(ping: Ping) -> str:
     parts = [] if seconds is None else [f"{seconds * 1000:.3f} ms"]
     if note:
         parts.append(note)
-    return printable(f"{ping.name}: probe {len(ping.probes)}: {', '.join(parts)}")
+    return printable(f"{shorten(ping.name)}: probe {len(ping.probes)}: {', '.join(parts)}")
 
 
 def _summary(result: Pings) -> Iterator[str]:
@@ -50,7 +51,7 @@ def _summary(result: Pings) -> Iterator[str]:
         line = f"{each.name}: {sent} sent, {each.lost} lost ({100 * each.lost / sent:.3g}%)"
         if spread := each.spread:
             line += ", min/mean/max " + "/".join(f"{seconds * 1000:.3f}" for seconds in spread) + " ms"
-        yield printable(line)
+        yield printable(shorten(line))
 
 
 @click.command(cls=Command)

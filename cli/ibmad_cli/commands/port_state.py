@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from ibmad.fabric.short_names import shorten
 from ibmad.procedures.port_modes import ModeChange
 from ibmad.procedures.port_state import Action, PortChange
 from ibmad.text import guid_text, printable
@@ -28,6 +29,10 @@ def port() -> None:
     """
 
 
+def _readable(line: str) -> str:
+    return printable(shorten(line))
+
+
 def _state(info: PortInfo) -> str:
     return f"{info.port_state.label}/{info.port_physical_state.label}"
 
@@ -44,7 +49,7 @@ def _change(
             subject = "Until the link is up again, this" if action == "reset" else "This"
             lines.append(f"{subject} cuts off {lost}.")
         question = f"{action.capitalize()} it?"
-        return change.needed and session.confirm(map(printable, lines), question, yes=yes, dry_run=dry_run)
+        return change.needed and session.confirm(map(_readable, lines), question, yes=yes, dry_run=dry_run)
 
     node = session.target(target)
     change = session.connect().change_port(node, number, action, force=force, confirm=confirm)
@@ -57,7 +62,7 @@ def _change(
             "before": _state(change.before),
             "after": _state(change.after or change.before),
         },
-        text=lambda: [printable(f"{change.port} {outcome}")],
+        text=lambda: [_readable(f"{change.port} {outcome}")],
     )
 
 
@@ -92,7 +97,7 @@ def _preview(change: ModeChange) -> list[str]:
             lines.append(f"That cuts off {lost}.")
     elif change.best_rate:
         lines.append(f"With {change.peer}, the link can train to {change.best_rate} at most.")
-    return [*map(printable, lines), *_AFTERWARDS]
+    return [*map(_readable, lines), *_AFTERWARDS]
 
 
 @port.command("set")
@@ -137,5 +142,5 @@ def set_modes(
             "after": (change.after or change.before).to_json(),
             "peer_enables": change.peer_enables.to_json() if change.peer_enables else None,
         },
-        text=lambda: [printable(f"{change.port} {outcome}")],
+        text=lambda: [_readable(f"{change.port} {outcome}")],
     )

@@ -43,7 +43,7 @@ def _tiers(shape: Shape) -> Table:
 
 def _lines(outline: Outline, roots: tuple[str, ...]) -> Iterator[str]:
     shape, fabric = outline.shape, outline.shape.fabric
-    short = ShortNames(fabric.nodes)
+    short = ShortNames(fabric.nodes).by_box
     size = f"{counted(len(fabric.boxes), 'switch', 'switches')} and {counted(len(fabric.hosts), 'adapter')}"
     if shape.kind == "tree":
         yield f"A tree of {counted(len(shape.tiers), 'tier')}, with {size}\n"

@@ -79,7 +79,9 @@ def diff(session: Session, old: str, new: str | None) -> int:
         yield f"{summary}; INCOMPLETE" if failures else summary
         for kind in dict.fromkeys(change.kind for change in changes):
             alike = [change for change in changes if change.kind == kind]
-            yield from (printable(f"{kind:<18} {short(change.message)}") for change in alike[:SHOWN_OF_A_KIND])
+            for change in alike[:SHOWN_OF_A_KIND]:
+                message = change.message if kind == "name" else short(change.message)
+                yield printable(f"{kind:<18} {message}")
             if len(alike) > SHOWN_OF_A_KIND:
                 yield f"{kind:<18} and {len(alike) - SHOWN_OF_A_KIND:,} more; --csv lists them all"
         if parts := not_compared(before, after):
