@@ -6,7 +6,7 @@
     byId(id).scrollIntoView({ block: "start" });
   }
 
-  const jump = (section) => el("button", { class: "plain", onclick: () => jumpTo(section.id) }, section.ariaLabel);
+  const jump = (section) => el("button", { onclick: () => jumpTo(section.id) }, section.ariaLabel);
 
   // Only once every part has drawn is it known which sections are empty.
   addEventListener("DOMContentLoaded", () => {

@@ -86,7 +86,8 @@
     const count = entries.reduce((sum, { passing }) => sum + passing.length, 0);
     const all = data.listed.flatMap(singlesOf).length;
     const isFiltered = terms.length > 0 || severity !== "";
-    byId("shown").textContent = isFiltered ? `${number(count)} of ${number(all)}` : number(all);
+    const total = all > data.listed.length ? counted(all, "place") : number(all);
+    byId("shown").textContent = isFiltered ? `${number(count)} of ${total}` : total;
     byId("all").hidden = !isFiltered;
     drawList(byId("standing"), entries);
   }

@@ -103,8 +103,11 @@ const findingsOfPort = (port) =>
 
 // A place breaks between its ends, and not within a name.
 function placeText(where) {
-  const pieces = where.replaceAll("<->", "↔").replaceAll(" -> ", " → ").split(/ (?=[↔→] |\(cable )/);
-  return pieces.map((piece) => [el("span", { class: "whole" }, piece), " "]);
+  const text = where.replaceAll("<->", "↔").replaceAll(" -> ", " → ");
+  const whole = (content) => [el("span", { class: "whole" }, content), " "];
+  const ends = (cable) => cable.split(/ (?=[↔→] |\(cable )/).map(whole);
+  const each = text.split(/ (?=and .* ↔ )/);
+  return each.length > 1 ? each.map((cable) => whole(ends(cable))) : ends(text);
 }
 const placeOf = (finding) =>
   finding.members ? counted(finding.members.length, "place") : placeText(finding.where || "the whole fabric");

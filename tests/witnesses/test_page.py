@@ -59,9 +59,9 @@ def test_the_verdict_counts_cables_and_a_group_opens_to_all_of_them(slow):
 
 def test_selecting_a_groups_cable_shows_that_cable_whatever_the_filter(slow):
     slow.fill("#filter", "no such thing")
-    assert slow.inner_text("#shown") == "0 of 1,120"
+    assert slow.inner_text("#shown") == "0 of 1,120 places"
     slow.evaluate("select('cable', cables.a.length - 1)")  # as a mark on the map does
-    assert (slow.input_value("#filter"), slow.inner_text("#shown")) == ("", "1,120")
+    assert (slow.input_value("#filter"), slow.inner_text("#shown")) == ("", "1,120 places")
     marked = slow.locator(".members [aria-current]:visible a")
     assert [" ".join(text.split()) for text in marked.all_inner_texts()] == [title(slow)]
     assert "link-speed" in slow.inner_text("#details")
@@ -183,7 +183,7 @@ def test_it_fits_a_phone_and_keeps_names_whole(show, demo):
     find(page, "leaf02")
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert 0 < page.locator("#details h2").bounding_box()["y"] < 667
-    assert max(page.locator("#standing .whole").evaluate_all("all => all.map(each => each.offsetHeight)")) < 25
+    assert max(page.locator("#standing .whole:not(:has(.whole))").evaluate_all("all => all.map(each => each.offsetHeight)")) < 25
 
 
 def test_the_keyboard_reaches_a_finding_and_its_cables_ends(show, demo):
