@@ -26,8 +26,6 @@ _TIMED = """async (text) => {
   await painted();
   return [searched - start, performance.now() - searched];
 }"""
-QUERIES = ("1", "0000", "l")
-"""Each matches much. The first also waits for the index to be made."""
 
 
 def _visit(browser: Browser, file: Path) -> tuple[float, float, float]:
@@ -37,7 +35,9 @@ def _visit(browser: Browser, file: Path) -> tuple[float, float, float]:
     page.goto(file.as_uri())
     page.evaluate(_PAINTED)
     opening = 1000 * (time.perf_counter() - start)
-    searches, choices = zip(*(page.evaluate(_TIMED, query) for query in QUERIES), strict=True)
+    # Each matches much, and the first also waits for the index to be made.
+    queries = ("1", page.evaluate("nodes.guid[0].slice(0, 6)"), "l")
+    searches, choices = zip(*(page.evaluate(_TIMED, query) for query in queries), strict=True)
     page.close()
     return opening, max(searches), max(choices)
 
