@@ -89,7 +89,7 @@ def _folds(shape: Shape) -> list[Fold]:
             fold(f"Pod {number}", pod.lower + pod.upper)
     else:
         for number, unit in enumerate(rails_of(shape.fabric).units, 1):
-            fold(f"Unit {number}, {len(unit.leaves)} rails", unit.leaves)
+            fold(f"Unit {number}, {len(unit.leaves) + unit.absent_leaves} rails", unit.leaves)
     for tier, groups in enumerate(shape.groups[1:], 2):
         for number, group in enumerate(groups, 1):
             fold(f"{shape.tier_name(tier).capitalize()} group {number}", group.upper)

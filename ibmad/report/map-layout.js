@@ -5,9 +5,9 @@
 
 const mapLayout = (() => {
   const { kind, rows, captions, folds, labels, beyond } = data.map;
-  const MARGIN = 16, GUTTER = 14, LINE_GAP = 14, TIER_GAP = 84, CAPTION = 24, HEADING = 30;
-  const SWITCH_HEIGHT = 30, FOLD_HEIGHT = 60, HOST_LINE = 24, DOT = 7, LETTER = 7.3;
-  const MOST_NAMED_HOSTS = 64, MOST_NAMED_ON_A_SWITCH = 10;
+  const MARGIN = 14, GUTTER = 14, LINE_GAP = 10, TIER_GAP = 84, GRID_GAP = 48, CAPTION = 24, HEADING = 30;
+  const SWITCH_HEIGHT = 30, FOLD_HEIGHT = 52, HOST_LINE = 24, DOT = 7, LETTER = 7.3;
+  const MOST_NAMED_HOSTS = 64, MOST_NAMED_ON_A_SWITCH = 10, LEAST_SHRUNK = 0.8;
 
   const foldOf = new Map(folds.flatMap((fold) => fold.nodes.map((node) => [node, fold])));
   const isSwitch = (node) => nodes.kind[node] === "switch";
@@ -29,7 +29,9 @@ const mapLayout = (() => {
 
   const texts = [...Object.values(labels), ...folds.map((fold) => fold.title)];
   const longest = texts.reduce((most, text) => Math.max(most, printable(text).length), 0);
-  const tileWidth = Math.round(Math.min(Math.max(longest * LETTER + 44, folds.length || namesHosts ? 132 : 100), 300));
+  let narrowest = folds.length ? 130 : 100;
+  if (namesHosts) narrowest = 144;
+  const tileWidth = Math.round(Math.min(Math.max(longest * LETTER + 36, narrowest), 300));
   const pitch = tileWidth + GUTTER;
   const dotsInLine = Math.floor((tileWidth - 8) / DOT);
 
@@ -109,11 +111,11 @@ const mapLayout = (() => {
 
   function grid(room, open, hasMarks) {
     const tiles = rows.flatMap((row, line) => row.map((node, column) => ({ ...switchTile(node, hasMarks), line, column })));
-    const across = tileWidth + 48, down = deepest(tiles) + 52;
+    const across = tileWidth + GRID_GAP, down = deepest(tiles) + 52;
     const needed = (rows[0]?.length ?? 0) * across;
     const width = Math.max(room, needed);
     for (const tile of tiles) {
-      tile.x = (width - needed) / 2 + 24 + tile.column * across;
+      tile.x = (width - needed) / 2 + GRID_GAP / 2 + tile.column * across;
       tile.y = 44 + tile.line * down;
     }
     return { tiles, frames: [], bands: [], width, height: 16 + rows.length * down };
@@ -125,10 +127,7 @@ const mapLayout = (() => {
   function lead(tile, isUp) {
     const edge = isUp ? tile.band.top : tile.band.bottom;
     const hasHostsInTheWay = !isUp && tile.depth > tile.height;
-    if (tile.band.isOneLine && !hasHostsInTheWay) {
-      const y = isUp ? tile.y : tile.y + tile.height;
-      return [[middle(tile), y]];
-    }
+    if (tile.band.isOneLine && !hasHostsInTheWay) return [[middle(tile), isUp ? tile.y : tile.y + tile.height]];
     const y = tile.y + SWITCH_HEIGHT / 2, x = tile.x + tileWidth;
     return [[x, y], [x + GUTTER / 2, y], [x + GUTTER / 2, edge]];
   }
@@ -139,14 +138,16 @@ const mapLayout = (() => {
       const weights = [(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t ** 3];
       return [0, 1].map((axis) => points.reduce((sum, point, index) => sum + point[axis] * weights[index], 0));
     };
-    return { path: `M${before.join("L")}C${points.slice(1).join(" ")}L${after.join("L")}`, at };
+    const gutters = [after.at(-2), before[1]].filter(Boolean);
+    return { gutters, path: `M${before.join("L")}C${points.slice(1).join(" ")}L${after.join("L")}`, ends: [before[0], after.at(-1)], at };
   }
 
-  // The way between two tiles: an SVG path, and at(t) for the points of its free stretch, from 0 to 1.
+  // The way between two tiles: an SVG path, its `ends`, where it enters `gutters`,
+  // and at(t) for the points of its free stretch, from 0 to 1.
   function route(one, other) {
     if (one === other) {
-      const x = one.x + tileWidth - 20, y = one.y;
-      return curve([[x - 10, y]], [[x - 26, y - 34], [x + 26, y - 34]], [[x + 10, y]]);
+      const x = one.x + tileWidth - 18, y = one.y;
+      return curve([[x - 12, y]], [[x - 44, y - 56], [x + 44, y - 56]], [[x + 12, y]]);
     }
     if (kind !== "tree") {
       const [from, to] = [one, other].map((tile) => [middle(tile), tile.y + SWITCH_HEIGHT / 2]);
@@ -165,6 +166,15 @@ const mapLayout = (() => {
     return curve(before, [[from[0], y], [to[0], y]], after);
   }
 
+  // The map is drawn a little smaller where that puts each tier on one line, or gives a telephone two columns.
+  function shrinkFor(room) {
+    if (kind === "ring") return 1;
+    if (kind === "grid") return Math.max(LEAST_SHRUNK, Math.min(1, room / (rows[0].length * (tileWidth + GRID_GAP))));
+    const closed = rows.map((row) => new Set(row.map((node) => foldOf.get(node) ?? node)).size);
+    const scales = [Math.max(...closed), 2].map((columns) => room / (columns * pitch + 2 * MARGIN));
+    return scales.find((scale) => scale >= LEAST_SHRUNK && scale < 1) ?? 1;
+  }
+
   const place = { tree, ring, grid }[kind];
-  return { place, route, foldOf, isSwitch, hostsOn, silentLinks, namesHosts, tileWidth, dotsInLine, DOT, HOST_LINE };
+  return { place, shrinkFor, route, foldOf, isSwitch, hostsOn, silentLinks, namesHosts, tileWidth, dotsInLine, DOT, HOST_LINE };
 })();

@@ -2,7 +2,8 @@
 
 const mapPicture = (() => {
   const { route, isSwitch, hostsOn, silentLinks, namesHosts, tileWidth, dotsInLine, DOT, HOST_LINE } = mapLayout;
-  const MOST_BUNDLES = 160, MOST_IN_A_MESH = 2000, MOST_MARKS = 48, MOST_SIDE_BY_SIDE = 3, MARK = 26;
+  const MOST_BUNDLES = 160, MOST_IN_A_MESH = 2000, MOST_MARKS = 48, MOST_IN_A_TRUNK = 6,
+    MOST_SIDE_BY_SIDE = 3, MARK = 26;
   const unread = new Set(data.map.unread);
   const ends = (cable) => [nodes.box[cables.a[cable]], nodes.box[cables.b[cable]]];
   const isTrouble = (id) => findings[id].severity !== "info" && !findings[id].accepted;
@@ -41,19 +42,19 @@ const mapPicture = (() => {
     const [first] = items, isSingle = items.length === 1;
     const name = isSingle ? first.name : counted(items.length, "cable");
     return el("button", {
-      class: `map-mark ${severity ?? "plain"}${isChosen ? " chosen" : ""}`,
+      class: `map-mark ${severity ?? "sound"}${isChosen ? " chosen" : ""}`,
       style: `left:${x}px;top:${y}px`,
       title: name,
       "aria-label": severity ? `${severity}: ${name}` : name,
       "data-key": `${first.kind} ${first.id}`,
       onclick: () => (isSingle ? select(first.kind, first.id) : offer(items)),
-    }, SIGNS[severity] ?? "●", !isSingle && number(items.length));
+    }, SIGNS[severity] ?? "●", !isSingle && ` ${number(items.length)}`);
   }
 
   function namedHosts(tile, chosen) {
     return hostsOn(tile.node).map((cable, index) => {
       const host = cables.b[cable], severity = worstOf(hostTrouble(cable));
-      const state = severity ?? (unread.has(host) ? "unknown" : "plain");
+      const state = severity ?? (unread.has(host) ? "unknown" : "sound");
       return el("button", {
         class: `map-host ${state}${chosen.nodes.has(host) ? " chosen" : ""}`,
         style: position(tile.x + 10, tile.y + tile.height + index * HOST_LINE, tileWidth - 10, HOST_LINE),
@@ -69,7 +70,7 @@ const mapPicture = (() => {
     hostsOn(tile.node).forEach((cable, index) => {
       const x = tile.x + 5 + (index % dotsInLine) * DOT;
       const y = tile.y + tile.height + 3 + Math.floor(index / dotsInLine) * DOT;
-      addTo(paths, worstOf(hostTrouble(cable)) ?? "plain", `M${x} ${y}h5v5h-5z`);
+      addTo(paths, worstOf(hostTrouble(cable)) ?? "sound", `M${x} ${y}h5v5h-5z`);
     });
     return [...paths].map(([state, squares]) => svg("path", { class: `map-dots ${state}`, d: squares.join("") }));
   }
@@ -95,24 +96,25 @@ const mapPicture = (() => {
     const ids = [...new Set(tile.nodes.flatMap((node) => troubleAt.get(node) ?? []))];
     const isUnread = tile.nodes.some((node) => unread.has(node));
     const hidesUnread = isUnread || tile.nodes.some((node) => silentLinks.has(node));
-    const state = worstOf(ids) ?? (hidesUnread ? "unknown" : "plain");
+    const state = worstOf(ids) ?? (hidesUnread ? "unknown" : "sound");
     const isChosen = tile.nodes.some((node) => chosen.switches.has(node));
     const classes = [tile.fold ? "map-fold" : "map-switch", state, isUnread && "unread", isChosen && "chosen", isPeer && "peer"];
     const badge = SIGNS[state] && el("b", { "aria-label": `${state}, ${counted(ids.length, "finding")}` },
-      SIGNS[state], ids.length > 1 && number(ids.length));
+      SIGNS[state], ids.length > 1 && ` ${number(ids.length)}`);
     const shared = { class: classes.filter(Boolean).join(" "), style: position(tile.x, tile.y, tileWidth, tile.height) };
     if (!tile.fold) {
       const own = { title: nodes.label[tile.node], "data-key": `node ${tile.node}`, onclick: () => select("node", tile.node) };
       return el("button", { ...shared, ...own }, el("span", {}, labelOf(tile.node)), badge);
     }
-    const hosts = tile.nodes.reduce((sum, node) => sum + hostsOn(node).length, 0);
+    const hanging = new Set(tile.nodes.flatMap(hostsOn).map((cable) => cables.b[cable]));
+    const adapters = [...hanging].filter((node) => nodes.kind[node] === "host").length;
     const range = `${labelOf(tile.nodes[0])} to ${labelOf(tile.nodes.at(-1))}`;
     const size = counted(tile.nodes.length, "switch", "switches");
     const own = { title: range, "aria-expanded": "false", "data-key": foldKey(tile), onclick: () => toggle(tile) };
     return el("button", { ...shared, ...own },
       el("span", {}, `▸ ${tile.fold.title}`),
       el("small", {}, `${labelOf(tile.nodes[0])} …`),
-      el("small", {}, hosts ? `${number(tile.nodes.length)} sw, ${counted(hosts, "host")}` : size),
+      el("small", {}, adapters ? `${number(tile.nodes.length)} sw, ${counted(adapters, "HCA")}` : size),
       badge);
   }
 
@@ -139,6 +141,7 @@ const mapPicture = (() => {
   }
 
   // Between tiers that have too many bundles to follow, one trunk stands for them all.
+  // It also gathers their marks into one, if there are more than a few.
   function trunksOf(bands, bundles) {
     return bands.slice(1).flatMap((lower, tier) => {
       const upper = bands[tier];
@@ -146,7 +149,12 @@ const mapPicture = (() => {
       const most = upper.isOneLine && lower.isOneLine ? MOST_BUNDLES : 12;
       if (own.length <= most) return [];
       for (const bundle of own) bundle.isInTrunk = true;
-      return [{ upper, lower, bundles: own }];
+      const marked = own.filter((bundle) => bundle.items.length && !bundle.isChosen);
+      const opened = marked.filter((bundle) => !bundle.from.fold || !bundle.to.fold);
+      const apart = [marked, opened].find((list) => list.length <= MOST_IN_A_TRUNK) ?? [];
+      const gathered = marked.filter((bundle) => !apart.includes(bundle));
+      for (const bundle of gathered) bundle.isGathered = true;
+      return [{ upper, lower, bundles: own, items: gathered.flatMap((bundle) => bundle.items) }];
     });
   }
 
@@ -159,8 +167,8 @@ const mapPicture = (() => {
       return lists.map((items) => {
         const onWire = [0.5, 0.35, 0.65, 0.22, 0.78].map(bundle.way.at);
         const beside = [1, -1].map((side) => [onWire[0][0] + side * (MARK + 9), onWire[0][1]]);
-        const spots = bundle.from === bundle.to ? [onWire[0], ...beside] : onWire;
-        const spot = spots.map(([x, y]) => [Math.min(x, width - 20), y]).find(isFree);
+        const spots = bundle.from === bundle.to ? [onWire[0], ...beside] : [...onWire, ...bundle.way.gutters];
+        const spot = spots.map(([x, y]) => [Math.min(x, width - MARK / 2), y]).find(isFree);
         if (!spot || taken.length >= MOST_MARKS) {
           crowded.push(items);
           return null;
@@ -176,17 +184,20 @@ const mapPicture = (() => {
     const severity = worstOf(bundle.items.flatMap((item) => item.ids));
     const isMissing = bundle.items.length > 0 && bundle.items.every((item) => item.kind === "finding");
     const isLoop = bundle.from === bundle.to;
-    const classes = ["map-wire", severity ?? "plain", bundle.isChosen && "chosen", isMissing && "missing", isLoop && "loop"];
+    const classes = ["map-wire", severity ?? "sound", bundle.isChosen && "chosen", isMissing && "missing", isLoop && "loop"];
     const style = `--weight:${Math.min(1 + Math.log2(bundle.count || 1) / 3, 3.5)};--faintness:${faintness}`;
-    return svg("path", { class: classes.filter(Boolean).join(" "), d: bundle.way.path, style });
+    const plugs = bundle.way.ends.map(([x, y]) => `M${x - 2} ${y}a2 2 0 1 0 4 0a2 2 0 1 0 -4 0`);
+    const hasPlugs = severity || bundle.isChosen;
+    return svg("path", { class: classes.filter(Boolean).join(" "), d: bundle.way.path + (hasPlugs ? plugs.join("") : ""), style });
   }
 
   // Gives the elements, and the cables whose marks found no room.
   function draw({ tiles, frames, bands, width, height }, chosen, { toggle, offer }) {
     const bundles = bundlesOf(tiles, chosen), trunks = trunksOf(bands, bundles);
-    const marked = bundles.filter((bundle) => bundle.items.length);
+    const marked = bundles.filter((bundle) => bundle.items.length && !bundle.isGathered);
     const isDrawn = (bundle) => {
       if (bundle.isChosen) return true;
+      if (bundle.isGathered) return false;
       if (bundle.items.length && marked.length <= MOST_MARKS) return true;
       return !bundle.isInTrunk && bundles.length <= MOST_IN_A_MESH;
     };
@@ -200,8 +211,8 @@ const mapPicture = (() => {
     const elements = [
       bands.map((band) => el("div", { class: "map-band", style: position(0, band.top, width, band.bottom - band.top) })),
       trunks.map(({ upper, lower, bundles: own }) =>
-        el("div", { class: "map-trunk", style: position(width * 0.08, upper.bottom, width * 0.84, lower.top - upper.bottom) },
-          counted(own.reduce((sum, bundle) => sum + bundle.count, 0), "cable"))),
+        el("div", { class: "map-trunk", style: position(0, upper.bottom, width, lower.top - upper.bottom) },
+          el("span", {}, counted(own.reduce((sum, bundle) => sum + bundle.count, 0), "cable")))),
       frames.map((frame) => el("div", { class: "map-frame", style: position(frame.x, frame.y, frame.width, frame.height) })),
       svg("svg", { width, height, "aria-hidden": "true" }, drawn.map((bundle) => wire(bundle, faintness)),
         !namesHosts && switches.map(hostDots)),
@@ -219,6 +230,7 @@ const mapPicture = (() => {
         ];
       }),
       marks,
+      trunks.map((trunk) => trunk.items.length > 0 && mark(trunk.items, [36, trunk.upper.bottom + 52], chosen, offer)),
     ];
     return { elements, crowded: [...crowded, ...marked.filter((bundle) => !bundle.way).flatMap((bundle) => bundle.items)] };
   }

@@ -1,9 +1,9 @@
 // The map's controls: folding, zoom, and following the selection.
 if (data.map.rows.length) {
-  const { place, foldOf, isSwitch } = mapLayout;
+  const { place, shrinkFor, foldOf, isSwitch } = mapLayout;
   const ZOOMS = [0.5, 0.7, 1, 1.4, 2], MOST_OPENED_AT_ONCE = 4, MOST_LISTED = 200, MOST_ABSENT = 12;
   const open = new Set();
-  let zoom = 1, room = 0, layout, chosen;
+  let zoom = 1, shrink = 1, room = 0, layout, chosen;
 
   const canvas = el("div", { class: "map-canvas" });
   const extent = el("div", { class: "map-extent" }, canvas);
@@ -21,7 +21,8 @@ if (data.map.rows.length) {
   const key = [["error", "error"], ["warning", "warning"], ["unknown", "not read"]].map(([state, meaning]) =>
     el("span", { class: state }, el("b", {}, SIGNS[state]), ` ${meaning}`));
   redraw(byId("map"),
-    el("div", { class: "bar" }, el("h2", {}, "Map"), el("span", { class: "quiet" }, remarks[data.map.kind]), foldAll, zoomOut, zoomIn),
+    el("div", { class: "bar" }, el("h2", {}, "Map"), el("span", { class: "quiet" }, remarks[data.map.kind]),
+      el("span", { class: "map-controls" }, foldAll, zoomOut, zoomIn)),
     view, tray, more, absentDevices(),
     el("p", { class: "map-key quiet" }, key, el("span", {}, "╌ missing"), !mapLayout.namesHosts && el("span", {}, "▪ host port")));
 
@@ -51,7 +52,8 @@ if (data.map.rows.length) {
   function draw() {
     const focused = canvas.contains(document.activeElement) && document.activeElement.dataset.key;
     room = view.clientWidth;
-    layout = place(room, open, (node) => mapPicture.hasMarks(node, chosen));
+    shrink = shrinkFor(room);
+    layout = place(Math.floor(room / shrink), open, (node) => mapPicture.hasMarks(node, chosen));
     const { elements, crowded } = mapPicture.draw(layout, chosen, { toggle, offer });
     redraw(canvas, elements);
     redraw(more, crowded.length > 0 &&
@@ -62,8 +64,8 @@ if (data.map.rows.length) {
   }
 
   function scale() {
-    canvas.style.cssText = `width:${layout.width}px;height:${layout.height}px;transform:scale(${zoom})`;
-    extent.style.cssText = `width:${layout.width * zoom}px;height:${layout.height * zoom}px`;
+    canvas.style.cssText = `width:${layout.width}px;height:${layout.height}px;transform:scale(${zoom * shrink})`;
+    extent.style.cssText = `width:${layout.width * zoom * shrink}px;height:${layout.height * zoom * shrink}px`;
     zoomOut.disabled = zoom === ZOOMS[0];
     zoomIn.disabled = zoom === ZOOMS.at(-1);
   }
