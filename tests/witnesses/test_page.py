@@ -68,14 +68,14 @@ def test_selecting_a_groups_cable_shows_that_cable_whatever_the_filter(slow):
 
 
 def test_a_mark_on_the_map_shows_its_findings_whatever_the_filter(show):
-    page = show(World(two_tier(leaves=2, spines=2, hosts=2).text()), "--expect", "4xNDR")
+    page = show(World(two_tier(leaves=2, spines=2, hosts=14).text()), "--expect", "4xNDR")
     page.fill("#filter", "no such thing")
     page.click(".map-mark")
-    assert page.inner_text("#shown") == "8 places"
+    assert page.inner_text("#shown") == "32 places"
     marked = page.locator(".members [aria-current]:visible a")
     assert [" ".join(text.split()) for text in marked.all_inner_texts()] == [title(page)]
     page.go_back()
-    assert (page.input_value("#filter"), page.inner_text("#shown")) == ("no such thing", "0 of 8 places")
+    assert (page.input_value("#filter"), page.inner_text("#shown")) == ("no such thing", "0 of 32 places")
 
 
 def test_search_finds_what_is_healthy_by_name_guid_and_lid(show):
