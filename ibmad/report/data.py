@@ -26,46 +26,21 @@ A node's id is its place in `fabric.nodes`, a cable's its place in `fabric.links
 
 from __future__ import annotations
 
-from typing import Any
-
 from ibmad.audit.affected import cables_of
 from ibmad.audit.findings import Finding
 from ibmad.audit.report import Report
 from ibmad.fabric import facets
 from ibmad.fabric.load import Load
-from ibmad.fabric.model import Fabric, Node, Port
-from ibmad.fabric.short_names import ShortNames
+from ibmad.fabric.model import Node, Port
 from ibmad.report.ber_data import ber_data
 from ibmad.report.folds import map_of
+from ibmad.report.ids import Ids, Json
 from ibmad.report.ports import endpoints_table, ports_table
 from ibmad.report.units import Unit, units_of
 from ibmad.report.work_data import work_data
 from ibmad.text import scaled
 
-Json = dict[str, Any]
 PortLabels = tuple[tuple[int, str], ...]
-
-
-class Ids:
-    """How the document refers to a fabric's nodes and cables."""
-
-    def __init__(self, fabric: Fabric) -> None:
-        self.links = fabric.links()
-        self.short = ShortNames(fabric.nodes)
-        self.node = {node: number for number, node in enumerate(fabric.nodes)}
-        self.cable: dict[Port, int] = {}
-        """By either end, on any plane."""
-        for number, link in enumerate(self.links):
-            for port in (*link, *link.a.planes, *link.b.planes):
-                self.cable[port] = number
-        self._words: dict[str, int] = {}
-
-    def word(self, text: str) -> int:
-        return self._words.setdefault(text, len(self._words))
-
-    @property
-    def words(self) -> list[str]:
-        return list(self._words)
 
 
 def document(report: Report) -> Json:

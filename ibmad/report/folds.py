@@ -17,18 +17,16 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ibmad.audit import Finding, Report
 from ibmad.fabric.model import Node
 from ibmad.fabric.plan import End
 from ibmad.fabric.rails import rails_of
 from ibmad.fabric.shape import Shape, shape_of
+from ibmad.report.ids import Ids
 from ibmad.report.meshes import grid_of, ring_of
 from ibmad.text import natural
-
-if TYPE_CHECKING:
-    from ibmad.report.data import Ids
 
 MOST_UNFOLDED = 24
 """So many switches are seen at a glance."""

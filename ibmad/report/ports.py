@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ibmad.fabric import facets
 from ibmad.fabric.link_quality import Ber, LinkQuality
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.views import down_ports, sum_counters
+from ibmad.report.ids import Ids, Json
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
 from ibmad.wire.port_codes import PhysicalState, PortState
-
-if TYPE_CHECKING:
-    from ibmad.report.data import Ids, Json
 
 Facts = dict[str, str]
 NOT_READ = "not read"
