@@ -70,7 +70,7 @@ def test_selecting_a_groups_cable_shows_that_cable_whatever_the_filter(slow):
 def test_a_mark_on_the_map_shows_its_findings_whatever_the_filter(show):
     page = show(World(two_tier(leaves=2, spines=2, hosts=14).text()), "--expect", "4xNDR")
     page.fill("#filter", "no such thing")
-    page.click(".map-mark")
+    page.click(".map-mark[title*=spine01]")
     assert page.inner_text("#shown") == "32 places"
     marked = page.locator(".members [aria-current]:visible a")
     assert [" ".join(text.split()) for text in marked.all_inner_texts()] == [title(page)]
@@ -194,7 +194,8 @@ def test_it_fits_a_phone_and_keeps_names_whole(show, demo):
     find(page, "leaf02")
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert 0 < page.locator("#details h2").bounding_box()["y"] < 667
-    assert max(page.locator("#standing .whole:not(:has(.whole))").evaluate_all("all => all.map(each => each.offsetHeight)")) < 25
+    names = page.locator("#standing .whole:not(:has(.whole))")
+    assert max(names.evaluate_all("all => all.map(each => each.offsetHeight)")) < 25
 
 
 def test_the_keyboard_reaches_a_finding_and_its_cables_ends(show, demo):
