@@ -65,7 +65,7 @@ def document(report: Report) -> Json:
         "listed": listed,
         "worklist": work_data(report, ids.node, ids.cable),
         "ber": ber_data(report, ids.node, ids.cable),
-        "map": map_of(report, ids),
+        "map": map_of(report, ids.node),
         "accepted": accepted,
     }
     return data | {"words": ids.words}

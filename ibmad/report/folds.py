@@ -16,7 +16,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ibmad.audit import Finding, Report
@@ -37,7 +37,7 @@ _WORDS = re.compile(r"[^\W_]+[\W_]*|[\W_]+")
 Fold = tuple[str, list[Node]]
 
 
-def map_of(report: Report, ids: Ids) -> dict[str, Any]:
+def map_of(report: Report, ids: Mapping[Node, int]) -> dict[str, Any]:
     shape = shape_of(report.fabric)
     folds: list[Fold] = []
     if shape.tiers:
@@ -50,7 +50,7 @@ def map_of(report: Report, ids: Ids) -> dict[str, Any]:
     labels = _labels(shape.tiers or [list(shape.graph.peers)])
 
     def numbered(nodes: Iterable[Node]) -> list[int]:
-        return [ids.node[node.box] for node in nodes if node.box in ids.node]
+        return [ids[node.box] for node in nodes if node.box in ids]
 
     failures = [failure for failure in report.fabric.failures if failure.ports]
     silent = dict.fromkeys(port for failure in failures if failure.beyond for port in failure.ports)
@@ -59,7 +59,7 @@ def map_of(report: Report, ids: Ids) -> dict[str, Any]:
         "rows": [numbered(row) for row in rows],
         "captions": [shape.tier_name(tier).capitalize() for tier in reversed(range(len(shape.tiers)))],
         "folds": [{"title": title, "nodes": numbered(switches)} for title, switches in folds],
-        "labels": {ids.node[switch]: label for switch, label in labels.items()},
+        "labels": {ids[switch]: label for switch, label in labels.items()},
         "unread": sorted(set(numbered(failure.ports[0].node for failure in failures if not failure.beyond))),
         "beyond": numbered(port.node for port in silent if port.peer is None),
         "absent": list(_absent(report).items()),

@@ -105,6 +105,25 @@ def test_a_fold_shows_its_worst_state_and_opens_by_a_key(draw):
     assert texts(page, ".map-switch") == []
 
 
+def test_a_director_is_folded_even_in_a_small_fabric(draw):
+    cluster = two_tier(leaves=3, spines=2)
+    for blade, chips in (("L", cluster.leaves), ("S", cluster.spines)):
+        for number, chip in enumerate(chips, 1):
+            chip.description = f"MF0;core1:MCS8500/{blade}{number:02}/U1"
+    page = draw(cluster.text())
+    assert texts(page, ".map-fold span") == ["▸ core1", "▸ core1"]
+    page.locator(".map-fold").first.click()
+    assert texts(page, ".map-switch span") == ["S01/U1", "S02/U1", "L01/U1", "L02/U1", "L03/U1"]
+
+
+def test_a_host_found_by_search_opens_its_pod(draw):
+    page = draw(three_tier(pods=12).text())
+    page.locator("input[type=search]").first.fill("node190")
+    page.keyboard.press("Enter")
+    assert texts(page, ".map-switch.chosen span") == ["leaf48"]
+    assert is_in_view(page, ".map-mark.chosen")
+
+
 def test_rails_fold_by_unit(draw):
     page = draw(rail_fabric(units=4, rails=8, hosts=4).text())
     assert texts(page, ".map-fold span") == [f"▸ Unit {n}, 8 rails" for n in range(1, 5)]
