@@ -24,7 +24,6 @@ from ibmad.fabric.model import Node
 from ibmad.fabric.plan import End
 from ibmad.fabric.rails import rails_of
 from ibmad.fabric.shape import Shape, shape_of
-from ibmad.report.ids import Ids
 from ibmad.report.meshes import grid_of, ring_of
 from ibmad.text import natural
 

@@ -38,7 +38,8 @@ const mapPicture = (() => {
 
   function mark(items, [x, y], chosen, offer) {
     const severity = worstOf(items.flatMap((item) => item.ids));
-    const isChosen = items.some((item) => item.kind === "cable" && chosen.cables.has(item.id));
+    const leadsToChosenHost = (cable) => !isSwitch(cables.b[cable]) && chosen.nodes.has(cables.b[cable]);
+    const isChosen = items.some(({ kind, id }) => kind === "cable" && (chosen.cables.has(id) || leadsToChosenHost(id)));
     const [first] = items, isSingle = items.length === 1;
     const name = isSingle ? first.name : counted(items.length, "cable");
     return el("button", {
