@@ -37,6 +37,17 @@ def test_the_commands(page, shell):
         assert result.returncode == status_of(line), f"{line}\n{result.stderr}"
 
 
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+def test_the_output_that_is_shown(page, shell):
+    """Each `$` line prints what follows it, wrapped in any way. Three dots stand for what is left out."""
+    for step in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        line, _, shown = step.partition("\n")
+        result = shell(line)
+        pieces = (re.escape(" ".join(piece.split())) for piece in shown.split("..."))
+        assert result.returncode != 3, f"{line}\n{result.stderr}"
+        assert re.search(".*".join(pieces), " ".join(result.stdout.split())), f"{line}\n{result.stdout}"
+
+
 SCRIPTS = {
     "shape": ["tree [8, 2]"],
     "README": ["slow uplink: leaf02 port 11 <-> spine01 port 2 at 1xHDR"],

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from math import cos
 
+from ibmad.fabric.multicast import FIRST_MLID
 from ibmad.sim.demo_events import play_events
 from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.multicast import ipoib_group
 from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimChassis, SimNode, SimPort
 from ibmad.sim.signal import Down
+from ibmad.wire.addressing import PathRate
 from ibmad.wire.bm import Dialect
 from ibmad.wire.phy_codes import Blame, DownReason, Fec
 from ibmad.wire.port_codes import NodeType
@@ -24,6 +26,8 @@ QUANTUM, SWITCHX, CONNECTX6, CONNECTX3 = 0xD2F0, 0xC738, 0x101B, 0x1003
 FAST, OLD = Rate(4, HDR), Rate(4, FDR10)
 TENANT = 0x0010
 """The P_Key of a second partition."""
+COMPUTE = 0x8020
+"""The P_Key of a third, with the bit for full membership."""
 SWAPPED_HOST = 3
 """A planted fault: gpu03 has each of its cables on the other's rail."""
 
@@ -81,6 +85,7 @@ def demo_network() -> Network:
     network.sm_work.priorities = {network.origin: 14, standby: 7}
     network.groups.append(ipoib_group(node.ports[1] for node in nodes if not node.is_switch))
     _plant_faults(network)
+    _add_fast_ipoib(network, hosts)
     _plant_signal_faults(network)
     _start_traffic(network)
     network.notices.when_watched = partial(play_events, network, hosts[13].ports[1], leaves[2].ports[11])
@@ -94,6 +99,16 @@ def _add_tenant(gpu_hosts: list[list[SimNode]], servers: list[SimNode]) -> None:
         adapter.ports[1].p_keys += (0x8000 | TENANT,)
     for server in servers[:2]:
         server.ports[1].p_keys += (TENANT,)
+
+
+def _add_fast_ipoib(network: Network, hosts: list[SimNode]) -> None:
+    """A partition whose IPoIB group asks for the full rate, so that a host on a slow link cannot join."""
+    ports = [host.ports[1] for host in hosts]
+    for port in ports:
+        port.p_keys += (COMPUTE,)
+    group = ipoib_group((port for port in ports if port.rate == FAST), COMPUTE, FIRST_MLID + 1)
+    group.settings = group.settings.replace(rate=PathRate.GBPS_200)
+    network.groups.append(group)
 
 
 def _plant_faults(network: Network) -> None:
@@ -134,6 +149,8 @@ def _start_traffic(network: Network) -> None:
     ports = [port for node in network.nodes for port in node.ports if port.peer]
     sent = {port: _words_sent(port, index) for index, port in enumerate(ports)}
     congested, noisy = network.node("leaf02").ports[11], network.node("leaf01").ports[3]
+    nearly_full = 0.97 * _words_a_second(congested)
+    sent[congested] = lambda now: int(nearly_full * (now + 3600))
 
     def flow(port: SimPort) -> Callable[[float], dict[str, int]]:
         assert port.peer
@@ -157,9 +174,13 @@ def _start_traffic(network: Network) -> None:
         port.flow = flow(port)
 
 
+def _words_a_second(port: SimPort) -> float:
+    return (port.rate.data_gbps or 0) * 1e9 / 32
+
+
 def _words_sent(port: SimPort, index: int) -> Callable[[float], int]:
     """A load that swings about a mean of the port's own, and never passes the link's rate."""
-    words_a_second = (port.rate.data_gbps or 0) * 1e9 / 32
+    words_a_second = _words_a_second(port)
     mean = 0.72 if port.rate.width == 1 else 0.05 + 0.6 * (index * 7 % 23) / 23
     pace = 0.2 + index % 5 / 20
     return lambda now: int(words_a_second * mean * (now + 3600 - cos(pace * now + index) / pace / 3))

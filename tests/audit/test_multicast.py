@@ -110,7 +110,8 @@ def test_only_the_partitions_own_hosts_are_kept_out(joined):
 
 def test_the_demo_and_a_job(demo):
     assert "gpu[01-06],node[01-16],store[01-04]" in demo.run("multicast", "--sa-key", 1).out
-    assert judged(demo)[0] == []
+    (kept_out,) = judged(demo)[0]
+    assert "node11" in str(kept_out) and "4xEDR (100 Gb/s) is below the group's 200 Gb/s" in str(kept_out)
     gaps = demo.run("--json", "audit", "--full", "--hosts", "node[01-02]").json["not_checked"]
     assert {"check": "multicast", "reason": "it needs the whole fabric"} in gaps
 
