@@ -1,8 +1,10 @@
 """The entry point. It sets up the process before anything large is imported."""
 
+import atexit
 import gc
 import sys
 import warnings
+from contextlib import suppress
 
 
 def main() -> None:
@@ -18,9 +20,21 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     session = Session()
     session.watcher.listen()
-    status = run(sys.argv[1:], session)
-    gc.freeze()
-    sys.exit(status)
+    _leave(run(sys.argv[1:], session))
+
+
+def _leave(status: int) -> None:
+    """End without freeing each module and object first. Commands must therefore close the files that they write.
+
+    Unlike `os._exit`, C's `exit` runs the handlers of C libraries: ibsim's shim gives up its place there.
+    """
+    import ctypes
+
+    atexit._run_exitfuncs()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    ctypes.PyDLL(None).exit(status)
 
 
 if __name__ == "__main__":
