@@ -7,17 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ibmad.engine.request import Operation, Request
 from ibmad.engine.tasks import race, sleep
 from ibmad.errors import MadError, NoAnswerError, RefusedError
 from ibmad.transport import Address, LocalPort
 from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, is_unicast
-
-if TYPE_CHECKING:
-    from ibmad.procedures.sa import Table
-    from ibmad.wire.sa_paths import PathRecord
 
 T = TypeVar("T")
 
@@ -88,29 +84,27 @@ class ServiceLevels:
             self._has_sa = False
 
     async def _read_table(self) -> None:
-        table = await self._read_paths()
-        self._table_is_whole = table is not None and table.complete
+        self._table_is_whole = await self._read_paths()
 
-    async def _read_paths(self, dlid: int = 0) -> Table[PathRecord] | None:
-        """To one LID, or to all."""
-        from ibmad.procedures.sa import query, sa_address  # off the start-up path
-        from ibmad.wire.addressing import Gid
-        from ibmad.wire.sa_paths import PathRecord
+    async def _read_paths(self, dlid: int = 0) -> bool:
+        """To one LID, or to all. Returns whether the whole answer came."""
+        from ibmad.procedures.sa_request import request_table, sa_address  # off the start-up path
+        from ibmad.wire.sa_frame import PathLevel
 
         if not self._has_sa:
-            return None
-        filters = {"sgid": Gid.of(self._local.gid_prefix, self._local.guid), "numb_path": 1, "reversible": True}
-        if dlid:
-            filters["dlid"] = dlid
+            return False
+        local = self._local
+        asked = PathLevel(sgid=local.gid_prefix << 64 | local.guid, dlid=dlid, reversible=True, numb_path=1)
+        request = request_table(sa_address(local), asked, asked.component_mask, PathLevel, patient=not dlid)
         try:
-            table = await _within(QUERY_SECONDS, query(sa_address(self._local), PathRecord, filters, patient=not dlid))
+            paths, cut = await _within(QUERY_SECONDS, request)
         except RefusedError:
-            return None
+            return False
         except MadError:
             self._has_sa = False
-            return None
-        self._levels.update((dlid or path.dlid, path.sl) for path in table.records)
-        return table
+            return False
+        self._levels.update((dlid or path.dlid, path.sl) for path in paths)
+        return not cut
 
 
 async def _within(seconds: float, job: Awaitable[T]) -> T:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from ibmad.wire.codes import Code, Mask
-from ibmad.wire.fields import coded, guid, raw, reserved, secret, uint
+from ibmad.wire.fields import coded, flag, guid, raw, reserved, secret, uint
 from ibmad.wire.mad import Attribute, MadHeader, MgmtClass
 
 SOUND_BYTES = 224
@@ -68,3 +68,22 @@ class SaRecord(Attribute):
     FRAME = SaMad
     COMPUTED: ClassVar[bool] = False
     """True: the SA works the records out from the query, and does not just match it."""
+
+
+class PathLevel(SaRecord, size=64, attribute_id=0x35):
+    """What it takes of a PathRecord to ask for a path's SL. Every counter query does, and the whole is slow to load."""
+
+    _1 = reserved(192)
+    sgid: int = uint(128)
+    dlid: int = uint(16)
+    _2 = reserved(56)
+    reversible: bool = flag()
+    numb_path: int = uint(7)
+    _3 = reserved(28)
+    sl: int = uint(4)
+    _4 = reserved(80)
+
+    @property
+    def component_mask(self) -> int:
+        """SGID, Reversible and NumbPath, and DLID unless that is 0."""
+        return 0x1818 if self.dlid else 0x1808

@@ -1,4 +1,4 @@
-"""The SA's path records. Every counter query needs one for its SL, so they load apart from the other records."""
+"""The SA's path records, which load apart from its other records."""
 
 from __future__ import annotations
 
