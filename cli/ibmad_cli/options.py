@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import click
@@ -86,6 +86,14 @@ _HELP = printing_option(["-h", "--help"], _show_help, "Show this message and exi
 class _Common(click.Option):
     def __init__(self, *names: str, **traits: Any) -> None:
         super().__init__(names, expose_value=False, callback=_store, **traits)
+
+    def handle_parse_result(
+        self, ctx: click.Context, opts: Mapping[str, Any], args: list[str]
+    ) -> tuple[Any, list[str]]:
+        """None of them has a default, so there is no work for those that were not given."""
+        if self.name not in opts:
+            return None, args
+        return super().handle_parse_result(ctx, opts, args)
 
 
 COMMON = [

@@ -16,7 +16,6 @@ from ibmad.fabric.model import Source
 from ibmad.formats.files import STDOUT, check_outputs, descriptor_of
 from ibmad.text import counted, listed, printable
 from ibmad_cli.output import Table, joined, note, status_line, write, write_aside
-from ibmad_cli.stray_keys import without_stray_keys
 from ibmad_cli.watcher import Watcher, stats_lines
 
 SCHEMA = 1
@@ -210,6 +209,7 @@ class Session:
     def _message(self, failure: Failure) -> str:
         """Whoever typed a whole name reads it back as it was typed."""
         from ibmad.fabric.short_names import shorten  # off the start-up path
+        from ibmad_cli.stray_keys import without_stray_keys
 
         message = without_stray_keys(failure, self.args).message
         if any("MF0;" in arg for arg in self.args):
@@ -218,6 +218,8 @@ class Session:
 
     def print_json(self, payload: dict[str, Any], failures: Sequence[Failure], *, one_line: bool = False) -> bool:
         import json
+
+        from ibmad_cli.stray_keys import without_stray_keys  # off the start-up path
 
         envelope: dict[str, Any] = {
             "schema": SCHEMA,

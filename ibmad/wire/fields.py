@@ -31,6 +31,7 @@ def converted(width: int, label: str, style: str, read: Convert | None = None, w
     return Described(_unsigned(width), label, style, read, write)
 
 
+@cache
 def uint(width: int, label: str = "") -> int:
     return wire(_unsigned(width), label)
 
@@ -39,6 +40,7 @@ def sint(width: int, label: str = "") -> int:
     return wire(BitsInteger(width, signed=True), label)
 
 
+@cache
 def hexed(width: int, label: str = "") -> int:
     return cast(int, converted(width, label, "hex"))
 
@@ -52,6 +54,7 @@ def secret(width: int = 64, label: str = "") -> int:
     return cast(int, converted(width, label, "secret"))
 
 
+@cache
 def flag(label: str = "") -> bool:
     """Unlike construct's Flag, it refuses anything but 0 and 1."""
     return cast(bool, converted(1, label, "", bool, int))
