@@ -8,7 +8,9 @@ from ibmad.errors import InputError
 
 
 def is_number(text: str) -> bool:
-    return re.fullmatch(r"[0-9]{1,40}|0[xX][0-9a-fA-F]{1,40}", text) is not None
+    if text.isascii() and text.isdecimal():
+        return len(text) <= 40
+    return re.fullmatch(r"0[xX][0-9a-fA-F]{1,40}", text) is not None
 
 
 def number(text: str) -> int:
