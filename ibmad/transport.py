@@ -1,7 +1,5 @@
 """The boundary between the engine and a fabric, real or simulated."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Protocol
 
 from ibmad.wire.mad import GSI_Q_KEY, PERMISSIVE_LID

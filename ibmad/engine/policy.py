@@ -1,7 +1,5 @@
 """How hard the engine may press a fabric, and with which keys."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -18,7 +16,7 @@ class Limits(NamedTuple):
     gmp_window: int = 64
     per_node: int = 2
 
-    def checked(self) -> Limits:
+    def checked(self) -> "Limits":
         for name, least, most in (
             ("timeout_ms", 1, 600_000),
             ("retries", 0, 100),

@@ -1,7 +1,5 @@
 """What the engine has sent and heard. Always counted."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """One port's counters at one moment, whichever attributes they came from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import NamedTuple
@@ -43,7 +41,9 @@ class Counters(NamedTuple):
     """When the port was asked, on the connection's clock."""
 
     @classmethod
-    def from_counts(cls, counts: Iterable[int | None], saturated: tuple[str, ...] = (), time: float = 0.0) -> Counters:
+    def from_counts(
+        cls, counts: Iterable[int | None], saturated: tuple[str, ...] = (), time: float = 0.0
+    ) -> "Counters":
         """From one value for each of COUNTERS."""
         return tuple.__new__(cls, (*counts, saturated, time))
 
@@ -72,12 +72,12 @@ class Counters(NamedTuple):
     def get(self, name: str) -> int | None:
         return getattr(self, name)  # type: ignore[no-any-return]
 
-    def fell_since(self, earlier: Counters) -> bool:
+    def fell_since(self, earlier: "Counters") -> bool:
         """Somebody has reset a counter."""
         pairs = zip(earlier.counts, self.counts, strict=True)
         return any(then and now is not None and now < then for then, now in pairs)
 
-    def growth(self, earlier: Counters, name: str) -> int | None:
+    def growth(self, earlier: "Counters", name: str) -> int | None:
         """None where nobody can tell: the counter is absent, has stopped, or was reset."""
         now, then = self.get(name), earlier.get(name)
         if now is None or then is None or now < then or name in self.saturated:

@@ -1,7 +1,5 @@
 """A fabric of nodes, ports and links, and the failures that leave some of them unread."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -32,7 +30,7 @@ class Failure(NamedTuple):
     """Which facet of `ports`, or which part of the topology, it leaves unknown."""
 
     @classmethod
-    def of(cls, error: MadError, *ports: Port, beyond: bool = False, unknown: Subject = Part.TOPOLOGY) -> Failure:
+    def of(cls, error: MadError, *ports: Port, beyond: bool = False, unknown: Subject = Part.TOPOLOGY) -> "Failure":
         if beyond:
             unknown = Part.NEIGHBOR
         return cls(error.kind, error.attribute, error.target, error.reason, ports, beyond, error, unknown)

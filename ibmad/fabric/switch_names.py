@@ -1,7 +1,5 @@
 """The names that managed Mellanox switches give themselves, such as `MF0;core1:MCS8500/L16/U2`."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

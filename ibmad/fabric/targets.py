@@ -1,7 +1,5 @@
 """What users call a node: recognised by its form, and matched against a fabric."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal, NamedTuple
 
@@ -28,7 +26,7 @@ class Target(NamedTuple):
     name: str = ""
 
     @classmethod
-    def parse(cls, value: int | str, form: Form | None = None) -> Target:
+    def parse(cls, value: int | str, form: Form | None = None) -> "Target":
         """`form` settles what a number or a lone 0 is; it is rarely needed."""
         if isinstance(value, int):
             likely: Form = "guid" if value > _GREATEST_16_BITS else "lid"

@@ -1,7 +1,5 @@
 """infiniband-diags' ibdiag.conf, and the keys in OpenSM's cache folder."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Which local port to use. libibumad's own choice can be an Ethernet port, or a port that is down."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ibmad.errors import LocalPortError

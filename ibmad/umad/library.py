@@ -3,8 +3,6 @@
 Everything goes through the library, sysfs too: ibsim's shim does not see Python's own file access.
 """
 
-from __future__ import annotations
-
 import ctypes as c
 import errno
 import os

@@ -1,7 +1,5 @@
 """A link's width and speed, which PortInfo spreads over several generations of fields."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 
@@ -64,7 +62,7 @@ class Rate(NamedTuple):
         return (self.width or 0) * self.speed.signal_gbps or None if self.speed else None
 
     @classmethod
-    def parse(cls, text: str) -> Rate:
+    def parse(cls, text: str) -> "Rate":
         """`4xHDR`, or either half of it."""
         match = re.fullmatch(r"(?:(1|2|4|8|12) ?X)?[ -]?([A-Z]DR(?:10)?)?", text.strip().upper())
         if not match or not any(match.groups()) or (match[2] and match[2] not in SPEEDS):
