@@ -12,10 +12,10 @@ from ibmad.wire.port_codes import PortState
 class CableHistory:
     """It holds no Port, which would keep a whole earlier fabric alive."""
 
-    __slots__ = ("_counted", "_downed", "_timed_to", "down_seconds", "downs", "ends", "is_down")
+    __slots__ = ("_counted", "_downed", "_timed_to", "down_seconds", "downs", "ends", "is_down", "sockets")
 
     def __init__(self, link: Link) -> None:
-        self.ends = _ends(link)
+        self.place(link)
         self.downs = 0
         self.down_seconds = 0.0
         """From notice to notice; or else from the first sample that found it down to the first that did not."""
@@ -25,6 +25,14 @@ class CableHistory:
         """Each end's LinkDownedCounter when it was last read."""
         self._counted = 0
         """Falls that were seen, and that the counters have yet to show."""
+
+    def place(self, link: Link) -> None:
+        self.ends = _end(link.a), _end(link.b)
+        self.sockets = self.ends
+        """As `ends`, but on XDR they are the whole switch's or adapter's, and so stay when a plane goes."""
+        if link.a.node.plane or link.b.node.plane or link.a.planes:
+            a, b = sorted(link, key=lambda port: (not port.node.is_switch, socket_key(port)))
+            self.sockets = _socket(a), _socket(b)
 
     def pass_time(self, now: float) -> None:
         if self.is_down and now > self._timed_to:
@@ -62,9 +70,18 @@ def _link_downed(port: Port) -> int | None:
     return port.counters.link_downed_counter if port.counters else None
 
 
-def _ends(link: Link) -> tuple[End, End]:
-    a, b = (End(str(port.node), port.number, port.node.guid) for port in link)
-    return a, b
+def _end(port: Port) -> End:
+    return End(str(port.node), port.number, port.node.guid)
+
+
+def _socket(port: Port) -> End:
+    guid, number = socket_key(port)
+    return End(port.node.short_name if port.node.plane else str(port.node), number, guid)
+
+
+def _key(a: Port, b: Port) -> tuple[PortKey, ...]:
+    """In an order of its own: which end comes first goes by the chips' GUIDs, which differ from plane to plane."""
+    return tuple(sorted((socket_key(a), socket_key(b))))
 
 
 class History:
@@ -72,7 +89,7 @@ class History:
         self.up: dict[Link, CableHistory] = {}
         self.gone: dict[CableHistory, list[Port]] = {}
         """The cables that the fabric now lacks, with those of their ports that it has."""
-        self._cables: dict[tuple[PortKey, PortKey], CableHistory] = {}
+        self._cables: dict[tuple[PortKey, ...], CableHistory] = {}
         self._time = 0.0
 
     def pass_time(self, now: float) -> None:
@@ -85,7 +102,7 @@ class History:
         if event.kind not in ("link-down", "link-up"):
             return False
         a, b = event.ports
-        if cable := self._cables.get((socket_key(a), socket_key(b))):
+        if cable := self._cables.get(_key(a, b)):
             change = cable.fell if event.kind == "link-down" else cable.rose
             change(event.clock)
         return True
@@ -96,9 +113,11 @@ class History:
         self._cables, self.up, self.gone = {}, {}, {}
         for found in fabric.links():
             link = Link.at(found.a)  # with its ends in the same order in every sample
-            key = socket_key(link.a), socket_key(link.b)
-            cable = earlier.pop(key, None) or CableHistory(link)
-            cable.ends = _ends(link)
+            key = _key(*link)
+            if cable := earlier.pop(key, None):
+                cable.place(link)
+            else:
+                cable = CableHistory(link)
             cable.is_down = False
             self.up[link] = cable
             self._cables[key] = cable
