@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from prometheus_client.core import Metric
 
@@ -20,11 +21,35 @@ from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.managers import AllowedHosts, managers_of
 from ibmad.fabric.model import Fabric, Failure
 from ibmad.watch import metrics as m
+from ibmad.watch.exposition import Metrics
 from ibmad.watch.labels import LOCAL_PORT, checked_labels, port_label
 from ibmad.watch.managers import Pulses, add_managers
 from ibmad.watch.monitor import REFRESH, Monitor, Sample
 from ibmad.watch.quality import QualityWatch
 from ibmad.watch.quality_metrics import add_quality
+
+
+class Age(NamedTuple):
+    """The one metric that changes between sweeps."""
+
+    since: float | None
+    """On the monotonic clock. None: the metrics have no age."""
+    labels: Mapping[str, str]
+
+    def now(self) -> Metrics:
+        metrics = Metrics()
+        metrics.common_labels = self.labels
+        if self.since is not None:
+            seconds = time.monotonic() - self.since
+            metrics.add("ibmad_sweep_age_seconds", "The time since the last sweep ended.", seconds)
+        return metrics
+
+
+class Published(NamedTuple):
+    """A sweep's metrics. They no longer change, so any thread may read them."""
+
+    metrics: Metrics
+    age: Age
 
 
 class Exporter:
@@ -68,18 +93,23 @@ class Exporter:
         self._stock_failures: list[Failure] = []
         self._stock_taken = self._stock_seconds = self._stock_due = 0.0
         self._discovery = (0.0, 0.0)
-        self._published: tuple[m.Metrics, float] = m.Metrics(), time.monotonic()
+        self.published = self._finished(Metrics())
+        self.on_publish: Callable[[], None] | None = None
+        """Called by `sweep` as soon as `published` is new."""
         limits = BerLimits(options.ber_limits if options else ())
         self._quality = None if phy_interval is None else QualityWatch(phy_interval, limits)
 
     def collect(self) -> Iterator[Metric]:
         """Safe to call from another thread."""
-        metrics, ended = self._published
-        now = m.Metrics()
-        if not self._textfile:
-            now.add("ibmad_sweep_age_seconds", "The time since the last sweep ended.", time.monotonic() - ended)
-            now.label_all(self._labels)
-        yield from (*metrics.collect(), *now.collect())
+        metrics, age = self.published
+        yield from metrics.collect()
+        yield from age.now().collect()
+
+    def render(self) -> Iterator[str]:
+        """The same in Prometheus' text format, a metric at a time, and much faster than through prometheus-client."""
+        metrics, age = self.published
+        yield from metrics.render()
+        yield from age.now().render()
 
     def sweep(self, spare_seconds: float | None = None) -> list[Failure]:
         """What it could not read. Nothing of an earlier sweep's counters stays.
@@ -108,12 +138,12 @@ class Exporter:
         return self._monitor.why_polling if self._notices and self._ib and self._monitor else None
 
     def _publish(self, *, with_quality: bool) -> list[Failure]:
-        metrics, started = m.Metrics(), time.monotonic()
+        metrics, started = Metrics(), time.monotonic()
         try:
             failures = self._read(metrics, with_quality=with_quality)
         except LocalPortError as error:
             self.close()
-            metrics, failures = m.Metrics(), [Failure(error.kind, "", "", str(error))]
+            metrics, failures = Metrics(), [Failure(error.kind, "", "", str(error))]
             for collector in ("switch", "hca", "ibnetdiscover"):
                 m.add_collector(metrics, collector, [failures], 0, time.time())
         metrics.add("ibmad_local_port_open", "Whether the local port could be used.", int(self._ib is not None))
@@ -122,16 +152,21 @@ class Exporter:
         metrics.add("ibmad_sweep_duration_seconds", "How long the last sweep took.", time.monotonic() - started)
         metrics.add("ibmad_sweep_timestamp_seconds", "When the last sweep ended, in seconds since 1970.", time.time())
         m.add_stats(metrics, self._stats)
-        metrics.label_all(self._labels)
-        self._published = metrics, time.monotonic()
+        self.published = self._finished(metrics)
+        if self.on_publish:
+            self.on_publish()
         return failures
+
+    def _finished(self, metrics: Metrics) -> Published:
+        metrics.common_labels = labels = dict(self._labels)
+        return Published(metrics, Age(None if self._textfile else time.monotonic(), labels))
 
     def close(self) -> None:
         if self._ib:
             self._ib.close()
         self._ib = None
 
-    def _read(self, metrics: m.Metrics, *, with_quality: bool) -> list[Failure]:
+    def _read(self, metrics: Metrics, *, with_quality: bool) -> list[Failure]:
         if self._ib is None or self._monitor is None:
             self._ib = self._connect()
             if LOCAL_PORT in self._labels:
@@ -174,7 +209,7 @@ class Exporter:
         self.remarks = report.remarks + [reason for _, reason in report.gaps if reason.endswith(UNMATCHED)]
         return fabric.failures
 
-    def _add_inventory(self, metrics: m.Metrics, ib: Connection, sample: Sample) -> None:
+    def _add_inventory(self, metrics: Metrics, ib: Connection, sample: Sample) -> None:
         """The switches' own, as often as the topology is due."""
         fabric = sample.fabric
         if (started := time.monotonic()) >= self._stock_due:

@@ -7,7 +7,7 @@ from collections import deque
 from ibmad.fabric.managers import STUCK_AFTER, AllowedHosts, Managers, Pulse, pulse_of
 from ibmad.fabric.model import Fabric
 from ibmad.text import guid_text
-from ibmad.watch.metrics import Metrics
+from ibmad.watch.exposition import Metrics
 
 
 class Pulses:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from functools import cache
 
 from ibmad.audit import Report
 from ibmad.engine.stats import ClassStats, Stats
 from ibmad.errors import FailureKind
 from ibmad.fabric.counters import BYTES_PER_WORD
 from ibmad.fabric.hardware import Hardware
-from ibmad.fabric.live_planes import lost_planes, socket_key
+from ibmad.fabric.live_planes import lost_planes
 from ibmad.fabric.model import Failure, Link, Node, Port
-from ibmad.text import guid_text, printable
+from ibmad.text import guid_text
+from ibmad.watch.exposition import Labels, Metrics
+from ibmad.watch.history import CableHistory
 from ibmad.watch.monitor import Sample
 from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, TRAFFIC_COUNTERS, CounterSet
 from ibmad.wire.perf_details import PortRcvErrorDetails
@@ -52,34 +53,6 @@ _COUNTER_METRICS = {
 _WORD_COUNTERS = ("port_xmit_data", "port_rcv_data")
 
 
-class Metrics:
-    """Gathers samples into families, each made when its first sample comes."""
-
-    def __init__(self) -> None:
-        self.families: dict[str, Metric] = {}
-
-    def add(self, name: str, meaning: str, value: float | None, /, **labels: object) -> None:
-        """A name that ends in _total is a counter. None gives no sample."""
-        if value is not None:
-            self.family(name, meaning).add_sample(name, {k: printable(str(v)) for k, v in labels.items()}, value)
-
-    def family(self, name: str, meaning: str) -> Metric:
-        if name not in self.families:
-            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-            self.families[name] = kind(name, meaning)
-        return self.families[name]
-
-    def label_all(self, labels: Mapping[str, str]) -> None:
-        """Adds them to the samples that it has so far."""
-        if labels:
-            for family in self.families.values():
-                for sample in family.samples:
-                    sample.labels.update(labels)
-
-    def collect(self) -> Iterable[Metric]:
-        return self.families.values()
-
-
 def _collector(node: Node) -> str:
     return "switch" if node.is_switch else "hca"
 
@@ -95,11 +68,16 @@ def _holders(endpoints: Iterable[Port]) -> Counter[int]:
     return Counter(endpoint.guid for endpoint in {_sharing(each)[0] for each in endpoints})
 
 
-def _add_planes(metrics: Metrics, cable: Link) -> None:
-    """One series for an XDR cable, under labels that stay when a plane goes."""
-    guid, number = socket_key(cable.a)
-    labels = {"guid": guid_text(guid), "port": number, "name": cable.a.node.short_name}
-    labels["uplink"] = cable.b.node.short_name if cable.b.node.is_switch else cable.b.node.name
+def port_labels(port: Port) -> Labels:
+    return Labels(guid=guid_text(port.endpoint.guid), port=port.number)
+
+
+def _cable_labels(cable: CableHistory) -> dict[str, object]:
+    a, b = cable.sockets
+    return {"guid": guid_text(a.guid or 0), "port": a.number, "name": a.name, "uplink": b.name}
+
+
+def _add_planes(metrics: Metrics, cable: Link, labels: dict[str, object]) -> None:
     metrics.add("ibmad_cable_planes", "An XDR cable's planes that are up.", len(cable.planes), **labels)
     metrics.add("ibmad_cable_lost_planes", "The planes that an XDR cable lacks.", len(lost_planes(cable)), **labels)
     if gbps := cable.rate.data_gbps:
@@ -117,19 +95,18 @@ def add_fabric(metrics: Metrics, sample: Sample) -> None:
     for endpoint in fabric.endpoints():
         if holders[endpoint.guid] == 1 and endpoint is _sharing(endpoint)[0]:
             _add_endpoint(metrics, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
-    for link in sample.history.up:
+    for link, cable in sample.history.up.items():
         if link.a.planes:
-            _add_planes(metrics, link)
+            _add_planes(metrics, link, _cable_labels(cable))
     for cable, ports in sample.history.gone.items():
         if not cable.is_down:
             continue
         for port in ports:
             if holders[port.endpoint.guid] == 1 and port.state == PortState.DOWN:
-                _add_state(metrics, port)
+                _add_state(metrics, port, port_labels(port))
     for cable in dict.fromkeys((*sample.history.up.values(), *sample.history.gone)):
         if cable.downs:
-            a, b = cable.ends
-            labels = {"guid": guid_text(a.guid or 0), "port": a.number, "name": a.name, "uplink": b.name}
+            labels = _cable_labels(cable)
             metrics.add("ibmad_link_downs_total", "Times that a cable went down while watched.", cable.downs, **labels)
             metrics.add(
                 "ibmad_link_down_seconds_total", "Time that a cable was seen down.", cable.down_seconds, **labels
@@ -155,25 +132,26 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
     node, kind, guid = endpoint.node, _collector(endpoint.node), guid_text(endpoint.guid)
     prefix, named = f"infiniband_{kind}", {"guid": guid, kind: node.name}
     metrics.add(f"{prefix}_info", "A node's name and LID.", 1, **named, lid=endpoint.lid)
+    collected = Labels(guid=guid, collector=kind)
     silent = any(failure.kind == FailureKind.NO_ANSWER for failure in failures)
     for metric, meaning, value in (
         ("error", "Whether some of the node, or a neighbour, was not read.", int(bool(failures))),
         ("timeout", "Whether a request to the node or a neighbour went unanswered.", int(silent)),
         ("duration_seconds", "How long the node's counters took.", seconds),
     ):
-        metrics.add(f"{prefix}_collect_{metric}", meaning, value, guid=guid, collector=kind)
+        metrics.put(f"{prefix}_collect_{metric}", meaning, value, collected)
     ports = node.counted_ports if node.is_switch else _sharing(endpoint)
     if not node.is_switch:
         rate = Link.at(endpoint).rate if len(ports) > 1 and endpoint.peer else endpoint.rate
-        _add_rates(metrics, prefix, rate, {"guid": guid})
+        _add_rates(metrics, prefix, rate, Labels(guid=guid))
     for port in ports:
-        labels = {"guid": guid, "port": str(port.number)}
+        labels = port_labels(port)
         if port.is_linked or not node.is_switch:
-            _add_state(metrics, port)
+            _add_state(metrics, port, labels)
         _add_counters(metrics, prefix, port, labels)
         if node.is_switch:
             _add_rates(metrics, f"{prefix}_port", port.rate, labels)
-        metrics.add("ibmad_link_width_lanes", "The link's width.", port.rate.width, **labels)
+        metrics.put("ibmad_link_width_lanes", "The link's width.", port.rate.width, labels)
         if peer := port.peer:
             metrics.add(
                 f"{prefix}_uplink_info",
@@ -189,13 +167,14 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
             )
 
 
-def _add_rates(metrics: Metrics, stem: str, rate: Rate, labels: dict[str, str]) -> None:
+def _add_rates(metrics: Metrics, stem: str, rate: Rate, labels: Labels) -> None:
     data_gbps, raw_gbps = _link_gbps(rate)
     for metric, meaning, gbps in (("rate", "data", data_gbps), ("raw_rate", "raw", raw_gbps)):
         if gbps is not None:
-            metrics.add(f"{stem}_{metric}_bytes_per_second", f"The link's {meaning} rate.", gbps * 1e9 / 8, **labels)
+            metrics.put(f"{stem}_{metric}_bytes_per_second", f"The link's {meaning} rate.", gbps * 1e9 / 8, labels)
 
 
+@cache
 def _link_gbps(rate: Rate) -> tuple[float | None, float | None]:
     """The data rate and the raw rate."""
     if rate.width and rate.speed in _TREYDOCK_LANE_GBPS:
@@ -210,30 +189,38 @@ def _firmware_version(version: str) -> str:
     return ".".join([major, *(part.zfill(4) for part in rest)])
 
 
-def _add_state(metrics: Metrics, port: Port) -> None:
+def _add_state(metrics: Metrics, port: Port, labels: Labels) -> None:
     name = f"infiniband_{_collector(port.node)}_port_state"
     meaning = "1 if Active; 0 if not, and it has or had a link."
     active = None if port.state is None else int(port.state == PortState.ACTIVE)
-    metrics.add(name, meaning, active, guid=guid_text(port.endpoint.guid), port=port.number)
+    metrics.put(name, meaning, active, labels)
 
 
-def _add_counters(metrics: Metrics, prefix: str, port: Port, labels: dict[str, str]) -> None:
+def _add_counters(metrics: Metrics, prefix: str, port: Port, labels: Labels) -> None:
     if (counters := port.counters) is None:
-        metrics.add("ibmad_port_unread", "A linked port whose counters were not read.", 1, **labels)
+        metrics.put("ibmad_port_unread", "A linked port whose counters were not read.", 1, labels)
         return
     for name in counters.saturated:
-        metrics.add("ibmad_port_saturated", "A counter that has stopped.", 1, **labels, counter=COUNTER_LABELS[name])
-    for name in COUNTERS:
-        value = getattr(counters, name)
-        if value is None:
-            continue
-        if name in counters.saturated and name in TRAFFIC_COUNTERS:
-            continue  # it would show the busiest port as idle
-        if name in _WORD_COUNTERS:
-            value *= BYTES_PER_WORD
-        metric = f"{prefix}_port_{_COUNTER_METRICS[name]}_total"
-        family = metrics.families.get(metric) or metrics.family(metric, f"From {COUNTER_LABELS[name]}.")
-        family.add_sample(metric, labels, value)
+        label = COUNTER_LABELS[name]
+        metrics.add("ibmad_port_saturated", "A counter that has stopped.", 1, **labels.values, counter=label)
+    hidden = [name for name in counters.saturated if name in TRAFFIC_COUNTERS]  # a busy port would seem idle
+    for (name, metric, meaning, unit), value in zip(_counter_metrics(prefix), counters.counts, strict=True):
+        if value is not None and name not in hidden:
+            metrics.put(metric, meaning, value * unit, labels)
+
+
+@cache
+def _counter_metrics(prefix: str) -> list[tuple[str, str, str, int]]:
+    """Each of COUNTERS, its metric, the metric's meaning, and what one count is worth there."""
+    return [
+        (
+            name,
+            f"{prefix}_port_{_COUNTER_METRICS[name]}_total",
+            f"From {COUNTER_LABELS[name]}.",
+            BYTES_PER_WORD if name in _WORD_COUNTERS else 1,
+        )
+        for name in COUNTERS
+    ]
 
 
 def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetails]) -> None:
@@ -242,11 +229,12 @@ def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetai
     for port, record in details.items():
         if holders[port.endpoint.guid] > 1:
             continue  # they would share their series
+        labels = port_labels(port)
         for field in fields:
             counter = field.name.replace("dlid", "dli")  # as treydock spells it
             name = f"infiniband_{_collector(port.node)}_{counter}_total"
             value = getattr(record, field.name)
-            metrics.add(name, f"From {field.label}.", value, guid=guid_text(port.endpoint.guid), port=port.number)
+            metrics.put(name, f"From {field.label}.", value, labels)
 
 
 def add_hardware(metrics: Metrics, port_guid: int, name: str, found: Hardware) -> None:

@@ -8,8 +8,8 @@ from collections import Counter
 from ibmad.fabric.link_quality import Ber, Limits, Module
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.quality_limits import NO_LIGHT
-from ibmad.text import guid_text
-from ibmad.watch.metrics import Metrics
+from ibmad.watch.exposition import Labels, Metrics
+from ibmad.watch.metrics import port_labels
 from ibmad.watch.quality import QualityReading, QualityWatch
 
 _STAGES = {"raw": "before error correction", "effective": "after error correction", "symbol": "after retransmission"}
@@ -20,12 +20,12 @@ class _PortMetrics:
 
     def __init__(self, metrics: Metrics, port: Port) -> None:
         self._metrics = metrics
-        self.labels = {"guid": guid_text(port.endpoint.guid), "port": str(port.number)}
+        self.labels = port_labels(port)
 
     def add(self, name: str, meaning: str, value: float | None, **more: str) -> None:
         if value is not None:
-            labels = self.labels | more if more else self.labels
-            self._metrics.family(name, meaning).add_sample(name, labels, value)
+            labels = Labels(**self.labels.values, **more) if more else self.labels
+            self._metrics.put(name, meaning, value, labels)
 
 
 def add_quality(metrics: Metrics, fabric: Fabric, watch: QualityWatch) -> None:
@@ -48,7 +48,7 @@ def _add_port(metrics: Metrics, port: Port, reading: QualityReading) -> None:
         "ibmad_phy_info",
         "A port's place, error correction and module.",
         1,
-        **own.labels,
+        **own.labels.values,
         name=port.node.name,
         label=port.label,
         uplink=port.peer.node.name if port.peer else "",

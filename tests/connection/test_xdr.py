@@ -12,7 +12,8 @@ from ibmad.fabric.member_lists import MemberLists, member_count
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.watch.cables import cable_rates
 from ibmad.watch.events import Listener
-from ibmad.watch.metrics import Metrics, add_fabric
+from ibmad.watch.exposition import Metrics
+from ibmad.watch.metrics import add_fabric
 from ibmad.watch.monitor import Monitor
 from ibmad.wire.smp_tables import NO_ROUTE
 from tests.support.world import World
@@ -160,6 +161,33 @@ def test_metrics_have_each_series_once_and_the_whole_rate(own_guids):
     assert values("ibmad_cable_lost_planes") == [0] * 9 + [1]
     assert sum(values("infiniband_hca_rate_bytes_per_second")) == 575e9
     assert len(values("infiniband_hca_port_transmit_data_bytes_total")) == 23
+
+
+@both_forms
+@pytest.mark.parametrize("uplink", [False, True])
+def test_a_cables_downs_keep_their_labels_when_its_first_plane_goes(own_guids, uplink):
+    world = world_of(own_guids=own_guids)
+    ports = [world[chip_name("leaf1", plane)].ports[73 if uplink else 3] for plane in PLANES]
+    cables = [(port, port.peer, port.rate) for port in ports]
+    monitor = Monitor(world.ib, refresh=0)
+
+    def series(name="ibmad_link_downs_total"):
+        metrics = Metrics()
+        add_fabric(metrics, monitor.sample())
+        return [(s.labels, s.value) for family in metrics.collect() for s in family.samples if s.name == name]
+
+    assert series() == []
+    for port in ports:
+        world.network.unlink(port)
+    labels = {"guid": "0x0002c90310000000", "port": str(ports[0].number), "name": "leaf1"}
+    labels["uplink"] = "spine1" if uplink else "gpu3 mlx5_0"
+    assert series() == [(labels, 1)]
+    for cable in cables:
+        world.network.link(*cable)
+    assert series() == [(labels, 1)]
+    world.network.unlink(ports[0])
+    assert series() == [(labels, 1)]
+    assert (labels, 3) in series("ibmad_cable_planes")
 
 
 @both_forms

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ibmad import IbmadError, InputError
+from ibmad import InputError
 from ibmad.formats.config import load_config
-from ibmad.formats.files import write_atomically
+from ibmad.formats.files import atomic_file
 from ibmad.watch.labels import checked_labels, parse_label
 from ibmad_cli.commands.audit import audit_options, standard_options
 from ibmad_cli.options import OUTPUT, SECONDS, Command, Parsed
@@ -19,6 +19,9 @@ from ibmad_cli.output import note, write
 from ibmad_cli.pace import ONLY_SAMPLES, beats, listening, stop_on_sigterm
 from ibmad_cli.phy_options import SHARE_OF_INTERVAL, phy_options
 from ibmad_cli.session import Session
+
+if TYPE_CHECKING:
+    from ibmad.watch.exporter import Exporter
 
 USUAL_ADDRESS = ("127.0.0.1", 9315)
 
@@ -75,15 +78,13 @@ def exporter(
     \b
     Example: ibmad exporter --once --demo
     """
-    from prometheus_client import CollectorRegistry, generate_latest, start_http_server
-
     from ibmad.watch.exporter import Exporter
 
     if (listen and once) or (output and not once):
         raise InputError("give --listen, or else --once and perhaps --output")
 
     connect = partial(session.reconnect, progress=once)
-    options, registry = audit_options(session, **standards), CollectorRegistry()
+    options = audit_options(session, **standards)
     with closing(
         Exporter(
             connect,
@@ -98,45 +99,52 @@ def exporter(
             wanted_port=_wanted_port(session),
         )
     ) as source:
-        registry.register(source)
         if once:
-            failures, metrics = source.sweep(), generate_latest(registry)
-            for remark in source.remarks:
-                note(remark)
-            if output:
-                write_atomically(output, metrics)
-            if session.settings.json:
-                return session.report(
-                    failures, json=lambda: {"file": output, "metrics": None if output else metrics.decode()}
-                )
-            write("" if output else metrics.decode())
-            return session.tell(failures)
-        host, port = listen or USUAL_ADDRESS
-        try:
-            server, _ = start_http_server(port, host, registry)
-        except OSError as error:
-            raise IbmadError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-        origin = ", from a simulated fabric" if session.source == "simulated" else ""
-        note(f"serving on {host}:{server.server_port}{origin}")
+            return _once(session, source, output)
+        _serve(session, source, *(listen or USUAL_ADDRESS), interval)
+    return 0
+
+
+def _once(session: Session, source: Exporter, output: str | None) -> int:
+    failures = source.sweep()
+    for remark in source.remarks:
+        note(remark)
+    if output:
+        with atomic_file(output) as file:
+            file.writelines(part.encode() for part in source.render())
+    if session.settings.json:
+        text = None if output else "".join(source.render())
+        return session.report(failures, json=lambda: {"file": output, "metrics": text})
+    if not output:
+        for part in source.render():
+            if not write(part):
+                break
+    return session.tell(failures)
+
+
+def _serve(session: Session, source: Exporter, host: str, port: int, interval: float) -> None:
+    from ibmad.watch.scrapes import serving
+
+    with serving(source, host, port) as server, suppress(KeyboardInterrupt):
         stop_on_sigterm()
+        origin = ", from a simulated fabric" if session.source == "simulated" else ""
+        note(f"serving on {host}:{server.port}{origin}")
         told: list[str] = []
         remarked: set[str] = set()
-        with closing(server.socket), suppress(KeyboardInterrupt):
-            for _ in beats(session, interval, None, listening(source.listen)):
-                failures = source.sweep(spare_seconds=interval * SHARE_OF_INTERVAL)
-                remarks = list(source.remarks)
-                if source.why_polling:
-                    remarks.append(f"{ONLY_SAMPLES}: {source.why_polling}")
-                for remark in remarks:
-                    if remark not in remarked:
-                        note(remark)
-                remarked = set(remarks)
-                messages = [failure.message for failure in failures]
-                if messages == told:
-                    continue
-                told = messages
-                if failures:
-                    session.tell(failures)
-                else:
-                    note("the sweep is whole again")
-    return 0
+        for _ in beats(session, interval, None, listening(source.listen)):
+            failures = source.sweep(spare_seconds=interval * SHARE_OF_INTERVAL)
+            remarks = list(source.remarks)
+            if source.why_polling:
+                remarks.append(f"{ONLY_SAMPLES}: {source.why_polling}")
+            for remark in remarks:
+                if remark not in remarked:
+                    note(remark)
+            remarked = set(remarks)
+            messages = [failure.message for failure in failures]
+            if messages == told:
+                continue
+            told = messages
+            if failures:
+                session.tell(failures)
+            else:
+                note("the sweep is whole again")
