@@ -6,12 +6,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against, inventory, job, page, phy, scale, shape, startup, sweeps
+from benchmarks import against, exporter, inventory, job, page, phy, scale, shape, startup, sweeps
 from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
-PARTS = ("sweeps", "job", "scale", "shape", "simulated", "phy", "page")
+PARTS = ("sweeps", "job", "scale", "shape", "simulated", "phy", "page", "exporter")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
 
@@ -68,6 +68,8 @@ def main() -> None:
             inventory.measure(tree)
         if "page" in parts:
             page.measure(folder, args.dumps, args.repeats)
+        if "exporter" in parts:
+            exporter.measure(tree, args.repeats)
         if "phy" in parts:
             phy.measure(tree)
             phy.beside_mstlink(tree, FIRST_SWITCH, args.repeats)
