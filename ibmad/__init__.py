@@ -53,7 +53,7 @@ _HOMES = {
     "ibmad.fabric.views": "Total down_ports find_nodes links_of sum_counters",
     "ibmad.formats.acceptances": "read_acceptances",
     "ibmad.formats.captures.attributes": "decode_attributes",
-    "ibmad.formats.captures.mads": "decode_file",
+    "ibmad.formats.captures.mads": "decode_file decode_stream",
     "ibmad.formats.captures.pcap": "CaptureFile",
     "ibmad.formats.dot": "format_dot",
     "ibmad.formats.fabric_file": "read_fabric",
@@ -192,6 +192,7 @@ if TYPE_CHECKING:
     from ibmad.formats.acceptances import read_acceptances as read_acceptances
     from ibmad.formats.captures.attributes import decode_attributes as decode_attributes
     from ibmad.formats.captures.mads import decode_file as decode_file
+    from ibmad.formats.captures.mads import decode_stream as decode_stream
     from ibmad.formats.captures.pcap import CaptureFile as CaptureFile
     from ibmad.formats.dot import format_dot as format_dot
     from ibmad.formats.fabric_file import read_fabric as read_fabric

@@ -50,7 +50,6 @@ def test_a_snapshot_whose_firmware_is_no_number():
         ("links --from", 1024),
         ("links --sim", 1024),
         ("audit --demo --plan", 1024),
-        ("decode", 256),
         ("links --demo --node-name-map", 32),
         ("audit --demo --thresholds", 16),
         ("audit --demo --accept", 16),

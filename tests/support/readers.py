@@ -198,7 +198,10 @@ READERS = {
         read_mad, lambda: [*mads(), *tables()], lambda mad: (mad.title, mad.to_json(), list(mad.to_lines())), 16
     ),
     "capture": Reader(
-        lambda data: list(pcap.read_capture(data)) if pcap.is_capture(data) or pcap.is_bare_erf(data) else [], captures
+        lambda data: (
+            list(pcap.read_capture(io.BytesIO(data))) if pcap.is_capture(data) or pcap.is_bare_erf(data) else []
+        ),
+        captures,
     ),
     "hex": Reader(
         on_text(parse_hex),

@@ -1,5 +1,6 @@
 """port set, ping, cc and sa beside infiniband-diags."""
 
+import io
 import json
 import re
 
@@ -31,7 +32,7 @@ def sets_by_ibportstate(ibsim, *args):
 
 
 def sets_in(capture):
-    mads = [DirectedSmp.parse(raw) for _, raw in read_capture(capture.read_bytes())]
+    mads = [DirectedSmp.parse(raw) for _, raw in read_capture(io.BytesIO(capture.read_bytes()))]
     return {mad.attribute_id: (mad.attribute_modifier, mad.data) for mad in mads if mad.method == Method.SET}
 
 

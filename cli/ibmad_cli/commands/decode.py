@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import BinaryIO
+
 import click
 
+from ibmad.errors import InputError
 from ibmad.formats.captures.attributes import BareAttribute, decode_attributes
-from ibmad.formats.captures.mads import MOST_CAPTURE, decode_file
-from ibmad.formats.files import read_bytes
+from ibmad.formats.captures.hextext import MOST_HEX
+from ibmad.formats.captures.mads import Found, decode_stream
+from ibmad.formats.files import read_at_most
+from ibmad_cli.mad_output import report_mads
 from ibmad_cli.options import FILE, Command
-from ibmad_cli.output import Table, dotted, read_input
+from ibmad_cli.output import Table, dotted
 from ibmad_cli.session import Session
 
 
@@ -25,23 +33,26 @@ def decode(session: Session, file: str, attribute: str | None) -> int:
     Example: ibmad portinfo 1 1 --demo --capture one.pcap && ibmad decode one.pcap
     """
     session.from_file = True
-    data = read_input(MOST_CAPTURE) if file == "-" else read_bytes(file, MOST_CAPTURE)
     name = "standard input" if file == "-" else file
-    if attribute is not None:
-        return _report_attributes(session, decode_attributes(data, attribute, name))
-    mads, failures = decode_file(data, name)
-    show_keys = session.settings.show_keys
-    return session.report(
-        failures,
-        json=lambda: {"mads": [{"at": at, **mad.to_json(show_keys=show_keys)} for at, mad in mads]},
-        text=lambda: (
-            line for at, mad in mads for line in dotted(f"{at}: {mad.title}", mad.to_lines(show_keys=show_keys))
-        ),
-        table=lambda: Table(
-            ("at", "mad", "modifier", "status"),
-            [(at, mad.title, mad.header.attribute_modifier, mad.status) for at, mad in mads],
-        ),
-    )
+    if attribute is None:
+        return report_mads(session, _mads(file, name))
+    with _opened(file, name) as stream:
+        data = read_at_most(stream, MOST_HEX + 1)
+    return _report_attributes(session, decode_attributes(data, attribute, name))
+
+
+@contextmanager
+def _opened(file: str, name: str) -> Iterator[BinaryIO]:
+    try:
+        with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
+            yield stream
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+
+
+def _mads(file: str, name: str) -> Iterator[Found]:
+    with _opened(file, name) as stream:
+        yield from decode_stream(stream, name)
 
 
 def _report_attributes(session: Session, found: list[BareAttribute]) -> int:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import io
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from ibmad.errors import DecodeError, InputError
 from ibmad.fabric.model import Failure
 from ibmad.formats import files
 from ibmad.formats.captures import pcap
 from ibmad.formats.captures.debug import Dump, debug_dumps
-from ibmad.formats.captures.hextext import hex_text, parse_bare_hex, parse_hex
+from ibmad.formats.captures.hextext import MOST_HEX, hex_text, parse_bare_hex, parse_hex
 from ibmad.wire.decode import Mad, decode
 from ibmad.wire.mad import MAD_SIZE, MadHeader
-
-MOST_CAPTURE = 256 * files.MIB
 
 _SMP_DATA = 64
 _RESERVED = slice(18, 20)
@@ -28,29 +28,56 @@ class Decoded(NamedTuple):
     failures: list[Failure]
 
 
+Found = tuple[str, Mad] | Failure
+
+
 def decode_file(data: bytes, name: object = "the input") -> Decoded:
     result = Decoded([], [])
+    for found in decode_stream(io.BytesIO(data), name):
+        if isinstance(found, Failure):
+            result.failures.append(found)
+        else:
+            result.mads.append(found)
+    return result
 
-    def fail(place: str, reason: object) -> None:
-        result.failures.append(Failure(DecodeError.kind, "", f"{name}{place and ', '}{place}", str(reason)))
 
-    def take(place: str, raw: bytes) -> None:
-        try:
-            result.mads.append((place, mad := decode(raw)))
-            if mad.cut:
-                fail(place, f"the MAD ends after {len(raw)} bytes, before its attribute does")
-        except DecodeError as error:
-            fail(place, error)
+def decode_stream(file: BinaryIO, name: object = "the input") -> Iterator[Found]:
+    """Each MAD with its place, or a failure, as soon as it is read. A capture of any size takes little memory."""
+    head = files.read_at_most(file, pcap.HEAD_SIZE)
+    if pcap.is_capture(head) or pcap.is_bare_erf(head):
+        yield from _in_capture(file, head, name)
+    else:
+        yield from _in_hex(head + files.read_at_most(file, MOST_HEX), name)
 
-    if pcap.is_capture(data) or pcap.is_bare_erf(data):
-        try:
-            for number, raw in pcap.read_capture(data):
-                take(f"packet {number}", raw)
-        except DecodeError as error:
-            fail("", error)
-        if not result.mads and not result.failures:
-            raise InputError(f"{name} is a capture, but holds no MAD")
-        return result
+
+def _failure(name: object, place: str, reason: object) -> Failure:
+    return Failure(DecodeError.kind, "", f"{name}, {place}" if place else str(name), str(reason))
+
+
+def _decoded(raw: bytes, name: object, place: str) -> Iterator[Found]:
+    try:
+        mad = decode(raw)
+    except DecodeError as error:
+        yield _failure(name, place, error)
+        return
+    yield place, mad
+    if mad.cut:
+        yield _failure(name, place, f"the MAD ends after {len(raw)} bytes, before its attribute does")
+
+
+def _in_capture(file: BinaryIO, head: bytes, name: object) -> Iterator[Found]:
+    number = 0
+    try:
+        for number, raw in pcap.read_capture(file, head):
+            yield from _decoded(raw, name, f"packet {number}")
+    except DecodeError as error:
+        yield _failure(name, "", error)
+        return
+    if not number:
+        raise InputError(f"{name} is a capture, but holds no MAD")
+
+
+def _in_hex(data: bytes, name: object) -> Iterator[Found]:
     text = hex_text(data, name)
     try:
         found = _blocks(text)
@@ -60,10 +87,9 @@ def decode_file(data: bytes, name: object = "the input") -> Decoded:
         raise InputError(f"{name} holds neither hex nor a capture{_DEBUG_HINT if 'ibwarn:' in text else ''}")
     for block in found:
         if block.is_attribute or (not block.is_mad and _lacks_header(block.data)):
-            fail(f"line {block.line}", _NO_HEADER)
+            yield _failure(name, f"line {block.line}", _NO_HEADER)
         else:
-            take(f"line {block.line}", block.data)
-    return result
+            yield from _decoded(block.data, name, f"line {block.line}")
 
 
 def _blocks(text: str) -> list[Dump]:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import io
 import struct
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import BinaryIO
 
 import dpkt
+import dpkt.pcapng
 
 from ibmad.errors import DecodeError, FileError, InputError
-from ibmad.formats.files import FilePath, atomic_file
+from ibmad.formats.files import MIB, FilePath, atomic_file, read_at_most
 from ibmad.transport import Address, LocalPort, Transport, Undelivered
 from ibmad.wire.decode import without_keys
 from ibmad.wire.mad import PERMISSIVE_LID, MadHeader, Method
@@ -19,11 +20,16 @@ from ibmad.wire.packet import segments, unwrap, unwrap_datagram, wrap
 
 ETHERNET, ERF, INFINIBAND = 1, 197, 247
 ROCE_PORT = 4791
-_MAGICS = ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a")
+_PCAPNG = "0a0d0d0a"
+_MAGICS = ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", _PCAPNG)
 _ERF_INFINIBAND, _ERF_EXTENDED, _ERF_VARYING_LENGTH = 21, 0x80, 0x04
 _ERF_TIME = struct.Struct("<Q")
 _ERF_REST = struct.Struct(">BBHHH")
 _ERF_SIZE = _ERF_TIME.size + _ERF_REST.size
+HEAD_SIZE = _ERF_SIZE + 1
+"""So many bytes tell a capture from text."""
+LONGEST_BLOCK = 4 * MIB
+"""A longer packet or block is a damaged length, which must not decide how much memory is taken."""
 
 
 def is_capture(data: bytes) -> bool:
@@ -34,29 +40,41 @@ def is_bare_erf(data: bytes) -> bool:
     return len(data) > _ERF_SIZE and data[_ERF_TIME.size] & ~_ERF_EXTENDED == _ERF_INFINIBAND and 0 in data[:_ERF_SIZE]
 
 
-def read_capture(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each MAD with its packet's number. Raises DecodeError, after the good ones, if the file is damaged."""
-    packets = _contained(data) if is_capture(data) else ((ERF, record) for record in _erf_records(data))
+def read_capture(file: BinaryIO, head: bytes = b"") -> Iterator[tuple[int, bytes]]:
+    """Each MAD with its packet's number. Raises DecodeError, after the good ones, if the file is damaged.
+
+    `head` is what has been read from the file already, since a pipe cannot go back.
+    """
+    head = head or read_at_most(file, HEAD_SIZE)
+    whole = _Watched(head, file)
+    packets = _contained(whole, head) if is_capture(head) else ((ERF, record) for record in _erf_records(whole))
     for number, (link_type, packet) in enumerate(packets, 1):
         if (mad := _UNWRAP[link_type](packet)) is not None:
             yield number, mad
 
 
-class _Watched(io.BytesIO):
+class _Watched:
     """dpkt takes a file that ends within a packet for a shorter packet."""
 
-    cut = False
+    def __init__(self, head: bytes, rest: BinaryIO) -> None:
+        self._head, self._rest = head, rest
+        self.cut = False
 
-    def read(self, size: int | None = -1) -> bytes:
-        data = super().read(size)
-        self.cut |= 0 < len(data) < (size or 0)
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= LONGEST_BLOCK:
+            raise DecodeError("the capture is damaged or cut short")
+        data, self._head = self._head[:size], self._head[size:]
+        # An unbuffered pipe gives only what it holds at the moment.
+        while len(data) < size and (more := self._rest.read(size - len(data))):
+            data += more
+        self.cut |= 0 < len(data) < size
         return data
 
 
-def _contained(data: bytes) -> Iterator[tuple[int, bytes]]:
-    file = _Watched(data)
+def _contained(file: _Watched, head: bytes) -> Iterator[tuple[int, bytes]]:
+    container = dpkt.pcapng if head[:4].hex() == _PCAPNG else dpkt.pcap
     try:
-        reader = dpkt.pcap.UniversalReader(file)
+        reader = container.Reader(file)
         link_type = reader.datalink()
         packets = reader if link_type in _UNWRAP else ()  # another type is refused below
         for _, packet in packets:
@@ -71,14 +89,13 @@ def _contained(data: bytes) -> Iterator[tuple[int, bytes]]:
         raise DecodeError("the capture is cut short")
 
 
-def _erf_records(data: bytes) -> Iterator[bytes]:
-    at = 0
-    while at < len(data):
-        length = _ERF_REST.unpack_from(data, at + _ERF_TIME.size)[2] if at + _ERF_SIZE <= len(data) else 0
-        if length < _ERF_SIZE or at + length > len(data):
+def _erf_records(file: _Watched) -> Iterator[bytes]:
+    while header := file.read(_ERF_SIZE):
+        length = 0 if file.cut else _ERF_REST.unpack_from(header, _ERF_TIME.size)[2]
+        record = header + file.read(length - _ERF_SIZE)
+        if len(record) < length:
             raise DecodeError("the capture is damaged or cut short")
-        yield data[at : at + length]
-        at += length
+        yield record
 
 
 def _from_erf(record: bytes) -> bytes | None:
