@@ -217,9 +217,8 @@ class Session:
         return shorten(message)
 
     def print_json(self, payload: dict[str, Any], failures: Sequence[Failure], *, one_line: bool = False) -> bool:
-        import json
-
-        from ibmad_cli.stray_keys import without_stray_keys  # off the start-up path
+        from ibmad_cli.json_text import json_text  # off the start-up path
+        from ibmad_cli.stray_keys import without_stray_keys
 
         envelope: dict[str, Any] = {
             "schema": SCHEMA,
@@ -231,7 +230,7 @@ class Session:
         if self.settings.stats and self.connection:
             envelope["stats"] = self.connection.stats.to_json()
         indent = 2 if sys.stdout.isatty() and not one_line else None
-        return write(json.dumps(envelope | payload, indent=indent, check_circular=False) + "\n")
+        return write(json_text(envelope | payload, indent) + "\n")
 
     def abort(self, error: IbmadError) -> None:
         """Report an error that ended the command."""
