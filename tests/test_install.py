@@ -13,6 +13,11 @@ def run(*command, **options):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
 
 
+def files_under(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(folder) for path in files}
+
+
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """The working tree, committed, so that the test sees uncommitted work too."""
@@ -41,4 +46,9 @@ def test_the_demo_runs_outside_the_checkout(repository, tmp_path, way):
     result = run(sys.executable, "-S", target / "bin/ibmad", "audit", "--demo", env=env)
     assert result.returncode == 2, result.stderr
     assert "link-width" in result.stdout
+    page = tmp_path / "report.html"
+    result = run(sys.executable, "-S", target / "bin/ibmad", "audit", "--demo", "--html", page, env=env)
+    assert result.returncode == 2, result.stderr
+    assert "link-width" in page.read_text()
+    assert files_under(target / "ibmad") == files_under(ROOT / "ibmad")
     assert {path.name for path in target.iterdir() if "dist-info" not in path.name} == {"bin", "ibmad", "ibmad_cli"}
