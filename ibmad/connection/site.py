@@ -7,13 +7,15 @@ from datetime import date
 
 from ibmad.audit import AuditOptions
 from ibmad.fabric.model import Source
-from ibmad.formats.files import if_readable
-from ibmad.formats.rules import USUAL_THRESHOLDS, read_thresholds
+from ibmad.formats.files import has_only_comments, if_readable, read_bytes
+from ibmad.formats.rules import MOST_BYTES, USUAL_THRESHOLDS, read_thresholds
 
 
 def site_thresholds() -> dict[str, int]:
     """Those in infiniband-diags' error_thresholds, if this host has the file."""
-    return read_thresholds(USUAL_THRESHOLDS) if if_readable(USUAL_THRESHOLDS) else {}
+    if not if_readable(USUAL_THRESHOLDS) or has_only_comments(read_bytes(USUAL_THRESHOLDS, MOST_BYTES)):
+        return {}
+    return read_thresholds(USUAL_THRESHOLDS)
 
 
 def with_site_thresholds(options: AuditOptions | None, source: Source) -> AuditOptions:

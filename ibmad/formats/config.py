@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ibmad.errors import InputError
-from ibmad.formats.files import MIB, FilePath, decode, if_readable, lines_of, read_bytes
+from ibmad.formats.files import MIB, FilePath, decode, has_only_comments, if_readable, lines_of, read_bytes
 
 USUAL_CONFIG = "/etc/infiniband-diags/ibdiag.conf"
 USUAL_CACHE = "/var/cache/opensm"
@@ -35,8 +35,8 @@ def load_config(path: FilePath | None, *, usual: bool) -> Config:
 
 def _lines(path: FilePath, limit: int) -> Iterator[tuple[int, str]]:
     data = read_bytes(path, limit)
-    if all(line.startswith(b"#") for line in data.splitlines() if line):
-        return  # the ibdiag.conf that distributions ship sets nothing, and each start would load the decoder for it
+    if has_only_comments(data):
+        return
     for number, line in enumerate(lines_of(decode(data, path)), 1):
         if line := line.partition("#")[0].strip():
             yield number, line

@@ -65,6 +65,11 @@ def size_text(size: int) -> str:
     return f"{size // MIB} MiB" if size >= MIB else f"{size:,} bytes"
 
 
+def has_only_comments(data: bytes) -> bool:
+    """The settings files that distributions ship set nothing, and need not cost each start the decoder's import."""
+    return all(line.startswith(b"#") for line in data.splitlines() if line)
+
+
 def decode(data: bytes, name: object) -> str:
     import charset_normalizer  # off the start-up path
 
