@@ -24,6 +24,8 @@ _HOMES = {
     "ibmad.connection.ping": "Ping Pings Probe",
     "ibmad.connection.site": "site_thresholds",
     "ibmad.connection.slurm": "job_hosts",
+    "ibmad.crosscheck.results": "Comparison Crosscheck",
+    "ibmad.crosscheck.run": "replay_crosscheck run_crosscheck",
     "ibmad.engine.policy": "Limits",
     "ibmad.errors": (
         "BrokenRouteError BusyError CutTableError DecodeError FailureKind FileError IbmadError InputError "
@@ -118,6 +120,10 @@ if TYPE_CHECKING:
     from ibmad.connection.ping import Probe as Probe
     from ibmad.connection.site import site_thresholds as site_thresholds
     from ibmad.connection.slurm import job_hosts as job_hosts
+    from ibmad.crosscheck.results import Comparison as Comparison
+    from ibmad.crosscheck.results import Crosscheck as Crosscheck
+    from ibmad.crosscheck.run import replay_crosscheck as replay_crosscheck
+    from ibmad.crosscheck.run import run_crosscheck as run_crosscheck
     from ibmad.engine.policy import Limits as Limits
     from ibmad.errors import BrokenRouteError as BrokenRouteError
     from ibmad.errors import BusyError as BusyError

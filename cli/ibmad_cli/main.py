@@ -18,6 +18,7 @@ COMMANDS = {
     "bbm": "bbm",
     "cable": "cable",
     "cc": "attributes",
+    "crosscheck": "crosscheck",
     "decode": "decode",
     "devices": "devices",
     "dm": "attributes",

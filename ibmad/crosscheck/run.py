@@ -1,0 +1,118 @@
+"""A crosscheck on a fabric, and its replay from a bundle."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+
+from ibmad.connection import Connection
+from ibmad.crosscheck.bundle import Bundle, Local, Step, read_bundle
+from ibmad.crosscheck.pseudonyms import Pseudonyms
+from ibmad.crosscheck.recording import Recorder, Replayer
+from ibmad.crosscheck.results import Answer, Comparison, Crosscheck, Fields, Probe, compare
+from ibmad.crosscheck.sample import probes_of
+from ibmad.crosscheck.subjects import SUBJECTS
+from ibmad.crosscheck.tools import ToolError, Tools
+from ibmad.errors import InputError, UnaddressedError
+from ibmad.formats.files import FilePath, atomic_file
+from ibmad.transport import LocalPort
+from ibmad.version import __version__
+from ibmad.wire.port_codes import PortState
+
+
+def run_crosscheck(ib: Connection, bundle: FilePath | None = None) -> Crosscheck:
+    """Compare our answers on a sample of the fabric with the installed tools', and save both as `bundle`."""
+    if ib.source != "fabric":
+        raise InputError("the tools cannot reach a simulation inside ibmad: use `ibmad sim serve` and ibsim-run")
+    # The file is opened first, so that a wrong path is told before the work is done.
+    with nullcontext() if bundle is None else atomic_file(bundle) as file:
+        fabric = ib.discover()
+        probes = probes_of(fabric, ib.local_port.sm_lid)
+        if not probes:
+            raise UnaddressedError("no port has a LID: is a subnet manager running?")
+        tools, pseudonyms = Tools(), Pseudonyms()
+        comparisons, steps = _take(ib, probes, tools, pseudonyms)
+        if file:
+            file.write(bytes(Bundle(1, _versions(tools), _local(ib, pseudonyms), steps)))
+    return Crosscheck(comparisons, fabric.failures)
+
+
+def _take(
+    ib: Connection, probes: list[Probe], tools: Tools, pseudonyms: Pseudonyms
+) -> tuple[list[Comparison], list[Step]]:
+    recorder = Recorder(ib.engine.transport, pseudonyms)
+    recorded = Connection(recorder, ib.engine.limits, ib.engine.keys)  # never closed, since the port is the caller's
+    recorded.ask_fdr10, recorded.engine.stats = ib.ask_fdr10, ib.stats
+    comparisons, steps = [], []
+    for probe in probes:
+        subject = SUBJECTS[probe.subject]
+        before, replies_before = subject.ask_ours(recorded, probe), recorder.take_news()
+        theirs = _ask_tool(tools, ib.local_port, probe, before.fields)
+        after, replies_after = subject.ask_ours(recorded, probe), recorder.take_news()
+        comparison = compare(probe, subject.tool, subject.needed, before, theirs, after)
+        comparisons.append(comparison)
+        hidden = Answer(pseudonyms.fields(theirs.fields), theirs.problem)
+        steps.append(Step(probe, replies_before, hidden, replies_after, comparison.verdict, len(comparison.agreed)))
+    return comparisons, steps
+
+
+def _ask_tool(tools: Tools, local: LocalPort, probe: Probe, ours: Fields) -> Answer:
+    subject = SUBJECTS[probe.subject]
+    try:
+        fields = subject.parse(tools.output(subject.command(local, probe, ours)), probe)
+    except ToolError as error:
+        return Answer({}, str(error))
+    return Answer(fields) if fields else Answer({}, "printed nothing of it that could be read")
+
+
+def _versions(tools: Tools) -> dict[str, str | None]:
+    return {
+        "ibmad": __version__,
+        "infiniband-diags": tools.version(["smpquery", "--version"]),
+        "mstlink": tools.version(["mstlink", "--version"]),
+    }
+
+
+def _local(ib: Connection, pseudonyms: Pseudonyms) -> Local:
+    port = ib.local_port
+    return Local(
+        number=port.number,
+        state=int(port.state),
+        guid=pseudonyms.guid(port.guid),
+        gid_prefix=pseudonyms.guid(port.gid_prefix),
+        lid=port.lid,
+        sm_lid=port.sm_lid,
+        capability_mask=int(port.capability_mask),
+        p_keys=tuple(map(int, port.p_keys)),
+        ask_fdr10=ib.ask_fdr10,
+    )
+
+
+def replay_crosscheck(bundle: FilePath) -> Crosscheck:
+    """Today's code reads a bundle's MADs, and is held against the tools' answers in it. It needs no fabric or tool."""
+    saved = read_bundle(bundle)
+    local = saved.local
+    replayer = Replayer(
+        LocalPort(
+            "bundle",
+            local.number,
+            state=PortState(local.state),
+            guid=local.guid,
+            gid_prefix=local.gid_prefix,
+            lid=local.lid,
+            sm_lid=local.sm_lid,
+            capability_mask=local.capability_mask,
+            p_keys=local.p_keys,
+        )
+    )
+    comparisons = []
+    with Connection(replayer, source="file") as ib:
+        ib.ask_fdr10 = local.ask_fdr10
+        for step in saved.steps:
+            if (subject := SUBJECTS.get(step.probe.subject)) is None:
+                raise InputError(f"{bundle} compares {step.probe.subject!r}, which takes a newer ibmad")
+            replayer.replies |= step.before
+            before = subject.ask_ours(ib, step.probe)
+            replayer.replies |= step.after
+            after = subject.ask_ours(ib, step.probe)
+            comparisons.append(compare(step.probe, subject.tool, subject.needed, before, step.theirs, after))
+    return Crosscheck(comparisons, [])
