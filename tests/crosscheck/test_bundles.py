@@ -28,11 +28,11 @@ def test_a_bundle_replays(bundle):
 
 def test_a_replay_reads_the_mads(tmp_path):
     assert ibmad.replay_crosscheck(SIMULATED).status == 0
-    (tmp_path / "other.json").write_text(SIMULATED.read_text().replace(b"anonymous-1".hex(), b"anonymous-9".hex()))
+    (tmp_path / "other.json").write_text(SIMULATED.read_text().replace(b"anonymous-2".hex(), b"anonymous-9".hex()))
     result = ibmad.replay_crosscheck(tmp_path / "other.json")
     assert result.status == 2
     assert {found for each in result.comparisons for found in each.differences} == {
-        ("NodeDesc", "anonymous-9", "anonymous-1")
+        ("NodeDesc", "anonymous-9", "anonymous-2")
     }
 
 
