@@ -11,7 +11,7 @@ def main() -> None:
     # Imports and sweeps make many objects and little garbage.
     gc.set_threshold(5_000_000, 20, 20)
     # Ctrl-C may come between a procedure's making and its start, where the engine cannot close it.
-    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
+    warnings.filterwarnings("ignore", "coroutine", RuntimeWarning)
     try:
         from ibmad_cli.main import run
         from ibmad_cli.session import Session

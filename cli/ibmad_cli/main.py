@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-from ibmad import __version__
+import ibmad
 from ibmad.errors import IbmadError, InputError
 from ibmad_cli.options import Group, printing_option
 from ibmad_cli.output import write, write_aside
@@ -63,7 +63,7 @@ class _Lazy(Group):
 
 def _show_version(ctx: click.Context, param: click.Parameter, asked: bool) -> None:
     if asked and not ctx.resilient_parsing:
-        write(f"ibmad, version {__version__}\n")
+        write(f"ibmad, version {ibmad.__version__}\n")
         ctx.exit()
 
 
