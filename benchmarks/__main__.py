@@ -11,7 +11,7 @@ from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
-PARTS = ("sweeps", "job", "scale", "shape", "simulated", "phy", "page", "exporter")
+PARTS = ("sweeps", "startup", "job", "scale", "shape", "simulated", "phy", "page", "exporter")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
 
@@ -53,8 +53,9 @@ def main() -> None:
                     if latency:
                         sweeps.routes(lab)
                     if latency and topology is tree:
-                        startup.one_query(lab, FIRST_SWITCH)
                         sweeps.ctrl_c(lab)
+        if "startup" in parts:
+            startup.measure(tree, FIRST_SWITCH)
         if "job" in parts:
             job.measure(tree)
         if "scale" in parts:

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 
 from benchmarks.measure import IBMAD, median, timed
 from tests.support.lab import Lab
 
 RUNS = 31
 LIBRARIES = "import click, construct"
+LIMIT = 1.35
+
+
+def measure(tree: Path, lid: int) -> None:
+    print(f"{tree.name}, at hardware's pace, with no SA", flush=True)
+    with Lab(tree, latency=True) as lab:
+        one_query(lab, lid)
+    print(f"{tree.name}, at hardware's pace, with an SA", flush=True)
+    with Lab(tree, latency=True, sm="stay") as lab:
+        one_query(lab, lid)
 
 
 def one_query(lab: Lab, lid: int) -> None:
@@ -22,6 +33,7 @@ def one_query(lab: Lab, lid: int) -> None:
     ours, libraries, empty, theirs = (median(column) * 1000 for column in zip(*runs, strict=True))
     print(
         f"  portcounters LID PORT: {ours:.0f} ms, {ours - empty:.0f} over an empty Python's, "
-        f'{ours / libraries:.2f} times python -c "{LIBRARIES}" ({libraries:.0f} ms); perfquery: {theirs:.0f} ms',
+        f'{ours / libraries:.2f} times python -c "{LIBRARIES}" ({libraries:.0f} ms; limit {LIMIT}); '
+        f"perfquery: {theirs:.0f} ms",
         flush=True,
     )
