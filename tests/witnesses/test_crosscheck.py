@@ -4,18 +4,45 @@ import json
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
 
 import ibmad
 from benchmarks.measure import IBMAD
 from benchmarks.served import Served
+from ibmad.wire.decode import decode
 from tests.support.bundles import assert_only_reads, assert_replays, leaks
 from tests.support.mstlink import mstlink_command, need_mstlink
 from tests.support.outside import FIXTURES, SMALL, Ibsim, ident, need
 
 DIAGS = ("smpquery", "perfquery", "sminfo", "saquery", "ibroute", "ibnetdiscover")
 KEY = "0x5ec2e7c0ffee1234"
+CONFIG_SPACE = 0x0050
+TAPPED_SERVER = """
+import sys
+from ibmad.sim import server
+from ibmad_cli.main import run
+
+seen, respond = open("seen", "w", buffering=1), server.respond
+
+def tapped(network, port, mad, now):
+    print(bytes(mad).hex(), file=seen)
+    return respond(network, port, mad, now)
+
+server.respond = tapped
+run(sys.argv[1:])
+"""
+
+
+class Tapped(Served):
+    """It notes every request that reaches a node, whichever program sent it."""
+
+    def start(self, name, command, env=None):
+        return super().start(name, [sys.executable, "-c", TAPPED_SERVER, *command[1:]], env)
+
+    def seen(self):
+        return [decode(bytes.fromhex(line)) for line in (self.folder / "seen").read_text().split()]
 
 
 def install(folder, name, body):
@@ -77,8 +104,9 @@ def test_all_tools_agree_on_our_simulator_and_only_read(tmp_path):
     need_mstlink()
     install_diags(tmp_path)
     install(tmp_path, "mlxlink", f'export PATH=/usr/bin:/bin\nexec {shlex.join(mstlink_command())} "$@"')
-    with Served(FIXTURES / "splits.net") as lab:
+    with Tapped(FIXTURES / "splits.net") as lab:
         result = crosscheck(lab, tmp_path, "--json", "--capture", tmp_path / "sent.pcap")
+        seen = lab.seen()
         cables = json.loads(lab.run(IBMAD, "--json", "cable", "--all").stdout)["cables"]
     assert with_verdict(result, "differs") + with_verdict(result, "not-compared") == []
     assert result.returncode == 0
@@ -93,6 +121,8 @@ def test_all_tools_agree_on_our_simulator_and_only_read(tmp_path):
     assert leaks(tmp_path / "bundle.json", fabric, [int(KEY, 16)], serial_numbers) == []
     assert_replays(tmp_path / "bundle.json")
     assert_only_reads(mad for _, mad in ibmad.decode_file((tmp_path / "sent.pcap").read_bytes()).mads)
+    # Whatever it is asked, mstlink begins with a query of capabilities through a mailbox in configuration space.
+    assert_only_reads(mad for mad in seen if mad.header.attribute_id != CONFIG_SPACE)
 
     calls = (tmp_path / "calls").read_text()
     assert KEY not in calls
