@@ -178,7 +178,7 @@ class _Judge:
                 ports = self._usual_ports[upper]
                 links = [_from(switch, link) for link in self.peers[switch][upper]]
                 links.sort(key=lambda link: -ports[link.a.number])
-                reason = f"the two switches are joined by {count} cables, and their like by {usual}"
+                reason = f"the two switches are joined by {count} cables, and similar pairs by {usual}"
                 strays += [Stray(link, reason) for link in links[usual:]]
         return strays
 

@@ -53,7 +53,7 @@ def _short_hosts(fabric: Fabric | None, target: TargetLike) -> tuple[str, ...]:
         return ()
     if not lacks_adapters(Names(fabric), members(parsed.name)):
         return ()
-    return (f"a host in {parsed} has fewer adapters than its like, so a link may be down",)
+    return (f"a host in {parsed} has fewer adapters than similar hosts, so a link may be down",)
 
 
 async def _cross_all(survey: Survey, near: list[Port]) -> bool:

@@ -51,7 +51,7 @@ def rail_missing(fabric: Fabric, options: AuditOptions) -> Results:
             by_cause[_cause(short)].append(short)
     yield from map(_lack, by_cause.values())
     if hidden:
-        what = "fewer adapters were found than like hosts have, but the fabric was not read where the rest would be"
+        what = "fewer adapters were found than similar hosts have, but the fabric was not read where the rest would be"
         advice = "Audit again when all of it answers."
         yield Finding("rail-missing", "unknown", what, _names(hidden), advice, _own_ports(hidden))
 
@@ -80,7 +80,7 @@ def _pairs(cables: list[Misplaced], within_host: bool) -> tuple[list[tuple[Mispl
 
 def _swap(first: Misplaced, second: Misplaced) -> Finding:
     a, b = first.port, second.port
-    what = "two cables are swapped: each is on the leaf where like hosts have the other"
+    what = "two cables are swapped: each is on the leaf where similar hosts have the other"
     where = f"{a} <-> {a.peer} and {b} <-> {b.peer}"
     advice = f"Swap the plugs in {a} and {b}."
     ports = (*cable_of(a), *cable_of(b))
@@ -93,9 +93,9 @@ def _moves(cables: list[Misplaced]) -> Finding:
     moves = [f"from {cable.port} to {vacated.get(cable.leaf) or _free_place(cable)}" for cable in cables]
     leaves = ", ".join(cable.leaf.label for cable in cables)
     if len(cables) == 1:
-        what = f"this cable is on the wrong leaf: like hosts have it on {leaves}"
+        what = f"this cable is on the wrong leaf: similar hosts have it on {leaves}"
     else:
-        what = f"these cables are on the wrong leaves: like hosts have them on {leaves}"
+        what = f"these cables are on the wrong leaves: similar hosts have them on {leaves}"
     where = " and ".join(f"{cable.port} <-> {cable.port.peer}" for cable in cables)
     advice = f"Move the plug {', and that '.join(moves)}."
     ports = tuple(end for cable in cables for end in cable_of(cable.port))
@@ -181,7 +181,7 @@ def _cause(short: Short) -> object:
 def _lack(hosts: list[Short]) -> Finding:
     first = hosts[0]
     subject = "it has" if len(hosts) == 1 else f"these {len(hosts):,} hosts each have"
-    what = f"{subject} {counted(len(first.host.ports), 'link')} where like hosts have {first.usual}"
+    what = f"{subject} {counted(len(first.host.ports), 'link')} where similar hosts have {first.usual}"
     if first.is_other_model:
         advice = "So many agree that they are taken to be built that way; a plan would tell."
         return Finding("rail-missing", "info", what, _names(hosts), advice, _own_ports(hosts))
@@ -194,7 +194,7 @@ def _lack(hosts: list[Short]) -> Finding:
         what += f"; none leads to {listed([leaf.label for leaf in first.leaves])}"
     advice = "Check the cable, and that the host sees the adapter."
     ports = (*_own_ports(hosts), *places)
-    alike = "a host has fewer links than its like"
+    alike = "a host has fewer links than similar hosts"
     cables = tuple(cable for short in hosts for cable in _missing_cables(short))
     finding = Finding("rail-missing", "warning", what, _names(hosts), advice, ports, alike, cables=cables)
     return finding.measuring(Measure("missing", sum(short.missing for short in hosts)))
@@ -203,7 +203,7 @@ def _lack(hosts: list[Short]) -> Finding:
 def _missing_cables(short: Short) -> list[NamedCable]:
     """Each leads from the host to its empty port, or else its leaf, if there are just as many of those."""
     host = short.host.host.name
-    what = f"{host} has {counted(len(short.host.ports), 'link')} where like hosts have {short.usual}"
+    what = f"{host} has {counted(len(short.host.ports), 'link')} where similar hosts have {short.usual}"
     far_ends: Sequence[Port | Node | None] = list(_empty_places(short))
     if len(far_ends) != short.missing:
         far_ends = list(short.leaves)

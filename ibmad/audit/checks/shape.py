@@ -88,7 +88,7 @@ def _missing_links(shape: Shape, gaps: list[Gap]) -> Iterator[Finding]:
 def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[Gap]) -> Finding:
     count, usual = len(gaps), gaps[0].usual
     role = shape.tier_name(shape.tier_of[switch])
-    what = f"it lacks {count} of the {usual} uplinks that its like have"
+    what = f"it lacks {count} of the {usual} uplinks that similar switches have"
     if places := [text for text in map(_place, gaps) if text]:
         what = f"{what}: {listed(places, 12)}"
     advice = _PLUG_IN
@@ -98,7 +98,7 @@ def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[Gap]) -> Finding:
     if len(ports) < count:
         ports += (switch.ports[0],)
     share = "up to a fifth" if 5 * count <= usual else "over a fifth"  # so that the worst stay out of the crowd
-    alike = f"a {role} lacks {share} of the uplinks that its like have; `ibmad shape` lists the ports"
+    alike = f"a {role} lacks {share} of the uplinks that similar switches have; `ibmad shape` lists the ports"
     finding = Finding(
         "shape-missing", _severity(count, usual), what, switch.label, advice, ports, alike, cables=_cables(gaps)
     )
@@ -107,7 +107,7 @@ def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[Gap]) -> Finding:
 
 def _lacks_downlinks(upper: Node, gaps: list[Gap]) -> Finding:
     places = [str(gap.port or gap.switch.label) for gap in gaps]
-    what = f"it lacks {counted(len(gaps), 'link')} that its like have, to {listed(places)}"
+    what = f"it lacks {counted(len(gaps), 'link')} that similar switches have, to {listed(places)}"
     finding = on_node("shape-missing", "warning", upper, what, "Check the switch, and these cables.")
     return replace(finding, cables=_cables(gaps)).measuring(Measure("missing", len(gaps)))
 
@@ -159,7 +159,7 @@ def _short_unit(unit: Unit) -> Finding:
     count, usual = len(unit.leaves), len(unit.leaves) + unit.absent_leaves
     lacking = listed(unit.absent_adapters) or counted(unit.absent_leaves, "rail")
     hosts = listed([host.name for host in unit.hosts], 3)
-    what = f"it has {count} of the {usual} leaves that its like have, so all its hosts lack {lacking} ({hosts})"
+    what = f"it has {count} of the {usual} leaves that similar units have, so all its hosts lack {lacking} ({hosts})"
     where = f"the unit of {listed([leaf.label for leaf in unit.leaves], 3)}"
     ports = tuple(leaf.ports[0] for leaf in unit.leaves)
     finding = Finding("shape-missing", "warning", what, where, _POWER, ports, "a unit lacks a leaf")
@@ -170,7 +170,7 @@ def _short_group(shape: Shape, short: ShortGroup) -> Finding:
     group, tier, neighbours, count, usual = short
     name = "pod" if shape.tier_of[group.lower[0]] == 0 else "group"
     role = shape.tier_name(tier)
-    what = f"it has {count} of the {usual} {role} switches that its like have"
+    what = f"it has {count} of the {usual} {role} switches that similar groups have"
     where = f"the {name} of {listed([switch.label for switch in neighbours], 3)}"
     severity = _severity(usual - count, usual) if neighbours is group.lower else "warning"
     ports = tuple(switch.ports[0] for switch in neighbours)
