@@ -25,9 +25,7 @@ def blocks(page, language):
 
 def status_of(line):
     """The demo has faults."""
-    if line.startswith(("ibmad audit", "ibmad cable --all")):
-        return 2
-    return 1 if line == "ibmad cable leaf03 11" else 0
+    return 2 if line.startswith(("ibmad audit", "ibmad cable --all")) else 0
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
@@ -43,9 +41,12 @@ def test_the_output_that_is_shown(page, shell):
     for step in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         line, _, shown = step.partition("\n")
         result = shell(line)
-        pieces = (re.escape(" ".join(piece.split())) for piece in shown.split("..."))
         assert result.returncode != 3, f"{line}\n{result.stderr}"
-        assert re.search(".*".join(pieces), " ".join(result.stdout.split())), f"{line}\n{result.stdout}"
+        rest = " ".join(result.stdout.split())
+        for piece in re.split(r"(?<!\S)\.\.\.(?!\S)", shown):
+            words = " ".join(piece.split())
+            assert words in rest, line
+            rest = rest[rest.index(words) + len(words) :]
 
 
 SCRIPTS = {
@@ -132,6 +133,11 @@ def test_every_command_check_and_metric_is_described():
     assert metrics
     for page, names in (("commands", COMMANDS), ("checks", CHECKS), ("watching", metrics)):
         assert [name for name in names if f"`{name}" not in PAGES[page].read_text()] == []
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES["README"].read_text().partition("## Manual")[2]
+    assert [page for page in PAGES if page != "README" and f"(docs/{page}.md)" not in table] == []
 
 
 @pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
