@@ -24,7 +24,7 @@ Wanted = TargetLike | tuple[TargetLike, int | str | None]
 
 
 def read_ports(ib: Base, targets: Iterable[Wanted], *, counters: bool = False) -> Reading:
-    wanted = [_with_number(item) for item in targets]
+    wanted = [with_number(item) for item in targets]
 
     async def read(survey: Survey) -> Reading:
         ports, unlinked = await select_ports(survey, wanted, port_by_label)
@@ -124,7 +124,7 @@ def change_port(
     return ib.run(lambda survey: make_change(survey, change))
 
 
-def _with_number(item: Wanted) -> tuple[TargetLike, int | str | None]:
+def with_number(item: Wanted) -> tuple[TargetLike, int | str | None]:
     if isinstance(item, tuple) and not isinstance(item, Target):
         return item[0], None if item[1] is None else check_port(item[1])
     return item, None

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import NamedTuple
 
 from ibmad.connection import Connection
-from ibmad.connection.ports import Wanted
-from ibmad.errors import FailureKind, InputError
+from ibmad.connection.ports import Wanted, with_number
+from ibmad.errors import FailureKind, InputError, MadError
 from ibmad.fabric import facets
 from ibmad.fabric.job import HostList
 from ibmad.fabric.model import Failure, Port, Reading
+from ibmad.fabric.targets import Target, TargetLike
 from ibmad.fabric.traffic import RateMeter, Rates, rates_of
+from ibmad.procedures.by_name import locate_names
+from ibmad.procedures.survey import Survey
 from ibmad.watch.monitor import Monitor
 
 
@@ -49,7 +51,7 @@ def read_rates(
 
 def _reader(ib: Connection, targets: Iterable[Wanted] | None, hosts: HostList | None) -> Callable[[], Reading]:
     if targets is not None:
-        return partial(ib.read_ports, list(targets), counters=True)
+        return _reader_of_targets(ib, targets)
     monitor = Monitor(ib, hosts=hosts)
 
     def read_all() -> Reading:
@@ -57,3 +59,34 @@ def _reader(ib: Connection, targets: Iterable[Wanted] | None, hosts: HostList | 
         return Reading(list(fabric.counted_ports()), fabric.failures)
 
     return read_all
+
+
+def _reader_of_targets(ib: Connection, targets: Iterable[Wanted]) -> Callable[[], Reading]:
+    """Names are looked up once for both readings, since that may take a discovery."""
+    asked = [(_parsed(target), number) for target, number in map(with_number, targets)]
+    names = [target.name for target, _ in asked if isinstance(target, Target) and target.form == "name"]
+    wanted: list[Wanted] = []
+
+    async def look_up(survey: Survey) -> list[Failure]:
+        located = dict(zip(names, await locate_names(survey, names), strict=True)) if names else {}
+        for target, number in asked:
+            found = located.get(target.name) if isinstance(target, Target) and target.form == "name" else None
+            if found is None:
+                wanted.append((target, number))
+            elif isinstance(found, MadError):
+                survey.add(Failure.of(found))
+            else:
+                wanted.extend((node, number) for node in dict.fromkeys(port.node for port in found))
+        return survey.failures
+
+    not_found = ib.run(look_up)
+
+    def read() -> Reading:
+        ports, failures = ib.read_ports(wanted, counters=True)
+        return Reading(ports, not_found + failures)
+
+    return read
+
+
+def _parsed(target: TargetLike) -> TargetLike:
+    return Target.parse(target) if isinstance(target, str) else target

@@ -91,6 +91,10 @@ def cable(
         failures = _reset(session, before, yes=yes, dry_run=dry_run)
         if dry_run:
             return _show(session, before, ranked=False)
+        near = {each.ends[0].port.node for each in before.cables}
+        if len(near) == 1 and baseline is None and not before.failures and not before.warnings:
+            # Finding its name again may take another discovery.
+            read = partial(session.connect().cables, near.pop(), port, options=options)
     so_far: list[CableReport] = []
 
     def keep(report: CableReport) -> None:
