@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ibmad.connection.base import Base
 from ibmad.connection.readers import Detail, Filling, Reader, reader_of
-from ibmad.engine.tasks import together
+from ibmad.engine.tasks import Procedure, together
 from ibmad.errors import InputError
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
@@ -121,9 +122,21 @@ def finish(filling: Filling, readers: Readers) -> None:
 def visit_of(readers: Readers) -> Visit | None:
     steps = [(facet, reader.at_endpoint) for facet, reader in readers.items() if reader.at_endpoint]
 
+    @cache
+    def steps_of(survey: Survey) -> list[tuple[Survey, Visit]]:
+        return [(survey.about(facet), read) for facet, read in steps]
+
     async def visit(survey: Survey, endpoint: Port) -> None:
-        for facet, read in steps:
-            await read(survey.about(facet), endpoint)
+        for view, read in steps_of(survey):
+            await read(view, endpoint)
+
+    def visit_alone(survey: Survey, endpoint: Port) -> Procedure[None]:
+        """Each reply passes through every coroutine that awaits it, so one facet gets none in between."""
+        ((view, read),) = steps_of(survey)
+        return read(view, endpoint)
+
+    if len(steps) == 1:
+        return visit_alone
 
     return visit if steps else None
 

@@ -102,7 +102,7 @@ class Dispatcher:
         self._send, self._limits, self._stats, self._tids = transport.send, limits, stats, tids
         self._keys = keys or None
         self._per_node, self._timeout_ms = limits.per_node, limits.timeout_ms
-        self._windows = (_Window("gmp", limits.gmp_window), _Window("smp", limits.smp_window))
+        self._gmps, self._smps = _Window("gmp", limits.gmp_window), _Window("smp", limits.smp_window)
         self._nodes: dict[object, _Node] = {}
         self._flights: dict[int, Request[Any]] = {}
         self._deferred: list[tuple[float, int, Request[Any]]] = []
@@ -126,19 +126,19 @@ class Dispatcher:
         if node is None:
             node = self._nodes[key] = _Node()
         request.node = node
+        request.window = self._smps if request.operation.is_smp else self._gmps
         node.queue.append(request)
-        if not node.waiting and node.flying < self._per_node:
-            node.waiting = True
-            self._windows[node.queue[0].operation.is_smp].turns.append(node)
+        self._enlist(node)
 
     def _enlist(self, node: _Node) -> None:
-        if node.queue and not node.waiting and node.flying < self._per_node:
+        """For a node with a request in its queue."""
+        if not node.waiting and node.flying < self._per_node:
             node.waiting = True
-            self._windows[node.queue[0].operation.is_smp].turns.append(node)
+            node.queue[0].window.turns.append(node)
 
     def pump(self, now: float) -> None:
         """Send all that the windows allow."""
-        gmps, smps = self._windows
+        gmps, smps = self._gmps, self._smps
         while True:
             if smps.turns and smps.flying < smps.limit:
                 window = smps
@@ -149,7 +149,7 @@ class Dispatcher:
             node = window.turns.popleft()
             node.waiting = False
             # A retry may have put a request for the other window first.
-            if node.queue[0].operation.is_smp is (window is smps):
+            if node.queue[0].window is window:
                 request = node.queue.pop(0)
                 if not request.task.cancelled:
                     self._launch(request, node, window, now)
@@ -183,9 +183,9 @@ class Dispatcher:
         node = request.node
         node.flying -= 1
         if request.overdue:
-            self._windows[request.operation.is_smp].overdue -= 1
+            request.window.overdue -= 1
         else:
-            self._windows[request.operation.is_smp].flying -= 1
+            request.window.flying -= 1
         if node.queue:
             self._enlist(node)
 
@@ -231,7 +231,7 @@ class Dispatcher:
             self._slow = self._stats.note_slow(elapsed, request.address)
         if request.node.unanswered:
             request.node.unanswered.pop(operation.mgmt_class, None)
-        window = self._windows[operation.is_smp]
+        window = request.window
         if elapsed >= OVERDUE:
             window.note_late_answer()
         if request.attempt > 1:
@@ -286,7 +286,7 @@ class Dispatcher:
     def _lost(self, request: Request[Any]) -> None:
         mgmt_class = request.operation.mgmt_class
         self._stats.of(mgmt_class).timed_out += 1
-        self._windows[request.operation.is_smp].note_timeout()
+        request.window.note_timeout()
         tries = "1 try" if request.attempt == 1 else f"{request.attempt} tries"
         causes = _SILENCE_CAUSES.get(mgmt_class, _OTHER_CAUSES)
         if not self._retry(request, NoAnswerError(f"no answer after {tries}: {causes}")):
@@ -325,7 +325,7 @@ class Dispatcher:
                 self._land(request)
                 self._lost(request)
             elif age >= OVERDUE and not request.overdue:
-                window = self._windows[request.operation.is_smp]
+                window = request.window
                 if window.overdue < window.allowance:
                     request.overdue = True
                     window.overdue += 1

@@ -82,10 +82,12 @@ class Request(Generic[T]):
         "overdue",
         "sent_at",
         "task",
+        "window",
     )
     # Kept by the engine while the request is under way.
     task: Any
     node: Any
+    window: Any
     sent_at: float
     overdue: bool
 
@@ -111,7 +113,12 @@ class Request(Generic[T]):
 
 
 def parser(kind: type[A]) -> Callable[[bytes], A]:
-    return partial(kind.parse, offset=data_offset(kind.FRAME))
+    return _parser_at(kind, data_offset(kind.FRAME))
+
+
+def _parser_at(kind: type[A], offset: int) -> Callable[[bytes], A]:
+    parse = kind.parse
+    return lambda mad: parse(mad, offset)  # a `partial` with a keyword would make a dict for each reply
 
 
 @per_layout
@@ -132,7 +139,7 @@ def put(value: A, address: Address, modifier: int = 0) -> Request[A]:
 @per_layout
 def class_port_info(family: type[Attribute]) -> Operation[ClassPortInfo]:
     """Get(ClassPortInfo) in the class that `family` belongs to."""
-    decode = partial(ClassPortInfo.parse, offset=data_offset(family.FRAME))
+    decode = _parser_at(ClassPortInfo, data_offset(family.FRAME))
     return Operation(
         family.MGMT_CLASS, Method.GET, ClassPortInfo.ATTRIBUTE_ID, "ClassPortInfo", decode, frame=family.FRAME
     )

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 AGGREGATION_NODE = 0xCF09
 QUANTUM_3, CONNECTX_8 = 0xD2F4, 0x1023
 KINDS = {NodeType.CA: "ca", NodeType.SWITCH: "switch", NodeType.ROUTER: "router"}
-_UP = PortState.INITIALIZE
+# An enum's member takes as long to look up as a function to call.
+_UP, _CA, _SWITCH = PortState.INITIALIZE, NodeType.CA, NodeType.SWITCH
 _NUMBER = attrgetter("number")
 _FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.*|.*Infiniband HCA|HCA-\d+|mlx\d_\d+"
 
@@ -79,7 +80,7 @@ class Node:
         """Its name in the node-name map."""
         self.shares_name = False
         """Another node of its fabric has the same name."""
-        self.is_switch = node_type == NodeType.SWITCH
+        self.is_switch = node_type == _SWITCH
         self.ports: dict[int, Port] = {}
         """The ports that anything is known of. A switch always has port 0."""
         self.switch_info: SwitchInfo | None = None
@@ -146,16 +147,19 @@ class Node:
     def is_aggregation_node(self) -> bool:
         """SHARP's engine inside a switch, which shows as an adapter on the switch's last port."""
         return not self.is_switch and (
-            (self.vendor_id, self.device_id) == (MELLANOX, AGGREGATION_NODE)
+            (self.device_id == AGGREGATION_NODE and self.vendor_id == MELLANOX)
             or self.description.endswith("Aggregation Node")
         )
 
     @property
     def is_host(self) -> bool:
-        return self.type == NodeType.CA and not self.is_aggregation_node and not self.is_built_in
+        return self.type == _CA and not self.is_aggregation_node and not self.is_built_in
 
     def port(self, number: int) -> Port:
-        return self.ports.get(number) or self.ports.setdefault(number, Port(self, number))
+        port = self.ports.get(number)
+        if port is None:
+            port = self.ports[number] = Port(self, number)
+        return port
 
     def cable_port(self, number: int) -> Port | None:
         """The port that stands for the cable in this socket. Without XDR, that is just the port of this number."""
@@ -183,7 +187,10 @@ class Node:
 
     @property
     def ordered_ports(self) -> list[Port]:
-        return sorted(self.ports.values(), key=_NUMBER)
+        ports = [*self.ports.values()]
+        if len(ports) > 1:  # most nodes have one
+            ports.sort(key=_NUMBER)
+        return ports
 
     def __str__(self) -> str:
         return self.name.strip() or guid_text(self.guid)

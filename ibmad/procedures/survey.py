@@ -47,8 +47,8 @@ class Survey:
 
     def about(self, subject: Subject) -> Survey:
         """The same context and record of failures. What fails through it leaves `subject` unknown."""
-        view = object.__new__(Survey)  # `copy` takes five times as long, and a sweep does this for each endpoint
-        view.__dict__ = {**self.__dict__, "_subject": subject}
+        view = copy(self)
+        view._subject = subject
         return view
 
     @property

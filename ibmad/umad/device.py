@@ -13,8 +13,8 @@ from ibmad.wire.mad import MAD_SIZE, MgmtClass
 
 HEADER_SIZE = 64
 """umad_size() once a port is open; every kernel since 2.6.24 has the P_Key index."""
-_STATUS = slice(4, 8)
-_FINE = bytes(4)
+_STATUS = 1
+"""Which of the header's 32-bit words it is."""
 _NOTHING_YET = (errno.ETIMEDOUT, errno.EAGAIN)
 _MAD_SYSFS = "/sys/class/infiniband_mad"
 
@@ -40,6 +40,7 @@ class Device:
     def _reserve(self, size: int) -> None:
         self._room, self._in = size, c.create_string_buffer(HEADER_SIZE + size)
         self._in_view = memoryview(self._in).cast("B")
+        self._in_words = self._in_view[:HEADER_SIZE].cast("I")
 
     def register(self, number: int, method_mask: object = None) -> int:
         mgmt_class = MgmtClass(number)
@@ -72,9 +73,8 @@ class Device:
         length.value = self._room  # a failed read leaves garbage here
         result = self._umad_recv(self.fd, self._in, self._length_pointer, wait_ms)
         if result >= 0:
-            view = self._in_view
-            mad = view[HEADER_SIZE : HEADER_SIZE + length.value].tobytes()
-            return mad if view[_STATUS] == _FINE else Undelivered(mad)
+            mad = self._in_view[HEADER_SIZE : HEADER_SIZE + length.value].tobytes()
+            return Undelivered(mad) if self._in_words[_STATUS] else mad
         if -result in _NOTHING_YET or c.get_errno() == errno.EINTR:
             return None
         if result == -errno.ENOSPC:

@@ -187,8 +187,8 @@ def link_status(info: PortInfo, capable: PortInfo | None, vendor: MlnxExtPortInf
 
     Without it nobody can tell which speed fields count, and the speed is unknown.
     """
-    capabilities = None if capable is None else capable.bits & _CAPABILITY_BITS
-    return _link(info.bits & _LINK_BITS, capabilities, vendor)
+    capabilities = None if capable is None else capable._bits & _CAPABILITY_BITS
+    return _link(info._bits & _LINK_BITS, capabilities, vendor)
 
 
 @lru_cache(1024)  # a fabric has thousands of ports, but few kinds
