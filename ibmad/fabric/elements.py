@@ -28,6 +28,8 @@ QUANTUM_3, CONNECTX_8 = 0xD2F4, 0x1023
 KINDS = {NodeType.CA: "ca", NodeType.SWITCH: "switch", NodeType.ROUTER: "router"}
 # An enum's member takes as long to look up as a function to call.
 _UP, _CA, _SWITCH = PortState.INITIALIZE, NodeType.CA, NodeType.SWITCH
+_NO_ADDRESS = Address()
+_NOTHING: Mapping[Any, Any] = MappingProxyType({})
 _NUMBER = attrgetter("number")
 _FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.*|.*Infiniband HCA|HCA-\d+|mlx\d_\d+"
 
@@ -43,18 +45,6 @@ class Node:
     port_map: PortMap | None = None
     table_covers = range(1 << 16)
     """The LIDs for which no entry in `forwarding` means no route. A listing may hold only part of a table."""
-
-    chips: tuple[Node, ...] = ()
-    """On an XDR switch with a chip for each plane: all of them that were seen, by plane."""
-    plane = 0
-    """Such a chip's plane, from 1."""
-    has_planes = False
-    """An XDR adapter, whose ports are the planes of one cable."""
-    is_built_in = False
-    """A router or SHARP's engine inside such a switch."""
-
-    partition_cap = 0
-    """The entries in each endpoint's P_Key table, where its NodeInfo was read."""
 
     unsure_name = ""
     """The name that it was found by, where discovery left nodes unread that may have that name too."""
@@ -89,6 +79,16 @@ class Node:
         """A switch's port for each LID."""
         self.lanes: dict[tuple[int, int], tuple[int, ...]] = {}
         """A switch's SL-to-VL tables by input and output port, where a credit loop may hang on them."""
+        self.chips: tuple[Node, ...] = ()
+        """On an XDR switch with a chip for each plane: all of them that were seen, by plane."""
+        self.plane = 0
+        """Such a chip's plane, from 1."""
+        self.has_planes = False
+        """An XDR adapter, whose ports are the planes of one cable."""
+        self.is_built_in = False
+        """A router or SHARP's engine inside such a switch."""
+        self.partition_cap = 0
+        """The entries in each endpoint's P_Key table, where its NodeInfo was read."""
         if self.is_switch:
             self.ports[0] = Port(self, 0)
 
@@ -202,38 +202,37 @@ class Node:
 class Port:
     """What is known of one port. Whatever was not read is None."""
 
-    # Class-level defaults keep a port cheap to make.
-    guid = 0
-    base_lid = 0
-    lmc = 0
-    """These three, and the addresses, are kept on the endpoint: port 0 of a switch."""
-    address = Address()
-    """Where its SMPs go."""
-    lid_is_stated = True
-    """False where a hand-written topology gives no LID."""
-    gid = 0
-    """Set where packets to it need a global route header."""
-    service_level: int | None = None
-    """That of the path to it from the local port."""
-    perf_capabilities: tuple[int, int] | None = None
-    peer: Port | None = None
-    planes: tuple[Port, ...] = ()
-    """On an XDR cable: the linked ports at this end, one for each plane. The first stands for the cable."""
-    info: PortInfo | None = None
-    vendor_info: MlnxExtPortInfo | None = None
-    status: LinkStatus | None = None
-    state: PortState | None = None
-    listed_physical_state: PhysicalState | None = None
-    """From a file that gives it without the PortInfo."""
-    rate: Rate = NO_RATE
-    counters: Counters | None = None
-    p_keys: tuple[int, ...] | None = None
-    sm_info: SMInfo | None = None
-    records: Mapping[Facet[Any], Any] = MappingProxyType({})
-
     def __init__(self, node: Node, number: int) -> None:
+        # No defaults on the class: Python 3.11 reads an attribute that has one much more slowly.
         self.node, self.number = node, number
         self.endpoint: Port = node.ports[0] if number and node.is_switch else self
+        self.guid = 0
+        self.base_lid = 0
+        self.lmc = 0
+        """These three, and the addresses, are kept on the endpoint: port 0 of a switch."""
+        self.address = _NO_ADDRESS
+        """Where its SMPs go."""
+        self.lid_is_stated = True
+        """False where a hand-written topology gives no LID."""
+        self.gid = 0
+        """Set where packets to it need a global route header."""
+        self.service_level: int | None = None
+        """That of the path to it from the local port."""
+        self.perf_capabilities: tuple[int, int] | None = None
+        self.peer: Port | None = None
+        self.planes: tuple[Port, ...] = ()
+        """On an XDR cable: the linked ports at this end, one for each plane. The first stands for the cable."""
+        self.info: PortInfo | None = None
+        self.vendor_info: MlnxExtPortInfo | None = None
+        self.status: LinkStatus | None = None
+        self.state: PortState | None = None
+        self.listed_physical_state: PhysicalState | None = None
+        """From a file that gives it without the PortInfo."""
+        self.rate: Rate = NO_RATE
+        self.counters: Counters | None = None
+        self.p_keys: tuple[int, ...] | None = None
+        self.sm_info: SMInfo | None = None
+        self.records: Mapping[Facet[Any], Any] = _NOTHING
 
     @property
     def lid(self) -> int:

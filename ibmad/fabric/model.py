@@ -203,8 +203,11 @@ class Fabric:
 
     def shared_lids(self) -> list[tuple[int, list[Port]]]:
         """Each set of ports that answer to one LID, with the lowest such LID. An adapter's planes count as one."""
+        endpoints = list(self.endpoints())
+        if len({port.base_lid for port in endpoints if not port.lmc}) == len(endpoints):
+            return []  # each has one LID, which is its own
         holders: dict[int, list[Port]] = {}
-        for port in self.endpoints():
+        for port in endpoints:
             for lid in port.lids:
                 others = holders.setdefault(lid, [])
                 if not (others and port.node.has_planes and others[-1].node is port.node):

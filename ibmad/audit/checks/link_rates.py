@@ -77,13 +77,20 @@ def link_speed(fabric: Fabric, options: AuditOptions) -> Results:
 def _sorted_links(fabric: Fabric) -> list[dict[_Sort, list[Link]]]:
     """Links are sorted by models, rate and settings first, since a fabric has thousands of links and few sorts."""
     by_models: dict[object, dict[_Sort, list[Link]]] = {}
+    by_identity: dict[object, list[Link]] = {}
     models = {node: (node.type, node.vendor_id, node.device_id) for node in fabric.nodes}
     for link in fabric.links():
         a, b = link
         # SHARP's link is inside the switch: there is no cable to pull.
-        if b.node.is_switch or not b.node.is_aggregation_node:
-            sorts = by_models.setdefault(frozenset((models[a.node], models[b.node])), {})
-            sorts.setdefault(_Sort(link.rate, a.status, b.status), []).append(link)
+        if not b.node.is_switch and b.node.is_aggregation_node:
+            continue
+        # Like ports share one status, whose id is quicker to hash than its contents.
+        near, far, rate = models[a.node], models[b.node], link.rate
+        key = near, far, id(a.status), id(b.status), rate
+        if (alike := by_identity.get(key)) is None:
+            sorts = by_models.setdefault(frozenset((near, far)), {})
+            alike = by_identity[key] = sorts.setdefault(_Sort(rate, a.status, b.status), [])
+        alike.append(link)
     return list(by_models.values())
 
 

@@ -16,6 +16,9 @@ from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.smp import PortInfo
 
 _MTU_BITS = PortInfo.mask_of("neighbor_mtu")
+_PHYSICAL_BITS = PortInfo.mask_of("port_physical_state")
+_LINK_UP = PortInfo(port_physical_state=PhysicalState.LINK_UP).bits
+_ACTIVE = PortState.ACTIVE
 
 
 @check("link-state", needs=[facets.PORTS], order=30)
@@ -27,6 +30,8 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("link-state", "ports that are down: the file lists only links")
     for node in fabric.nodes:
         for port in node.ports.values():
+            if port.state == _ACTIVE and port.info and port.info.bits & _PHYSICAL_BITS == _LINK_UP:
+                continue
             if not port.number or port in seen or not _was_read(fabric, port):
                 continue
             physical = port.physical_state
@@ -85,7 +90,7 @@ def mtu(fabric: Fabric, options: AuditOptions) -> Results:
         a, b = link
         if a in unlike_planes:
             continue
-        if a.info and b.info and a.state == b.state == PortState.ACTIVE and not b.node.is_aggregation_node:
+        if a.info and b.info and a.state == b.state == _ACTIVE and not b.node.is_aggregation_node:
             sizes.setdefault((a.info.bits & _MTU_BITS, b.info.bits & _MTU_BITS), []).append(link)
     usual = max(sizes, key=lambda pair: (len(sizes[pair]), pair), default=(0, 0))[0]
     for (near, far), links in sizes.items():

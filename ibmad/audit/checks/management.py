@@ -72,17 +72,24 @@ def _no_master(fabric: Fabric) -> Finding:
 def partition(fabric: Fabric, options: AuditOptions) -> Results:
     hosts = (port for port in fabric.endpoints() if port.node.is_host and port.state == PortState.ACTIVE)
     tables = {port: port.p_keys for port in hosts if port.p_keys is not None}
-    members = Counter(key for keys in tables.values() for key in set(keys))
+    kinds = Counter(tables.values())  # most hosts have the same table
+    members = Counter[int]()
+    for keys, count in kinds.items():
+        members.update(dict.fromkeys(keys, count))
+    in_default = {keys for keys in kinds if any(key & _DEFAULT == _DEFAULT for key in keys)}
+    lonely = set()
+    if _all_were_read(fabric) and len(tables) > 1:
+        lonely = {keys for keys in kinds if not any(_partners(key, keys, members) for key in keys)}
     for port, keys in tables.items():
         peer = port.peer
         allowed = None if peer is None or peer.p_keys is None else {key & _DEFAULT for key in peer.p_keys}
-        if not any(key & _DEFAULT == _DEFAULT for key in keys):
+        if keys not in in_default:
             what = "the host is not in the default partition, so it cannot reach the SA"
             yield on_cable("partition", "error", port, what, _PARTITIONS)
         elif allowed is not None and (dropped := [f"{key:#06x}" for key in keys if key & _DEFAULT not in allowed]):
             what = f"the host has P_Key {listed(dropped)}, which its switch port drops"
             yield on_cable("partition", "error", port, what, _PARTITIONS, "the switch port drops a P_Key of its host")
-        elif _all_were_read(fabric) and len(tables) > 1 and not any(_partners(key, keys, members) for key in keys):
+        elif keys in lonely:
             what = "the host shares no partition with another, or only as a limited member among limited members"
             yield on_cable("partition", "warning", port, what, _PARTITIONS)
 
