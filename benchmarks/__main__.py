@@ -49,7 +49,7 @@ def main() -> None:
             for latency, pace in PACES:
                 print(f"{topology.name}, {pace}", flush=True)
                 with Lab(topology, latency=latency) as lab:
-                    sweeps.compare(lab, args.repeats)
+                    sweeps.compare(lab, args.repeats, with_targets=latency and topology is tree)
                     if latency:
                         sweeps.routes(lab)
                     if latency and topology is tree:

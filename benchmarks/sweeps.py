@@ -4,10 +4,32 @@ from __future__ import annotations
 
 import json
 import statistics
+from typing import NamedTuple
 
-from benchmarks.measure import IBMAD, interrupted, median, timed
+from benchmarks.measure import IBMAD, Run, interrupted, median, timed
 from tests.support.lab import Lab
 
+
+class Target(NamedTuple):
+    """How many times as fast as the C tool."""
+
+    least: float
+    aim: float
+
+    def beside(self, ratio: float) -> str:
+        verdict = "met" if ratio >= self.least else "MISSED"
+        return f" (at least {self.least:g}: {verdict}; the aim is {self.aim:g})"
+
+
+TARGETS = {
+    "portcounters --all --json": (Target(8, 12), Target(6, 9)),
+    "audit --json": (Target(5, 7), Target(3.3, 4.5)),
+    "discover": (Target(5, 6.5), Target(2.4, 3)),
+}
+"""On `fattree 20` at hardware's pace: against the C tools' defaults, and against their `-o 8`."""
+WIDE = "-o 8"
+MOST_PEER_RUNS = 2
+"""The C tools take most of the benchmark's time, and spend theirs waiting, so it varies little."""
 PAIRS = (
     ("portcounters --all --json", "ibqueryerrors --skip-sl --counters"),
     ("audit --json", "ibqueryerrors --skip-sl"),
@@ -15,26 +37,37 @@ PAIRS = (
 )
 
 
-def compare(lab: Lab, repeats: int) -> None:
+def compare(lab: Lab, repeats: int, *, with_targets: bool = False) -> None:
     for ours, theirs in PAIRS:
-        our_runs, their_runs, load = [], [], ""
-        for _ in range(repeats):
-            if lab.latency:
-                lab.take_stats()
-            their_runs.append(timed(theirs.split(), lab.env, lab.folder, (0, 1)))
-            their_load = lab.take_stats() if lab.latency else {}
-            our_runs.append(timed([IBMAD, *ours.split()], lab.env, lab.folder, (0, 1, 2)))
-            if lab.latency:
-                seen = lab.take_stats()
-                load = (
-                    f"; {seen['smps'] + seen['gmps']:,} MADs against {their_load['smps'] + their_load['gmps']:,}; "
-                    f"at most {seen['peak_smps']} SMPs in flight, {seen['peak_smps_at_one_node']} at a node"
-                )
-        a, b = median(our_runs), median(their_runs)
-        print(f"  {ours}: {a:.2f} s; {theirs}: {b:.2f} s; {b / a:.2f} times{load}", flush=True)
+        peers = (theirs, f"{theirs} {WIDE}")
+        runs: dict[str, list[Run]] = {command: [] for command in (ours, *peers)}
+        loads = {}
+        for repeat in range(repeats):
+            for peer in peers if repeat < MOST_PEER_RUNS else ():
+                run, loads[peer] = _loaded(lab, peer.split(), (0, 1))
+                runs[peer].append(run)
+            run, loads[ours] = _loaded(lab, [IBMAD, *ours.split()], (0, 1, 2))
+            runs[ours].append(run)
+        seconds = {command: median(its_runs) for command, its_runs in runs.items()}
+        print(f"  {ours}: {seconds[ours]:.2f} s{loads[ours]}")
+        for peer, target in zip(peers, TARGETS[ours], strict=True):
+            ratio = seconds[peer] / seconds[ours]
+            beside = target.beside(ratio) if with_targets else ""
+            print(f"    {ratio:.2f} times{beside}: {peer} takes {seconds[peer]:.2f} s{loads[peer]}", flush=True)
         if theirs == PAIRS[0][1]:
-            a = _repeated(lab, repeats)
-            print(f"  a repeated sweep: {a:.2f} s; {b / a:.1f} times", flush=True)
+            again = _repeated(lab, repeats)
+            print(f"  a repeated sweep: {again:.2f} s; {seconds[theirs] / again:.1f} times", flush=True)
+
+
+def _loaded(lab: Lab, command: list[str], statuses: tuple[int, ...]) -> tuple[Run, str]:
+    """A run, and the load that the fabric saw, where the lab counts it."""
+    if not lab.latency:
+        return timed(command, lab.env, lab.folder, statuses), ""
+    lab.take_stats()
+    run = timed(command, lab.env, lab.folder, statuses)
+    seen = lab.take_stats()
+    peaks = f"at most {seen['peak_smps']} SMPs in flight, {seen['peak_smps_at_one_node']} at a node"
+    return run, f"; {seen['smps'] + seen['gmps']:,} MADs, {peaks}"
 
 
 def _repeated(lab: Lab, repeats: int) -> float:
