@@ -11,7 +11,7 @@ from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
-PARTS = ("sweeps", "startup", "job", "scale", "shape", "simulated", "phy", "page", "exporter")
+PARTS = ("sweeps", "plain", "startup", "job", "scale", "shape", "simulated", "phy", "page", "exporter")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
 
@@ -45,8 +45,9 @@ def main() -> None:
         if args.against:
             before_and_after(args.against, tree, args.dumps, args.repeats)
             return
-        for topology in (tree, *args.dumps) if "sweeps" in parts else ():
-            for latency, pace in PACES:
+        paces = [pace for part, pace in zip(("sweeps", "plain"), PACES, strict=True) if part in parts]
+        for topology in (tree, *args.dumps):
+            for latency, pace in paces:
                 print(f"{topology.name}, {pace}", flush=True)
                 with Lab(topology, latency=latency) as lab:
                     sweeps.compare(lab, args.repeats, with_targets=latency and topology is tree)
