@@ -82,9 +82,9 @@ class Crosscheck(NamedTuple):
 
     @property
     def status(self) -> int:
-        if self.failures:
-            return 3
-        return 2 if any(each.differences for each in self.comparisons) else 0
+        if any(each.differences for each in self.comparisons):
+            return 2
+        return 3 if self.failures else 0
 
 
 def plain_name(description: str) -> str:

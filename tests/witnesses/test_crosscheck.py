@@ -92,7 +92,9 @@ def test_a_wrong_a_crashing_and_a_silent_tool(lab, tmp_path):
     install(tmp_path, "perfquery", f'{shutil.which("perfquery")} "$@" | {wrong}')
     install(tmp_path, "sminfo", "kill -SEGV $$")
     install(tmp_path, "ibroute", "exit 0")
-    shown = crosscheck(lab, tmp_path).stdout
+    result = crosscheck(lab, tmp_path)
+    assert result.returncode == 2
+    shown = result.stdout
     assert "Differs: plain-counters of LID 1 port 1, VL15Dropped: ibmad has 9, and perfquery has 8." in shown
     assert "sminfo was ended by signal 11" in shown
     assert "ibroute printed nothing of it that could be read" in shown

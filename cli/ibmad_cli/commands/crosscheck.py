@@ -24,7 +24,8 @@ def crosscheck(session: Session, file: str | None) -> int:
     It only reads, from one node of each model and a few of its ports. FILE gets both sides' answers, without keys,
     and with names, GUIDs and serial numbers replaced. ibmad's tests can replay it.
 
-    The status is 3 if something could not be compared, and else 2 if something differs.
+    The status is 2 if something differs, and else 3 if something could not be compared. mstlink itself writes to a
+    mailbox in the device whenever it starts: to avoid that, leave it out of PATH.
 
     \b
     Example: ibmad crosscheck bundle.json
