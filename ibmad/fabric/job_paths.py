@@ -17,8 +17,9 @@ class JobPaths(Paths):
         """For each port that paths leave by, how many do. Paths that loop count until they meet a switch twice."""
         by_channel = np.zeros(len(self._leads_to))
         for batch in self._batches():
-            cells = np.flatnonzero(batch.senders)
-            weights = batch.senders[cells].astype(float)
+            senders = self._senders(slice(batch.first_goal, batch.first_goal + batch.width)).ravel()
+            cells = np.flatnonzero(senders)
+            weights = senders[cells].astype(float)
             passed = np.zeros(len(batch.onward), bool)
             ending, _ = self._split_off_loops(batch)
             loops = np.ones(len(batch.onward), bool)

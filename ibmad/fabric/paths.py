@@ -7,8 +7,8 @@ to another cell of its column or says how the path ends. numpy works on the grid
 
 1. Start from the cells of the switches that have hosts, and follow the pointers to mark every cell that is used.
 2. A used cell whose port leads to neither a switch nor the destination is a dead end.
-3. Let each cell point twice as far ahead, again and again. One that still points to a cell after more steps than
-   there are switches runs into a forwarding loop.
+3. Let each cell that another leads to point twice as far ahead, again and again. One that still points to a cell
+   after more steps than there are switches runs into a forwarding loop.
 4. Of the other cells, collect each pair of links that a path takes in a row. A packet holds a buffer of the first while
    it waits for one of the second, so a cycle of such pairs is a credit loop, which can deadlock. Pairs that nothing
    leads to or on from are dropped until none is left to drop; a sound fabric then has none at all.
@@ -28,13 +28,15 @@ The words, and how each is kept as one integer:
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ibmad.fabric.hops import hops_to
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.shares import shares
+from ibmad.fabric.turns import TURN_SHIFT, as_turns, in_cycles, one_cycle, split_turn
 from ibmad.fabric.unread import Unread
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp_tables import NO_ROUTE
@@ -48,10 +50,8 @@ _PORTS = 256
 _VLS = 16
 _DROPPING_VL = 15
 """A switch discards a packet whose service level maps to it."""
-_TURN_SHIFT = 32
-_SECOND_MASK = (1 << _TURN_SHIFT) - 1
 
-# How a path ends. These stand in place of the next switch or cell, whose numbers are never negative.
+# How a path ends. These stand in place of the next switch, whose number is never negative, and so make negative cells.
 _DEAD = -1
 """The packet is lost: there is no route, the link is not active, or it leads to the wrong host."""
 _UNKNOWN = -2
@@ -66,14 +66,45 @@ class _Batch(NamedTuple):
     first_goal: int
     width: int
     """The number of goals."""
+    out_port: Array
     channel: Array
-    """By cell, the channel that a packet leaves by."""
+    """By cell, the port and the channel that a packet leaves by."""
     onward: Array
     """By cell, the cell that a packet goes to next, or how its path ends."""
     used: Array
     """The cells that some host's packets pass."""
-    senders: Array
-    """By cell, the hosts whose paths start there."""
+    entered: Array
+    """Those of them that packets reach from another switch. On a tree they are few."""
+
+
+class _TurnsTaken:
+    """A flag for each channel between switches and each port of the switch that it leads to."""
+
+    def __init__(self, leads_to: Array) -> None:
+        self._leads_to = leads_to
+        self._channels = np.flatnonzero(leads_to >= 0)
+        self._width = int((self._channels % _PORTS).max(initial=0)) + 2
+        """The last column stands for every higher port, none of which leads to a switch."""
+        self._first_flag = np.zeros(len(leads_to), np.intp)
+        self._first_flag[self._channels] = self._width * np.arange(len(self._channels))
+        self._flags = np.zeros(self._width * len(self._channels), bool)
+
+    def add(self, batch: _Batch, cells: Array) -> None:
+        """The turn that the path from each cell takes at the next switch."""
+        ahead = batch.onward.take(cells)
+        goes_on = ahead >= 0
+        flags = self._first_flag.take(batch.channel.take(cells[goes_on]))
+        flags += np.minimum(batch.out_port.take(ahead[goes_on]), min(self._width - 1, NO_ROUTE))
+        self._flags[flags] = True
+
+    def between_switches(self) -> Array:
+        """In ascending order."""
+        taken = self._flags.reshape(-1, self._width)
+        taken &= (self._leads_to >= 0).reshape(-1, _PORTS)[self._leads_to[self._channels], : self._width]
+        to_port_0 = as_turns(self._channels, _PORTS * self._leads_to[self._channels])
+        turns = np.flatnonzero(taken)
+        turns += np.repeat(to_port_0 - self._first_flag[self._channels], taken.sum(axis=1))
+        return turns
 
 
 class Paths:
@@ -88,7 +119,11 @@ class Paths:
         senders = (port for port in ends if port.node.is_host or (sharp and port.node.is_aggregation_node))
         attached = _attached_hosts(fabric, rows, senders)
         self.goals = [(lid, host) for host in attached for lid in host.lids]
-        self._lids = np.array([lid for lid, _ in self.goals], np.int32)
+        self._lids = np.array([lid for lid, _ in self.goals], np.intp)
+        self._tables = _padded_tables(self.switches, self._lids.max(initial=0) + 1)
+        self._partly_read = [
+            row for row, switch in enumerate(self.switches) if switch.table_covers != Node.table_covers
+        ]
         last_ports = (attached[host] for _, host in self.goals)
         self._last_channel = np.array([_PORTS * rows[port.node] + port.number for port in last_ports], np.int32)
         """By goal, the channel that delivers to it."""
@@ -106,15 +141,13 @@ class Paths:
         """By channel, the goals that are lost there."""
         self.loops: dict[tuple[int, ...], list[int]] = {}
         """By a circle of channels, the goals that go round it."""
-        turns = [np.zeros(0, np.int64)]
+        turns = _TurnsTaken(self._leads_to)
         for batch in self._batches():
             self._note_dead_ends(batch)
             ending, on_circles = self._split_off_loops(batch)
             self._note_loops(batch, on_circles)
-            # A forwarding loop is not to be told again as a credit loop.
-            first, second = _channels_in_a_row(batch, ending, 2)
-            turns.append(np.unique(_turns(first, second)))
-        self.cyclic_turns = _cyclic(np.unique(np.concatenate(turns)))
+            turns.add(batch, ending)  # a forwarding loop is not to be told again as a credit loop
+        self.cyclic_turns = in_cycles(turns.between_switches())
         """The turns that are in or between cycles, if all paths shared one virtual lane."""
 
     def port(self, channel: int) -> Port:
@@ -125,24 +158,15 @@ class Paths:
 
     def _out_ports(self, lids: Array) -> Array:
         """A row for each switch, with its table's port for each of these LIDs."""
-        ports = np.full((len(self.switches), len(lids)), NO_ROUTE, np.uint8)
-        for row, switch in zip(ports, self.switches, strict=True):
-            if switch.forwarding:
-                table = np.frombuffer(switch.forwarding, np.uint8)
-                row[:] = np.where(lids < len(table), table.take(lids, mode="clip"), NO_ROUTE)
+        ports = np.empty((len(self.switches), len(lids)), np.uint8)
+        for row, table in zip(ports, self._tables, strict=True):
+            table.take(lids, out=row, mode="clip")  # the default mode would copy the row
         return ports
 
-    def _unread_entries(self, out_ports: Array, lids: Array) -> tuple[Array, Array]:
-        """The rows and columns that have no port only because a listing holds part of the table."""
-        rows, columns = np.nonzero(out_ports == NO_ROUTE)
-        starts = np.array([switch.table_covers.start for switch in self.switches])
-        stops = np.array([switch.table_covers.stop for switch in self.switches])
-        is_unread = (lids[columns] < starts[rows]) | (lids[columns] >= stops[rows])
-        return rows[is_unread], columns[is_unread]
-
-    def _as_channels(self, out_ports: Array) -> Array:
-        rows = np.arange(len(self.switches), dtype=np.int32)
-        return np.asarray(out_ports + _PORTS * rows[:, np.newaxis])
+    def _is_unread(self, row: int, lids: Array) -> Array:
+        """For each LID, whether a switch has no port for it only because a listing holds part of the table."""
+        covers = self.switches[row].table_covers
+        return np.asarray((self._tables[row][lids] == NO_ROUTE) & ((lids < covers.start) | (lids >= covers.stop)))
 
     def _batches(self) -> Iterator[_Batch]:
         width = max(1, _CELLS // max(len(self.switches), 1))
@@ -152,26 +176,35 @@ class Paths:
     def _batch(self, goals: slice) -> _Batch:
         last_channel = self._last_channel[goals]
         width = len(last_channel)
-        columns = np.arange(width, dtype=np.int32)
+        columns = np.arange(width)
+        last_switch = last_channel // _PORTS
 
         lids = self._lids[goals]
         out_ports = self._out_ports(lids)
-        channel = self._as_channels(out_ports)
-        next_switch = self._leads_to[channel]
-        next_switch[self._unread_entries(out_ports, lids)] = _UNKNOWN
-        onward = np.where(next_switch < 0, next_switch, next_switch * width + columns)
-        onward[channel == last_channel] = _ARRIVES
+        channel = out_ports + _PORTS * np.arange(len(self.switches))[:, np.newaxis]
+        onward = (self._leads_to * width).take(channel)
+        onward += columns.astype(np.int32)
+        for row in self._partly_read:
+            onward[row, self._is_unread(row, lids)] = _UNKNOWN * width
+        arrives = channel[last_switch, columns] == last_channel
+        onward[last_switch[arrives], columns[arrives]] = _ARRIVES * width
         onward = onward.ravel()
 
-        senders = np.repeat(self._host_count[:, np.newaxis], width, axis=1)
+        used, entered = _reached(self._senders(goals).ravel() > 0, onward)
+        return _Batch(goals.start, width, out_ports.ravel(), channel.ravel(), onward, used, entered)
+
+    def _senders(self, goals: slice) -> Array:
+        """By switch and goal, the hosts whose paths start there."""
+        last_switch = self._last_channel[goals] // _PORTS
+        senders = np.repeat(self._host_count.astype(np.int16)[:, np.newaxis], len(last_switch), axis=1)
         if self._plane.any():
             senders[self._plane[:, np.newaxis] != self._goal_plane[goals]] = 0
-        senders[last_channel // _PORTS, columns] -= 1  # a host sends nothing to itself
-        used = _reached(senders.ravel() > 0, onward)
-        return _Batch(goals.start, width, channel.ravel(), onward, used, senders.ravel())
+        senders[last_switch, np.arange(len(last_switch))] -= 1  # a host sends nothing to itself
+        return senders
 
     def _note_dead_ends(self, batch: _Batch) -> None:
-        cells = batch.used[batch.onward[batch.used] == _DEAD]
+        ends = batch.used[batch.onward.take(batch.used) < 0]
+        cells = ends[batch.onward[ends] // batch.width == _DEAD]
         goals = batch.first_goal + cells % batch.width
         for channel, goal in zip(batch.channel[cells].tolist(), goals.tolist(), strict=True):
             self.dead_ends.setdefault(channel, []).append(goal)
@@ -179,15 +212,15 @@ class Paths:
     def _split_off_loops(self, batch: _Batch) -> tuple[Array, Array]:
         """The used cells whose paths end, and cells on the circles that the others run into."""
         ahead = batch.onward.copy()
-        endless = batch.used
+        endless = batch.entered
         for _ in range(len(self.switches).bit_length() + 1):  # each round doubles the distance looked ahead
             endless = endless[ahead[endless] >= 0]
             ahead[endless] = ahead[ahead[endless]]
         endless = endless[ahead[endless] >= 0]
-        ending = batch.used
-        if len(endless):
-            ending = np.setdiff1d(batch.used, endless, assume_unique=True)
-        return ending, np.unique(ahead[endless])
+        if not len(endless):
+            return batch.used, endless
+        runs_into_loop = np.isin(batch.onward[batch.used], endless)
+        return batch.used[~runs_into_loop], np.unique(ahead[endless])
 
     def _note_loops(self, batch: _Batch, on_circles: Array) -> None:
         seen: set[int] = set()
@@ -206,13 +239,13 @@ class Paths:
 
     def ports_in_cycles(self) -> list[Port]:
         """Those that the cyclic turns leave by."""
-        return [self.port(channel) for channel in np.unique(self.cyclic_turns >> _TURN_SHIFT).tolist()]
+        return [self.port(channel) for channel in np.unique(self.cyclic_turns >> TURN_SHIFT).tolist()]
 
     def turns_in_doubt(self) -> set[tuple[Port, Port]]:
         """The input and output ports whose SL-to-VL tables decide whether the cyclic turns make a credit loop."""
         ports = set()
         for turn in self.cyclic_turns.tolist():
-            first, second = _split_turn(turn)
+            first, second = split_turn(turn)
             if entry := self.port(first).peer:
                 ports.add((entry, self.port(second)))
             if host_port := self._host_port.get(first // _PORTS):
@@ -223,9 +256,9 @@ class Paths:
         """One cycle, as the ports that its channels leave by. A table that was not read counts as VL 0."""
         vls = {table[service_level] for switch in self.switches for table in switch.lanes.values()}
         if len(vls) < 2:
-            channels = _one_cycle(self.cyclic_turns)
+            channels = one_cycle(self.cyclic_turns)
         else:
-            lanes = _one_cycle(_cyclic(self._turns_between_lanes(service_level)))
+            lanes = one_cycle(in_cycles(self._turns_between_lanes(service_level)))
             channels = [lane // _VLS for lane in lanes]
         return [self.port(channel) for channel in channels]
 
@@ -238,7 +271,7 @@ class Paths:
             if _DROPPING_VL not in (first_vl, second_vl):
                 first_lane = _VLS * first + first_vl
                 second_lane = _VLS * second + second_vl
-                turns.add(first_lane << _TURN_SHIFT | second_lane)
+                turns.add(first_lane << TURN_SHIFT | second_lane)
         return np.array(sorted(turns), np.int64)
 
     def _vl(self, entry: Port | None, channel: int, service_level: int) -> int:
@@ -263,7 +296,7 @@ class Paths:
     def _ending_in_cyclic_turns(self, channels: list[Array]) -> list[list[int]]:
         """Of these rows of channels, once each, those whose last two make a cyclic turn."""
         *_, first, second = channels
-        is_cyclic = np.isin(_turns(first, second), self.cyclic_turns)
+        is_cyclic = np.isin(as_turns(first, second), self.cyclic_turns)
         return list(np.unique(np.stack(channels, axis=1)[is_cyclic], axis=0).tolist())
 
     def loads(self) -> tuple[Array, Array]:
@@ -271,32 +304,29 @@ class Paths:
 
         A goal counts only where the channel is one of several shortest ways to it.
         """
-        switch_count = len(self.switches)
-        channel_count = _PORTS * switch_count
         channels = np.flatnonzero(self._leads_to >= 0)
         channels = channels[self._plane[channels // _PORTS] == self._plane[self._leads_to[channels]]]  # not the ring
         near = channels // _PORTS
-        far = self._leads_to[channels]
-        out_ports = self._out_ports(self._lids)
-        leaf_of_goal = self._last_channel // _PORTS
-        is_whole = np.ones(switch_count, bool)  # a part of a table may well be lopsided
-        is_whole[self._unread_entries(out_ports, self._lids)[0]] = False
+        leaves, leaf_of_goal = np.unique(self._last_channel // _PORTS, return_inverse=True)
+        hops = hops_to(leaves, near, self._leads_to[channels], len(self.switches))
+        # A part of a table may well be lopsided.
+        in_part = {row for row in self._partly_read if self._is_unread(row, self._lids).any()}
 
-        actual = np.zeros(channel_count)
-        fair = np.zeros(channel_count)
-        for leaf in np.unique(leaf_of_goal).tolist():
-            hops = _hops_to(leaf, near, far, switch_count)
-            ways = channels[(hops[far] == hops[near] - 1) & (hops[near] > 0)]
-            ways_by_switch = np.bincount(ways // _PORTS, minlength=switch_count)
-            ways = ways[(ways_by_switch[ways // _PORTS] > 1) & is_whole[ways // _PORTS]]
-            switch_of_way = ways // _PORTS
-
-            chosen = self._as_channels(out_ports[:, leaf_of_goal == leaf])
-            goals_by_way = np.bincount(chosen.ravel(), minlength=channel_count)[ways]
-            goals_by_switch = np.bincount(switch_of_way, weights=goals_by_way, minlength=switch_count)
-            actual[ways] += goals_by_way
-            fair[ways] += goals_by_switch[switch_of_way] / ways_by_switch[switch_of_way]
+        actual = np.zeros(len(self._leads_to))
+        fair = np.zeros(len(self._leads_to))
+        for row, outs in enumerate(np.split(channels, np.searchsorted(near, np.arange(1, len(self.switches))))):
+            if len(outs) < 2 or row in in_part:
+                continue
+            is_way = (hops[self._leads_to[outs]] == hops[row] - 1) & (hops[row] > 0)
+            actual[outs], fair[outs] = shares(outs % _PORTS, is_way, self._tables[row].take(self._lids), leaf_of_goal)
         return actual, fair
+
+
+def _padded_tables(switches: list[Node], size: int) -> list[Array]:
+    """Each has at least so many entries. Only a shorter one is copied."""
+    no_route = bytes([NO_ROUTE])
+    empty = no_route * size
+    return [np.frombuffer((switch.forwarding or empty).ljust(size, no_route), np.uint8) for switch in switches]
 
 
 def _carries_data(port: Port) -> bool:
@@ -332,16 +362,18 @@ def _attached_hosts(fabric: Fabric, rows: dict[Node, int], hosts: Iterable[Port]
     return attached
 
 
-def _reached(is_start: Array, onward: Array) -> Array:
-    """The cells on the paths from those that are marked as starts."""
-    is_reached = is_start.copy()
-    frontier = np.flatnonzero(is_start)
+def _reached(is_start: Array, onward: Array) -> tuple[Array, Array]:
+    """The cells on the paths from those that are marked as starts, and those of them that a path leads into."""
+    is_entered = np.zeros_like(is_start)
+    ahead = onward[is_start]
+    is_entered[ahead[ahead >= 0]] = True
+    frontier = np.flatnonzero(is_entered)  # the first step is by far the widest, and so is not sorted
     while len(frontier):
-        frontier = onward[frontier]
-        frontier = frontier[frontier >= 0]
-        frontier = np.unique(frontier[~is_reached[frontier]])
-        is_reached[frontier] = True
-    return np.flatnonzero(is_reached)
+        ahead = onward[frontier]
+        ahead = ahead[ahead >= 0]
+        frontier = np.unique(ahead[~is_entered[ahead]])
+        is_entered[frontier] = True
+    return np.flatnonzero(is_start | is_entered), np.flatnonzero(is_entered)
 
 
 def _channels_in_a_row(batch: _Batch, cells: Array, count: int) -> list[Array]:
@@ -353,49 +385,3 @@ def _channels_in_a_row(batch: _Batch, cells: Array, count: int) -> list[Array]:
         steps = [step[goes_on] for step in (*steps, cells)]
         cells = ahead[goes_on]
     return [batch.channel[step] for step in steps]
-
-
-def _hops_to(goal: int, near: Array, far: Array, switch_count: int) -> Array:
-    """Each switch's distance to one switch, over channels from `near` to `far`; -1 where there is no way."""
-    hops = np.full(switch_count, -1)
-    hops[goal] = 0
-    distance = 0
-    while True:
-        reached = near[(hops[far] == distance) & (hops[near] < 0)]
-        if not len(reached):
-            return hops
-        distance += 1
-        hops[reached] = distance
-
-
-def _turns(first: Array, second: Array) -> Array:
-    return np.asarray(first.astype(np.int64) << _TURN_SHIFT | second)
-
-
-def _split_turn(turn: int) -> tuple[int, int]:
-    return turn >> _TURN_SHIFT, turn & _SECOND_MASK
-
-
-def _cyclic(turns: Array) -> Array:
-    """What is left after dropping, again and again, each turn that nothing leads to or on from."""
-    while True:
-        firsts = turns >> _TURN_SHIFT
-        seconds = turns & _SECOND_MASK
-        kept = np.isin(firsts, seconds) & np.isin(seconds, firsts)
-        if kept.all():
-            return turns
-        turns = turns[kept]
-
-
-def _one_cycle(turns: Array) -> list[int]:
-    """The channels or lanes of a cycle in their order; empty if there is none."""
-    predecessors: dict[int, list[int]] = {}
-    for turn in turns.tolist():
-        first, second = _split_turn(turn)
-        predecessors.setdefault(second, []).append(first)
-    try:
-        TopologicalSorter(predecessors).prepare()
-    except CycleError as error:
-        _message, cycle = error.args
-        return list(cycle[:-1])  # graphlib repeats the first at the end
-    return []
