@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import permutations
 
-from ibmad.engine.request import Operation, Request, get, parser
+from ibmad.engine.request import Operation, Request, get
 from ibmad.engine.tasks import gather, together
-from ibmad.errors import MadError
+from ibmad.errors import DecodeError, MadError
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures.sa import Table, query, sa_address
 from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
-from ibmad.wire.mad import Method
+from ibmad.wire.mad import Method, data_offset
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.sa import PathRecord
 from ibmad.wire.smp import SwitchInfo
@@ -22,8 +22,18 @@ from ibmad.wire.smp_tables import LFT_BLOCK, NO_ROUTE, LinearForwardingTable, SL
 
 MOST_SAMPLED_HOSTS = 16
 
-_parse_block = parser(LinearForwardingTable)
-_GET_BLOCK = Operation.on(LinearForwardingTable, Method.GET, lambda mad: bytes(_parse_block(mad)))
+_BLOCK_START = data_offset(LinearForwardingTable.FRAME)
+
+
+def _entries_in(mad: bytes) -> bytes:
+    """They are plain bytes, and a large fabric has a million blocks, so no record is made of them."""
+    entries = mad[_BLOCK_START : _BLOCK_START + LFT_BLOCK]
+    if len(entries) < LFT_BLOCK:
+        raise DecodeError(f"LinearForwardingTable needs {LFT_BLOCK} bytes, got {len(entries)}")
+    return entries
+
+
+_GET_BLOCK = Operation.on(LinearForwardingTable, Method.GET, _entries_in)
 
 
 async def read_tables(survey: Survey, fabric: Fabric) -> None:
@@ -39,14 +49,15 @@ async def _read_table(survey: Survey, switch: Node, blocks: list[int]) -> None:
     endpoint, table = switch.ports[0], bytearray([NO_ROUTE]) * ((blocks[-1] + 1) * LFT_BLOCK)
     try:
         switch.switch_info = info = switch.switch_info or await get(SwitchInfo, endpoint.address)
+        top = info.linear_fdb_top
         for block in blocks:
-            if (start := block * LFT_BLOCK) <= info.linear_fdb_top:
+            if (start := block * LFT_BLOCK) <= top:
                 entries = await Request(_GET_BLOCK, endpoint.address, block)
                 table[start : start + LFT_BLOCK] = entries
     except MadError as error:
         survey.fail(error, endpoint, unknown=facets.ROUTES)
     else:
-        switch.forwarding = bytes(table[: info.linear_fdb_top + 1])
+        switch.forwarding = bytes(table[: top + 1])
 
 
 async def read_block(address: Address, block: int) -> bytes:

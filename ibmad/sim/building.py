@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 
 from ibmad.errors import InputError
@@ -28,7 +29,11 @@ from ibmad.wire.smp_tables import SMState
 
 def load_network(path: FilePath | None) -> Network:
     """The fabric in a file or, without one, the demo cluster."""
-    return demo_network() if path is None else simulate(read_fabric(path))
+    if path is None:
+        return demo_network()
+    network = simulate(read_fabric(path))
+    gc.collect(0)  # the file's fabric is all cycles, and the command seldom collects by itself
+    return network
 
 
 def simulate(fabric: Fabric) -> Network:

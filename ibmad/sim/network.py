@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from ibmad.sim.managers import ManagerWork
 from ibmad.sim.multicast import SimGroup, Tables, build_tables
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.notices import Notices
-from ibmad.sim.routing import Routing
 from ibmad.sim.signal import Down
 from ibmad.sim.training import trained_rate
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.phy_codes import Blame, DownReason
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import Rate
+
+if TYPE_CHECKING:
+    from ibmad.sim.routing import Routing
 
 PREFIX = 0xFE80 << 48
 
@@ -54,7 +57,10 @@ class Network:
 
     @property
     def routing(self) -> Routing:
-        self._routing = self._routing or Routing(self.by_lid(self.sm or self.origin))
+        if self._routing is None:
+            from ibmad.sim.routing import Routing  # numpy stays off the start-up path
+
+            self._routing = Routing(self.by_lid(self.sm or self.origin))
         return self._routing
 
     @property
@@ -143,16 +149,21 @@ class Network:
     def follow(self, source: SimPort, route: bytes) -> SimPort | None:
         """The port by which a directed route enters its last node."""
         entry = source
-        for hop, number in enumerate(route):
+        is_first_hop = True
+        down = PortState.DOWN  # looked up once, since every SMP comes this way
+        for number in route:
             node = entry.node
-            if node.is_switch and node.silent:
-                return None
-            if not node.is_switch and (hop > 0 or all(number != port.number for port in source.planes)):
+            if node.is_switch:
+                if node.silent:
+                    return None
+            elif not is_first_hop or (number != source.number and not _is_plane_of(source, number)):
                 return None  # an adapter sends only its own packets, by their own port or one of its planes
-            if not 0 < number < len(node.ports):
+            is_first_hop = False
+            ports = node.ports
+            if not 0 < number < len(ports):
                 return None
-            out = node.ports[number]
-            if out.peer is None or out.state == PortState.DOWN:
+            out = ports[number]
+            if out.peer is None or out.state == down:
                 return None
             entry = out.peer
         return entry
@@ -168,6 +179,10 @@ class Network:
                 for lid in range(port.lid, port.lid + (1 << port.lmc))
             }
         return self._reachable[source]
+
+
+def _is_plane_of(port: SimPort, number: int) -> bool:
+    return any(plane.number == number for plane in port.planes)
 
 
 def _endpoints_in_reach(source: SimPort) -> list[SimPort]:

@@ -18,7 +18,7 @@ from ibmad.wire.record import Record
 from ibmad.wire.sa import SaRecord
 from ibmad.wire.sa_frame import RmppFlags, RmppHeader, RmppType, SaHeader
 from ibmad.wire.smp import NodeDescription
-from ibmad.wire.smp_tables import LFT_BLOCK, P_KEY_BLOCK, GUIDInfo, PKeyTable
+from ibmad.wire.smp_tables import LFT_BLOCK, P_KEY_BLOCK, GUIDInfo, LinearForwardingTable, PKeyTable
 
 _INVALID, _NO_RECORDS, _TOO_MANY, _TOO_FEW_COMPONENTS = 0x0200, 0x0300, 0x0400, 0x0600
 _DATA_SIZE = MAD_SIZE - SaHeader.SIZE
@@ -61,7 +61,8 @@ def _forwarding(network: Network, end: SimPort) -> Iterator[SaRecord]:
     if not end.node.is_switch:
         return
     for block in range(network.top_lid // LFT_BLOCK + 1):
-        yield sa.LinearForwardingTableRecord(lid=end.lid, block_num=block, table=sma.lft(network, end.node, block))
+        table = LinearForwardingTable.parse(sma.lft_block(network, end.node, block))
+        yield sa.LinearForwardingTableRecord(lid=end.lid, block_num=block, table=table)
 
 
 def _guids(network: Network, end: SimPort) -> Iterator[SaRecord]:
@@ -116,15 +117,19 @@ def _matching(x: Exchange, asked: Record, mask: int) -> list[SaRecord]:
 
 def _paths(x: Exchange, sources: set[object], goals: set[object]) -> list[SaRecord]:
     """Each set holds LIDs and GIDs; no goals means all."""
-    ends = {end: Gid.of(PREFIX, end.guid) for _, end in sorted(x.network.by_lid(x.port).items())}
+    holders = x.network.by_lid(x.port)
+    ends = dict.fromkeys(holders[lid] for lid in sorted(holders))
 
     def named(names: set[object]) -> list[SimPort]:
-        return [end for end, gid in ends.items() if not names or end.lid in names or gid in names]
+        guids = {name.guid for name in names if isinstance(name, Gid) and name.subnet_prefix == PREFIX}
+        return [end for end in ends if not names or end.lid in names or end.guid in guids]
 
     starts, stops = named(sources), named(goals)
     exactly = dict.fromkeys(("mtu_selector", "rate_selector", "packet_life_time_selector"), Selector.EXACTLY)
     return [
-        sa.PathRecord(sgid=ends[a], dgid=ends[b], slid=a.lid, dlid=b.lid, reversible=True, p_key=0xFFFF).replace(
+        sa.PathRecord(slid=a.lid, dlid=b.lid, reversible=True, p_key=0xFFFF).replace(
+            sgid=Gid.of(PREFIX, a.guid),
+            dgid=Gid.of(PREFIX, b.guid),
             mtu=min(a.mtu, b.mtu),
             rate=PathRate.of(min(a.rate, b.rate, key=lambda rate: rate.data_gbps or 0)) or 0,
             sl=b.service_level,

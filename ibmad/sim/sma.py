@@ -67,6 +67,7 @@ _SPEED_FIELDS = (
 )
 _FEC_MODES = {528: FecMode.RS_528_514, 544: FecMode.RS_544_514}
 """By the symbols in a codeword."""
+_NO_ENTRY = bytes([NO_ROUTE])
 
 
 def _up_to(table: dict[int, Speed], best: Speed) -> int:
@@ -179,10 +180,9 @@ def _answer_sm_info(network: Network, port: SimPort) -> SMInfo | Status:
     return info or Status.ATTRIBUTE_UNSUPPORTED
 
 
-def lft(network: Network, switch: SimNode, block: int) -> LinearForwardingTable:
+def lft_block(network: Network, switch: SimNode, block: int) -> bytes:
     first = block * LFT_BLOCK
-    entries = network.routing.table(switch)[first : first + LFT_BLOCK]
-    return LinearForwardingTable.parse(bytes(entries).ljust(LFT_BLOCK, bytes([NO_ROUTE])))
+    return bytes(network.routing.table(switch)[first : first + LFT_BLOCK]).ljust(LFT_BLOCK, _NO_ENTRY)
 
 
 def _selected(x: Exchange) -> SimPort | None:
@@ -280,18 +280,19 @@ _SWITCH_GETS: dict[int, _Handler] = _GETS | {
     SwitchInfo.ATTRIBUTE_ID: lambda x: switch_info(x.network).replace(
         port_state_change=x.port.node in x.network.sm_work.changed
     ),
-    LinearForwardingTable.ATTRIBUTE_ID: lambda x: lft(x.network, x.node, x.modifier),
+    LinearForwardingTable.ATTRIBUTE_ID: lambda x: lft_block(x.network, x.port.node, x.modifier),
     MulticastForwardingTable.ATTRIBUTE_ID: lambda x: table_block(x.network.multicast_tables, x.node, x.modifier),
 }
 _SETS: dict[int, _Handler] = {PortInfo.ATTRIBUTE_ID: _set_port_info, MlnxExtPortInfo.ATTRIBUTE_ID: _set_vendor_info}
 
 
 def answer(x: Exchange) -> bytes | None:
-    if x.node.is_switch and (x.method, x.attribute_id) == (Method.GET, ARInfo.ATTRIBUTE_ID):
-        return x.reply(x.node.ar_info) if x.node.ar_info else None
+    node = x.port.node
+    if x.attribute_id == ARInfo.ATTRIBUTE_ID and node.is_switch and x.method == Method.GET:
+        return x.reply(node.ar_info) if node.ar_info else None
     if x.method == Method.SET:
         handlers = _SETS
-    elif x.node.is_switch:
+    elif node.is_switch:
         handlers = _SWITCH_GETS
     else:
         handlers = _GETS
