@@ -29,7 +29,7 @@ def parse_snapshot(text: str, name: object = "the snapshot") -> Fabric:
             raise InputError(f"{name} is JSON, but no snapshot: `ibmad snapshot FILE` writes one")
         if label.version != schema.VERSION:
             raise InputError(f"{name} is a snapshot of version {label.version}, and this ibmad reads {schema.VERSION}")
-        return _fabric(msgspec.json.decode(text, type=schema.Snapshot))
+        return _fabric(msgspec.json.decode(text, type=schema.Snapshot[msgspec.Raw]))
     except InputError:
         raise
     except RecursionError:
@@ -58,12 +58,11 @@ class _CounterColumns:
         return Counters.from_counts(self._ours((*counts, None)), saturated)
 
 
-def _fabric(saved: schema.Snapshot) -> Fabric:
+def _fabric(saved: schema.Snapshot[msgspec.Raw]) -> Fabric:
     if not saved.nodes:
         raise DecodeError("it holds no node")
     columns = _CounterColumns(saved.counter_names)
-    nodes = [_node(node, columns) for node in saved.nodes]
-    _connect(nodes, saved.nodes)
+    nodes = _nodes(saved.nodes, columns)
     failures = [_failure(failure, nodes) for failure in saved.failures]
     origin = _port_at(saved.origin, nodes).endpoint if saved.origin else None
 
@@ -87,15 +86,25 @@ def _port_at(place: schema.Place, nodes: list[Node]) -> Port:
     return nodes[index].ports[number]
 
 
-def _connect(nodes: list[Node], saved_nodes: list[schema.Node]) -> None:
-    linked = []
-    for node, saved_node in zip(nodes, saved_nodes, strict=True):
-        for saved in saved_node.ports:
-            if saved.peer:
-                port = node.ports[saved.port]
-                port.peer = _port_at(saved.peer, nodes)
-                linked.append(port)
-    for port in linked:
+def _nodes(texts: list[msgspec.Raw], columns: _CounterColumns) -> list[Node]:
+    decode = msgspec.json.Decoder(schema.Node).decode
+    nodes = []
+    peers: dict[Port, schema.Place] = {}
+    for index, text in enumerate(texts):
+        try:
+            saved = decode(text)
+        except msgspec.ValidationError as error:
+            raise DecodeError(f"node {index}: {error}") from None
+        nodes.append(node := _node(saved, columns))
+        peers.update((node.ports[port.port], port.peer) for port in saved.ports if port.peer)
+    _connect(nodes, peers)
+    return nodes
+
+
+def _connect(nodes: list[Node], peers: dict[Port, schema.Place]) -> None:
+    for port, place in peers.items():
+        port.peer = _port_at(place, nodes)
+    for port in peers:
         if not port.number or port.peer is port or not port.peer or port.peer.peer is not port:
             raise DecodeError(f"the two ends of the link on {port} disagree")
 

@@ -7,7 +7,7 @@ they do not know.
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal, TypeVar
 
 from msgspec import Meta, Raw, Struct
 
@@ -161,7 +161,12 @@ class Label(Struct):
     version: int = 0
 
 
-class Snapshot(Struct, omit_defaults=True):
+N = TypeVar("N", Node, Raw)
+
+
+class Snapshot(Struct, Generic[N], omit_defaults=True):
+    """A reader takes the nodes as Raw, and decodes one at a time, so as not to hold the fabric twice."""
+
     format: str
     version: int
     taken: Annotated[datetime, Meta(tz=True)] | None
@@ -171,5 +176,5 @@ class Snapshot(Struct, omit_defaults=True):
     counter_names: tuple[str, ...]
     service_levels: list[Nibble]
     failures: list[Failure]
-    nodes: list[Node]
+    nodes: list[N]
     records: Records | None = None
