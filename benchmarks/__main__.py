@@ -6,12 +6,13 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against, exporter, inventory, job, page, phy, scale, shape, startup, sweeps
+from benchmarks import against, exporter, inventory, job, page, phy, routes, scale, shape, startup, sweeps
 from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
 PARTS = ("sweeps", "plain", "startup", "job", "scale", "shape", "simulated", "phy", "page", "exporter")
+LONG_PARTS = ("full-subnet", "routes")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
 
@@ -33,15 +34,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("dumps", nargs="*", type=Path, help="ibnetdiscover dumps to measure as well")
     parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of so many runs")
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--against", metavar="REV", help="time sweeps and --sim beside this git revision's")
-    choice.add_argument("--only", choices=[*PARTS, "full-subnet"], help="one part; full-subnet runs only when named")
+    parser.add_argument("--against", metavar="REV", help="time sweeps and --sim beside this git revision's")
+    parser.add_argument(
+        "--only", choices=[*PARTS, *LONG_PARTS], help=f"one part; {' and '.join(LONG_PARTS)} run only when named"
+    )
     args = parser.parse_args()
+    if args.against and args.only not in (None, "routes"):
+        parser.error("of the parts, only routes takes --against")
     parts = [args.only] if args.only else PARTS
     compile_sources()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (tree := folder / "fattree-20").write_text(fattree(20))
+        if args.only == "routes":
+            routes.measure(folder, against.export(args.against, folder) if args.against else None)
+            return
         if args.against:
             before_and_after(args.against, tree, args.dumps, args.repeats)
             return
