@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from ibmad.engine.request import get
 from ibmad.engine.tasks import gather, together
@@ -144,16 +143,13 @@ async def locate_routed(survey: Survey, target: TargetLike) -> Port:
     return endpoint
 
 
-class Selection(NamedTuple):
-    ports: list[Port]
-    unlinked: set[Port]
-    """Those of them that have no link, and came with their switch rather than by number."""
-
-
 async def select_ports(
     survey: Survey, wanted: Sequence[tuple[TargetLike, int | str | None]], number_of: LabelReader | None = None
-) -> Selection:
-    """The ports that each (target, port number or label) names, with their PortInfo; each once, in the order asked."""
+) -> tuple[list[Port], set[Port]]:
+    """The ports that each (target, port number or label) names, with their PortInfo; each once, in the order asked.
+
+    Second come those of them that have no link, and came with their switch rather than by number.
+    """
     located = await locate(survey, [target for target, _ in wanted])
     numbers = [target.number if isinstance(target, Port) and n is None else n for target, n in wanted]
     nodes: list[tuple[Located, int | str | None]] = []
@@ -174,7 +170,7 @@ async def select_ports(
             if number is not None or not port.node.is_switch:
                 asked_for.add(port)
     ports = list(selected.values())
-    return Selection(ports, {port for port in ports if port.info and not port.is_linked} - asked_for)
+    return ports, {port for port in ports if port.info and not port.is_linked} - asked_for
 
 
 async def _select(
