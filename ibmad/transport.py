@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from ibmad.wire.mad import GSI_Q_KEY, PERMISSIVE_LID
-from ibmad.wire.port_codes import PhysicalState, PortCapability, PortState
+from ibmad.wire.port_codes import SM_DISABLED, PhysicalState, PortState
 
 
 class Address(NamedTuple):
@@ -60,7 +60,7 @@ class LocalPort(NamedTuple):
     @property
     def has_smi(self) -> bool:
         """False on virtual functions, and on the main device of an XDR adapter."""
-        return self.is_infiniband and not self.capability_mask & PortCapability.IS_SM_DISABLED
+        return self.is_infiniband and not self.capability_mask & SM_DISABLED
 
 
 class Undelivered(bytes):

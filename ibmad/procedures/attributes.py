@@ -23,7 +23,7 @@ from ibmad.wire.perf import (
     PortCountersExtended,
 )
 from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRSFEC
-from ibmad.wire.port_codes import PortCapability, PortCapability2
+from ibmad.wire.port_traits import PortCapability, PortCapability2
 from ibmad.wire.smp_tables import PortInfoExtended
 
 _PLAIN = (PortCounters, PortCountersExtended)

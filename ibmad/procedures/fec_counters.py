@@ -17,7 +17,7 @@ from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import is_unsupported
 from ibmad.wire.perf import PerfCapability
 from ibmad.wire.perf_details import PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRSFEC
-from ibmad.wire.port_codes import PortCapability2
+from ibmad.wire.port_traits import PortCapability2
 from ibmad.wire.rates import FDR
 from ibmad.wire.smp_tables import FecMode, PortInfoExtended
 

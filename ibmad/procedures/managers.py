@@ -7,7 +7,7 @@ from ibmad.engine.tasks import together
 from ibmad.errors import MadError, RefusedError
 from ibmad.fabric.model import Fabric, Port
 from ibmad.procedures.survey import Survey
-from ibmad.wire.port_codes import PortCapability
+from ibmad.wire.port_traits import PortCapability
 from ibmad.wire.smp import PortInfo, SwitchInfo
 from ibmad.wire.smp_tables import SMInfo
 

@@ -13,7 +13,8 @@ from ibmad.procedures.readback import PATIENCE, read_until, send_once
 from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.wire.mad import Method
-from ibmad.wire.port_codes import PhysicalState, PortCapability, PortState
+from ibmad.wire.port_codes import PhysicalState, PortState
+from ibmad.wire.port_traits import PortCapability
 from ibmad.wire.smp import NodeInfo, PortInfo
 
 Action = Literal["enable", "disable", "reset"]

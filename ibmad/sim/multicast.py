@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from ibmad.fabric.multicast import FIRST_MLID, MLIDS_IN_BLOCK, PORTS_IN_MASK
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.wire.addressing import Gid, PathRate, PKey, Scope, Selector
-from ibmad.wire.port_codes import Mtu, PortState
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.port_traits import Mtu
 from ibmad.wire.sa import JoinState, MCMemberRecord
 from ibmad.wire.smp_tables import MulticastForwardingTable
 

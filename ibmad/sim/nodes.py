@@ -11,7 +11,8 @@ from ibmad.sim.hardware import SimBaseboard
 from ibmad.sim.signal import SimSignal
 from ibmad.wire.adaptive import ARInfo
 from ibmad.wire.link_modes import LinkModes
-from ibmad.wire.port_codes import Mtu, NodeType, PhysicalState, PortState
+from ibmad.wire.port_codes import NodeType, PhysicalState, PortState
+from ibmad.wire.port_traits import Mtu
 from ibmad.wire.rates import HDR, NO_RATE, Rate
 
 

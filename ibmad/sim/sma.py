@@ -12,7 +12,8 @@ from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.training import set_enabled, set_fdr10, with_modes
 from ibmad.wire.adaptive import ARInfo
 from ibmad.wire.mad import MAX_UNICAST_LID, Method, MgmtClass, Status
-from ibmad.wire.port_codes import Mtu, PhysicalState, PortCapability, PortCapability2, PortState, VirtualLanes
+from ibmad.wire.port_codes import PhysicalState, PortState
+from ibmad.wire.port_traits import Mtu, PortCapability, PortCapability2, VirtualLanes
 from ibmad.wire.rates import (
     BASE_SPEEDS,
     EXTENDED_SPEEDS,

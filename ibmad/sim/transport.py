@@ -14,7 +14,7 @@ from ibmad.sim.network import PREFIX, Network
 from ibmad.sim.nodes import SimNode
 from ibmad.transport import Address, LocalPort, Undelivered
 from ibmad.wire.mad import MadHeader
-from ibmad.wire.port_codes import PortCapability
+from ibmad.wire.port_traits import PortCapability
 
 SERVICE = 200e-6
 """Seconds that an agent takes over one MAD. With FLIGHT, the pace that the benchmarks give ibsim."""

@@ -10,7 +10,8 @@ from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.procedures.notices import PortChange
 from ibmad.text import duration
 from ibmad.watch.event import Moment, PortKey, key_of
-from ibmad.wire.port_codes import PortCapability, PortState
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.port_traits import PortCapability
 
 Tell = Callable[[Moment, str, str, tuple[Port, ...]], None]
 """Takes an event's moment, kind, message and ports."""

@@ -6,7 +6,7 @@ from ibmad.wire.addressing import Gid, PathRate, gid
 from ibmad.wire.codes import Code
 from ibmad.wire.fields import coded, flag, guid, hexed, raw, reserved, uint
 from ibmad.wire.mad import Attribute, MadHeader, MgmtClass
-from ibmad.wire.port_codes import Mtu
+from ibmad.wire.port_traits import Mtu
 from ibmad.wire.record import Record, nested
 
 

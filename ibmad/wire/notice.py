@@ -6,7 +6,7 @@ from ibmad.wire.addressing import Gid, gid
 from ibmad.wire.codes import Code, Mask
 from ibmad.wire.fields import coded, flag, guid, hexed, raw, reserved, secret, uint
 from ibmad.wire.mad import Attribute, Method, MgmtClass
-from ibmad.wire.port_codes import PortCapability, PortCapability2
+from ibmad.wire.port_traits import PortCapability, PortCapability2
 from ibmad.wire.record import Record
 
 ANY_TRAP = 0xFFFF

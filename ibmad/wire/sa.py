@@ -9,7 +9,7 @@ from ibmad.wire.addressing import Gid, PathRate, Scope, Selector, gid
 from ibmad.wire.codes import Mask
 from ibmad.wire.fields import array, coded, components, flag, guid, hexed, reserved, secret, text, uint
 from ibmad.wire.notice import InformInfo
-from ibmad.wire.port_codes import Mtu
+from ibmad.wire.port_traits import Mtu
 from ibmad.wire.record import nested
 from ibmad.wire.sa_frame import SaRecord as SaRecord
 from ibmad.wire.sa_paths import MultiPathRecord as MultiPathRecord

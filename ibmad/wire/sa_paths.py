@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ibmad.wire.addressing import Gid, PathRate, Selector, gid
 from ibmad.wire.fields import array, coded, components, flag, guid, hexed, reserved, uint
-from ibmad.wire.port_codes import Mtu
+from ibmad.wire.port_traits import Mtu
 from ibmad.wire.sa_frame import SaRecord
 
 

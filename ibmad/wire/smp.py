@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
 
-from ibmad.wire.fields import coded, components, flag, guid, hexed, reserved, secret, text, uint
+from ibmad.wire.fields import coded, components, converted, flag, guid, hexed, reserved, secret, text, uint
 from ibmad.wire.mad import Attribute, MgmtClass, Smp
 from ibmad.wire.port_codes import (
+    CAPABILITY_MASK2_SUPPORTED,
+    EXTENDED_SPEEDS2_SUPPORTED,
     EXTENDED_SPEEDS_OFF,
+    EXTENDED_SPEEDS_SUPPORTED,
     LinkSpeed,
     LinkSpeedExt,
     LinkSpeedExt2,
     LinkWidth,
-    Mtu,
     NodeType,
     PhysicalState,
-    PortCapability,
-    PortCapability2,
     PortState,
-    VirtualLanes,
 )
 from ibmad.wire.rates import (
     BASE_SPEEDS,
@@ -32,8 +32,23 @@ from ibmad.wire.rates import (
     Speed,
 )
 
+if TYPE_CHECKING:
+    from ibmad.wire.port_traits import Mtu, PortCapability, PortCapability2, VirtualLanes
+
 MELLANOX = 0x0002C9
 MAX_PORT = 254
+
+
+@lru_cache(1024)
+def _read_trait(kind: str, bits: int) -> Any:
+    from ibmad.wire import port_traits  # off the start-up path
+
+    return getattr(port_traits, kind)(bits)
+
+
+def _trait(width: int, kind: str, label: str = "") -> Any:
+    """`coded`, for an enum of `port_traits`."""
+    return converted(width, label, "code", partial(_read_trait, kind), int)
 
 
 class SubnAttribute(Attribute):
@@ -90,7 +105,7 @@ class PortInfo(SubnAttribute, size=64, attribute_id=0x15):
     gid_prefix: int = guid("GidPrefix")
     lid: int = uint(16, "Lid")
     master_sm_lid: int = uint(16, "SMLid")
-    capability_mask: PortCapability = coded(32, PortCapability, "CapMask")
+    capability_mask: PortCapability = _trait(32, "PortCapability", "CapMask")
     diag_code: int = hexed(16)
     m_key_lease_period: int = uint(16, "MkeyLeasePeriod")
     local_port_num: int = uint(8, "LocalPort")
@@ -106,18 +121,18 @@ class PortInfo(SubnAttribute, size=64, attribute_id=0x15):
     lmc: int = uint(3, "LMC")
     link_speed_active: LinkSpeed = coded(4, LinkSpeed)
     link_speed_enabled: LinkSpeed = coded(4, LinkSpeed)
-    neighbor_mtu: Mtu = coded(4, Mtu)
+    neighbor_mtu: Mtu = _trait(4, "Mtu")
     master_sm_sl: int = uint(4, "SMSL")
-    vl_cap: VirtualLanes = coded(4, VirtualLanes)
+    vl_cap: VirtualLanes = _trait(4, "VirtualLanes")
     init_type: int = hexed(4)
     vl_high_limit: int = uint(8)
     vl_arbitration_high_cap: int = uint(8, "VLArbHighCap")
     vl_arbitration_low_cap: int = uint(8, "VLArbLowCap")
     init_type_reply: int = hexed(4, "InitReply")
-    mtu_cap: Mtu = coded(4, Mtu, "MtuCap")
+    mtu_cap: Mtu = _trait(4, "Mtu", "MtuCap")
     vl_stall_count: int = uint(3)
     hoq_life: int = uint(5)
-    operational_vls: VirtualLanes = coded(4, VirtualLanes, "OperVLs")
+    operational_vls: VirtualLanes = _trait(4, "VirtualLanes", "OperVLs")
     partition_enforcement_inbound: bool = flag("PartEnforceInb")
     partition_enforcement_outbound: bool = flag("PartEnforceOutb")
     filter_raw_inbound: bool = flag("FilterRawInb")
@@ -139,7 +154,7 @@ class PortInfo(SubnAttribute, size=64, attribute_id=0x15):
     link_speed_ext_supported2: LinkSpeedExt2 = components(0, coded(2, LinkSpeedExt2))
     link_speed_ext_enabled2: LinkSpeedExt2 = components(0, coded(3, LinkSpeedExt2))
     link_round_trip_latency: int = uint(24, "RoundTrip")
-    capability_mask2: PortCapability2 = coded(16, PortCapability2)
+    capability_mask2: PortCapability2 = _trait(16, "PortCapability2")
     link_speed_ext_active: LinkSpeedExt = coded(4, LinkSpeedExt)
     link_speed_ext_supported: LinkSpeedExt = coded(4, LinkSpeedExt)
     _4 = reserved(3)
@@ -176,10 +191,10 @@ class MlnxExtPortInfo(SubnAttribute, size=64, attribute_id=0xFF90):
 _LINK_BITS = PortInfo.mask_of("port_state", *(name for name in PortInfo.FIELDS if name.startswith("link_")))
 _LINK_BITS &= ~PortInfo.mask_of("link_round_trip_latency")
 _CAPABILITY_BITS = PortInfo.mask_of("capability_mask", "capability_mask2")
-EVERY_SPEED = PortInfo(
-    capability_mask=PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED | PortCapability.IS_CAPABILITY_MASK2_SUPPORTED,
-    capability_mask2=PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED,
+EVERY_SPEED = PortInfo().replace(
+    capability_mask=EXTENDED_SPEEDS_SUPPORTED | CAPABILITY_MASK2_SUPPORTED, capability_mask2=EXTENDED_SPEEDS2_SUPPORTED
 )
+_EXTENDED_SPEEDS_BIT = PortInfo().replace(capability_mask=EXTENDED_SPEEDS_SUPPORTED).bits
 
 
 def link_status(info: PortInfo, capable: PortInfo | None, vendor: MlnxExtPortInfo | None = None) -> LinkStatus:
@@ -204,11 +219,8 @@ def _link(bits: int, capabilities: int | None, vendor: MlnxExtPortInfo | None) -
 def _speeds(info: PortInfo, vendor: MlnxExtPortInfo | None) -> tuple[Speed, frozenset[Speed]]:
     """The newest generation that reports an active speed wins."""
     generations: list[tuple[str, dict[int, Speed], int, int]] = []
-    if PortCapability.IS_EXTENDED_SPEEDS_SUPPORTED in info.capability_mask:
-        if (
-            PortCapability.IS_CAPABILITY_MASK2_SUPPORTED in info.capability_mask
-            and PortCapability2.IS_EXTENDED_SPEEDS2_SUPPORTED in info.capability_mask2
-        ):
+    if info.bits & _EXTENDED_SPEEDS_BIT:
+        if info.bits & EVERY_SPEED.bits == EVERY_SPEED.bits:
             generations.append(("ext2", EXTENDED_SPEEDS2, info.link_speed_ext_active2, info.link_speed_ext_enabled2))
         extended = 0 if info.link_speed_ext_enabled == EXTENDED_SPEEDS_OFF else info.link_speed_ext_enabled
         generations.append(("ext", EXTENDED_SPEEDS, info.link_speed_ext_active, extended))

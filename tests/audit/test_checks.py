@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.fattree import fattree
 from ibmad.audit import CHECKS
-from ibmad.wire.port_codes import Mtu
+from ibmad.wire.port_traits import Mtu
 from ibmad.wire.smp_tables import SMState
 from tests.support.outside import ROOT, SMALL, found
 from tests.support.world import World

@@ -7,7 +7,7 @@ from ibmad.procedures import multicast as reading
 from ibmad.sim import sma
 from ibmad.sim.multicast import ipoib_group
 from ibmad.wire.mad import MgmtClass
-from ibmad.wire.port_codes import Mtu
+from ibmad.wire.port_traits import Mtu
 from ibmad.wire.sa import JoinState
 from tests.support.world import command
 

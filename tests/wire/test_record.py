@@ -3,7 +3,8 @@ import pytest
 from ibmad import DecodeError, InputError
 from ibmad.wire.display import to_json, to_lines
 from ibmad.wire.fields import uint
-from ibmad.wire.port_codes import PortCapability, PortCapability2, PortState
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.port_traits import PortCapability, PortCapability2
 from ibmad.wire.rates import HDR, Rate
 from ibmad.wire.record import Record
 from ibmad.wire.smp import MlnxExtPortInfo, NodeDescription, PortInfo, link_status

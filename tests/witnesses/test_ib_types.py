@@ -11,7 +11,8 @@ from ibmad.wire import congestion as cc
 from ibmad.wire import perf_details as pd
 from ibmad.wire import smp_tables as st
 from ibmad.wire.addressing import PathRate
-from ibmad.wire.port_codes import PortCapability, PortState
+from ibmad.wire.port_codes import PortState
+from ibmad.wire.port_traits import PortCapability
 from ibmad.wire.query import components_of
 from tests.support.outside import need, require
 
