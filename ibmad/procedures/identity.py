@@ -8,21 +8,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, race, sleep, together
-from ibmad.errors import MadError, NoAnswerError, NotSentError, UnaddressedError, UnsureNameError, WrongNodeError
+from ibmad.errors import MadError, NotSentError, UnaddressedError, UnsureNameError, WrongNodeError
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures import perf
-from ibmad.procedures.survey import Survey, may_have_planes
+from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
-from ibmad.transport import LOCAL, Address
-from ibmad.wire.mad import MAX_HOPS, Method
-from ibmad.wire.smp import NodeInfo, PortInfo
+from ibmad.transport import Address
+from ibmad.wire.mad import Method
+from ibmad.wire.smp import NodeInfo
+
+if TYPE_CHECKING:
+    from ibmad.procedures.table_walk import Answers
 
 HEAD_START = 0.05
 """Seconds that a LID-routed SMP has before the forwarding tables are asked too. XDR fabrics may drop such SMPs."""
 _LONGEST_PAUSE = 2.0
+_CHECKED_FIRST, _PROBED = 32, 4
+_DROPPED = "LID-routed SMPs are dropped"
 # The tables stand in for retries, which would all time out where such SMPs are dropped.
 _ASK_ONCE = Operation.on(NodeInfo, Method.GET, parser(NodeInfo), repeatable=False, optional=True)
 
@@ -63,12 +69,12 @@ async def discover_once(survey: Survey) -> Fabric:
     return survey.topology
 
 
-async def check_identity(survey: Survey, node: Node, address: Address) -> None:
+async def check_identity(survey: Survey, node: Node, address: Address, answers: Answers | None = None) -> None:
     """Raise unless the address leads to this node now, and to the port whose GUID the address holds."""
     if address.route:
         found = await get(NodeInfo, address)
     else:
-        found = await _holder_of(survey, address)
+        found = await _holder_of(survey, address, {} if answers is None else answers)
     compare(found, node, address)
 
 
@@ -84,10 +90,11 @@ def compare(found: NodeInfo, node: Node, address: Address) -> None:
     raise WrongNodeError(f"{other} answers there in place of {node}: {cause}", target=str(address))
 
 
-async def check_lid(survey: Survey, port: Port, *, just_located: bool = False) -> None:
+async def check_lid(survey: Survey, port: Port, *, just_located: bool = False, answers: Answers | None = None) -> None:
     """`check_identity` for the LID that the port's general services are at.
 
-    `just_located` saves asking again where the port was found by asking that very LID.
+    `just_located` saves asking again where the port was found by asking that very LID. Checks that are made at one
+    time share `answers`, so that each forwarding table is read once.
     """
     endpoint = port.endpoint
     if not survey.local.is_infiniband:
@@ -98,13 +105,19 @@ async def check_lid(survey: Survey, port: Port, *, just_located: bool = False) -
         await perf.general_address(survey, endpoint)  # the SA may be slow, so it is asked before the check
     except UnaddressedError:
         return  # nothing can be sent to it by LID, as whatever tries will say
-    await check_identity(survey, endpoint.node, Address(endpoint.lid, guid=endpoint.guid))
+    await check_identity(survey, endpoint.node, Address(endpoint.lid, guid=endpoint.guid), answers)
 
 
 async def at_own_lids(survey: Survey, ports: Iterable[Port], *, just_located: bool = False) -> list[Port]:
     """The ports that pass `check_lid`. The others become failures."""
     groups = by_endpoint(ports)
-    results = await gather(check_lid(survey, group[0], just_located=just_located) for group in groups)
+    answers: Answers = {}
+    checked = [group[0] for group in groups]
+    first, rest = checked[:_CHECKED_FIRST], checked[_CHECKED_FIRST:]
+    results = await gather(check_lid(survey, port, just_located=just_located, answers=answers) for port in first)
+    if rest and answers:  # the tables were needed, and each SMP that is dropped holds up the window
+        answers[_DROPPED] = not any(await gather(answers_promptly(port.lid) for port in rest[:_PROBED]))
+    results += await gather(check_lid(survey, port, just_located=just_located, answers=answers) for port in rest)
     passed = []
     for group, result in zip(groups, results, strict=True):
         if isinstance(result, MadError):
@@ -148,7 +161,7 @@ async def answers_promptly(lid: int) -> bool:
     return await race(ask(), give_up())
 
 
-async def _holder_of(survey: Survey, address: Address) -> NodeInfo:
+async def _holder_of(survey: Survey, address: Address, answers: Answers) -> NodeInfo:
     """The node that a LID leads to."""
     request, queued = Request(_ASK_ONCE, address), True
 
@@ -170,51 +183,15 @@ async def _holder_of(survey: Survey, address: Address) -> NodeInfo:
             await sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
         await sleep(HEAD_START)
-        return await _follow_tables(survey, address.lid)
+        return await _by_tables(survey, address.lid, answers)
 
+    if answers.get(_DROPPED):
+        with suppress(MadError):
+            return await _by_tables(survey, address.lid, answers)
     return await race(ask_lid(), ask_tables())
 
 
-async def _follow_tables(survey: Survey, lid: int) -> NodeInfo:
-    """The node that the forwarding tables deliver the LID to, asked by directed route.
+async def _by_tables(survey: Survey, lid: int, answers: Answers) -> NodeInfo:
+    from ibmad.procedures.table_walk import TableWalk  # off the start-up path
 
-    Each plane has tables of its own, and the LID's port may be missing from ours.
-    """
-    try:
-        return await _follow_from(survey, lid, LOCAL.route)
-    except NoAnswerError:
-        local = await get(NodeInfo, survey.hints.applied(LOCAL, survey.local.guid))
-        node = Node.from_info(local)
-        if may_have_planes(node) and not node.is_switch:
-            for plane in range(1, node.num_ports + 1):
-                if plane != local.local_port_num:
-                    with suppress(MadError):
-                        return await _follow_from(survey, lid, LOCAL.route + bytes([plane]))
-        raise
-
-
-async def _follow_from(survey: Survey, lid: int, route: bytes) -> NodeInfo:
-    from ibmad.procedures.forwarding import next_port  # off the start-up path
-
-    while len(route) <= MAX_HOPS + 1:
-        address = survey.hints.applied(Address(route=route), survey.local.guid)
-        info = await get(NodeInfo, address)
-        node = Node.from_info(info)
-        if node.is_switch:
-            node.ports[0].address = address._replace(guid=info.port_guid)
-            out = await next_port(node, lid)
-        elif route == LOCAL.route and not await _holds(address, lid):
-            out = info.local_port_num
-        else:
-            out = 0
-        if out == 0:
-            return info
-        if out > node.num_ports:
-            break
-        route += bytes([out])
-    raise NoAnswerError("no answer, and the forwarding tables lead nowhere", attribute="NodeInfo", target=f"LID {lid}")
-
-
-async def _holds(adapter: Address, lid: int) -> bool:
-    info = await get(PortInfo, adapter)
-    return info.lid <= lid < info.lid + (1 << info.lmc)
+    return await TableWalk(survey, answers).holder_of(lid)
