@@ -5,9 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
-
-from prometheus_client.core import Metric
+from typing import TYPE_CHECKING, NamedTuple
 
 from ibmad.audit import AuditOptions, run_checks
 from ibmad.audit.checks.link_rates import UNMATCHED
@@ -27,6 +25,9 @@ from ibmad.watch.managers import Pulses, add_managers
 from ibmad.watch.monitor import REFRESH, Monitor, Sample
 from ibmad.watch.quality import QualityWatch
 from ibmad.watch.quality_metrics import add_quality
+
+if TYPE_CHECKING:
+    from prometheus_client.core import Metric
 
 
 class Age(NamedTuple):

@@ -9,15 +9,15 @@ from functools import cache
 from ibmad.audit import Report
 from ibmad.engine.stats import ClassStats, Stats
 from ibmad.errors import FailureKind
-from ibmad.fabric.counters import BYTES_PER_WORD
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.live_planes import lost_planes
 from ibmad.fabric.model import Failure, Link, Node, Port
 from ibmad.text import guid_text
+from ibmad.watch.counter_metrics import CounterTable
 from ibmad.watch.exposition import Labels, Metrics
 from ibmad.watch.history import CableHistory
 from ibmad.watch.monitor import Sample
-from ibmad.wire.perf import COUNTER_LABELS, COUNTERS, TRAFFIC_COUNTERS, CounterSet
+from ibmad.wire.perf import CounterSet
 from ibmad.wire.perf_details import PortRcvErrorDetails
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.rates import FDR, HDR, NDR, Rate
@@ -26,31 +26,6 @@ MOST_FINDINGS = 200
 
 _TREYDOCK_LANE_GBPS = {FDR: (13.64, 14.0625), HDR: (50.0, 50.0), NDR: (100.0, 100.0)}
 """Data and raw rates where that exporter's are not ours. Its 250 for XDR's 200 is a mistake that we do not follow."""
-_COUNTER_METRICS = {
-    "port_xmit_data": "transmit_data_bytes",
-    "port_rcv_data": "receive_data_bytes",
-    "port_xmit_pkts": "transmit_packets",
-    "port_rcv_pkts": "receive_packets",
-    "port_unicast_xmit_pkts": "unicast_transmit_packets",
-    "port_unicast_rcv_pkts": "unicast_receive_packets",
-    "port_multicast_xmit_pkts": "multicast_transmit_packets",
-    "port_multicast_rcv_pkts": "multicast_receive_packets",
-    "symbol_error_counter": "symbol_error",
-    "link_error_recovery_counter": "link_error_recovery",
-    "link_downed_counter": "link_downed",
-    "port_rcv_errors": "receive_errors",
-    "port_rcv_remote_physical_errors": "receive_remote_physical_errors",
-    "port_rcv_switch_relay_errors": "receive_switch_relay_errors",
-    "port_xmit_discards": "transmit_discards",
-    "port_xmit_constraint_errors": "transmit_constraint_errors",
-    "port_rcv_constraint_errors": "receive_constraint_errors",
-    "local_link_integrity_errors": "local_link_integrity_errors",
-    "excessive_buffer_overrun_errors": "excessive_buffer_overrun_errors",
-    "vl15_dropped": "vl15_dropped",
-    "port_xmit_wait": "transmit_wait",
-    "qp1_dropped": "qp1_dropped",
-}
-_WORD_COUNTERS = ("port_xmit_data", "port_rcv_data")
 
 
 def _collector(node: Node) -> str:
@@ -92,9 +67,13 @@ def add_fabric(metrics: Metrics, sample: Sample) -> None:
     for failure in fabric.failures:
         for endpoint in {_sharing(port.endpoint)[0] for port in failure.ports}:
             failed.setdefault(endpoint, []).append(failure)
+    tables = {kind: CounterTable(metrics, f"infiniband_{kind}") for kind in ("switch", "hca")}
     for endpoint in fabric.endpoints():
         if holders[endpoint.guid] == 1 and endpoint is _sharing(endpoint)[0]:
-            _add_endpoint(metrics, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
+            table = tables[_collector(endpoint.node)]
+            _add_endpoint(metrics, table, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
+    for table in tables.values():
+        table.finish()
     for link, cable in sample.history.up.items():
         if link.a.planes:
             _add_planes(metrics, link, _cable_labels(cable))
@@ -128,7 +107,9 @@ def add_collector(metrics: Metrics, name: str, failed: list[list[Failure]], seco
         metrics.add(f"infiniband_exporter_{metric}", meaning, value, collector=name)
 
 
-def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], seconds: float | None) -> None:
+def _add_endpoint(
+    metrics: Metrics, table: CounterTable, endpoint: Port, failures: list[Failure], seconds: float | None
+) -> None:
     node, kind, guid = endpoint.node, _collector(endpoint.node), guid_text(endpoint.guid)
     prefix, named = f"infiniband_{kind}", {"guid": guid, kind: node.name}
     metrics.add(f"{prefix}_info", "A node's name and LID.", 1, **named, lid=endpoint.lid)
@@ -148,7 +129,7 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
         labels = port_labels(port)
         if port.is_linked or not node.is_switch:
             _add_state(metrics, port, labels)
-        _add_counters(metrics, prefix, port, labels)
+        table.add(port.counters, labels)
         if node.is_switch:
             _add_rates(metrics, f"{prefix}_port", port.rate, labels)
         metrics.put("ibmad_link_width_lanes", "The link's width.", port.rate.width, labels)
@@ -168,13 +149,20 @@ def _add_endpoint(metrics: Metrics, endpoint: Port, failures: list[Failure], sec
 
 
 def _add_rates(metrics: Metrics, stem: str, rate: Rate, labels: Labels) -> None:
-    data_gbps, raw_gbps = _link_gbps(rate)
-    for metric, meaning, gbps in (("rate", "data", data_gbps), ("raw_rate", "raw", raw_gbps)):
-        if gbps is not None:
-            metrics.put(f"{stem}_{metric}_bytes_per_second", f"The link's {meaning} rate.", gbps * 1e9 / 8, labels)
+    for name, meaning, value in _rate_samples(stem, rate):
+        metrics.put(name, meaning, value, labels)
 
 
 @cache
+def _rate_samples(stem: str, rate: Rate) -> list[tuple[str, str, float]]:
+    data_gbps, raw_gbps = _link_gbps(rate)
+    return [
+        (f"{stem}_{metric}_bytes_per_second", f"The link's {meaning} rate.", gbps * 1e9 / 8)
+        for metric, meaning, gbps in (("rate", "data", data_gbps), ("raw_rate", "raw", raw_gbps))
+        if gbps is not None
+    ]
+
+
 def _link_gbps(rate: Rate) -> tuple[float | None, float | None]:
     """The data rate and the raw rate."""
     if rate.width and rate.speed in _TREYDOCK_LANE_GBPS:
@@ -194,33 +182,6 @@ def _add_state(metrics: Metrics, port: Port, labels: Labels) -> None:
     meaning = "1 if Active; 0 if not, and it has or had a link."
     active = None if port.state is None else int(port.state == PortState.ACTIVE)
     metrics.put(name, meaning, active, labels)
-
-
-def _add_counters(metrics: Metrics, prefix: str, port: Port, labels: Labels) -> None:
-    if (counters := port.counters) is None:
-        metrics.put("ibmad_port_unread", "A linked port whose counters were not read.", 1, labels)
-        return
-    for name in counters.saturated:
-        label = COUNTER_LABELS[name]
-        metrics.add("ibmad_port_saturated", "A counter that has stopped.", 1, **labels.values, counter=label)
-    hidden = [name for name in counters.saturated if name in TRAFFIC_COUNTERS]  # a busy port would seem idle
-    for (name, metric, meaning, unit), value in zip(_counter_metrics(prefix), counters.counts, strict=True):
-        if value is not None and name not in hidden:
-            metrics.put(metric, meaning, value * unit, labels)
-
-
-@cache
-def _counter_metrics(prefix: str) -> list[tuple[str, str, str, int]]:
-    """Each of COUNTERS, its metric, the metric's meaning, and what one count is worth there."""
-    return [
-        (
-            name,
-            f"{prefix}_port_{_COUNTER_METRICS[name]}_total",
-            f"From {COUNTER_LABELS[name]}.",
-            BYTES_PER_WORD if name in _WORD_COUNTERS else 1,
-        )
-        for name in COUNTERS
-    ]
 
 
 def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetails]) -> None:

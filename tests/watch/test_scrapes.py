@@ -1,5 +1,6 @@
 """The served text, as prometheus-client, zlib and curl take it."""
 
+import random
 import socket
 import subprocess
 import zlib
@@ -46,6 +47,16 @@ def test_the_text_is_prometheus_clients(demo, labels):
     exporter = Exporter(lambda: demo.ib, labels=labels, **options)
     exporter.sweep()
     assert "".join(exporter.render()) == generate_latest(exporter).decode()
+
+
+def test_numbers_are_written_as_prometheus_client_writes_them():
+    metrics, chance = Metrics(), random.Random(1)
+    numbers = [0, -3.5, -1e7, 1e-255, 999999.5, float("inf"), float("-inf"), float("nan")]
+    for bits in range(67):
+        numbers += [2**bits, 2**bits - 1, 10 ** (bits // 3), chance.getrandbits(bits), chance.uniform(0, 2**bits)]
+    for number in numbers:
+        metrics.add("number", "A number.", number)
+    assert "".join(metrics.render()) == generate_latest(metrics).decode()
 
 
 @pytest.mark.parametrize("encoding", ["identity", "gzip"])
