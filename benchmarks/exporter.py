@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import os
 import re
 import socket
 import statistics
@@ -34,13 +33,13 @@ def measure(tree: Path, repeats: int) -> None:
 
 def _cost(lab: Lab, *words: str) -> tuple[float, float]:
     """Seconds of CPU, and peak megabytes."""
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen([IBMAD, *words], env=lab.env, cwd=lab.folder, stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"ibmad {' '.join(words)} ended with {process.returncode}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    # Through GNU time, since a child of this large process would inherit its peak.
+    command = ["/usr/bin/time", "--format", "%U %S %M", IBMAD, *words]
+    done = subprocess.run(command, env=lab.env, cwd=lab.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    if done.returncode:
+        raise SystemExit(f"ibmad {' '.join(words)} ended with {done.returncode}")
+    user, system, kilobytes = map(float, done.stderr.split()[-3:])
+    return user + system, kilobytes / 1024
 
 
 def once(lab: Lab, repeats: int) -> None:
@@ -97,7 +96,8 @@ def _last_sweep(port: int) -> tuple[float, float]:
 
 
 def _pace(port: int) -> str:
-    last, sweeps = _last_sweep(port), {}
+    last = _last_sweep(port)
+    sweeps: dict[float, float] = {}
     while len(sweeps) < SWEEPS:
         time.sleep(INTERVAL / 3)
         started, seconds = _last_sweep(port)
