@@ -6,12 +6,40 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import against, exporter, inventory, job, page, phy, routes, scale, shape, startup, sweeps
+from benchmarks import (
+    against,
+    corners,
+    exporter,
+    inventory,
+    job,
+    lookups,
+    page,
+    phy,
+    routes,
+    scale,
+    shape,
+    shared_names,
+    startup,
+    sweeps,
+)
 from benchmarks.fattree import fattree
 from benchmarks.measure import compile_sources
 from tests.support.lab import Lab
 
-PARTS = ("sweeps", "plain", "startup", "job", "scale", "shape", "simulated", "phy", "page", "exporter")
+PARTS = (
+    "sweeps",
+    "plain",
+    "startup",
+    "job",
+    "scale",
+    "shape",
+    "simulated",
+    "phy",
+    "page",
+    "exporter",
+    "limits",
+    "corners",
+)
 LONG_PARTS = ("full-subnet", "routes")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
@@ -79,6 +107,13 @@ def main() -> None:
             page.measure(folder, args.dumps, args.repeats)
         if "exporter" in parts:
             exporter.measure(tree, args.repeats)
+        if "limits" in parts:
+            print("names as targets, shared names and decode", flush=True)
+            lookups.names(tree)
+            shared_names.measure(folder, args.repeats)
+            lookups.decode(folder)
+        if "corners" in parts:
+            corners.measure(folder)
         if "phy" in parts:
             phy.measure(tree)
             phy.beside_mstlink(tree, FIRST_SWITCH, args.repeats)

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.cpu import cpu_seconds
 from benchmarks.fattree import fattree
 from ibmad import AuditOptions, connect, outline_of, read_fabric
 
 SKIPPED = AuditOptions(skip=["shape-missing", "shape-stray", "rail-miswired", "rail-missing"])
 
 
-def _cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def cost(topology: Path, repeats: int) -> None:
     """The checks are timed apart, since they take less than two audits differ by."""
     fabric = read_fabric(topology)
     links = len(fabric.links())
-    added = min(_cpu_seconds(lambda: outline_of(fabric)) for _ in range(repeats))
+    added = min(cpu_seconds(lambda: outline_of(fabric)) for _ in range(repeats))
     with connect(sim=topology) as ib:
-        audit = _cpu_seconds(lambda: ib.audit(SKIPPED))
+        audit = cpu_seconds(lambda: ib.audit(SKIPPED))
     each = f"{added / links * 1e6:.1f} µs for each of {links:,} links"
     print(f"  {topology.name}: {added:.3f} s, or {added / audit:.1%} of `audit --sim`; {each}", flush=True)
 

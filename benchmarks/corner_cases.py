@@ -1,0 +1,206 @@
+"""Every command and library call, as the sweep over them runs each. The files are those of `Input`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+import ibmad
+from benchmarks.corner_inputs import Input
+from ibmad import Connection, facets
+from ibmad.wire import vpd_regions
+from ibmad.wire.bm import BKeyInfo
+from ibmad.wire.mad import MgmtClass
+from ibmad.wire.registers import MGIR
+
+COMMANDS = """
+audit
+audit --full
+audit --interval 1
+audit --hosts {hosts}
+audit --from after --baseline before
+audit --from after --plan plan.csv
+audit --from after.json --baseline before.json --accept accepted
+audit --from after --baseline before --write-accept out.accept --worklist out.csv
+audit --from after.json --baseline before.json --html out.html
+bbm bkey {leaf}
+bbm chassis {leaf}
+bbm classportinfo {leaf}
+bbm firmware {leaf}
+bbm module {leaf}
+bbm module-status {leaf}
+bbm serial {leaf}
+bbm vpd-read {leaf} --device 0xa0 --offset 0 --length 8
+bbm vpd-write {leaf} --device 0xa0 --offset 0x100 --hex 00 --dry-run
+bbm vsd {leaf}
+cable {last}
+cable --all
+cable --all --from after.json --baseline before.json
+cc CongestionInfo {last}
+decode capture
+decode attributes --attribute NodeInfo
+devices
+diff before after
+diff before.json after.json
+discover
+discover --from after --format dot
+discover --from after --format name-map
+discover --from after --format slurm
+discover --from after --format slurm-yaml
+dm ClassPortInfo {last}
+events --duration 1
+exporter --once
+inventory --cables
+inventory --from after.json
+links --from after
+links --from after --down
+links --from after {hosts}
+multicast
+nodes --from after
+partitions
+partitions {last}
+perf PortCounters {hosts}
+ping {hosts} --count 1
+plan --from after
+port disable {leaf} 3 --dry-run
+port enable {leaf} 3 --dry-run
+port reset {leaf} 3 --dry-run
+port set {leaf} 3 --width 1x --dry-run
+portcounters --all
+portcounters --all --sum
+portcounters --all --interval 1
+portcounters --all --reset --dry-run
+portcounters {hosts}
+portinfo {hosts}
+routes {leaf}
+sa NodeRecord
+shape --from after
+sm
+smp NodeInfo {hosts}
+snapshot out.json.gz
+top --count 2
+trace {first} {last}
+trace {first} {last} --from after.json
+""".strip().splitlines()
+
+NOT_TIMED = {
+    "sim serve": "it runs until it is stopped, and `connect` times what it builds",
+    "crosscheck": "it runs other projects' programs, which cannot reach a simulator in this process",
+    "run_crosscheck": "as crosscheck",
+    "replay_crosscheck": "it needs the bundle of a crosscheck",
+    "job_hosts": "it asks Slurm",
+    "check": "a decorator",
+    "shared": "a decorator",
+    "close": "timed with `connect`",
+    "pause": "it only waits",
+    "run": "every other call goes through it",
+}
+
+
+def _no(_: object) -> bool:
+    return False
+
+
+def _second_sample(ib: Connection) -> ibmad.Sample:
+    monitor = ibmad.Monitor(ib)
+    monitor.sample()
+    ib.pause(1)
+    return monitor.sample()
+
+
+def _write_and_restore(ib: Connection, given: Input) -> None:
+    change = ib.write_vpd(given.leaf, 0xA0, 0x100, b"rack 7", backup=given.folder)
+    assert change.backup
+    ib.restore_vpd(given.leaf, change.backup, backup=given.folder)
+
+
+def _decode_stream(ib: Connection, given: Input) -> object:
+    with open("capture", "rb") as file:
+        return sum(1 for _ in ibmad.decode_stream(file))
+
+
+def _read_region(ib: Connection, given: Input) -> object:
+    return ib.read_region(given.leaf, vpd_regions.Region.__subclasses__()[0])
+
+
+CALLS: dict[str, Callable[[Connection, Input], object]] = {
+    "add_inventory": lambda ib, given: ib.add_inventory(ib.sweep(facets.PORTS)),
+    "add_routes": lambda ib, given: ib.add_routes(ib.sweep(facets.PORTS)),
+    "audit": lambda ib, given: ib.audit(given.options),
+    "cables": lambda ib, given: ib.cables(hosts=given.hosts),
+    "change_port": lambda ib, given: ib.change_port(given.leaf, 3, "disable", confirm=_no),
+    "discover": lambda ib, given: ib.discover(counters=True),
+    "find": lambda ib, given: ib.find(given.leaf),
+    "find_all": lambda ib, given: ib.find_all(given.hosts),
+    "get": lambda ib, given: ib.get(ibmad.NodeInfo, given.leaf),
+    "inventory": lambda ib, given: ib.inventory(given.hosts),
+    "managers": lambda ib, given: ib.managers(),
+    "module_status": lambda ib, given: ib.module_status(given.leaf),
+    "multicast": lambda ib, given: ib.multicast(),
+    "partitions": lambda ib, given: ib.partitions(given.hosts),
+    "ping": lambda ib, given: ib.ping(given.hosts, count=1),
+    "port_counters": lambda ib, given: ib.port_counters(given.leaf, 3),
+    "port_info": lambda ib, given: ib.port_info(given.leaf, 3),
+    "read_attribute": lambda ib, given: ib.read_attribute(MgmtClass.SUBN, "SwitchInfo", given.leaf),
+    "read_ports": lambda ib, given: ib.read_ports([node.guid for node in given.fabric.nodes], counters=True),
+    "read_region": _read_region,
+    "read_register": lambda ib, given: ib.read_register(given.leaf, MGIR()),
+    "read_vpd": lambda ib, given: ib.read_vpd(given.leaf, 0xA0, 0, 8),
+    "reset_counters": lambda ib, given: ib.reset_counters(ib.read_ports([given.hosts], counters=True).ports),
+    "routes": lambda ib, given: ib.routes(given.leaf),
+    "sa": lambda ib, given: ib.sa("LinkRecord"),
+    "set_b_key": lambda ib, given: ib.set_b_key(given.leaf, BKeyInfo(), confirm=_no),
+    "set_port": lambda ib, given: ib.set_port(given.leaf, 3, widths="1x", confirm=_no),
+    "sweep": lambda ib, given: ib.sweep(facets.COUNTERS, scope=given.fabric.links()),
+    "sweep_job": lambda ib, given: ib.sweep_job(given.hosts, facets.COUNTERS),
+    "sweep_like": lambda ib, given: ib.sweep_like(given.old),
+    "trace": lambda ib, given: ib.trace(given.first, given.last),
+    "write_vpd, restore_vpd": _write_and_restore,
+    "Monitor, cable_rates": lambda ib, given: ibmad.cable_rates(_second_sample(ib)),
+    "cables_of": lambda ib, given: ibmad.cables_of(given.fabric),
+    "connect": lambda ib, given: ibmad.connect(sim="after").close(),
+    "decode_attributes": lambda ib, given: ibmad.decode_attributes(Path("attributes").read_bytes(), "NodeInfo"),
+    "decode_file": lambda ib, given: ibmad.decode_file(Path("capture").read_bytes()),
+    "decode_stream": _decode_stream,
+    "diff": lambda ib, given: ibmad.diff(given.old, given.fabric),
+    "down_ports": lambda ib, given: ibmad.down_ports(given.fabric, given.fabric.nodes),
+    "find_nodes": lambda ib, given: ibmad.find_nodes(given.fabric, given.hosts),
+    "format_dot": lambda ib, given: ibmad.format_dot(given.fabric),
+    "format_name_map": lambda ib, given: ibmad.format_name_map(given.fabric),
+    "format_page": lambda ib, given: ibmad.format_page(given.report),
+    "format_plan": lambda ib, given: ibmad.format_plan(given.fabric),
+    "format_slurm": lambda ib, given: ibmad.format_slurm(given.fabric),
+    "format_slurm_yaml": lambda ib, given: ibmad.format_slurm_yaml(given.fabric),
+    "format_topology": lambda ib, given: ibmad.format_topology(given.fabric),
+    "host_name": lambda ib, given: list(map(ibmad.host_name, given.fabric.nodes)),
+    "hosts_of": lambda ib, given: ibmad.hosts_of(given.fabric),
+    "job_part": lambda ib, given: ibmad.job_part(given.fabric, given.hosts),
+    "links_of": lambda ib, given: ibmad.links_of(given.fabric.nodes),
+    "list_devices": lambda ib, given: ibmad.list_devices(simulated=ib.local_port),
+    "load_names": lambda ib, given: ibmad.load_names("names"),
+    "managers_of": lambda ib, given: ibmad.managers_of(given.fabric, earlier=given.old),
+    "multicast_of": lambda ib, given: ibmad.multicast_of(given.fabric),
+    "not_compared": lambda ib, given: ibmad.not_compared(given.old, given.fabric),
+    "on_cable": lambda ib, given: [ibmad.on_cable("own", "info", link.a, "", "") for link in given.fabric.links()],
+    "on_node": lambda ib, given: [ibmad.on_node("own", "info", node, "", "") for node in given.fabric.nodes],
+    "outline_of": lambda ib, given: ibmad.outline_of(given.fabric),
+    "partitions_of": lambda ib, given: ibmad.partitions_of(given.fabric),
+    "printable": lambda ib, given: [ibmad.printable(node.name) for node in given.fabric.nodes],
+    "read_acceptances": lambda ib, given: ibmad.read_acceptances("accepted"),
+    "read_fabric": lambda ib, given: ibmad.read_fabric("after.json"),
+    "read_name_map": lambda ib, given: ibmad.read_name_map("names"),
+    "read_plans": lambda ib, given: ibmad.read_plans(["plan.csv"]),
+    "read_rates": lambda ib, given: ibmad.read_rates(ib, 1, [given.hosts]),
+    "read_thresholds": lambda ib, given: ibmad.read_thresholds("thresholds"),
+    "routes_of": lambda ib, given: ibmad.routes_of(given.fabric, given.leaf),
+    "run_checks": lambda ib, given: ibmad.run_checks(given.fabric, given.options),
+    "saved_inventory": lambda ib, given: ibmad.saved_inventory(given.fabric, None, cables=True),
+    "shape_of": lambda ib, given: ibmad.shape_of(given.fabric),
+    "site_thresholds": lambda ib, given: ibmad.site_thresholds(),
+    "slurm_tree": lambda ib, given: ibmad.slurm_tree(given.fabric),
+    "sum_counters": lambda ib, given: ibmad.sum_counters(list(given.fabric.ports())),
+    "trace_in": lambda ib, given: ibmad.trace_in(given.fabric, given.first, given.last),
+    "work_list": lambda ib, given: ibmad.work_list(given.report),
+    "write_acceptances": lambda ib, given: ibmad.write_acceptances("out.accept", given.report, given.options),
+    "write_snapshot": lambda ib, given: ibmad.write_snapshot("out.json", given.fabric),
+}

@@ -1,0 +1,126 @@
+"""Times every command, output form and library call on a fabric and on one ten times as large.
+
+The figures are this process's CPU time. They include the simulator's answers, but not building it.
+"""
+
+from __future__ import annotations
+
+import gc
+import io
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import ibmad
+from benchmarks.corner_cases import CALLS, COMMANDS, NOT_TIMED
+from benchmarks.corner_inputs import FABRICS, Input
+from benchmarks.cpu import without_collection
+from ibmad.sim.building import simulate
+from ibmad.sim.transport import SimTransport
+from ibmad_cli.main import run
+from ibmad_cli.session import UNKNOWN
+
+MOST_GROWTH = 13
+LEAST_SECONDS = 0.02
+"""Below this, the growth is noise."""
+ROWS_SHOWN = 12
+FORMS = {"rails": ("text", "--json", "--csv"), "shared names": ("terminal",), "XDR": ("text",)}
+
+
+class Row(NamedTuple):
+    name: str
+    small: float
+    large: float
+    links: int
+    growth: float
+    """For ten times the links."""
+
+    def __str__(self) -> str:
+        each = f"{self.large / self.links * 1e6:5.0f} µs a link"
+        return f"    {self.growth:5.1f} times  {self.small:6.3f} s  {self.large:6.3f} s  {each}  {self.name}"
+
+
+class _Terminal(io.StringIO):
+    def isatty(self) -> bool:
+        return True
+
+
+class Bench:
+    """An input and its simulator."""
+
+    def __init__(self, given: Input) -> None:
+        self.given = given
+        self.network = simulate(ibmad.read_fabric(given.folder / "after"))
+
+    def command(self, line: str, form: str) -> str:
+        """Runs it, and gives the reason if it had no result."""
+        args = [self.given.filled(word) for word in line.split()]
+        if "--from" not in args and args[0] not in ("decode", "diff"):
+            args.append("--demo")
+        if form.startswith("--"):
+            args.append(form)
+        out, err = _Terminal() if form == "terminal" else io.StringIO(), io.StringIO()
+        with (
+            mock.patch("ibmad.sim.building.load_network", lambda _: self.network),
+            redirect_stdout(out),
+            redirect_stderr(err),
+        ):
+            status = run(args)
+        if "Traceback" in err.getvalue():
+            raise RuntimeError(f"ibmad {line}:\n{err.getvalue()}")
+        return err.getvalue().strip() if status == UNKNOWN and not out.getvalue() else ""
+
+    def call(self, name: str) -> str:
+        with ibmad.Connection(SimTransport(self.network), source="simulated") as ib:
+            try:
+                CALLS[name](ib, self.given)
+            except ibmad.IbmadError as error:
+                return str(error)
+        return ""
+
+    def seconds(self, work: Callable[[Bench], str]) -> tuple[float, str]:
+        with chdir(self.given.folder), without_collection():
+            start = time.process_time()
+            refusal = work(self)
+            return time.process_time() - start, refusal
+
+
+def cases(forms: tuple[str, ...]) -> Iterator[tuple[str, Callable[[Bench], str]]]:
+    for line in COMMANDS:
+        for form in forms:
+            yield f"ibmad {line} ({form})", partial(Bench.command, line=line, form=form)
+    for name in CALLS:
+        yield f"{name}()", partial(Bench.call, name=name)
+
+
+def _sweep(fabric: str, folder: Path) -> Iterator[Row]:
+    with without_collection():
+        small, large = (Bench(Input(FABRICS[fabric](scale), folder / f"{fabric} {scale}")) for scale in (1, 10))
+    gc.collect()
+    print(f"  {fabric}: {small.given.links:,} and {large.given.links:,} links", flush=True)
+    gc.freeze()  # or each case would pay for looking through both inputs
+    ratio = large.given.links / small.given.links
+    for name, work in cases(FORMS[fabric]):
+        short = min(small.seconds(work)[0] for _ in range(2))  # the first run imports
+        long, refusal = large.seconds(work)
+        if long > max(LEAST_SECONDS, short * ratio * MOST_GROWTH / 10):
+            long = min(long, large.seconds(work)[0])  # rule out a passing disturbance
+        if refusal:
+            print(f"    timed up to its refusal: {name}: {refusal.splitlines()[-1][:90]}", flush=True)
+        yield Row(f"{fabric}: {name}", short, long, large.given.links, long / short * 10 / ratio)
+    gc.unfreeze()
+
+
+def measure(folder: Path) -> None:
+    print("every command, output form and library call", flush=True)
+    rows = [row for fabric in FABRICS for row in _sweep(fabric, folder)]
+    print(f"  Not timed: {', '.join(NOT_TIMED)}")
+    measurable = [row for row in rows if row.large >= LEAST_SECONDS]
+    print(f"  Of {len(rows)} rows, the worst by growth for ten times the links (at most {MOST_GROWTH}):")
+    print(*sorted(measurable, key=lambda row: -row.growth)[:ROWS_SHOWN], sep="\n")
+    print("  The worst by cost:")
+    print(*sorted(rows, key=lambda row: -row.large / row.links)[:ROWS_SHOWN], sep="\n", flush=True)
