@@ -83,6 +83,10 @@ trace {first} {last}
 trace {first} {last} --from after.json
 """.strip().splitlines()
 
+READ_ALL_REGISTERS = {"audit --full", "cable --all", "inventory --cables", "add_inventory", "sweep_like"}
+"""The simulator takes seconds to answer these, so they run on one fabric and in one form."""
+NEED_SAVED_REGISTERS = {"inventory --from after.json", "saved_inventory"}
+
 NOT_TIMED = {
     "sim serve": "it runs until it is stopped, and `connect` times what it builds",
     "crosscheck": "it runs other projects' programs, which cannot reach a simulator in this process",
@@ -146,7 +150,7 @@ CALLS: dict[str, Callable[[Connection, Input], object]] = {
     "read_region": _read_region,
     "read_register": lambda ib, given: ib.read_register(given.leaf, MGIR()),
     "read_vpd": lambda ib, given: ib.read_vpd(given.leaf, 0xA0, 0, 8),
-    "reset_counters": lambda ib, given: ib.reset_counters(ib.read_ports([given.hosts], counters=True).ports),
+    "reset_counters": lambda ib, given: ib.reset_counters(list(ib.discover(counters=True).ports())),
     "routes": lambda ib, given: ib.routes(given.leaf),
     "sa": lambda ib, given: ib.sa("LinkRecord"),
     "set_b_key": lambda ib, given: ib.set_b_key(given.leaf, BKeyInfo(), confirm=_no),

@@ -8,6 +8,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 import ibmad
+from ibmad import facets
 from ibmad.wire.rates import EDR, Rate
 from tests.support import clusters, xdr
 
@@ -66,15 +67,16 @@ FABRICS: dict[str, Callable[[int], Dumps]] = {"rails": rails, "shared names": sh
 
 
 class Input:
-    """One fabric in a folder: `before`, `after`, their full snapshots, a plan, acceptances and a capture."""
+    """One fabric in a folder: `before`, `after`, their snapshots, a plan, acceptances and a capture."""
 
-    def __init__(self, dumps: Dumps, folder: Path) -> None:
+    def __init__(self, dumps: Dumps, folder: Path, *, registers: bool) -> None:
         folder.mkdir()
+        wanted = [facet for facet in facets.every() if registers or facet not in (facets.INVENTORY, facets.PHY)]
         self.folder = folder
         for name, text in dumps._asdict().items():
             (folder / name).write_text(text)
             with ibmad.connect(sim=folder / name) as ib:
-                ibmad.write_snapshot(folder / f"{name}.json", ib.sweep(*ibmad.facets.every(), cables=True))
+                ibmad.write_snapshot(folder / f"{name}.json", ib.sweep(*wanted, cables=registers))
         self.old, self.fabric = (ibmad.read_fabric(folder / f"{name}.json") for name in Dumps._fields)
         self.links = sum(1 for port in self.fabric.ports() if port.peer) // 2  # on XDR, each plane counts
         (folder / "plan.csv").write_text(ibmad.format_plan(self.old))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import ibmad
-from benchmarks.corner_cases import CALLS, COMMANDS, NOT_TIMED
+from benchmarks.corner_cases import CALLS, COMMANDS, NEED_SAVED_REGISTERS, NOT_TIMED, READ_ALL_REGISTERS
 from benchmarks.corner_inputs import FABRICS, Input
 from benchmarks.cpu import without_collection
 from ibmad.sim.building import simulate
@@ -28,7 +28,8 @@ MOST_GROWTH = 13
 LEAST_SECONDS = 0.02
 """Below this, the growth is noise."""
 ROWS_SHOWN = 12
-FORMS = {"rails": ("text", "--json", "--csv"), "shared names": ("terminal",), "XDR": ("text",)}
+FORMS = {"rails": ("--json", "--csv", "terminal"), "shared names": ("text",), "XDR": ("text",)}
+WITH_REGISTERS = "rails"
 
 
 class Row(NamedTuple):
@@ -89,22 +90,35 @@ class Bench:
             return time.process_time() - start, refusal
 
 
-def cases(forms: tuple[str, ...]) -> Iterator[tuple[str, Callable[[Bench], str]]]:
-    for line in COMMANDS:
-        for form in forms:
+def _forms(fabric: str, line: str) -> list[str]:
+    forms = list(FORMS[fabric])
+    if line in READ_ALL_REGISTERS:
+        return forms[:1]
+    if "--format" in line or line.startswith("exporter"):
+        return forms[-1:]  # they print a format of their own
+    return [form for form in forms if not (form == "--csv" and line.startswith(("events", "top")))]
+
+
+def cases(fabric: str) -> Iterator[tuple[str, Callable[[Bench], str]]]:
+    left_out = set() if fabric == WITH_REGISTERS else READ_ALL_REGISTERS | NEED_SAVED_REGISTERS
+    for line in (line for line in COMMANDS if line not in left_out):
+        for form in _forms(fabric, line):
             yield f"ibmad {line} ({form})", partial(Bench.command, line=line, form=form)
-    for name in CALLS:
+    for name in (name for name in CALLS if name not in left_out):
         yield f"{name}()", partial(Bench.call, name=name)
 
 
 def _sweep(fabric: str, folder: Path) -> Iterator[Row]:
     with without_collection():
-        small, large = (Bench(Input(FABRICS[fabric](scale), folder / f"{fabric} {scale}")) for scale in (1, 10))
+        registers = fabric == WITH_REGISTERS
+        small, large = (
+            Bench(Input(FABRICS[fabric](scale), folder / f"{fabric} {scale}", registers=registers)) for scale in (1, 10)
+        )
     gc.collect()
     print(f"  {fabric}: {small.given.links:,} and {large.given.links:,} links", flush=True)
     gc.freeze()  # or each case would pay for looking through both inputs
     ratio = large.given.links / small.given.links
-    for name, work in cases(FORMS[fabric]):
+    for name, work in cases(fabric):
         short = min(small.seconds(work)[0] for _ in range(2))  # the first run imports
         long, refusal = large.seconds(work)
         if long > max(LEAST_SECONDS, short * ratio * MOST_GROWTH / 10):
