@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from ibmad.fabric.model import Node, Port
@@ -105,18 +104,27 @@ def _enabled(status: LinkStatus) -> dict[str, str]:
     }
 
 
-def _are_read(old: Node, new: Node, lid: int, was: int, now: int) -> bool:
-    """A listing may hold only part of a table."""
-    return (was != NO_ROUTE or lid in old.table_covers) and (now != NO_ROUTE or lid in new.table_covers)
+def _changed_routes(old: Node, new: Node) -> list[int]:
+    """The LIDs whose entries differ. A listing may hold only part of a table."""
+    before, after = old.forwarding, new.forwarding
+    if before is None or after is None or before == after:
+        return []
+    import numpy as np  # only fabrics with tables need it
+
+    size = max(len(before), len(after))
+    was, now = (np.frombuffer(table.ljust(size, bytes([NO_ROUTE])), np.uint8) for table in (before, after))
+    lids = np.flatnonzero(was[1:] != now[1:]) + 1
+    for switch, table in ((old, was), (new, now)):
+        covered = (lids >= switch.table_covers.start) & (lids < switch.table_covers.stop)
+        lids = lids[covered | (table[lids] != NO_ROUTE)]
+    changed: list[int] = lids.tolist()
+    return changed
 
 
 def node_differences(old: Node, new: Node) -> Iterator[tuple[str, str, tuple[Port, ...]]]:
     """The kind of each, its words, and the ports if it is about some of them."""
-    if old.forwarding is not None and new.forwarding is not None and old.forwarding != new.forwarding:
-        entries = enumerate(zip_longest(old.forwarding, new.forwarding, fillvalue=NO_ROUTE))
-        lids = [str(lid) for lid, (was, now) in entries if lid and was != now and _are_read(old, new, lid, was, now)]
-        if lids:
-            yield "routes", f"the route has changed for {counted(len(lids), 'LID')} ({listed(lids, 3)})", ()
+    if lids := list(map(str, _changed_routes(old, new))):
+        yield "routes", f"the route has changed for {counted(len(lids), 'LID')} ({listed(lids, 3)})", ()
     tables = [ports for ports, vls in old.lanes.items() if ports in new.lanes and new.lanes[ports] != vls]
     if tables:
         yield "routes", f"{counted(len(tables), 'SL-to-VL table')} changed", ()
