@@ -86,6 +86,18 @@ def test_infiniband_diags_agree_on_ibsim(lab, tmp_path):
     assert leaks(tmp_path / "bundle.json", ibmad.read_fabric(SMALL), [int(KEY, 16)]) == []
 
 
+def test_the_example_in_the_help_works(tmp_path):
+    need(*DIAGS)
+    need_mstlink()
+    install_diags(tmp_path)
+    install(tmp_path, "mlxlink", f'export PATH=/usr/bin:/bin\nexec {shlex.join(mstlink_command())} "$@"')
+    with Served(SMALL) as lab:
+        example = lab.run(IBMAD, "crosscheck", "--help").stdout.partition("Example: ibmad ")[2].partition("\n")[0]
+        result = lab.run("env", f"PATH={tmp_path}", IBMAD, *example.split())
+        assert result.returncode == 0, result.stdout + result.stderr
+        assert_replays(lab.folder / "bundle.json")
+
+
 def test_a_wrong_a_crashing_and_a_silent_tool(lab, tmp_path):
     install_diags(tmp_path)
     wrong = f"{shutil.which('sed')} -e /^VL15Dropped/s/9/8/"
