@@ -82,16 +82,19 @@ class _Run:
                 continue
             mad = receive(self._nap() if self._sleepers and dispatcher.idle else TICK_MS)
             now = clock()
-            if mad is not None:
+            if mad is None:
+                next_tick = now
+            # All waiting replies are taken before any is worked on, so that the windows stay full.
+            # That also keeps them from seeming late to the tick, if this process was held up.
+            while mad is not None:
                 accept(mad, now)
-                pump(now)  # the window's free place need not wait until the reply is worked on
                 if now < next_tick:
-                    continue
-                # If this process was held up, replies that wait to be read are not late.
-                while (mad := receive(0)) is not None:
-                    accept(mad, now)
-            next_tick = now + TICK_MS / 1000
-            self._tick(now)
+                    pump(now)
+                now = clock()
+                mad = receive(0)
+            if now >= next_tick:
+                next_tick = now + TICK_MS / 1000
+                self._tick(now)
 
     def _nap(self) -> int:
         return max(0, min(ceil((self._sleepers[0][0] - self._transport.now()) * 1000), LONGEST_WAIT_MS))
