@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import statistics
+import sys
 from typing import NamedTuple
 
+from benchmarks import floor
 from benchmarks.measure import IBMAD, Run, interrupted, median, timed
 from tests.support.lab import Lab
 
@@ -27,6 +29,7 @@ TARGETS = {
     "discover": (Target(5, 6.5), Target(2.4, 3)),
 }
 """On `fattree 20` at hardware's pace: against the C tools' defaults, and against their `-o 8`."""
+_CAPTURE = "sweep.pcap"
 WIDE = "-o 8"
 MOST_PEER_RUNS = 2
 """The C tools take most of the benchmark's time, and spend theirs waiting, so it varies little."""
@@ -41,19 +44,31 @@ def compare(lab: Lab, repeats: int, *, with_targets: bool = False) -> None:
     for ours, theirs in PAIRS:
         peers = (theirs, f"{theirs} {WIDE}")
         runs: dict[str, list[Run]] = {command: [] for command in (ours, *peers)}
-        loads = {}
+        loads, floors = {}, []
+        if lab.latency:
+            timed([IBMAD, *ours.split(), "--capture", _CAPTURE], lab.env, lab.folder, (0, 1, 2))
         for repeat in range(repeats):
             for peer in peers if repeat < MOST_PEER_RUNS else ():
                 run, loads[peer] = _loaded(lab, peer.split(), (0, 1))
                 runs[peer].append(run)
             run, loads[ours] = _loaded(lab, [IBMAD, *ours.split()], (0, 1, 2))
             runs[ours].append(run)
+            if lab.latency:
+                floors.append(_floor(lab))
         seconds = {command: median(its_runs) for command, its_runs in runs.items()}
         print(f"  {ours}: {seconds[ours]:.2f} s{loads[ours]}")
         for peer, target in zip(peers, TARGETS[ours], strict=True):
             ratio = seconds[peer] / seconds[ours]
             beside = target.beside(ratio) if with_targets else ""
             print(f"    {ratio:.2f} times{beside}: {peer} takes {seconds[peer]:.2f} s{loads[peer]}", flush=True)
+        if floors:
+            smps, least = statistics.median_low(floors)
+            print(
+                f"    {seconds[ours] / least:.2f} times the lab's limit: its {smps:,} SMPs alone take {least:.2f} s, "
+                f"so no program that sends them can pass {seconds[peers[0]] / least:.2f} and "
+                f"{seconds[peers[1]] / least:.2f} times",
+                flush=True,
+            )
         if theirs == PAIRS[0][1]:
             again = _repeated(lab, repeats)
             print(f"  a repeated sweep: {again:.2f} s; {seconds[theirs] / again:.1f} times", flush=True)
@@ -68,6 +83,12 @@ def _loaded(lab: Lab, command: list[str], statuses: tuple[int, ...]) -> tuple[Ru
     seen = lab.take_stats()
     peaks = f"at most {seen['peak_smps']} SMPs in flight, {seen['peak_smps_at_one_node']} at a node"
     return run, f"; {seen['smps'] + seen['gmps']:,} MADs, {peaks}"
+
+
+def _floor(lab: Lab) -> tuple[int, float]:
+    """The SMPs in the last capture, and the seconds that they need."""
+    smps, seconds = timed([sys.executable, floor.__file__, _CAPTURE], lab.env, lab.folder).output.split()
+    return int(smps), float(seconds)
 
 
 def _repeated(lab: Lab, repeats: int) -> float:
