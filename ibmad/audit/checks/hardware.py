@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, Measure, NotChecked, Results, cable_of, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.fabric import facets
-from ibmad.fabric.cages import cages
-from ibmad.fabric.hardware import Hardware, Temperature
 from ibmad.fabric.model import Fabric, Node
 from ibmad.text import counted, natural
+
+if TYPE_CHECKING:  # an audit without --inventory does not load them
+    from ibmad.fabric.hardware import Hardware, Temperature
 
 
 def _known(fabric: Fabric) -> dict[Node, Hardware]:
@@ -80,6 +82,8 @@ def _environment(node: Node, found: Hardware) -> Results:
 
 
 def _too_hot(node: Node, found: Hardware, reading: Temperature) -> Finding:
+    from ibmad.fabric.cages import cages
+
     what = f"{reading.name} of {node} is at {reading.celsius:g} °C, over its limit of {reading.high_threshold:g} °C"
     finding = on_node("environment", "error", node, what, "Check the airflow.", "a sensor is over its limit")
     cage = next((cage for cage in cages(node, found.module_count) if cage.module == reading.module), None)
