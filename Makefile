@@ -17,7 +17,8 @@ lint: .venv/.developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 
-benchmark: packages .venv/.installed
+benchmark: packages .venv/.developing
+	@sh .ci/fetch-mstlink
 	$(BIN)/python -m benchmarks $(ARGS)
 
 fuzz: .venv/.developing
