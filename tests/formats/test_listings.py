@@ -42,6 +42,13 @@ def test_the_case_of_a_subnet_lst():
     assert [port.number for port in fabric.switches[0].linked_ports] == [1, 4, 31]
 
 
+def test_switches_that_a_list_calls_adapters_have_no_duplicate_guids():
+    mislabelled = parse(SUBNET_LST.replace("{ SW Ports:03", "{ CA Ports:18"))
+    assert links(mislabelled) == links(parse(SUBNET_LST))
+    assert len(mislabelled.switches) == len(parse(SUBNET_LST).switches) > 0
+    assert findings(mislabelled) == findings(parse(SUBNET_LST))
+
+
 def test_a_real_subnet_lst_without_speeds():
     fabric = read_fabric(shared("field/routes/ibutils-subnet.lst"))
     assert (len(fabric.switches), len(fabric.hosts), len(fabric.links()), fabric.complete) == (62, 3, 172, True)

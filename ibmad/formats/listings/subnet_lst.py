@@ -16,6 +16,8 @@ _STATES = {"ACT": PortState.ACTIVE, "ARM": PortState.ARMED, "INI": PortState.INI
 _WIDTHS = {f"{lanes}X": lanes for lanes in rates.LANES.values()}
 _SPEEDS = {"2.5": rates.SDR, "5": rates.DDR, "10": rates.QDR, "FDR10": rates.FDR10, "14": rates.FDR, "25": rates.EDR}
 _SPEEDS |= {"50": rates.HDR, "100": rates.NDR, "200": rates.XDR}
+_MOST_ADAPTER_PORTS = 8
+"""Two XDR cables of four planes."""
 
 _GUID, _WORD = "([0-9a-f]{1,16})", "([0-9a-f]{1,8})"
 # A description may hold braces, but is too short to imitate all that stands between the two of a line.
@@ -60,7 +62,11 @@ class _Reader(Listing):
         if node is None:
             if int(ports, 16) > MAX_PORT:
                 raise self.error(f"no node has {int(ports, 16)} ports")
-            node = Node(int(guid, 16), _TYPES[kind.upper()], int(ports, 16), description)
+            node_type = _TYPES[kind.upper()]
+            # Some of ibutils' lists call every node a CA.
+            if node_type == NodeType.CA and int(ports, 16) > _MOST_ADAPTER_PORTS and port_guid == guid:
+                node_type = NodeType.SWITCH
+            node = Node(int(guid, 16), node_type, int(ports, 16), description)
             node.system_guid, node.vendor_id = int(system_guid, 16), int(vendor, 16) & 0xFFFFFF
             self._by_guid[node.guid] = node
             self.nodes.append(node)
