@@ -97,6 +97,9 @@ class Device:
         return LocalPortError(f"{self.port} has gone away ({os.strerror(code)}): was its driver unloaded?")
 
     def close(self) -> None:
+        # The kernel would drop them with the descriptor, but ibsim's shim keeps them, and has room for only 32.
+        for number in list(self._agents):
+            self.unregister(number)
         self._library.umad_close_port(self.fd)
 
 

@@ -1,5 +1,7 @@
 """Through the real libibumad, beside infiniband-diags."""
 
+import sys
+
 import pytest
 
 from benchmarks.fattree import fattree
@@ -37,6 +39,13 @@ def test_counters_equal_the_planted_ones_and_perfquerys(lab, lid, port):
     assert counters["qp1_dropped"] is None
     ours, theirs = dotted(lab.ibmad("portcounters", lid, port).stdout), dotted(lab.run("perfquery", lid, port).stdout)
     assert all(ours[COUNTER_LABELS[name]] == theirs[COUNTER_LABELS[name]] for name in PLANTED)
+
+
+def test_one_process_can_connect_more_often_than_the_shim_has_agents(lab):
+    script = (
+        "import ibmad\nfor _ in range(40):\n    with ibmad.connect() as ib:\n        print(ib.port_info(2, 2).rate)"
+    )
+    assert lab.run(sys.executable, "-c", script).stdout.split() == ["4xQDR"] * 40
 
 
 def test_data_is_read_in_64_bits_and_counts_words(lab):
