@@ -9,7 +9,7 @@ from sys import maxsize
 from ibmad.audit.baseline import refuse_unfit_baseline
 from ibmad.audit.cable_report import Cable, CableEnd, CableReport
 from ibmad.audit.declaration import built_in, names_of
-from ibmad.audit.findings import Finding
+from ibmad.audit.findings import RESEAT, Finding
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import remembering
 from ibmad.errors import InputError, NotFoundError
@@ -23,6 +23,7 @@ from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.quality_limits import GRADES, Grade, Verdict, judge_signal, module_faults, verdict_of
 from ibmad.fabric.targets import TargetLike
 from ibmad.wire.perf import EVENT_COUNTERS
+from ibmad.wire.phy_codes import DownReason
 from ibmad.wire.port_codes import PhysicalState, PortState
 
 CABLE_CHECKS = frozenset({"plane", "link-state", "link-width", "link-speed", "mtu", "port-errors", "counter-saturated"})
@@ -145,6 +146,8 @@ class _Judge:
         is_up = all(port.is_linked and port.state != PortState.DOWN for port in chosen.ports)
         findings = dict.fromkeys(finding for port in chosen.ports for finding in self._findings.get(port, ()))
         verdicts = [Verdict(finding.severity, finding.what, finding.advice) for finding in findings]
+        if findings and is_up:
+            verdicts += _cause_of_flapping(ends)
         if is_up:
             verdicts += self._of_live_link(ends)
         else:
@@ -187,6 +190,18 @@ class _Judge:
         for end in ends:
             if end.quality and (faults := module_faults(end.quality.module, end=end.port, is_up=is_up)):
                 yield verdict_of(faults)
+
+
+def _cause_of_flapping(ends: tuple[CableEnd, ...]) -> Iterator[Verdict]:
+    """A counter cannot tell a bad signal from a host that reboots, but the firmware can."""
+    falls = [end.port.counters.link_downed_counter or 0 for end in ends if end.port.counters]
+    if max(falls, default=0) < 2:
+        return
+    for end in ends:
+        down = end.quality.last_down if end.quality else None
+        if down and DownReason(down.code).is_signal:
+            yield Verdict("info", f"a bad signal last took the link down ({down.reason})", RESEAT)
+            return
 
 
 def _down(ends: tuple[CableEnd, ...], should_be_up: bool) -> Verdict:

@@ -7,7 +7,9 @@ import pytest
 
 import ibmad
 from ibmad.sim.nodes import SimChassis
+from ibmad.sim.signal import Down
 from ibmad.wire.mad import MadHeader, Method, MgmtClass, Smp, data_offset
+from ibmad.wire.phy_codes import Blame, DownReason
 from ibmad.wire.rates import EDR, HDR, Rate
 from ibmad.wire.smp import NodeInfo
 from ibmad.wire.vendor import REGISTER_TLVS, RegisterTlvs, VendorMad
@@ -113,6 +115,19 @@ def test_rates_are_judged_beside_their_like_as_in_the_audit(demo):
     verdict = demo.ib.cables("node02").cables[0].verdict
     assert (verdict.severity, verdict.what) == (finding.severity, finding.what)
     only(demo, "node01", "--expect", "NDR", status=2)
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_cable"), [(DownReason.TOO_MANY_ERRORS, True), (DownReason.PEER_DISABLED, False)]
+)
+def test_a_flapping_link_is_blamed_on_the_cable_only_for_a_bad_signal(small, reason, is_cable):
+    port = small["host3"].ports[1]
+    port.counters["link_downed_counter"] = 255
+    port.phy.down = Down(Blame.LOCAL, local=reason)
+    said = words(small.run("cable", "host3"))
+    assert "WARNING: LinkDownedCounter is 255" in said
+    assert ("a bad signal last took the link down (too many errors)" in said) == is_cable
+    assert ("Reseat the cable" in said) == is_cable
 
 
 def test_a_down_link_is_read_from_the_end_that_answers(small):
