@@ -52,6 +52,7 @@ events --duration 1
 exporter --once
 inventory --cables
 inventory --from after.json
+links {hosts}
 links --from after
 links --from after --down
 links --from after {hosts}
@@ -141,6 +142,7 @@ CALLS: dict[str, Callable[[Connection, Input], object]] = {
     "managers": lambda ib, given: ib.managers(),
     "module_status": lambda ib, given: ib.module_status(given.leaf),
     "multicast": lambda ib, given: ib.multicast(),
+    "neighborhood": lambda ib, given: ib.neighborhood(given.hosts),
     "partitions": lambda ib, given: ib.partitions(given.hosts),
     "ping": lambda ib, given: ib.ping(given.hosts, count=1),
     "port_counters": lambda ib, given: ib.port_counters(given.leaf, 3),

@@ -17,7 +17,7 @@ MOST_MEGABYTES = 60
 NAMES = {"host": "node00150", "other": "node01900", "leaf": "pod03-leaf02"}
 LIDS = {"host": "150", "other": "1900", "leaf": "2152"}
 """Of the same nodes of `fattree 20`."""
-LINES = ("portcounters {host}", "portinfo {leaf} 3", "cable {host}", "trace {host} {other}")
+LINES = ("portcounters {host}", "portinfo {leaf} 3", "links {host}", "cable {host}", "trace {host} {other}")
 _PCAP_HEADER = 24
 _WITH_PEAK = """
 import sys

@@ -52,7 +52,7 @@ _HOMES = {
     "ibmad.fabric.saved_inventory": "saved_inventory",
     "ibmad.fabric.shape": "Shape shape_of",
     "ibmad.fabric.targets": "Target",
-    "ibmad.fabric.views": "Total down_ports find_nodes links_of sum_counters",
+    "ibmad.fabric.views": "Neighborhood Total down_ports find_nodes links_of sum_counters",
     "ibmad.formats.acceptances": "read_acceptances",
     "ibmad.formats.captures.attributes": "decode_attributes",
     "ibmad.formats.captures.mads": "decode_file decode_stream",
@@ -190,6 +190,7 @@ if TYPE_CHECKING:
     from ibmad.fabric.trace import Trace as Trace
     from ibmad.fabric.trace import trace_in as trace_in
     from ibmad.fabric.traffic import Rates as Rates
+    from ibmad.fabric.views import Neighborhood as Neighborhood
     from ibmad.fabric.views import Total as Total
     from ibmad.fabric.views import down_ports as down_ports
     from ibmad.fabric.views import find_nodes as find_nodes

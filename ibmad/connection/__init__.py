@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from ibmad.fabric.multicast_groups import MulticastGroups
     from ibmad.fabric.partitions import Partitions
     from ibmad.fabric.routes import RouteTable
-    from ibmad.fabric.targets import TargetLike
+    from ibmad.fabric.targets import Target, TargetLike
     from ibmad.fabric.trace import Trace
+    from ibmad.fabric.views import Neighborhood
     from ibmad.formats.files import FilePath
     from ibmad.procedures.attributes import Answer
     from ibmad.procedures.port_modes import ModeChange
@@ -143,6 +144,15 @@ class Connection(Base):
 
         wanted = [facet for facet in facets or usual() if counters or facet is not COUNTERS]
         return sweep(self, wanted, scope, traffic=traffic, cables=cables)
+
+    def neighborhood(self, target: int | str | Target) -> Neighborhood:
+        """A target's nodes with the far ends of their links, without a discovery where the routes lead to them."""
+        from ibmad.connection.sweeping import stamped
+        from ibmad.procedures.cable_ends import find_neighborhood
+
+        found = self.run(lambda survey: find_neighborhood(survey, target))
+        stamped(self, found.fabric)
+        return found
 
     def sweep_job(self, hosts: HostList, *facets: Facet[Any]) -> JobPart:
         """These hosts and the links that their traffic crosses, with the ports' states and these facets."""

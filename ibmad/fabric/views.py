@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric.counters import Counters
-from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.names import Named, Names
 from ibmad.fabric.targets import Directory, Target
 from ibmad.wire.perf import COUNTERS
@@ -26,6 +26,20 @@ def find_nodes(fabric: Fabric, target: int | str | Target) -> Named:
         return Named([Directory(fabric).find(parsed)[0].node], [])
     except NotFoundError as error:
         return Named([], [error])
+
+
+class Neighborhood(NamedTuple):
+    nodes: list[Node]
+    """Those of a target."""
+    fabric: Fabric
+    """It holds at least these nodes, and the far ends of their links."""
+    failures: list[Failure]
+    """The fabric's, and those of finding the nodes."""
+
+
+def neighborhood_in(fabric: Fabric, target: int | str | Target) -> Neighborhood:
+    nodes, errors = find_nodes(fabric, target)
+    return Neighborhood(nodes, fabric, [*fabric.failures, *map(Failure.of, errors)])
 
 
 def _at_route(fabric: Fabric, target: Target) -> Node:

@@ -10,11 +10,13 @@ from ibmad.fabric.cable_choice import Choice, Counterparts, cables_at, failures_
 from ibmad.fabric.model import Fabric, Failure, Port
 from ibmad.fabric.names import Names, members
 from ibmad.fabric.targets import Target, TargetLike
+from ibmad.fabric.views import Neighborhood, neighborhood_in
 from ibmad.procedures.by_name import lacks_adapters
 from ibmad.procedures.identity import by_endpoint, discover_once
 from ibmad.procedures.locate import LabelReader, select_ports
 from ibmad.procedures.survey import Survey, may_have_planes
-from ibmad.procedures.trace import by_route, far_end
+from ibmad.procedures.table_walk import TableWalk
+from ibmad.procedures.trace import by_known_route, far_end
 from ibmad.transport import Address
 
 MOST_FOLLOWED = 32
@@ -29,9 +31,7 @@ async def find_cables(
         await discover_once(survey)
     near, spare = await select_ports(survey, [(target, port)], number_of)
     if survey.topology is None and await _cross_all(survey, near) and not any(map(_needs_others, near)):
-        ends = [end for each in near for end in (each, each.peer) if end]
-        fabric = Fabric(list(dict.fromkeys(end.node for end in ends)), [])
-        fabric.is_scoped = True
+        fabric = _with_far_ends(near, [])
     else:
         fabric = await discover_once(survey)
         counterparts = Counterparts(fabric)
@@ -44,6 +44,25 @@ async def find_cables(
     await together(survey.read_port_info(end) for end in choice.ports if end.info is None)
     _fail_without_far_end(survey, near)
     return choice._replace(failures=survey.failures, warnings=_short_hosts(survey.topology, target))
+
+
+async def find_neighborhood(survey: Survey, target: int | str | Target) -> Neighborhood:
+    near, _ = await select_ports(survey, [(target, None)])
+    nodes = list(dict.fromkeys(port.node for port in near))
+    # An adapter's other ports may be on this subnet or on another, which only a discovery tells.
+    are_whole = all(node.is_switch or node.num_ports == 1 for node in nodes)
+    if nodes and are_whole and survey.topology is None and await _cross_all(survey, near):
+        part = _with_far_ends(near, survey.failures)
+        if not any(map(may_have_planes, part.nodes)):
+            return Neighborhood(nodes, part, part.failures)
+    return neighborhood_in(await discover_once(survey), target)
+
+
+def _with_far_ends(near: list[Port], failures: list[Failure]) -> Fabric:
+    ends = [end for each in near for end in (each, each.peer) if end]
+    part = Fabric(list(dict.fromkeys(end.node for end in ends)), failures)
+    part.is_scoped = True
+    return part
 
 
 def _short_hosts(fabric: Fabric | None, target: TargetLike) -> tuple[str, ...]:
@@ -63,16 +82,17 @@ async def _cross_all(survey: Survey, near: list[Port]) -> bool:
         return False
     endpoints = {(port.endpoint.guid, port.lid): port.endpoint for port in near}
     routes: dict[Port, bytes] = {}
+    tables = TableWalk(survey, {})
 
     async def find_route(endpoint: Port) -> None:
         asked = copy(endpoint)
         if endpoint.address.guid != endpoint.guid:
             asked.address = Address(endpoint.lid)  # it was read through another port of its adapter
         try:
-            reached = await by_route(survey.anew(), asked)
+            reached = await by_known_route(survey.anew(), asked, tables)
         except MadError:
             return
-        if (reached.guid, reached.number) == (endpoint.guid, endpoint.number):
+        if reached and (reached.guid, reached.number) == (endpoint.guid, endpoint.number):
             routes[endpoint] = reached.address.route
 
     async def cross(port: Port) -> None:

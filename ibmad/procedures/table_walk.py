@@ -1,4 +1,4 @@
-"""Finds the node that the forwarding tables deliver a LID to, for fabrics that drop LID-routed SMPs."""
+"""Follows the forwarding tables to a LID: for a directed route there, and for fabrics that drop LID-routed SMPs."""
 
 from __future__ import annotations
 
@@ -42,7 +42,11 @@ class TableWalk:
                             return await self._follow(lid, LOCAL.route + bytes([plane]))
             raise
 
-    async def _follow(self, lid: int, route: bytes) -> NodeInfo:
+    async def _follow(self, lid: int, start: bytes) -> NodeInfo:
+        return await self._get(NodeInfo, self._address(await self.route_to(lid, start)))
+
+    async def route_to(self, lid: int, route: bytes = LOCAL.route) -> bytes:
+        """This directed route, extended to where the tables deliver the LID."""
         while len(route) <= MAX_HOPS + 1:
             address = self._address(route)
             info = await self._get(NodeInfo, address)
@@ -53,7 +57,7 @@ class TableWalk:
             else:
                 out = 0
             if out == 0:
-                return info
+                return route
             if out > info.num_ports:
                 break
             route += bytes([out])

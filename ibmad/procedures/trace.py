@@ -20,6 +20,7 @@ from ibmad.procedures.identity import at_own_lids, compare, discover_once, ident
 from ibmad.procedures.locate import locate, one_of_each
 from ibmad.procedures.partitions import read_whole_table
 from ibmad.procedures.survey import Survey, may_have_planes
+from ibmad.procedures.table_walk import TableWalk
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS
 from ibmad.wire.smp import NodeInfo
@@ -86,14 +87,21 @@ async def _rates(survey: Survey, ports: list[Port], interval: float) -> dict[Por
 
 async def by_route(survey: Survey, endpoint: Port) -> Port:
     """The same endpoint, with a directed route for its address."""
+    if reached := await by_known_route(survey, endpoint, TableWalk(survey, {})):
+        return reached
+    holders = Directory(await discover_once(survey)).find(Target("guid", endpoint.guid))
+    return await identify(survey, next((port for port in holders if port.guid == endpoint.guid), holders[0]).address)
+
+
+async def by_known_route(survey: Survey, endpoint: Port, tables: TableWalk) -> Port | None:
+    """`by_route` without a discovery: None where the forwarding tables do not lead there."""
     if endpoint.address.route:
         return await identify(survey, endpoint.address)
     with suppress(MadError):
-        reached = await _follow(survey.anew(), await identify(survey, LOCAL), endpoint.lid, [])
+        reached = await identify(survey.anew(), Address(route=await tables.route_to(endpoint.lid)))
         if reached.guid == endpoint.guid:
             return reached
-    holders = Directory(await discover_once(survey)).find(Target("guid", endpoint.guid))
-    return await identify(survey, next((port for port in holders if port.guid == endpoint.guid), holders[0]).address)
+    return None
 
 
 async def _follow(survey: Survey, here: Port, lid: int, hops: list[Link]) -> Port:

@@ -14,6 +14,8 @@ READS = [
     "portcounters {host}",
     "portcounters {host} --interval 1",
     "portcounters {leaf} 3",
+    "links {host}",
+    "links {leaf} --down",
     "cable {host}",
     "cable {leaf} 3 --verify 20",
     "cable {leaf} 3 --interval 1",
@@ -36,8 +38,6 @@ READS = [
 ]
 WHOLE_FABRIC = [
     "routes {leaf}",
-    "links {host}",
-    "links {host} --down",
     "nodes --hosts {host}",
     "port disable {leaf} 3 --dry-run",  # after the prompt, it looks again at what the link's loss cuts off
     "port enable {leaf} 3 --yes",

@@ -5,9 +5,10 @@ import pytest
 import ibmad
 from benchmarks.fattree import fattree
 from ibmad.fabric.hostlist import NameFilter, expand, fold
-from ibmad.fabric.views import sum_counters
+from ibmad.fabric.views import down_ports, links_of, neighborhood_in, sum_counters
 from ibmad.wire.mad import MgmtClass
 from ibmad.wire.port_codes import NodeType
+from tests.support.outside import FIXTURES
 from tests.support.world import World
 
 
@@ -146,6 +147,31 @@ def test_views_of_links_and_nodes(world):
     world.json("port", "disable", "pod02-leaf01", 1, "--yes")
     (down,) = world.json("links", "--down")["ports"]
     assert (down["name"], down["port"], down["physical_state"]) == ("pod02-leaf01", 1, "Disabled")
+
+
+@pytest.mark.parametrize("name", [None, "small.net", "splits.net", "cases/xdr-planes.net", "cases/xdr-plane-down.net"])
+def test_a_neighborhood_has_the_links_and_down_ports_that_a_discovery_finds(name):
+    world = World(name and (FIXTURES / name).read_text())
+    whole = world.ib.discover()
+
+    def seen(found):
+        links = [
+            (*(end.to_json() for end in link), link.b.lid, link.rate, link.state) for link in links_of(found.nodes)
+        ]
+        return links, [port.to_json() for port in down_ports(found.fabric, found.nodes)], len(found.failures)
+
+    for node in whole.nodes:
+        for target in filter(None, (node.guid, node.endpoints[0].lid, node.name)):
+            found, expected = world.ib.neighborhood(target), neighborhood_in(whole, target)
+            assert seen(found) == seen(expected), target
+
+
+def test_a_silent_neighbour_is_a_failure_of_links(world):
+    world["gpu2 mlx5_1"].silent = True
+    result = world.json("links", "pod02-leaf01", status=3)
+    assert len(result["links"]) == 3
+    assert [(port["name"], port["port"]) for port in result["failures"][0]["ports"]] == [("pod02-leaf01", 2)]
+    assert world.json("links", "pod01-leaf01")["complete"]
 
 
 def test_a_sum_says_what_it_lacks(world):

@@ -30,6 +30,15 @@ def test_a_host_is_found_with_few_mads(lab):
     assert sum(each["sent"] for each in result["stats"]["classes"].values()) <= 50
 
 
+@pytest.mark.parametrize(("target", "most"), [("node00100", 50), ("gpu1", 100), ("pod03-leaf02", 100)])
+def test_the_links_of_a_target_take_few_mads_and_are_those_of_ibnetdiscover(lab, tmp_path, target, most):
+    (dump := tmp_path / "dump").write_text(lab.run("ibnetdiscover").stdout)
+    theirs = json.loads(lab.run(IBMAD, "links", target, "--from", dump, "--json").stdout)["links"]
+    result = json.loads(lab.run(IBMAD, "links", target, "--json", "--stats").stdout)
+    assert result["links"] == [link | {"state": "Active"} for link in theirs] != []
+    assert sum(each["sent"] for each in result["stats"]["classes"].values()) <= most
+
+
 def test_other_device_names_are_discovered(lab):
     assert portinfo(lab, "odd")[0] == ["odd ibp3s0"]
 

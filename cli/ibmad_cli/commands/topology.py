@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import ibmad
-from ibmad import Fabric, Failure, InputError, Link, Node, Port, Target
+from ibmad import Fabric, InputError, Link, Node, Port, Target
 from ibmad.fabric.model import KINDS
 from ibmad.text import guid_text
 from ibmad_cli.commands.ports import port_cell
@@ -150,14 +150,6 @@ def _job_links(session: Session, hosts: list[str]) -> Fabric:
     return part
 
 
-def _chosen(fabric: Fabric, target: Target) -> tuple[list[Node], list[Failure]]:
-    """The target's nodes, and the fabric's failures with those of finding them."""
-    from ibmad.fabric.views import find_nodes
-
-    found, errors = find_nodes(fabric, target)
-    return found, [*fabric.failures, *map(Failure.of, errors)]
-
-
 def _down_port(port: Port) -> dict[str, Any]:
     return port.to_json() | {
         "lid": port.lid,
@@ -188,16 +180,17 @@ def links(session: Session, target: str | None, down: bool, hosts: list[str] | N
     \b
     Example: ibmad links leaf01 --demo --csv
     """
-    from ibmad.fabric.views import down_ports, links_of
+    from ibmad.fabric.views import down_ports, links_of, neighborhood_in
 
     wanted = None if target is None else session.target(target)
     if hosts and (wanted is not None or down):
         raise InputError("--hosts and --job go with neither a TARGET nor --down")
-    fabric = _job_links(session, hosts) if hosts else session.topology()
     if wanted is None:
+        fabric = _job_links(session, hosts) if hosts else session.topology()
         chosen, failures, cables = fabric.nodes, fabric.failures, fabric.links()
     else:
-        chosen, failures = _chosen(fabric, wanted)
+        saved = session.saved_fabric()
+        chosen, fabric, failures = neighborhood_in(saved, wanted) if saved else session.connect().neighborhood(wanted)
         cables = links_of(chosen)
     if down:
         ports = down_ports(fabric, chosen)
@@ -231,10 +224,12 @@ def nodes(session: Session, kinds: tuple[str, ...], hosts: list[str] | None) -> 
     \b
     Example: ibmad nodes --type switch --demo
     """
+    from ibmad.fabric.views import neighborhood_in
+
     fabric = session.topology()
     chosen, failures = fabric.nodes, fabric.failures
     if hosts is not None:
-        chosen, failures = _chosen(fabric, Target("name", name=",".join(hosts)))
+        chosen, _, failures = neighborhood_in(fabric, Target("name", name=",".join(hosts)))
     if kinds:
         chosen = [node for node in chosen if node.kind in kinds or ("host" in kinds and node.is_host)]
     return session.report(failures, json=lambda: {"nodes": list(map(_node, chosen))}, table=lambda: _node_table(chosen))
