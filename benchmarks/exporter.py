@@ -15,7 +15,7 @@ from http.client import HTTPConnection
 from itertools import cycle
 from pathlib import Path
 
-from benchmarks.measure import IBMAD
+from benchmarks.measure import IBMAD, cost
 from tests.support.lab import Lab
 
 ENCODINGS = ("gzip", "identity")
@@ -31,24 +31,13 @@ def measure(tree: Path, repeats: int) -> None:
         sweep_pace(lab)
 
 
-def _cost(lab: Lab, *words: str) -> tuple[float, float]:
-    """Seconds of CPU, and peak megabytes."""
-    # Through GNU time, since a child of this large process would inherit its peak.
-    command = ["/usr/bin/time", "--format", "%U %S %M", IBMAD, *words]
-    done = subprocess.run(command, env=lab.env, cwd=lab.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    if done.returncode:
-        raise SystemExit(f"ibmad {' '.join(words)} ended with {done.returncode}")
-    user, system, kilobytes = map(float, done.stderr.split()[-3:])
-    return user + system, kilobytes / 1024
-
-
 def once(lab: Lab, repeats: int) -> None:
     commands = ("snapshot fabric.json", "exporter --once", "exporter --once --label fabric=compute --label site=north")
-    rounds = [[_cost(lab, *command.split()) for command in commands] for _ in range(repeats)]
+    rounds = [[cost([IBMAD, *command.split()], lab.env, lab.folder) for command in commands] for _ in range(repeats)]
     medians = [tuple(map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
-    snapshot_cpu, snapshot_memory = medians[0]
+    _, snapshot_cpu, snapshot_memory = medians[0]
     print(f"  snapshot: {snapshot_cpu:.2f} s of CPU, {snapshot_memory:.0f} MB")
-    for command, (cpu, memory) in zip(commands[1:], medians[1:], strict=True):
+    for command, (_, cpu, memory) in zip(commands[1:], medians[1:], strict=True):
         print(
             f"  {command}: {cpu / snapshot_cpu:.2f} times its CPU (at most 1.5), "
             f"{memory / snapshot_memory:.2f} times its memory (at most 2)",

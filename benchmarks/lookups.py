@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import ibmad
 from benchmarks.job import mads_sent
-from benchmarks.measure import IBMAD, timed
+from benchmarks.measure import IBMAD, cost, timed
 from tests.support.lab import Lab
 
 MOST_MADS = 50
@@ -19,18 +17,6 @@ LIDS = {"host": "150", "other": "1900", "leaf": "2152"}
 """Of the same nodes of `fattree 20`."""
 LINES = ("portcounters {host}", "portinfo {leaf} 3", "links {host}", "cable {host}", "trace {host} {other}")
 _PCAP_HEADER = 24
-_WITH_PEAK = """
-import sys
-from ibmad_cli.__main__ import main
-from ibmad_cli.session import Session
-close = Session.close
-def close_and_tell(session):
-    close(session)
-    print(*(line for line in open("/proc/self/status") if line.startswith("VmHWM")), file=sys.stderr)
-Session.close = close_and_tell
-main()
-"""
-"""A child's peak as `wait4` gives it is at least its parent's size, so the command tells its own."""
 
 
 def _sent(lab: Lab, line: str) -> int:
@@ -51,13 +37,7 @@ def decode(folder: Path) -> None:
         ib.discover()
     data = (folder / "sweep.pcap").read_bytes()
     (capture := folder / "large.pcap").write_bytes(data + data[_PCAP_HEADER:] * ((8 << 20) // len(data)))
-    for args in ([str(capture)], ["-", "--json"], [str(capture), "--csv"]):
-        with capture.open("rb") as stdin:
-            command = [sys.executable, "-c", _WITH_PEAK, "decode", *args]
-            done = subprocess.run(command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
-        words = " ".join(args).replace(str(capture), "FILE")
-        size = f"{capture.stat().st_size / 2**20:.0f} MiB"
-        print(
-            f"  decode {words}, {size}: {int(done.stderr.split()[-2]) / 1024:.0f} MB (under {MOST_MEGABYTES})",
-            flush=True,
-        )
+    size = f"{capture.stat().st_size / 2**20:.0f} MiB"
+    for words in (f"decode {capture.name}", "decode - --json", f"decode {capture.name} --csv"):
+        megabytes = cost([IBMAD, *words.split()], cwd=folder, stdin=capture).megabytes
+        print(f"  {words}, {size}: {megabytes:.0f} MB (under {MOST_MEGABYTES})", flush=True)

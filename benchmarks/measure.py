@@ -22,8 +22,13 @@ IBMAD = str(Path(sys.executable).with_name("ibmad"))
 
 class Run(NamedTuple):
     seconds: float
-    megabytes: float
     output: str
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
 
 
 def compile_sources() -> None:
@@ -42,15 +47,26 @@ def timed(
     words = list(map(str, command))
     with tempfile.TemporaryFile("w+", errors="replace") as out, tempfile.TemporaryFile("w+") as err:
         start = time.perf_counter()
-        process = subprocess.Popen(words, env=env, cwd=cwd, stdout=out, stderr=err)
-        _, status, usage = os.wait4(process.pid, 0)
+        process = subprocess.run(words, env=env, cwd=cwd, stdout=out, stderr=err)
         seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         err.seek(0)
         if process.returncode not in statuses:
             raise SystemExit(f"{' '.join(words)} ended with {process.returncode}:\n{err.read()[-2000:]}")
-        return Run(seconds, usage.ru_maxrss / 1024, out.read())
+        return Run(seconds, out.read())
+
+
+def cost(
+    command: Sequence[object], env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: Path | None = None
+) -> Cost:
+    """Through GNU time, since a child of this large process would inherit its peak of memory."""
+    words = ["/usr/bin/time", "--format", "%e %U %S %M", *map(str, command)]
+    with open(stdin or os.devnull, "rb") as given:
+        done = subprocess.run(words, env=env, cwd=cwd, stdin=given, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(words)} ended with {done.returncode}:\n{done.stderr[-2000:].decode()}")
+    seconds, user, system, kilobytes = map(float, done.stderr.split()[-4:])
+    return Cost(seconds, user + system, kilobytes / 1024)
 
 
 def interrupted(command: Sequence[object], after: float, env: Mapping[str, str] | None, cwd: Path) -> float:

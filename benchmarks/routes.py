@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 from benchmarks.against import ROOT
-from benchmarks.measure import IBMAD, Run, timed
+from benchmarks.fattree import fattree
+from benchmarks.measure import IBMAD, Cost, cost
 
 RADIX = 44
 JOBS = ("audit --routes --sim net", "audit --routes --from routed.json")
@@ -17,15 +16,14 @@ MOST_MEMORY = 0.5
 """Both are against e16888f."""
 
 
-def _run(job: str, tree: Path, folder: Path) -> Run:
-    return timed([IBMAD, *job.split()], {**os.environ, "PYTHONPATH": f"{tree}:{tree / 'cli'}"}, folder)
+def _run(job: str, tree: Path, folder: Path) -> Cost:
+    return cost([IBMAD, *job.split()], {**os.environ, "PYTHONPATH": f"{tree}:{tree / 'cli'}"}, folder)
 
 
 def measure(folder: Path, before: Path | None) -> None:
     """Once each. `before` is an earlier revision's tree."""
     print(f"fattree {RADIX}, with its forwarding tables", flush=True)
-    with (folder / "net").open("w") as file:  # in a process of its own: a child's peak memory starts from its parent's
-        subprocess.run([sys.executable, "-m", "benchmarks.fattree", str(RADIX)], stdout=file, check=True)
+    (folder / "net").write_text(fattree(RADIX))
     _run("snapshot routed.json --routes --sim net", ROOT, folder)
     for job in JOBS:
         new = _run(job, ROOT, folder)

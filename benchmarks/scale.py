@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import subprocess
-import sys
 from pathlib import Path
 
-from benchmarks.measure import IBMAD, Run, interrupted, timed
+from benchmarks.fattree import fattree
+from benchmarks.measure import IBMAD, Cost, cost, interrupted, timed
 from ibmad import Connection, Limits
 from ibmad.sim.building import load_network
 from ibmad.sim.transport import SimTransport
@@ -21,15 +20,10 @@ JOBS = (
 )
 
 
-def _runs(folder: Path, radix: int, repeats: int) -> list[Run]:
-    # In processes of their own: a child's peak memory starts from its parent's.
-    for name, command in (
-        ("net", [sys.executable, "-m", "benchmarks.fattree", str(radix)]),
-        ("plan.csv", [IBMAD, "plan", "--from", str(folder / "net")]),
-    ):
-        with (folder / name).open("w") as file:
-            subprocess.run(command, stdout=file, stderr=subprocess.DEVNULL, check=True)
-    return [sorted(timed([IBMAD, *job.split()], cwd=folder) for _ in range(repeats))[repeats // 2] for job in JOBS]
+def _runs(folder: Path, radix: int, repeats: int) -> list[Cost]:
+    (folder / "net").write_text(fattree(radix))
+    (folder / "plan.csv").write_text(timed([IBMAD, "plan", "--from", folder / "net"]).output)
+    return [sorted(cost([IBMAD, *job.split()], cwd=folder) for _ in range(repeats))[repeats // 2] for job in JOBS]
 
 
 def growth(folder: Path, repeats: int) -> None:
