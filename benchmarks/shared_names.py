@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+import statistics
+from collections.abc import Callable
 from pathlib import Path
 
 import ibmad
@@ -16,7 +17,9 @@ RADIXES = (10, 22)
 NAMES = ("compute HCA-1", FACTORY_NAME)
 
 
-def _works(radix: int, name: str, folder: Path) -> Iterator[tuple[str, int, Callable[[], object]]]:
+def _works(radix: int, name: str, folder: Path) -> tuple[int, dict[str, Callable[[], object]]]:
+    """The fabric's links, and what to time."""
+    (folder := folder / f"shared-{radix}").mkdir(exist_ok=True)
     text = re.sub(r"node\d+ HCA-1", name, fattree(radix))
     (before := folder / "before").write_text(text)
     # One adapter in 64 has been replaced, so that its GUID does not find it.
@@ -37,18 +40,20 @@ def _works(radix: int, name: str, folder: Path) -> Iterator[tuple[str, int, Call
         "shape": lambda: ibmad.outline_of(new),
         "plan": lambda: ibmad.format_plan(new),
     }
-    return ((words, len(new.links()), work) for words, work in works.items())
+    return len(new.links()), works
 
 
-def _per_link(radix: int, name: str, folder: Path, repeats: int) -> dict[str, float]:
-    return {
-        words: min(cpu_seconds(work) for _ in range(repeats)) / links
-        for words, links, work in _works(radix, name, folder)
-    }
+def _growth(name: str, folder: Path, repeats: int) -> dict[str, float]:
+    """For ten times the links. The two sizes take turns, since a machine's pace drifts."""
+    (few, small), (many, large) = (_works(radix, name, folder) for radix in RADIXES)
+    growth = {}
+    for words in small:
+        ratio = statistics.median(cpu_seconds(large[words]) / cpu_seconds(small[words]) for _ in range(repeats))
+        growth[words] = ratio * 10 * few / many
+    return growth
 
 
 def measure(folder: Path, repeats: int) -> None:
     for name in NAMES:
-        small, large = (_per_link(radix, name, folder, repeats) for radix in RADIXES)
-        growth = ", ".join(f"{words} {10 * large[words] / small[words]:.1f}" for words in small)
+        growth = ", ".join(f"{words} {times:.1f}" for words, times in _growth(name, folder, repeats).items())
         print(f"  all hosts named {name!r}, times as long for ten times the links (at most {MOST_GROWTH}): {growth}")
