@@ -23,7 +23,7 @@ from benchmarks import (
     sweeps,
 )
 from benchmarks.fattree import fattree
-from benchmarks.measure import compile_sources
+from benchmarks.measure import allow_ctrl_c, compile_sources
 from tests.support.lab import Lab
 
 PARTS = (
@@ -70,6 +70,7 @@ def main() -> None:
     if args.against and args.only not in (None, "routes"):
         parser.error("of the parts, only routes takes --against")
     parts = [args.only] if args.only else PARTS
+    allow_ctrl_c()
     compile_sources()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -69,6 +69,11 @@ def cost(
     return Cost(seconds, user + system, kilobytes / 1024)
 
 
+def allow_ctrl_c() -> None:
+    """A shell's background job starts with SIGINT ignored, and its children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def interrupted(command: Sequence[object], after: float, env: Mapping[str, str] | None, cwd: Path) -> float:
     """The seconds from a Ctrl-C to the command's end."""
     words = list(map(str, command))

@@ -3,9 +3,13 @@ import subprocess
 
 import pytest
 
-from benchmarks.measure import IBMAD
+from benchmarks.measure import IBMAD, allow_ctrl_c
 from tests.support.outside import SMALL, Ibsim
 from tests.support.world import World
+
+
+def pytest_configure():
+    allow_ctrl_c()
 
 
 @pytest.fixture(autouse=True)
