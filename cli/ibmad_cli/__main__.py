@@ -5,6 +5,9 @@ import gc
 import sys
 import warnings
 from contextlib import suppress
+from importlib import import_module
+
+from ibmad_cli.deferred import deferring
 
 
 def main() -> None:
@@ -13,6 +16,9 @@ def main() -> None:
     # Ctrl-C may come between a procedure's making and its start, where the engine cannot close it.
     warnings.filterwarnings("ignore", "coroutine", RuntimeWarning)
     try:
+        # They serve construct's compiler, `Debugger` and `Pickled`, and would take a tenth of a small query.
+        with deferring("hashlib", "pdb", "pickle"):
+            import_module("construct")
         from ibmad_cli.main import run
         from ibmad_cli.session import Session
     except KeyboardInterrupt:
