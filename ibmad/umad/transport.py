@@ -75,6 +75,7 @@ class UmadTransport:
         return self._port
 
     def send(self, address: Address, mad: bytes, timeout_ms: int) -> None:
+        self._unanswered += 1  # first, since Ctrl-C may come just after the send; one too many only delays `close`
         if mad[1] & 0x7F != 1:
             try:
                 self._general.send(self._headers.get(address) or self._gmp_header(address), mad, timeout_ms)
@@ -86,7 +87,6 @@ class UmadTransport:
             self._smi.send(_DIRECTED_HEADER if address.route else _smp_header(address.lid), mad, timeout_ms)
         else:
             raise NotSentError(f"{self.local_port} cannot send SMPs: it is a virtual function or not InfiniBand")
-        self._unanswered += 1
 
     def _plane_device(self, number: int) -> Device:
         """The kernel sends a directed route only through the port that is its first hop."""

@@ -32,3 +32,28 @@ def test_a_kill_leaves_the_good_file(command):
     words = [*kill_at_fsync, sys.executable, "-m", "ibmad_cli", "--demo", *command.split()]
     assert subprocess.run(words, capture_output=True).returncode == -signal.SIGKILL
     assert Path("out").read_bytes() == GOOD
+
+
+CTRL_C_AFTER_A_SEND = """
+import time
+import ibmad
+from ibmad.umad.device import Device
+
+def send_and_be_interrupted(*args):
+    send(*args)
+    raise KeyboardInterrupt
+
+send, Device.send = Device.send, send_and_be_interrupted
+try:
+    with ibmad.connect() as ib:
+        ib.discover()
+except KeyboardInterrupt:
+    time.sleep(0.2)
+    print("interrupted")
+"""
+
+
+def test_ctrl_c_just_after_a_send_still_takes_the_reply_that_would_crash_the_shim():
+    with Ibsim(SMALL, latency=True) as lab:
+        result = lab.run(sys.executable, "-c", CTRL_C_AFTER_A_SEND)
+    assert (result.returncode, result.stdout) == (0, "interrupted\n")
