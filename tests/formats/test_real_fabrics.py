@@ -97,6 +97,9 @@ class FakeUmad:
     def umad_register(self, *_):
         return 0
 
+    def umad_unregister(self, *_):
+        return 0
+
     def umad_send(self, fd, agent, buffer, *_):
         name, writer, replies = self.ports[fd]
         header, mad = buffer.raw[:64], buffer.raw[64:]
