@@ -4,10 +4,10 @@ import atexit
 import gc
 import sys
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
-
-from ibmad_cli.deferred import deferring
+from types import ModuleType
 
 
 def main() -> None:
@@ -27,6 +27,37 @@ def main() -> None:
     session = Session()
     session.watcher.listen()
     _leave(run(sys.argv[1:], session))
+
+
+@contextmanager
+def deferring(*names: str) -> Iterator[None]:
+    """Code that imports these modules meanwhile loads each at its first use.
+
+    `importlib.util.LazyLoader` cannot do this, since the `import` statement itself counts as a use there.
+    """
+    stand_ins = [_stand_in(name) for name in names]
+    for stand_in in stand_ins:
+        sys.modules.setdefault(stand_in.__name__, stand_in)
+    try:
+        yield
+    finally:
+        for stand_in in stand_ins:
+            _withdraw(stand_in)
+
+
+def _stand_in(name: str) -> ModuleType:
+    def from_real_module(attribute: str) -> object:
+        _withdraw(stand_in)
+        return getattr(import_module(name), attribute)
+
+    stand_in = ModuleType(name)
+    vars(stand_in)["__getattr__"] = from_real_module
+    return stand_in
+
+
+def _withdraw(stand_in: ModuleType) -> None:
+    if sys.modules.get(stand_in.__name__) is stand_in:
+        del sys.modules[stand_in.__name__]
 
 
 def _leave(status: int) -> None:

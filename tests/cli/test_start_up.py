@@ -8,8 +8,8 @@ import sys
 from benchmarks.measure import IBMAD
 from tests.support.outside import SMALL, Ibsim
 
-MOST_MODULES = 62
-MOST_CLASSES = 137
+MOST_MODULES = 61
+MOST_CLASSES = 136
 OTHER_MODULES = {"_ctypes", "_heapq", "ctypes", "ctypes._endian", "gc", "heapq", "select"}
 """Beyond those that click and construct load."""
 TEXT = {"capture_output": True, "text": True}
@@ -64,7 +64,7 @@ def test_one_query_leaves_out_what_construct_loads_for_other_features():
 def test_a_deferred_module_works_when_it_is_used():
     script = """
 import sys
-from ibmad_cli.deferred import deferring
+from ibmad_cli.__main__ import deferring
 with deferring("hashlib", "pickle", "sys"):
     import construct
     assert "_pickle" not in sys.modules
