@@ -5,17 +5,14 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 
-from ibmad.fabric.model import Fabric, Node
+from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.text import printable
 from ibmad.wire.port_codes import NodeType
-from ibmad.wire.rates import Rate
 
 SPELLINGS = {NodeType.SWITCH: ("Switch", "switch", "S"), NodeType.ROUTER: ("Rt", "rt", "R")}
 _ADAPTER = ("Ca", "ca", "H")
 INCOMPLETE = "# Incomplete: "
-_rate_text = lru_cache(64)(Rate.__str__)  # a fabric has thousands of links, but few rates
 
 
 def _quoted(node: Node) -> str:
@@ -68,11 +65,13 @@ def _node_lines(node: Node, labels: dict[Node, tuple[str, str]]) -> Iterator[str
     for port in node.ordered_ports:
         if peer := port.peer:
             ident, name = labels[peer.node]
-            own_guid = "" if node.is_switch else f"({port.guid:x}) "
-            own_lid = "" if node.is_switch else f"lid {port.base_lid} lmc {port.lmc} "
-            peer_guid = "" if peer.node.is_switch else f"({peer.guid:x}) "
-            rate = _rate_text(port.rate if port.rate.speed else peer.rate)
+            own = "" if node.is_switch else f"lid {port.base_lid} lmc {port.lmc} "
+            rate = port.rate if port.rate.speed else peer.rate
             yield (
-                f"[{port.number}]{own_guid}\t{ident}[{peer.number}]{peer_guid}"
-                f"\t\t# {own_lid}{name} lid {peer.lid} {rate}"
+                f"[{port.number}]{_port_guid(port)}\t{ident}[{peer.number}]{_port_guid(peer)}"
+                f"\t\t# {own}{name} lid {peer.lid} {rate}"
             )
+
+
+def _port_guid(port: Port) -> str:
+    return "" if port.node.is_switch else f"({port.guid:x}) "
