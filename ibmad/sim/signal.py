@@ -151,5 +151,9 @@ def _errors(ber: float, bits: int) -> int:
 
 def by_lane(errors: int, lanes: int) -> tuple[int, ...]:
     """Lanes of a real link differ widely. Here each has half as many as the one before, and the last has the rest."""
-    shares = [errors >> lane + 1 for lane in range(lanes - 1)]
-    return (*shares, errors - sum(shares))
+    shares, rest = [], errors
+    for _ in range(lanes - 1):
+        share = rest // 2  # of the rest, not of the total, so that no lane's count falls as the total grows
+        shares.append(share)
+        rest -= share
+    return (*shares, rest)

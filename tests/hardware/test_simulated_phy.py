@@ -6,6 +6,7 @@ import ibmad
 from ibmad.fabric import facets
 from ibmad.sim.delivery import respond
 from ibmad.sim.phy_counters import cut_off
+from ibmad.sim.signal import by_lane
 from ibmad.wire import phy
 from ibmad.wire.mad import MadHeader, Method, MgmtClass
 from ibmad.wire.phy_codes import Blame, CableType, Diagnosis, DownReason, PowerUnit
@@ -115,3 +116,11 @@ def test_the_simulation_of_a_snapshot_invents_no_hardware(demo, tmp_path):
     with ibmad.connect(sim=tmp_path / "plain.json") as ib:
         _, simulated = swept(ib)
     assert {quality["ber"]["raw_errors"] for quality in simulated["quality"].values() if quality} == {None}
+
+
+@pytest.mark.parametrize("lanes", [1, 2, 4, 8, 12])
+def test_no_lanes_errors_fall_as_the_links_grow(lanes):
+    counts = [by_lane(errors, lanes) for errors in range(5000)]
+    assert [sum(each) for each in counts] == list(range(5000))
+    for lane in zip(*counts, strict=True):
+        assert list(lane) == sorted(lane)
