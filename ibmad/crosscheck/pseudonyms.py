@@ -20,7 +20,8 @@ _FIRST_GUID = 0x02 << 56
 """Locally administered, so no vendor's."""
 _OF_NO_SITE = (0, 0xFE80 << 48)
 _PRODUCT_TEXTS = ("vendor", "part_number", "psid")
-_ZEROED = ("transaction_id", "tlv_transaction_id", "redirect_q_key", "trap_q_key")
+_ZEROED = ("transaction_id", "tlv_transaction_id", "redirect_q_key", "trap_q_key", "return_path")
+"""A return path is filled only as far as the route went, and we read none of it."""
 
 
 class Pseudonyms:

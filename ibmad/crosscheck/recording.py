@@ -7,7 +7,9 @@ from collections import deque
 from ibmad.crosscheck.pseudonyms import Pseudonyms, Unchanged
 from ibmad.errors import NotSentError
 from ibmad.transport import Address, LocalPort, Transport, Undelivered
-from ibmad.wire.mad import MadHeader
+from ibmad.wire.decode import decode
+from ibmad.wire.mad import ClassPortInfo, MadHeader, MgmtClass
+from ibmad.wire.perf import EVENT_COUNTERS, PerfCapability2, PortCountersExtended
 
 Replies = dict[str, str | None]
 """By `LID:request`. A MAD is written as `length:hex`, without the zeros at its end. None stands for no answer."""
@@ -38,6 +40,8 @@ class Recorder:
         self._waiting: dict[bytes, str] = {}
         self._known: Replies = {}
         self._recent: Replies = {}
+        self._with_wide_events: set[str] = set()
+        """The LIDs whose PortCountersExtended holds error counters."""
 
     def take_news(self) -> Replies:
         """The replies since the last call that are not what they were before."""
@@ -58,8 +62,22 @@ class Recorder:
     def receive(self, wait_ms: int) -> bytes | None:
         mad = self._inner.receive(wait_ms)
         if mad and not isinstance(mad, Undelivered) and (asked := self._waiting.pop(mad[_TID], None)):
-            self._recent[asked] = _text(self._pseudonyms.mad(mad))
+            lid = asked.partition(":")[0]
+            self._recent[asked] = _text(self._without_absent_counters(lid, self._pseudonyms.mad(mad)))
         return mad
+
+    def _without_absent_counters(self, lid: str, mad: bytes) -> bytes:
+        """Where an agent lacks the 64-bit error counters, their bytes may be left over from anything."""
+        if mad[1] != MgmtClass.PERF:
+            return mad
+        clean = bytearray(mad)
+        for offset, record in (part for parts in decode(mad).records for part in parts):
+            if isinstance(record, ClassPortInfo):
+                if record.capability_mask2 & PerfCapability2.ADDITIONAL_PORT_COUNTERS_EXTENDED:
+                    self._with_wide_events.add(lid)
+            elif isinstance(record, PortCountersExtended) and lid not in self._with_wide_events:
+                clean[offset : offset + record.SIZE] = bytes(record.replace(**dict.fromkeys(EVENT_COUNTERS, 0)))
+        return bytes(clean)
 
     def listen(self, *, on: bool = True) -> None:
         self._inner.listen(on=on)
