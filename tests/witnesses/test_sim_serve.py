@@ -33,7 +33,8 @@ with ibmad.connect() as ib:
         if (left := left - 1) == 0:
             os.kill(os.getpid(), 9)
     ib.engine.transport.send = dying
-    ib.write_vpd(8, 0xA0, 0x200, bytes(range(100, 200)))
+    # Finding the dialect is a race, which takes another number of MADs each time.
+    ib.write_vpd(8, 0xA0, 0x200, bytes(range(100, 200)), dialect="iba")
 """
 
 
@@ -101,12 +102,13 @@ def test_a_byte_that_ibis_writes_is_read_back(lab):
 
 
 def test_after_a_kill_at_any_point_the_backup_restores_the_old_bytes(lab):
-    at, old, changed = ("--device", 0xA0, "--offset", 0x200), bytes(100).hex(), 0
+    at, old, changed = ("--device", 0xA0, "--offset", 0x200), bytes(100).hex(), []
     for step in range(1, 100):
         ended = lab.run(sys.executable, "-c", KILLED, step).returncode == 0
         backups = list(lab.folder.glob("vpd-*.bin"))
-        if ours(lab, "bbm", "vpd-read", 8, *at, "--length", 100)["data"] != old:
-            changed += 1
+        found = ours(lab, "bbm", "vpd-read", 8, *at, "--length", 100)["data"]
+        if found != old:
+            changed.append(len(bytes.fromhex(found).rstrip(b"\0")))
             restored = ours(lab, "bbm", "vpd-write", 8, *at, "--file", *backups, "--yes")
             assert restored["new"] == old
         for backup in lab.folder.glob("vpd-*.bin"):
@@ -114,7 +116,8 @@ def test_after_a_kill_at_any_point_the_backup_restores_the_old_bytes(lab):
         if ended:
             break
     assert ended
-    assert changed >= 6
+    # After each of three writes, after each of three reads back, and with no kill.
+    assert changed == [35, 70, 100, 100, 100, 100, 100]
 
 
 def test_a_cut_table_is_reported_here_too(lab):
