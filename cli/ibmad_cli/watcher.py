@@ -41,6 +41,7 @@ class Watcher:
     def listen(self) -> None:
         """From the main thread."""
         signal.signal(signal.SIGUSR1, lambda *_: self._dump())
+        signal.siginterrupt(signal.SIGUSR1, False)  # a C library's interrupted read or write would fail the command
 
     def _dump(self) -> None:
         lines = _state_lines(self.connection) if self.connection else ["ibmad: no port is open"]

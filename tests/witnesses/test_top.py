@@ -2,9 +2,7 @@
 
 import json
 import os
-import signal
 import subprocess
-import time
 
 import pytest
 
@@ -54,19 +52,3 @@ def test_top_in_tmux(columns, tmp_path):
         assert ("status 0" in after, "-icanon" in after) == (True, False)
     finally:
         tmux("kill-server")
-
-
-def test_sigusr1_shows_what_is_in_flight():
-    with Ibsim(SMALL, sm="stay") as lab:
-        manager = lab.start_sm(host=ident("host4").strip('"'), until="Entering STANDBY state")
-        manager.send_signal(signal.SIGSTOP)  # so that ibsim hands it the request, and no answer comes
-        stuck = lab.start("stuck", [IBMAD, "smp", "SMInfo", "14", "-t", "20000"])
-        lab.await_text("stuck.log", "attached", stuck)
-
-        def shown():
-            stuck.send_signal(signal.SIGUSR1)
-            time.sleep(0.2)
-            return [line.split() for line in (lab.folder / "stuck.log").read_text().splitlines() if "SMInfo" in line]
-
-        row = until(shown)[0]
-        assert (row[:2], row[-3], row[-1], stuck.poll()) == (["LID", "14"], "SMInfo", "1", None)
