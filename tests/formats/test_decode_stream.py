@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 
 import ibmad
+from ibmad.formats.captures.hextext import parse_hex
 from ibmad.wire.packet import wrap
 from ibmad_cli.main import run
 from tests.formats.test_decode import MAD, write_capture
@@ -73,3 +74,15 @@ def test_a_damaged_length_is_not_allocated():
 
 def test_hex_past_its_limit_is_refused():
     assert "over the limit of 16 MiB for hex" in command("decode", "/dev/zero").err
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_hex_takes_a_few_times_its_size_in_memory(gap):
+    rows = "".join(MAD[at : at + 16].hex(" ") + "\n" for at in range(0, len(MAD), 16))
+    text = (rows + gap) * 100
+    tracemalloc.start()
+    mads = parse_hex(text)
+    most = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [raw for _, raw in mads] == [MAD] * 100
+    assert most < 5 * len(text)

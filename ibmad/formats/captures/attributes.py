@@ -42,7 +42,7 @@ def decode_attributes(data: bytes, attribute: str, name: object = "the input") -
         if dumps := debug_dumps(text):
             found = [(dump.line, dump.data) for dump in dumps if not dump.is_mad]
         else:
-            found = parse_bare_hex(text)
+            found = list(parse_bare_hex(text))
         attributes = [_parse(kind, line, raw) for line, raw in found]
     except InputError as error:
         raise InputError(f"{name}, {error}") from None

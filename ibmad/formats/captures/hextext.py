@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from ibmad.errors import InputError
@@ -85,68 +87,84 @@ def _is_first_offset(line: _Line) -> bool:
 
 def parse_hex(text: str) -> list[tuple[int, bytes]]:
     """Each MAD with the line that its block begins on. The last of a block may be short."""
-    blocks: list[list[_Line]] = []
-    prose: list[_Line] = []
-    for line in _lines(text):
-        if line.rest and not line.words:
-            prose.append(line)
-            continue
-        # No MAD begins with a zero byte, so a block that does has offsets.
-        if not blocks:
-            opens = bool(line.words) and (_is_first_offset(line) or _opens_a_mad(line) or not line.rest)
-        elif _is_first_offset(blocks[-1][0]):
-            opens = _is_first_offset(line) or (line.after_break and _opens_a_mad(line))
-        else:
-            opens = line.after_break and _opens_a_mad(line)
-        if opens:
-            blocks.append([line])
-        elif blocks:
-            if prose:
-                raise InputError(f"line {prose[0].number}: {prose[0].rest[:20]!r} is not hex, and stands within a MAD")
-            blocks[-1].append(line)
-        prose = []
-    mads = []
-    for block in blocks:
-        data = _with_offsets(block) if _is_first_offset(block[0]) else _plain(block)
-        mads += [(block[0].number, data[at : at + MAD_SIZE]) for at in range(0, len(data), MAD_SIZE)]
-    return mads
+    blocks = _blocks(_lines_of_mads(text), lambda head: _is_first_offset(head[0]))
+    return [(number, data[at : at + MAD_SIZE]) for number, data in blocks for at in range(0, len(data), MAD_SIZE)]
 
 
-def parse_bare_hex(text: str) -> list[tuple[int, bytes]]:
+def parse_bare_hex(text: str) -> Iterator[tuple[int, bytes]]:
     """Blocks of any bytes, each with its line. With no header to know a beginning by, only prose parts them."""
-    blocks: list[list[_Line]] = [[]]
+    return _blocks(_bare_lines(text), _has_offsets)
+
+
+def _lines_of_mads(text: str) -> Iterator[tuple[int, _Line]]:
+    first: _Line | None = None
+    prose: _Line | None = None
     for line in _lines(text):
         if line.rest and not line.words:
-            blocks.append([])
-        elif line.words or blocks[-1]:
-            blocks[-1].append(line)
-    return [
-        (block[0].number, _with_offsets(block) if _has_offsets(block) else _plain(block)) for block in blocks if block
-    ]
+            prose = prose or line
+            continue
+        if _opens_a_block(line, first):
+            first = line
+        elif first and prose:
+            raise InputError(f"line {prose.number}: {prose.rest[:20]!r} is not hex, and stands within a MAD")
+        prose = None
+        if first:
+            yield first.number, line
 
 
-def _has_offsets(block: list[_Line]) -> bool:
+def _opens_a_block(line: _Line, first: _Line | None) -> bool:
+    """`first` opened the block before. No MAD begins with a zero byte, so a block that does has offsets."""
+    if first is None:
+        return bool(line.words) and (_is_first_offset(line) or _opens_a_mad(line) or not line.rest)
+    if _is_first_offset(first) and _is_first_offset(line):
+        return True
+    return line.after_break and _opens_a_mad(line)
+
+
+def _bare_lines(text: str) -> Iterator[tuple[int, _Line]]:
+    start = 0
+    for line in _lines(text):
+        if line.rest and not line.words:
+            start = 0
+        elif line.words or start:
+            start = start or line.number
+            yield start, line
+
+
+def _blocks(
+    lines: Iterable[tuple[int, _Line]], has_offsets: Callable[[list[_Line]], bool]
+) -> Iterator[tuple[int, bytes]]:
+    """Each line comes with the number of its block's first. None is kept: words take thirty times their text."""
+    for start, group in groupby(lines, itemgetter(0)):
+        rest = (line for _, line in group)
+        head = list(islice(rest, 2))
+        yield start, _with_offsets(head, rest) if has_offsets(head) else _plain(chain(head, rest))
+
+
+def _has_offsets(head: list[_Line]) -> bool:
     """An attribute may begin with zeros, so an offset must stand out: by its length, or as the odd word of a row."""
-    words = block[0].words
-    if not _is_first_offset(block[0]) or words[1].startswith("0x"):
+    words = head[0].words
+    if not _is_first_offset(head[0]) or words[1].startswith("0x"):
         return False
-    return len(words[0]) != len(words[1]) or (len(block) > 1 and len(words) in (5, 9, 17))
+    return len(words[0]) != len(words[1]) or (len(head) > 1 and len(words) in (5, 9, 17))
 
 
-def _plain(block: list[_Line]) -> bytes:
+def _plain(block: Iterable[_Line]) -> bytes:
+    data = bytearray()
     for line in block:
         if line.rest or not line.words:
             raise InputError(f"line {line.number}: {(line.rest or '*')[:20]!r} is not hex")
-    return b"".join(_bytes(line, line.words) for line in block)
+        data += _bytes(line, line.words)
+    return bytes(data)
 
 
-def _with_offsets(block: list[_Line]) -> bytes:
+def _with_offsets(head: list[_Line], rest: Iterable[_Line]) -> bytes:
     """The offsets say how many bytes a line has, so a text column that looks like hex does no harm."""
     data, row, repeating = bytearray(), b"", False
-    second = block[1].words[0] if len(block) > 1 and block[1].words else "0"
-    base = 10 if second.isdigit() and int(second) == len("".join(block[0].words[1:])) // 2 else 16
+    second = head[1].words[0] if len(head) > 1 and head[1].words else "0"
+    base = 10 if second.isdigit() and int(second) == len("".join(head[0].words[1:])) // 2 else 16
     stride = int(second, base)
-    for line in block:
+    for line in chain(head, rest):
         if not line.words:
             repeating = True
             continue

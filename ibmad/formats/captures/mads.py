@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 from ibmad.errors import DecodeError, InputError
@@ -47,7 +46,7 @@ def decode_stream(file: BinaryIO, name: object = "the input") -> Iterator[Found]
     if pcap.is_capture(head) or pcap.is_bare_erf(head):
         yield from _in_capture(file, head, name)
     else:
-        yield from _in_hex(head + files.read_at_most(file, MOST_HEX), name)
+        yield from _in_hex(hex_text(head + files.read_at_most(file, MOST_HEX), name), name)
 
 
 def _failure(name: object, place: str, reason: object) -> Failure:
@@ -77,8 +76,7 @@ def _in_capture(file: BinaryIO, head: bytes, name: object) -> Iterator[Found]:
         raise InputError(f"{name} is a capture, but holds no MAD")
 
 
-def _in_hex(data: bytes, name: object) -> Iterator[Found]:
-    text = hex_text(data, name)
+def _in_hex(text: str, name: object) -> Iterator[Found]:
     try:
         found = _blocks(text)
     except InputError as error:
@@ -99,11 +97,20 @@ def _blocks(text: str) -> list[Dump]:
         return [
             dump for dump, last in zip(dumps, before, strict=False) if not (dump.is_attribute and last == "rcv buf")
         ]
-    with suppress(InputError):  # parse_hex says what is wrong
-        bare = parse_bare_hex(text)
-        if bare and all(len(raw) == _SMP_DATA for _, raw in bare):
-            return [Dump(line, "", raw) for line, raw in bare]
-    return [Dump(line, "", raw) for line, raw in parse_hex(text)]
+    return [Dump(line, "", raw) for line, raw in _smp_attributes(text) or parse_hex(text)]
+
+
+def _smp_attributes(text: str) -> list[tuple[int, bytes]]:
+    """Empty unless every block is as long as an SMP's data."""
+    found = []
+    try:
+        for line, raw in parse_bare_hex(text):
+            if len(raw) != _SMP_DATA:
+                return []
+            found.append((line, raw))
+    except InputError:  # parse_hex says what is wrong
+        return []
+    return found
 
 
 def _lacks_header(raw: bytes) -> bool:
