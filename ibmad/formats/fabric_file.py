@@ -12,12 +12,15 @@ from ibmad.errors import InputError
 from ibmad.fabric.labels import infer_labels
 from ibmad.fabric.model import Fabric
 from ibmad.formats.files import MIB, MOST_BYTES, FilePath, decode, files_in, read_bytes, size_text
-from ibmad.formats.readers import SNAPSHOT, Reader, reader_of, require_reader, what_is_read
+from ibmad.formats.readers import SNAPSHOT, Reader, additions_in, reader_of, require_reader, topology_in, what_is_read
 
 MOST_RATIO = 500
 """How many times its own size a gzip file may unpack to. Only padding packs so well."""
 _ANY_RATIO_UP_TO = 16 * MIB
 ZIP_MARK = b"PK\x03\x04"
+
+_Topology = tuple[Reader, str, object]
+"""With its file's text and name."""
 
 
 def read_fabric(path: FilePath, *more: FilePath) -> Fabric:
@@ -79,23 +82,30 @@ def parse_fabric(text: str, name: object) -> Fabric:
 
 def parse_files(files: Iterable[tuple[str, object]]) -> Fabric:
     """Each is a file's text and its name."""
-    topology: tuple[Reader, str, object] | None = None
+    topology: _Topology | None = None
     additions: dict[Reader, list[tuple[str, object]]] = {}
     for text, name in files:
         reader = require_reader(text, name)
-        if reader.is_addition:
-            additions.setdefault(reader, []).append((text, name))
-        elif topology:
-            raise InputError(f"{topology[2]} and {name} each hold a topology: give one, or compare them with diff")
-        else:
+        if not reader.is_addition:
+            if topology:
+                raise InputError(f"{topology[2]} and {name} each hold a topology: give one, or compare them with diff")
             topology = reader, text, name
-    if topology is None:
-        reader, given = next(iter(additions.items()))
-        raise InputError(f"{given[0][1]} holds {reader.title} and no topology: give both, each with its own --from")
-    fabric = _parse_topology(*topology)
+        for addition in additions_in(text, reader):
+            additions.setdefault(addition, []).append((text, name))
+    fabric = _parse_topology(*(topology or _topology_after(additions)))
     for reader, given in additions.items():
         reader.load()(fabric, given)
     return fabric
+
+
+def _topology_after(additions: dict[Reader, list[tuple[str, object]]]) -> _Topology:
+    """It may follow long tables in one file. They are searched only now, since that takes long."""
+    for given in additions.values():
+        for text, name in given:
+            if reader := topology_in(text):
+                return reader, text, name
+    reader, given = next(iter(additions.items()))
+    raise InputError(f"{given[0][1]} holds {reader.title} and no topology: give both, each with its own --from")
 
 
 def _parse_topology(reader: Reader, text: str, name: object) -> Fabric:

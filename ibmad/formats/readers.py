@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from ibmad.errors import InputError
 
 _HEAD = 1 << 16
-_LINE = r"(?im)(?:^|\r)[^\S\r\n]*"
+_LINE = r"(?i)[\r\n][^\S\r\n]*"
+"""A line break is sought several times as fast as `^`."""
 
 
 class Reader(NamedTuple):
@@ -65,15 +66,32 @@ def reader_of(text: str) -> Reader | None:
     """The head nearly always tells, which saves searching a large file for every other format."""
     for part in (text[:_HEAD], text):
         for reader in READERS:
-            if re.search(reader.mark, part):
+            if _holds(part, reader.mark):
                 return reader
     return None
+
+
+def topology_in(text: str) -> Reader | None:
+    """For a file that begins with an addition."""
+    return next((reader for reader in READERS if not reader.is_addition and _holds(text, reader.mark)), None)
+
+
+def additions_in(text: str, first: Reader) -> list[Reader]:
+    """A terminal's log may hold the output of several tools. `first` is what `reader_of` found."""
+    if first is SNAPSHOT:
+        return []
+    return [reader for reader in READERS if reader.is_addition and _holds(text, reader.mark)]
+
+
+def _holds(text: str, mark: str) -> bool:
+    """The first line has no break before it, and is given one without a copy of the whole text."""
+    return bool(re.search(mark, "\n" + text[:_HEAD]) or re.search(mark, text))
 
 
 def require_reader(text: str, name: object) -> Reader:
     if reader := reader_of(text):
         return reader
-    if re.search(_MULTICAST_TABLES, text):
+    if _holds(text, _MULTICAST_TABLES):
         raise InputError(f"{name} holds multicast tables, which are not read from listings: give the unicast ones")
     raise InputError(f"{name} holds no topology in a known format. ibmad reads {what_is_read()}")
 

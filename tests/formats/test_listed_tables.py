@@ -183,3 +183,17 @@ def test_the_real_tables_of_ibutils():
     fabric = read_fabric(shared("field/routes/ibutils-subnet.lst"), shared("field/routes/ibutils-osm.fdbs"))
     assert (sum(bool(switch.forwarding) for switch in fabric.switches), fabric.failures) == (62, [])
     assert not [each for each in run_checks(fabric).findings if each.check.startswith("route-")]
+
+
+@pytest.mark.parametrize("order", ["{dump}$ dump_fts\n{tables}", "{tables}{dump}", "{tables}{padding}{dump}"])
+def test_one_file_with_both_the_topology_and_the_tables(order):
+    tables = OTHERS + ibroute(1, without=[13])
+    Path("log").write_text(order.format(dump=SMALL.read_text(), tables=tables, padding="\n" * 70_000))
+    found = command("--json", "audit", "--routes", "--from", "log").json["findings"]
+    assert found == run(tables, "--json", "audit", "--routes").json["findings"]
+    assert [finding["check"] for finding in found] == ["route-dead-end"]
+
+
+def test_tables_that_are_cut_short_do_not_spoil_the_plan_beside_them():
+    Path("log").write_text(SMALL.read_text() + OTHERS)
+    assert command("audit", "--from", SMALL, "--plan", "log").status == 0
