@@ -310,7 +310,7 @@ class Connection(Base):
         return write_vpd(self, target, device, offset, data, **options)
 
     def restore_vpd(self, target: TargetLike, file: FilePath, **options: Unpack[WriteOptions]) -> VpdChange:
-        """Write a backup to the device and offset in its name, provided that it was taken from this node."""
+        """Write a backup to the device and offset that it came from, provided that it was taken from this node."""
         from ibmad.connection.baseboard import restore_vpd
 
         return restore_vpd(self, target, file, **options)

@@ -128,7 +128,7 @@ def write_vpd(
 def restore_vpd(ib: Base, target: TargetLike, file: FilePath, **options: Unpack[WriteOptions]) -> VpdChange:
     origin = origin_of(file)
     if origin is None:
-        raise InputError(f"the name of {file} does not say where it was taken: give write_vpd its device and offset")
+        raise InputError(f"{file} does not say where it was taken: give write_vpd its device and offset")
     return write_vpd(ib, target, origin.device, origin.offset, file, **options)
 
 

@@ -1,8 +1,11 @@
 """A script gets the rules that the commands follow."""
 
+import errno
 import re
+import shutil
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -41,8 +44,24 @@ def test_a_backup_is_written_nowhere_else(demo, write):
     assert (memory(demo, "leaf01"), memory(demo, "leaf02")) == before
 
 
-def test_a_renamed_backup_needs_its_place_spelt_out(demo):
+def test_a_backup_that_the_user_named_knows_its_place_too(demo):
+    before = memory(demo, "leaf01"), memory(demo, "leaf02")
     demo.ib.write_vpd("leaf01", 0xA0, 0x100, b"new", backup="old.bin")
+    with pytest.raises(ibmad.InputError, match="is a backup of node"):
+        demo.ib.write_vpd("leaf02", 0xA0, 0x100, "old.bin")
+    assert demo.ib.restore_vpd("leaf01", "old.bin").written
+    assert (memory(demo, "leaf01"), memory(demo, "leaf02")) == before
+
+
+def test_a_backup_is_saved_where_files_have_no_attributes(demo):
+    with mock.patch("os.setxattr", side_effect=OSError(errno.ENOTSUP, "not supported")):
+        change = demo.ib.write_vpd("leaf01", 0xA0, 0x100, b"new", backup="old.bin")
+    assert Path("old.bin").read_bytes() == change.old
+
+
+@pytest.mark.parametrize("name", [None, "named.bin"])
+def test_a_copy_of_a_backup_needs_its_place_spelt_out(demo, name):
+    shutil.copy(demo.ib.write_vpd("leaf01", 0xA0, 0x100, b"new", backup=name).backup, "old.bin")
     with pytest.raises(ibmad.InputError, match="does not say where"):
         demo.ib.restore_vpd("leaf01", "old.bin")
     assert demo.ib.write_vpd("leaf01", 0xA0, 0x100, "old.bin").old == b"new"
