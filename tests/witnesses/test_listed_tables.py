@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import product
+from itertools import permutations, product
 
 import pytest
 
@@ -32,6 +32,11 @@ def keep(lab, file, *words):
     file.parent.mkdir(exist_ok=True)
     file.write_text(result.stdout)
     return file
+
+
+def joined(folder, first, second):
+    (log := folder / f"{first.name} and {second.name}").write_text(first.read_text() + second.read_text())
+    return log
 
 
 def links(file):
@@ -82,7 +87,9 @@ def test_every_listing_gives_the_same_links_and_route_findings(tmp_path, topolog
     assert [finding[0] for finding in route_findings(live)] == checks
     for file in topologies:
         assert links(file) == links(tmp_path / "own.json"), file
-    for files in [*product(topologies, tables), [dumps]]:
+    pairs = list(product(topologies, tables))
+    logs = [[joined(tmp_path, *order)] for pair in pairs if pair[1].is_file() for order in permutations(pair)]
+    for files in [*pairs, *logs, [dumps]]:
         document = command("--json", "audit", "--routes", *(f"--from={file}" for file in files)).json
         assert document["failures"] == [], files
         assert route_findings(document) == route_findings(live), files
