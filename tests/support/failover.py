@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import signal
 import time
 
 from tests.support.lab import Lab
@@ -25,10 +27,15 @@ class TwoManagers:
 
     def fail_over(self) -> None:
         """End the master, and wait until the standby has brought the subnet up."""
+        # A master that is ending drops polls, and under ibsim a dropped poll never times out: the standby would hang.
+        self.standby.send_signal(signal.SIGSTOP)
+        os.waitpid(self.standby.pid, os.WUNTRACED)
+        self.lab.run("sminfo")  # its answer comes after that to the last poll
         self.master.terminate()  # a client that is killed keeps its place in ibsim
+        self.master.wait(timeout=60)
+        self.standby.send_signal(signal.SIGCONT)
         deadline = time.monotonic() + 90
         while "SUBNET UP" not in self._standby_log.read_text(errors="replace"):
             if time.monotonic() > deadline:
                 raise RuntimeError(f"the standby never took over:\n{self._standby_log.read_text()[-800:]}")
             time.sleep(0.05)
-        self.master.wait(timeout=60)
