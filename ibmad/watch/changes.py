@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from math import inf
 
+from ibmad.fabric.facets import Part
 from ibmad.fabric.live_planes import planes_text, planes_up, socket_key
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.procedures.notices import PortChange
@@ -144,6 +145,7 @@ class Changes:
             lids = [chip.ports[0].lid for end in link for chip in end.node.chips] + [end.lid for end in link]
             return min((noticed[lid] for lid in lids if lid in noticed), default=polled)
 
+        self._keep_names(fabric)
         present = {_guid_of(endpoint): endpoint for endpoint in fabric.endpoints()}
         if fabric.has_planes:
             present |= {_guid_of(endpoint): endpoint for endpoint in filter(_runs_manager, fabric.endpoints())}
@@ -173,6 +175,14 @@ class Changes:
                 self.presence(guid, polled, is_in=True)
         self.by_lid = {lid: endpoint for endpoint in fabric.endpoints() for lid in endpoint.lids}
         self._cables, self._is_up, self._was_whole = cables, states, is_whole
+
+    def _keep_names(self, fabric: Fabric) -> None:
+        """A link that falls during a sweep can leave a name unread, just when an event needs it."""
+        unnamed = (port for failure in fabric.failures if failure.unknown is Part.NAME for port in failure.ports)
+        for endpoint in unnamed:
+            if old := self._endpoints.get(_guid_of(endpoint)):
+                endpoint.node.description = old.node.description
+                endpoint.node.shares_name = old.node.shares_name
 
     def _take_boxes(self, present: Mapping[int, Port], moment: Moment, *, is_whole: bool) -> None:
         """An XDR switch whose chips all come or go together is told of once."""

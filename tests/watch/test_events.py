@@ -20,6 +20,8 @@ from ibmad.wire.notice import (
     Trap,
     UnknownTrap,
 )
+from ibmad.wire.mad import MadHeader
+from ibmad.wire.smp import NodeDescription
 from tests.support.world import command
 
 KEY = 0x5EC2E75EC2E75EC2
@@ -54,6 +56,19 @@ def test_a_cable_between_switches_is_one_event_though_both_tell_of_it(world):
         world.network.enable(port)
         assert told(during(feed, 5)) == [("link-up", "notice", "leaf01", "spine01")]
     assert not world.network.notices.subscriptions
+
+
+def test_a_sweep_that_cannot_read_the_names_does_not_make_events_nameless(world):
+    def drop_names(_, mad, reply):
+        return None if MadHeader.parse(mad).attribute_id == NodeDescription.ATTRIBUTE_ID else reply
+
+    with EventFeed(world.ib, poll=1) as feed:
+        world.transport.tamper = drop_names
+        assert not feed.wait(2)
+        assert {failure.attribute for failure in feed.failures} >= {"NodeDescription"}
+        world.network.disable(world["leaf01"].ports[11])
+        (event,) = feed.wait(60)
+    assert (event.kind, [port.node.name for port in event.ports]) == ("link-down", ["leaf01", "spine01"])
 
 
 def test_a_host_that_moves_is_named_at_its_new_port(world):
