@@ -200,7 +200,9 @@ class EventFeed:
         self._listener.listen(seconds)
         if self._listener.stale and self._stale_since is None:
             self._stale_since = self._now()
-        self._tell_state()
+        # As at the start, "subscribed" is said only once a sweep has caught up with what was missed.
+        if self.why_polling or not self._listener.subscription.gap:
+            self._tell_state()
 
     @property
     def _poll_seconds(self) -> float:

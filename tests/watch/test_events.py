@@ -8,6 +8,7 @@ from ibmad import EventFeed, Monitor
 from ibmad.sim.demo import FAST
 from ibmad.watch.exporter import Exporter
 from ibmad.wire.addressing import Gid
+from ibmad.wire.mad import MadHeader
 from ibmad.wire.notice import (
     BadMKey,
     BadPacketKey,
@@ -20,7 +21,6 @@ from ibmad.wire.notice import (
     Trap,
     UnknownTrap,
 )
-from ibmad.wire.mad import MadHeader
 from ibmad.wire.smp import NodeDescription
 from tests.support.world import command
 
@@ -114,6 +114,15 @@ def test_a_failover_renews_the_subscription_and_sweeps_the_gap(world):
         assert ("link-down", "poll", "leaf02", "node06 mlx5_0") in events
         world.network.enable(world["node06"].ports[1])
         assert told(during(feed, 2))[0] == ("link-up", "notice", "leaf02", "node06 mlx5_0")
+
+
+def test_it_says_that_it_is_subscribed_again_only_after_it_has_swept_the_gap(world):
+    said = []
+    with EventFeed(world.ib, poll=3600, tell=lambda _: said.append(world.ib.stats.sent)) as feed:
+        world.network.sm = world["node02"].ports[1]
+        during(feed, 2)
+    before, after = said
+    assert after - before > len(world.network.nodes)
 
 
 def test_a_forgotten_subscription_is_renewed(world):

@@ -23,8 +23,9 @@ class Watching:
         lines = [json.loads(line) for line in self.text().split("\n")[:-1] if line.startswith("{")]
         return [line for line in lines if line.get("kind") == kind]
 
-    def subscribed(self, times):
-        until(lambda: self.text().count("subscribed to") >= times or self.process.poll() is not None)
+    def subscribed(self, lid):
+        said = f"subscribed to the notices of the SA at LID {lid}\n"
+        until(lambda: said in self.text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.text()
 
     def after(self, command, kind):
@@ -46,7 +47,7 @@ def test_a_cable_is_named_from_its_report_before_and_after_a_failover():
         watching = Watching(lab, "--poll", "3600")
         until(lambda: "it polls instead" in watching.text())
         pair = TwoManagers(lab, ident("host1").strip('"'), ident("host4").strip('"'))
-        watching.subscribed(1)
+        watching.subscribed(lid=11)
         assert subscriptions(lab) == 1
         down = watching.after(f"Unlink {ident('host3')}[1]", "link-down")
         assert ("host3", 1) in places(down) and len(places(down)) == 2
@@ -55,7 +56,7 @@ def test_a_cable_is_named_from_its_report_before_and_after_a_failover():
         assert (places(up), up["seen_by"]) == (places(down), "notice")
 
         pair.fail_over()
-        watching.subscribed(2)
+        watching.subscribed(lid=14)
         assert any("is now on host4" in event["message"] for event in watching.events("subnet-manager"))
         assert subscriptions(lab) == 1
         down = watching.after(f"Unlink {ident('spine1')}[1]", "link-down")
@@ -72,7 +73,7 @@ def test_a_cable_is_named_from_its_report_before_and_after_a_failover():
 def test_the_poll_finds_what_an_accepted_subscription_does_not_deliver():
     with Ibsim(SMALL, sm="stay") as lab:
         watching = Watching(lab, "--poll", "0.3", reports=False)
-        watching.subscribed(1)
+        watching.subscribed(lid=11)
         down = watching.after(f"Unlink {ident('host3')}[1]", "link-down")
         assert ("host3", 1) in places(down)
         assert down["seen_by"] == "poll"
