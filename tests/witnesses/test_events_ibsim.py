@@ -8,6 +8,9 @@ from benchmarks.measure import IBMAD
 from tests.support.failover import TwoManagers
 from tests.support.outside import SMALL, Ibsim, ident, places, until
 
+# The shim leaves a received MAD's P_Key index as malloc gave it, and OpenSM unsubscribes only the same address.
+ZEROED_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.perturb=255:glibc.malloc.tcache_count=0"}
+
 
 class Watching:
     def __init__(self, lab, *options, reports=True):
@@ -46,6 +49,7 @@ def test_a_cable_is_named_from_its_report_before_and_after_a_failover():
         # A running OpenSM would query us before we have registered for SMPs, which crashes ibsim's shim.
         watching = Watching(lab, "--poll", "3600")
         until(lambda: "it polls instead" in watching.text())
+        lab.env = lab.env | ZEROED_MEMORY
         pair = TwoManagers(lab, ident("host1").strip('"'), ident("host4").strip('"'))
         watching.subscribed(lid=11)
         assert subscriptions(lab) == 1
