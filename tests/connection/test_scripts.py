@@ -1,6 +1,7 @@
 """A script gets the rules that the commands follow."""
 
 import errno
+import os
 import re
 import shutil
 from contextlib import closing
@@ -45,6 +46,10 @@ def test_a_backup_is_written_nowhere_else(demo, write):
 
 
 def test_a_backup_that_the_user_named_knows_its_place_too(demo):
+    try:
+        os.setxattr(".", "user.probe", b"")
+    except OSError:
+        pytest.skip("the temporary folder's file system has no extended attributes")
     before = memory(demo, "leaf01"), memory(demo, "leaf02")
     demo.ib.write_vpd("leaf01", 0xA0, 0x100, b"new", backup="old.bin")
     with pytest.raises(ibmad.InputError, match="is a backup of node"):
