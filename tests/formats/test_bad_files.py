@@ -1,6 +1,7 @@
 """Readers against inputs that once crashed them, against damage, and past their limits."""
 
 import gzip
+import json
 from pathlib import Path
 from random import Random
 
@@ -12,6 +13,7 @@ from ibmad.formats import fabric_file
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.name_map import parse_name_map
 from ibmad.formats.rules import parse_thresholds
+from ibmad.formats.snapshot import format_snapshot
 from tests.support.outside import FIXTURES
 from tests.support.readers import FABRIC, PAIR, READERS
 from tests.support.world import command
@@ -42,6 +44,14 @@ def test_diff_with_a_dump_that_gives_an_adapter_no_port():
 def test_a_snapshot_whose_firmware_is_no_number():
     Path("saved.json").write_text((FIXTURES / "snapshot-v1.json").read_text().replace("27.2010.5042", "27.x", 1))
     assert "27.x" in command("audit", "--from", "saved.json").out
+
+
+@pytest.mark.parametrize("number", [0, 2])
+def test_a_snapshot_with_a_module_on_a_port_that_the_node_lacks(number):
+    saved = json.loads(format_snapshot(FABRIC))
+    saved["nodes"][1]["modules"] = {number: 0}
+    Path("saved.json").write_text(json.dumps(saved))
+    assert f"host mlx5_0 has no port {number} for a module" in command("audit", "--from", "saved.json").err
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,9 @@ def _node(saved: schema.Node, columns: _CounterColumns) -> Node:
     )
     node.alias = saved.alias
     node.labels, node.modules = saved.labels, saved.modules
+    for number in node.modules:
+        if not 1 <= number <= node.num_ports:
+            raise DecodeError(f"{node} has no port {number} for a module")
     node.switch_info = from_hex(SwitchInfo, saved.switch_info)
     node.forwarding = saved.forwarding
     if saved.table_covers:
