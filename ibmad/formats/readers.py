@@ -64,9 +64,9 @@ _MULTICAST_TABLES = _LINE + r"(multicast\s+mlids\s+\[|LID\s*:\s*Out Port\(s\))"
 
 def reader_of(text: str) -> Reader | None:
     """The head nearly always tells, which saves searching a large file for every other format."""
-    for part in (text[:_HEAD], text):
+    for part in _head_and_whole(text):
         for reader in READERS:
-            if _holds(part, reader.mark):
+            if re.search(reader.mark, part):
                 return reader
     return None
 
@@ -84,8 +84,12 @@ def additions_in(text: str, first: Reader) -> list[Reader]:
 
 
 def _holds(text: str, mark: str) -> bool:
+    return any(re.search(mark, part) for part in _head_and_whole(text))
+
+
+def _head_and_whole(text: str) -> tuple[str, str]:
     """The first line has no break before it, and is given one without a copy of the whole text."""
-    return bool(re.search(mark, "\n" + text[:_HEAD]) or re.search(mark, text))
+    return "\n" + text[:_HEAD], text
 
 
 def require_reader(text: str, name: object) -> Reader:
