@@ -21,6 +21,7 @@ ZIP_MARK = b"PK\x03\x04"
 
 _Topology = tuple[Reader, str, object]
 """With its file's text and name."""
+_Additions = dict[Reader, list[tuple[str, object]]]
 
 
 def read_fabric(path: FilePath, *more: FilePath) -> Fabric:
@@ -77,13 +78,23 @@ def is_fabric(text: str) -> bool:
 
 
 def parse_fabric(text: str, name: object) -> Fabric:
-    return parse_files([(text, name)])
+    """Only the topology, whatever else the text holds."""
+    topology, _ = _contents([(text, name)])
+    return _parse_topology(*topology)
 
 
 def parse_files(files: Iterable[tuple[str, object]]) -> Fabric:
     """Each is a file's text and its name."""
+    topology, additions = _contents(files)
+    fabric = _parse_topology(*topology)
+    for reader, given in additions.items():
+        reader.load()(fabric, given)
+    return fabric
+
+
+def _contents(files: Iterable[tuple[str, object]]) -> tuple[_Topology, _Additions]:
     topology: _Topology | None = None
-    additions: dict[Reader, list[tuple[str, object]]] = {}
+    additions: _Additions = {}
     for text, name in files:
         reader = require_reader(text, name)
         if not reader.is_addition:
@@ -92,13 +103,10 @@ def parse_files(files: Iterable[tuple[str, object]]) -> Fabric:
             topology = reader, text, name
         for addition in additions_in(text, reader):
             additions.setdefault(addition, []).append((text, name))
-    fabric = _parse_topology(*(topology or _topology_after(additions)))
-    for reader, given in additions.items():
-        reader.load()(fabric, given)
-    return fabric
+    return topology or _topology_after(additions), additions
 
 
-def _topology_after(additions: dict[Reader, list[tuple[str, object]]]) -> _Topology:
+def _topology_after(additions: _Additions) -> _Topology:
     """It may follow long tables in one file. They are searched only now, since that takes long."""
     for given in additions.values():
         for text, name in given:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sized
 
 from ibmad.errors import InputError
-from ibmad.fabric import facets
 from ibmad.fabric.plan import NO_SITE, End, Notes, Plan, PlannedCable, Site, planned_cables
 from ibmad.fabric.plan_ports import cable_key
 from ibmad.formats.fabric_file import ZIP_MARK, is_fabric, parse_fabric, unpacked_text
@@ -78,8 +77,7 @@ class _Merger:
         _require_cables(cables, name)
         for cable in cables:
             self._cables.setdefault(cable_key(cable), cable)
-        failures = [f for f in fabric.failures if f.unknown is not facets.ROUTES]
-        unread = [f for f in failures if f.kind == "incomplete-file" or f.beyond or not f.ports]
+        unread = [f for f in fabric.failures if f.kind == "incomplete-file" or f.beyond or not f.ports]
         if unread:
             self._gaps.append(f"{name} lacks part of its fabric ({unread[0].message})")
 
