@@ -73,24 +73,27 @@ def cables_of(finding: Finding) -> list[tuple[Place, ...]]:
 def finding_ids(findings: Sequence[Finding]) -> list[str]:
     """Identifies each finding by its check, severity, place and figures, however they are worded.
 
-    Only where these do not tell it from others do its words count, so that an id never accepts a second fault.
+    Findings that agree in all these share an id, which holds their number, so that it never accepts one more.
     """
     facts = list(map(_facts, findings))
     counts = Counter(facts)
-    return [
-        _digest(*own) if own and counts[own] == 1 else _worded_id(finding)
-        for finding, own in zip(findings, facts, strict=True)
-    ]
+    return [_digest(*own, str(counts[own])) for own in facts]
 
 
 def _facts(finding: Finding) -> tuple[str, ...]:
-    ends = [f"{end.node.guid} {end.number}" if isinstance(end, Port) else str(end) for end in finding.ports]
+    ends = [_end_key(end) for end in finding.ports]
+    place = [*ends, *finding.facts] or [finding.where]
     figures = re.findall(r"\w*\d\w*", _PORT_LABEL.sub("", finding.what))
-    facts = [*sorted(ends or finding.where.split()), *sorted(figures)]
-    return (finding.check, finding.severity, *facts) if facts else ()
+    measured = [measure.name for measure in finding.measures]
+    return finding.check, finding.severity, *sorted(place), *sorted(figures), *sorted(measured)
+
+
+def _end_key(end: Place) -> str:
+    return f"{end.node.guid} {end.number}" if isinstance(end, Port) else f"{end.label} {end.cage or end.number}"
 
 
 def _worded_id(finding: Finding) -> str:
+    """The id that older files hold. It is matched, and never written."""
     return _digest(finding.where, finding.what)
 
 
@@ -187,7 +190,7 @@ class _OfCheck:
     def _by_id(self) -> dict[str, set[int]]:
         by_id: dict[str, set[int]] = {}
         for number, own_id in enumerate(finding_ids(self._findings)):
-            for key in (own_id, _worded_id(self._findings[number])):  # stored files hold both kinds
+            for key in (own_id, _worded_id(self._findings[number])):
                 by_id.setdefault(key, set()).add(number)
         return by_id
 

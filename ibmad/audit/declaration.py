@@ -11,15 +11,17 @@ from enum import Enum, auto
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ibmad.audit.findings import Finding, NotChecked
 from ibmad.errors import InputError
 from ibmad.fabric.facets import Facet
 from ibmad.fabric.model import Fabric
 
-CheckFunction = Callable[[Fabric, Any], Iterable[Finding | NotChecked]]
-"""It takes the fabric and the AuditOptions."""
+if TYPE_CHECKING:
+    from ibmad.audit.options import AuditOptions
+
+CheckFunction = Callable[[Fabric, "AuditOptions"], Iterable[Finding | NotChecked]]
 
 
 class InJob(Enum):
@@ -62,8 +64,9 @@ class Check:
     about_cable: bool = False
     explains: tuple[Symptom, ...] = ()
     omission: str = ""
+    planes_as_one: bool = False
 
-    def __call__(self, fabric: Fabric, options: Any) -> Iterable[Finding | NotChecked]:
+    def __call__(self, fabric: Fabric, options: AuditOptions) -> Iterable[Finding | NotChecked]:
         return self.function(fabric, options)
 
 
@@ -77,6 +80,7 @@ def check(
     about_cable: bool = False,
     explains: Iterable[Symptom] = (),
     omission: str = "",
+    planes_as_one: bool = False,
 ) -> Callable[[CheckFunction], Check]:
     """Declares a check. It runs unless all its `names` are skipped or the fabric lacks a facet that it `needs`.
 
@@ -87,6 +91,7 @@ def check(
     the verdict on a single cable. Other checks leave out the symptoms that it `explains`, at its findings' cables.
     Its `omission` tells a layman what it means that it did not run, as in "congestion was not measured".
     One function of a name declares it, and several names may share one.
+    With `planes_as_one` it judges an XDR cable as a whole, so its findings are shown by switch and not by chip.
     """
     facets = tuple(needs)
     if not names or not all(isinstance(name, str) for name in names):
@@ -98,7 +103,17 @@ def check(
     if not all(isinstance(facet, Facet) for facet in facets):
         raise InputError(f"the check {names[0]} must give its needs as facets, such as ibmad.fabric.facets.COUNTERS")
     return lambda function: Check(
-        function, names, facets, order, runs_last, in_a_job, needs_crew, about_cable, tuple(explains), omission
+        function,
+        names,
+        facets,
+        order,
+        runs_last,
+        in_a_job,
+        needs_crew,
+        about_cable,
+        tuple(explains),
+        omission,
+        planes_as_one,
     )
 
 

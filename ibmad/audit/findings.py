@@ -15,6 +15,9 @@ from ibmad.text import listed, moment, natural
 Place = Port | End
 """A port, or where a plan has one and the fabric does not."""
 
+Subject = Node | Port | End
+"""A node, a port with its cable, or an absent device or host."""
+
 RESEAT = "Reseat the cable at both ends, and replace it if that does not help."
 
 
@@ -77,6 +80,10 @@ class Finding:
     """With a history, when it was first seen, in seconds since 1970."""
     change: str = ""
     """With a history, `appeared` or `worsened` if it has since the last audit. A group's members each have theirs."""
+    about: Subject | None = None
+    """The one thing that `where` names. None for several, and for the whole fabric."""
+    facts: tuple[str, ...] = ()
+    """What identifies a finding without ports, in place of `where`: names and codes, which ids hash, and no prose."""
 
     def measuring(self, *measures: Measure) -> Finding:
         return replace(self, measures=measures)
@@ -171,11 +178,16 @@ def cable_of(port: Port) -> tuple[Port, ...]:
 
 def on_cable(check: str, severity: Severity, port: Port, what: str, advice: str, alike: str = "") -> Finding:
     ends = cable_of(port)
-    return Finding(check, severity, what, " <-> ".join(map(str, ends)), advice, tuple(ends), alike or what)
+    where = " <-> ".join(map(str, ends))
+    return Finding(check, severity, what, where, advice, tuple(ends), alike or what, about=port)
 
 
-def on_node(check: str, severity: Severity, node: Node, what: str, advice: str, alike: str = "") -> Finding:
-    return Finding(check, severity, what, node.label, advice, tuple(node.endpoints[:1]), alike or what)
+def on_node(
+    check: str, severity: Severity, node: Node, what: str, advice: str, alike: str = "", ports: Iterable[Port] = ()
+) -> Finding:
+    """Makes a finding about a node. Its `ports` may be those of the cables that lead there."""
+    places = tuple(ports) or tuple(node.endpoints[:1])
+    return Finding(check, severity, what, node.label, advice, places, alike or what, about=node)
 
 
 class NotChecked(NamedTuple):
@@ -185,6 +197,23 @@ class NotChecked(NamedTuple):
 
 class NotRun(NotChecked):
     """The check judged nothing at all."""
+
+    option = ""
+    """The one that would make it run."""
+    lacking = ""
+    """What the file would have to hold."""
+
+    @classmethod
+    def without(cls, check: str, option: str, words: str = "") -> NotRun:
+        gap = cls(check, f"it needs {words or option}")
+        gap.option = option
+        return gap
+
+    @classmethod
+    def not_in_file(cls, check: str, lacking: str) -> NotRun:
+        gap = cls(check, f"the file holds no {lacking}")
+        gap.lacking = lacking
+        return gap
 
 
 class UnmatchedRule(NotChecked):
@@ -206,7 +235,7 @@ def with_serial_number(finding: Finding) -> Finding:
     ends = cable_of(finding.ports[0])
     if tuple(ends) != finding.ports:
         return finding
-    if any(finding.where == end.node.label for end in ends):
+    if isinstance(finding.about, Node):
         return finding  # it is about a whole node, and the cable only leads there
     number, is_sure = serial_number_of(ends, finding.cable_serial_number)
     if not number:

@@ -70,8 +70,10 @@ class _Concerns:
             return as_one(members, finding.what) if members else None
         if not self._is_about_job(finding):
             return None
-        ports = (self._ports.get(_key(place), place) if isinstance(place, Port) else place for place in finding.ports)
-        return replace(finding, ports=tuple(ports))
+        copies = {port: self._ports.get(_key(port), port) for port in finding.ports if isinstance(port, Port)}
+        ports = tuple(copies[place] if isinstance(place, Port) else place for place in finding.ports)
+        about = next((copy.node for port, copy in copies.items() if port.node is finding.about), finding.about)
+        return replace(finding, ports=ports, about=about)
 
     def _is_about_job(self, finding: Finding) -> bool:
         if not finding.ports:

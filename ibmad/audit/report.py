@@ -48,26 +48,21 @@ def cables_of(finding: Finding) -> list[NamedCable]:
     if finding.planned:
         return [NamedCable(a, b) for a, b in finding.planned]
     ports = dict.fromkeys(port for port in finding.ports if isinstance(port, Port))
-    if named_nodes(finding):
+    if isinstance(finding.about, Node):
         return []
     if all(port.peer in ports for port in ports):
         return [NamedCable(*link) for link in dict.fromkeys(map(Link.at, ports))]
-    first = next(iter(ports))
-    if len(ports) == 1 and first.number and finding.where.startswith(str(first)):
-        return [NamedCable(first, first.peer)]
-    return []
-
-
-def named_nodes(finding: Finding) -> set[Node]:
-    """Return the nodes that a finding has as its place. Its ports may then be the cables that lead there."""
-    if " <-> " in finding.where:
-        return set()  # spares most findings the making of labels
-    return {port.node.box for port in finding.ports if isinstance(port, Port) and port.node.label == finding.where}
+    first, *others = ports
+    # A port that has a LID stands for its node, unless the finding says that it is about the port.
+    is_socket = first is not first.endpoint or isinstance(finding.about, Port)
+    return [NamedCable(first, first.peer)] if first.number and is_socket and not others else []
 
 
 def nodes_of(finding: Finding) -> set[Node]:
     """Return the nodes of a finding that is about no cable."""
-    return named_nodes(finding) or {port.node.box for port in finding.ports if isinstance(port, Port)}
+    if isinstance(finding.about, Node):
+        return {finding.about.box}
+    return {port.node.box for port in finding.ports if isinstance(port, Port)}
 
 
 def _sockets(cable: NamedCable) -> list[Port]:
@@ -141,6 +136,8 @@ class Report:
     """Why the history could not be read or written. The findings hold all the same."""
     omissions: dict[str, str] = field(default_factory=dict)
     """By check, the plain words that it declares for not having run."""
+    planes_as_one: frozenset[str] = frozenset()
+    """The checks that declare this."""
 
     @property
     def new(self) -> list[Finding]:

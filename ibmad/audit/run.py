@@ -43,7 +43,7 @@ def run_checks(fabric: Fabric, options: AuditOptions | None = None, *, facets: I
 
 
 def _lack_of(facet: Facet[Any], fabric: Fabric) -> Failure:
-    reason = f"the checks that were asked for did not run: {_why_unread(facet, fabric)}"
+    reason = f"the checks that were asked for did not run: {_unread(facet.name, facet, fabric).reason}"
     return Failure(FailureKind.INCOMPLETE_FILE, "", f"--{facet.name}", reason, unknown=facet)
 
 
@@ -129,6 +129,7 @@ class Audit:
             findings=located[: len(standing)],
             not_checked=not_checked,
             omissions=omissions_of(with_built_in(self.options.checks)),
+            planes_as_one=frozenset(names_of(check for check in self._checks if check.planes_as_one)),
             accepted=located[len(standing) :],
             unused_acceptances=outcome.unused,
             expired_acceptances=outcome.expired,
@@ -154,7 +155,7 @@ class Audit:
         skip = self.options.skip
         for facet in check.needs:
             if facet not in self.fabric.read:
-                return [NotRun(name, _why_unread(facet, self.fabric)) for name in check.names if name not in skip]
+                return [_unread(name, facet, self.fabric) for name in check.names if name not in skip]
         if check not in self._results:
             with remembering(self._memory):
                 results = self._run(check)
@@ -182,12 +183,12 @@ def _without_crew(finding: Finding) -> Finding:
     return replace(finding, needs_crew=False, members=tuple(map(_without_crew, finding.members)))
 
 
-def _why_unread(facet: Facet[Any], fabric: Fabric) -> str:
+def _unread(check: str, facet: Facet[Any], fabric: Fabric) -> NotRun:
     if fabric.source == "file":
-        return f"the file holds no {facet.words}"
+        return NotRun.not_in_file(check, facet.words)
     if facet.option:
-        return f"it needs --{facet.name}"
-    return f"{facet.words} were not read"
+        return NotRun.without(check, f"--{facet.name}")
+    return NotRun(check, f"{facet.words} were not read")
 
 
 def _refuse_malformed(check: Check, results: Iterable[object]) -> None:

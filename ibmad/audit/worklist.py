@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ibmad.audit.findings import Finding, NamedCable, Place, cable_of, serial_number_of
-from ibmad.audit.report import Report, cables_of, faulty_cables, named_nodes, nodes_of, singles
+from ibmad.audit.report import Report, cables_of, faulty_cables, nodes_of, singles
 from ibmad.fabric.model import Link, Node, Port
 from ibmad.fabric.plan.model import NO_SITE, End, Site
 from ibmad.fabric.severity import SEVERITIES
@@ -88,17 +88,15 @@ def _is_work(finding: Finding) -> bool:
 
 
 def _absent_device(finding: Finding) -> End | None:
-    """An end on the planned device that the finding is about as a whole."""
-    ends = (*finding.ports, *(cable.a for cable in finding.cables))
-    return next((end for end in ends if isinstance(end, End) and end.label == finding.where), None)
+    """The device or host that stands for all the finding's cables."""
+    if isinstance(finding.about, End) and any(cable.is_device for cable in finding.cables):
+        return finding.about
+    return None
 
 
 def _is_one_row(finding: Finding) -> bool:
     """An absent switch is one task, however many cables are planned for it."""
-    cables = cables_of(finding)
-    if not cables:
-        return True
-    return _absent_device(finding) is not None and not any(cable.task for cable in cables)
+    return not cables_of(finding) or _absent_device(finding) is not None
 
 
 def _order(item: WorkItem) -> list[object]:
@@ -140,19 +138,20 @@ def _is_placed(end: Place | Node | None) -> bool:
 
 
 def _item_without_cable(finding: Finding, short: ShortNames) -> WorkItem:
-    """Its ports may be those of a device's neighbours, so it has a rack only if it names the device itself."""
+    """Its ports may be those of a device's neighbours, so it has a rack only if it is about one device."""
     ports = tuple(port for port in finding.ports if isinstance(port, Port))
-    named = named_nodes(finding)
     if absent := _absent_device(finding):
         own = (site for end, site in finding.sites if isinstance(end, End) and end.name.startswith(absent.name))
         site = next(own, NO_SITE)
         place, ports = WorkEnd(short(absent.label), rack=site.rack, unit=site.unit, location=site.location), ()
-    elif len(named) == 1:
-        (node,) = named
+    elif isinstance(finding.about, Node):
+        node = finding.about.box
         place = _work_end(node, _site(node, [finding]), short)
         ports = tuple(port for port in ports if port.node.box is node)
     else:
-        place = WorkEnd(short(finding.where or listed(sorted(node.label for node in nodes_of(finding)))))
+        name = finding.where or listed(sorted(node.label for node in nodes_of(finding)))
+        site = _site(ports[0].node.box, [finding]) if len(ports) == 1 else NO_SITE
+        place = WorkEnd(short(name), rack=site.rack, unit=site.unit, location=site.location)
     what, task = short(finding.what), short(_task(finding))
     return WorkItem(place, WorkEnd(), "", "", finding.severity, finding.check, what, task, ports)
 

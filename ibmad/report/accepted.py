@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ibmad.audit.accepted import cables_of, finding_ids, names_of
-from ibmad.audit.checks.hosts import HOST_DOWN, has_host_name
+from ibmad.audit.checks.hosts import HOST_DOWN, down_host, has_host_name
 from ibmad.audit.findings import Finding, Place
 from ibmad.audit.options import AuditOptions
-from ibmad.audit.report import Report
+from ibmad.audit.report import Report, singles
 from ibmad.errors import InputError
 from ibmad.fabric.acceptance import Acceptance
 from ibmad.fabric.model import Port
@@ -64,18 +64,10 @@ def existing_acceptances(path: FilePath, options: AuditOptions) -> tuple[str, li
     return text, entries
 
 
-def _each(findings: Iterable[Finding]) -> Iterator[Finding]:
-    for finding in findings:
-        if finding.members:
-            yield from _each(finding.members)
-        else:
-            yield finding
-
-
 def _lines(report: Report) -> Iterator[str]:
     holders = Counter(name for node in report.fabric.nodes for name in names_of(node))
-    standing = list(_each(report.findings))
-    ids = finding_ids([*standing, *_each(report.accepted)])
+    standing = list(singles(report.findings))
+    ids = finding_ids([*standing, *singles(report.accepted)])
     for finding, own_id in zip(standing, ids, strict=False):
         limits = format_limits(finding.measures)
         for place, remark in _places(finding, own_id, holders):
@@ -86,8 +78,8 @@ def _lines(report: Report) -> Iterator[str]:
 
 def _places(finding: Finding, own_id: str, holders: Counter[str]) -> list[tuple[str, str]]:
     """Each of its cables, with a remark. A finding that no names tell from others goes by its id."""
-    if finding.check == HOST_DOWN and has_host_name(finding) and is_plain_name(finding.where):
-        return [(finding.where, finding.what)]
+    if finding.check == HOST_DOWN and has_host_name(finding) and is_plain_name(down_host(finding)):
+        return [(down_host(finding), finding.what)]
     in_full = f"{finding.where}: {finding.what}" if finding.where else finding.what
     by_id = [(f"id={own_id}", in_full)]
     own = set(finding.ports)

@@ -217,7 +217,7 @@ def test_a_finding_with_no_place_is_accepted_alone():
     said = ["one"]
 
     def odd(fabric, options):
-        yield from (Finding("odd", "warning", what, "", "") for what in said)
+        yield from (Finding("odd", "warning", what, "", "", facts=(what,)) for what in said)
         yield on_cable("odd", "info", fabric.links()[0].a, "dim", "").measuring(Measure("rx power", 1.125, True))
 
     fabric = parse_dump(star({"a": "4xHDR"}))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,8 +14,9 @@ import click
 import ibmad
 from ibmad import Fabric, Facet, Failure, InputError, job_part
 from ibmad.audit import CHECKS, AuditOptions, Finding, Report, run_checks
+from ibmad.audit.checks.hosts import HOST_DOWN, down_host, has_host_name
 from ibmad.audit.expected import Rule
-from ibmad.audit.findings import worst_first
+from ibmad.audit.findings import NotRun, worst_first
 from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.errors import FileError
 from ibmad.fabric.names.lists import fold
@@ -66,7 +66,7 @@ def standard_options(function: Callable[..., int]) -> Callable[..., int]:
 
 
 class _AuditCommand(Command):
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         """--write-accept only adds lines, so its file may be that of --accept."""
         read, written = ctx.params["accept"], ctx.params["write_accept"]
         with suppress(OSError):
@@ -202,7 +202,7 @@ def _news_lines(report: Report, new: list[Finding]) -> Iterator[str]:
     yield f"{report.verdict}: {report.summary}"
     for finding in new:
         yield ""
-        yield from map(printable, _finding(finding, short, sys.stdout.isatty()))
+        yield from map(printable, _finding(finding, report, short, sys.stdout.isatty()))
     for each in report.cleared or ():
         yield ""
         yield printable(f"{'cleared':<8} {each.check}  {short(each.where)}".rstrip())
@@ -290,10 +290,6 @@ GROUP_WIDTH = 240
 LACKS_SHOWN = 4
 
 _INDENT = " " * 9
-_OF_WHOLE_CABLES = ("link-width", "link-speed", "plan-", "shape-", "rail-")
-"""How the names of the checks begin that judge all planes of a cable as one."""
-_NEEDS_OPTION = re.compile(r"it needs (?:an earlier snapshot as )?(--[\w-]+)")
-_FILE_LACKS = re.compile(r"the file holds no (.+)")
 
 
 def report_lines(report: Report, *, on_terminal: bool) -> Iterator[str]:
@@ -302,7 +298,7 @@ def report_lines(report: Report, *, on_terminal: bool) -> Iterator[str]:
     yield f"{report.verdict}: {report.summary}"
     for finding in report.findings:
         yield ""
-        yield from map(printable, _finding(finding, short, on_terminal))
+        yield from map(printable, _finding(finding, report, short, on_terminal))
     if report.loads:
         yield from _loads(report)
     if report.not_checked or report.remarks:
@@ -312,9 +308,9 @@ def report_lines(report: Report, *, on_terminal: bool) -> Iterator[str]:
     yield from map(printable, report.remarks)
 
 
-def _finding(finding: Finding, short: ShortNames, on_terminal: bool) -> Iterator[str]:
-    in_heading = short.by_box if finding.check.startswith((*_OF_WHOLE_CABLES, "plane")) else short
-    in_sentence = short.by_box if finding.check.startswith(_OF_WHOLE_CABLES) else short
+def _finding(finding: Finding, report: Report, short: ShortNames, on_terminal: bool) -> Iterator[str]:
+    in_sentence = short.by_box if finding.check in report.planes_as_one else short
+    in_heading = short.by_box if finding.check == "plane" else in_sentence  # its sentence tells the chips apart
     where = _members(finding, in_heading) if finding.members else in_heading(finding.where)
     yield f"{finding.severity:<8} {finding.check}  {where}".rstrip()
     if on_terminal and finding.advice:
@@ -327,8 +323,8 @@ def _finding(finding: Finding, short: ShortNames, on_terminal: bool) -> Iterator
 
 
 def _members(group: Finding, short: Callable[[str], str]) -> str:
-    if group.where == fold([member.where for member in group.members]):
-        return group.where  # a host list names them all, and can be pasted
+    if group.check == HOST_DOWN and all(map(has_host_name, group.members)):
+        return fold(map(down_host, group.members))  # a host list names them all, and can be pasted
     names = [short(member.where or member.what) for member in worst_first(group.members)]
     shown, width = 1, len(names[0])
     for name in names[1:]:
@@ -343,11 +339,13 @@ def _members(group: Finding, short: Callable[[str], str]) -> str:
 def _folded_gaps(report: Report) -> list[str]:
     """What was never asked for, or saved, takes one line. A check that fell short for another reason keeps its own."""
     options, lacks, others = [], [], []
+    not_run = {gap.reason: gap for gap in report.not_checked if isinstance(gap, NotRun)}
     for checks, reason in report.gaps:
-        if needed := _NEEDS_OPTION.match(reason):
-            options.append(needed[1])
-        elif lacking := _FILE_LACKS.fullmatch(reason):
-            lacks.append(lacking[1])
+        gap = not_run.get(reason)
+        if gap and gap.option:
+            options.append(gap.option)
+        elif gap and gap.lacking:
+            lacks.append(gap.lacking)
         else:
             others.append(f"{checks}: {reason}")
     parts = []

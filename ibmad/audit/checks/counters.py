@@ -16,7 +16,7 @@ from ibmad.audit.checks.flapping import FLAPPING, flapping
 from ibmad.audit.checks.hosts import host_list, ports_of_down_hosts
 from ibmad.audit.checks.reach import is_explained
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import RESEAT, Finding, NotChecked, NotRun, Results, cable_of, on_cable
+from ibmad.audit.findings import RESEAT, Finding, NotChecked, NotRun, Results, cable_of, on_cable, on_node
 from ibmad.audit.options import CONGESTED, LIFETIME_LIMITS, AuditOptions, second_reading
 from ibmad.audit.past import Past, socket_at
 from ibmad.audit.samples import EarlierCounts, EarlierSweep, RememberedSweep
@@ -233,7 +233,7 @@ def congestion(fabric: Fabric, options: AuditOptions) -> Results:
     readings = _readings(fabric, options)
     earlier = [sweep.by_port for sweep in readings.samples]
     if not any(sample.seconds > 0 for then in earlier for sample in then.values()):
-        yield NotRun("congestion", _why_no_rates(fabric, options))
+        yield _without_rates(fabric, options)
     elif not any(_has_waits(port.counters, sample.counters) for then in earlier for port, sample in then.items()):
         yield NotRun("congestion", "it needs PortXmitWait in both readings, and a history keeps none")
     if isinstance(fabric, JobPart) and options.first_sample is not None:
@@ -247,15 +247,15 @@ def _has_waits(*readings: Counters | None) -> bool:
     return all(counters and counters.port_xmit_wait is not None for counters in readings)
 
 
-def _why_no_rates(fabric: Fabric, options: AuditOptions) -> str:
-    option = second_reading(fabric, options)
+def _without_rates(fabric: Fabric, options: AuditOptions) -> NotRun:
+    option, earlier = second_reading(fabric, options), "an earlier snapshot as --baseline"
     if fabric.source == "file" and not fabric.time:
-        return "the file holds no time of reading"
+        return NotRun.not_in_file("congestion", "time of reading")
     if not option:
-        return "the time between the two readings is unknown"
+        return NotRun("congestion", "the time between the two readings is unknown")
     if option == "--baseline":
-        return "it needs an earlier snapshot as --baseline"
-    return "it needs --interval" if options.baseline else "it needs --interval or an earlier snapshot as --baseline"
+        return NotRun.without("congestion", option, earlier)
+    return NotRun.without("congestion", option, option if options.baseline else f"{option} or {earlier}")
 
 
 def _judged(port: Port) -> tuple[str, ...]:
@@ -378,14 +378,17 @@ def _upstream(notes: list[_Note]) -> Results:
     for note in notes:
         by_sender.setdefault(note.port.peer.endpoint if note.port.peer else note.port, []).append(note)
     for sender, own in by_sender.items():
-        where, advice = sender.node.label, "Look at this adapter and its host's log."
+        advice = "Look at this adapter and its host's log."
         if sender is own[0].port:
-            where, advice = f"beyond {sender}", "Look at the links that lead into the node behind this port."
+            advice = "Look at the links that lead into the node behind this port."
         elif sender.node.is_switch:
             advice = f"Look at the links that lead into this switch{_suspects(sender)}."
         what = f"it sends packets that were damaged before they left it: {listed([note.words for note in own], 3)}"
         alike = "packets arrive that were damaged upstream"
-        finding = Finding("port-errors", "warning", what, where, advice, (sender,), alike, task=_NOT_THE_CABLE)
+        finding = on_node("port-errors", "warning", sender.node, what, advice, alike, (sender,))
+        if sender is own[0].port:
+            finding = replace(finding, where=f"beyond {sender}", about=sender)
+        finding = replace(finding, task=_NOT_THE_CABLE)
         yield finding.measuring(*_summed(note.measure for note in own))
 
 

@@ -109,6 +109,9 @@ def _too_hot(node: Node, reading: Temperature) -> Finding:
     cage = cage_of(node, reading)
     if cage is None:
         return finding
-    ends = cable_of(port_in(node, cage))
+    port = port_in(node, cage)
+    ends = cable_of(port)
     where = ("" if cage.mapping_sure else "probably ") + " <-> ".join(map(str, ends))
-    return replace(finding, where=where, ports=tuple(ends), advice="Check the airflow, or replace the cable.")
+    return replace(
+        finding, where=where, ports=tuple(ends), about=port, advice="Check the airflow, or replace the cable."
+    )

@@ -112,17 +112,26 @@ def has_host_name(finding: Finding) -> bool:
     return any(isinstance(end, End) and planned_host(end) for end in finding.ports)
 
 
+def down_host(finding: Finding) -> str:
+    """Names the host of one host's finding: by its adapter's GUID if it has no name."""
+    assert isinstance(finding.about, End)
+    return finding.about.name
+
+
 def host_finding(host: GoneHost, severity: Severity) -> Finding:
+    whole = End(host.name, None)
     ports = tuple(end for link in host.links for end in link)
     if planned_host(host.links[0].adapter):
         what = f"the host is down: it lacks its {counted(len(host.links), 'link')}"
         task = "Switch this host on, unless it is meant to be off. If it is on, check its InfiniBand cables."
-        row = NamedCable(End(host.name, None)) if host.links[1:] else NamedCable(*host.links[0])
+        row = NamedCable(whole) if host.links[1:] else NamedCable(*host.links[0])
     else:
         what = f"the adapter on {host.links[0].port} is down; {_UNNAMED}"
         task = "Follow this cable to its host. If that is on, reseat the cable at both ends."
         row = NamedCable(*host.links[0])
-    return Finding(HOST_DOWN, severity, what, host.name, _ADVICE, ports, planned=host.links, cables=(row,), task=task)
+    return Finding(
+        HOST_DOWN, severity, what, host.name, _ADVICE, ports, planned=host.links, cables=(row,), task=task, about=whole
+    )
 
 
 def as_host_list(findings: list[Finding]) -> list[Finding]:
@@ -134,7 +143,7 @@ def as_host_list(findings: list[Finding]) -> list[Finding]:
     if unnamed := sum(not has_host_name(finding) for finding in findings):
         what += f"; {unnamed:,} of these {'is' if unnamed == 1 else 'are each'} an adapter, and {_UNNAMED}"
     ports = tuple(end for finding in findings for end in finding.ports)
-    where = host_list([finding.where for finding in findings])
+    where = host_list(list(map(down_host, findings)))
     return [Finding(HOST_DOWN, findings[0].severity, what, where, _ADVICE, ports, members=tuple(findings))]
 
 
@@ -148,6 +157,6 @@ def host_list(names: list[str]) -> str:
 def host_down(fabric: Fabric, options: AuditOptions) -> Results:
     is_job = isinstance(fabric, JobPart)
     if not is_job and options.plan is None and options.baseline is None and options.past is None:
-        yield NotRun(HOST_DOWN, "it needs --plan")
+        yield NotRun.without(HOST_DOWN, "--plan")
     severity: Severity = "error" if is_job else "warning"
     yield from as_host_list([host_finding(host, severity) for host in down_hosts(fabric, options)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sized
 
 from ibmad.audit.declaration import InJob, check
-from ibmad.audit.findings import Finding, NotChecked, Results, cable_of
+from ibmad.audit.findings import Finding, NotChecked, Results, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import shared, unread_parts
 from ibmad.errors import FailureKind
@@ -94,11 +94,12 @@ def lid_unassigned(fabric: Fabric, options: AuditOptions) -> Results:
             continue
         if port.planes and _repeats_a_plane(port):
             continue  # planes with one GUID are one port to the subnet manager
-        ends = (port,) if port.node.is_switch else cable_of(port)
-        where = port.node.label if port.node.is_switch else " <-> ".join(map(str, ends))
-        what = f"{port.node} has no LID ({port.base_lid})"
+        what, alike = f"{port.node} has no LID ({port.base_lid})", "a port has no LID"
         advice = "See in the subnet manager's log why it gave none."
-        yield Finding("lid-unassigned", "error", what, where, advice, tuple(ends), "a port has no LID")
+        if port.node.is_switch:
+            yield on_node("lid-unassigned", "error", port.node, what, advice, alike)
+        else:
+            yield on_cable("lid-unassigned", "error", port, what, advice, alike)
 
 
 def _repeats_a_plane(port: Port) -> bool:

@@ -27,7 +27,7 @@ def job_host(fabric: Fabric, options: AuditOptions) -> Results:
         taken_out = {host_key(end.name) for end in explained(Symptom.ANY_FAULT, fabric, options).absent}
         if taken_out.issuperset(map(host_key, absent)):
             advice = "Run the job on other hosts: these have a link that is out on purpose."
-        yield Finding("job-host", "error", what, fold(absent), advice)
+        yield Finding("job-host", "error", what, fold(absent), advice, facts=tuple(absent))
     yield from lacks_of_rails("job-host", fabric.whole, options, fabric.short)
     if fabric.left_out:
         yield NotChecked("job-host", f"the routes, as {fabric.left_out}: every shortest path is covered instead")

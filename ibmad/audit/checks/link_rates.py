@@ -60,6 +60,7 @@ class _Verdict(NamedTuple):
     in_a_job=InJob.WHOLE_IF_WALKED,
     about_cable=True,
     omission="the widths of links were not checked",
+    planes_as_one=True,
 )
 def link_width(fabric: Fabric, options: AuditOptions) -> Results:
     return _judged(_WIDTH, fabric, options)
@@ -71,6 +72,7 @@ def link_width(fabric: Fabric, options: AuditOptions) -> Results:
     in_a_job=InJob.WHOLE_IF_WALKED,
     about_cable=True,
     omission="the speeds of links were not checked",
+    planes_as_one=True,
 )
 def link_speed(fabric: Fabric, options: AuditOptions) -> Results:
     return _judged(_SPEED, fabric, options)

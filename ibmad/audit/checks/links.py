@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from ibmad.audit.causes import explained
 from ibmad.audit.checks.hosts import ports_of_down_hosts
 from ibmad.audit.checks.managers import never_managed
 from ibmad.audit.checks.planes import left_to_plane
 from ibmad.audit.declaration import Symptom, check
-from ibmad.audit.findings import RESEAT, Finding, NamedCable, NotChecked, Results, cable_of, on_cable
+from ibmad.audit.findings import RESEAT, Finding, NamedCable, NotChecked, NotRun, Results, cable_of, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import indexes
 from ibmad.audit.standing import adapter_named_like, among_peers, ends_named_like, standing_in
@@ -116,7 +117,7 @@ def _was_read(fabric: Fabric, port: Port) -> bool:
 )
 def mtu(fabric: Fabric, options: AuditOptions) -> Results:
     if fabric.basis.gives_states_only:
-        yield NotChecked("mtu", "the file holds no MTUs")
+        yield NotRun.not_in_file("mtu", "MTUs")
     sizes: dict[Link, int] = {}
     unlike_planes = left_to_plane(fabric, options)["mtu"]
     for link in fabric.links():
@@ -171,7 +172,7 @@ def incomplete_baseline(fabric: Fabric, options: AuditOptions) -> Results:
     name = "plan-missing" if serves_as_plan else "port-errors"
     reasons = listed([failure.message for failure in options.baseline.failures], 2)
     what = f"the baseline is incomplete, so what it lacks was not compared: {reasons}"
-    yield Finding(name, "unknown", what, "", "Take a new snapshot when the whole fabric answers.")
+    yield Finding(name, "unknown", what, "", "Take a new snapshot when the whole fabric answers.", facts=("baseline",))
 
 
 @check("link-state", about_cable=True, explains=[Symptom.GAP])
@@ -203,7 +204,7 @@ def _losses(first: Fabric, fabric: Fabric, is_explained: Callable[[Port], bool])
             advice = "Check its power, and the switches that lead to it."
             alike = "a switch vanished during the audit"
             task = "Check that this switch has power. If it has, check its cables to the other switches."
-            yield Finding("link-state", "error", what, switch.label, advice, tuple(ports), alike, task=task)
+            yield replace(on_node("link-state", "error", switch, what, advice, alike, ports), task=task)
 
     explained = set(dead)
     lost: dict[tuple[Port, ...], None] = {}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ibmad.audit.declaration import InJob, check
 from ibmad.audit.findings import Finding, NotChecked, Results
 from ibmad.audit.options import AuditOptions
+from ibmad.audit.report import nodes_of
 from ibmad.audit.shared_work import indexes, shared, unread_parts
 from ibmad.fabric import facets
 from ibmad.fabric.diff import Change, manager_changes
@@ -22,7 +23,7 @@ _NAME = "subnet-manager"
 
 
 def _warning(port: Port, what: str, advice: str) -> Finding:
-    return Finding(_NAME, "warning", what, port.node.label, advice, (port,))
+    return Finding(_NAME, "warning", what, port.node.label, advice, (port,), about=port.node)
 
 
 @check(
@@ -60,7 +61,7 @@ def misplaced_master(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check(_NAME, needs=[facets.MANAGERS], order=10, in_a_job=InJob.NOTHING, needs_crew=False)
 def changed_managers(fabric: Fabric, options: AuditOptions) -> Results:
-    told = set()
+    told: set[int] = set()
     for old, when in ((options.first_sample, "during the audit"), (options.baseline, "since the baseline")):
         if old is None:
             continue
@@ -74,8 +75,9 @@ def changed_managers(fabric: Fabric, options: AuditOptions) -> Results:
         if len(now.in_state("standby")) < len(was.in_state("standby")):
             found += _lost_standbys(old, fabric, _held_by(changes, SMState.STANDBY), now, when)
         for finding in found:
-            if finding.where not in told:
-                told.add(finding.where)
+            guids = {node.guid for node in nodes_of(finding)}  # a lost one's node is of an earlier reading
+            if told.isdisjoint(guids):
+                told |= guids
                 yield finding
 
 

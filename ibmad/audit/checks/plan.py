@@ -8,31 +8,37 @@ from dataclasses import replace
 from ibmad.audit.causes import explained
 from ibmad.audit.checks.hosts import absent_adapters, missing_cables, ports_of_down_hosts
 from ibmad.audit.declaration import InJob, Symptom, check
-from ibmad.audit.findings import Finding, NamedCable, NotChecked, NotRun, Place, Results, as_one, on_cable
+from ibmad.audit.findings import Finding, NamedCable, NotChecked, NotRun, Place, Results, as_one, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.plan import PlanComparison, UnmetCable, comparison, is_from_memory
 from ibmad.audit.shared_work import unread_parts
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.names.hosts import host_name
+from ibmad.fabric.peers import grouped
 from ibmad.fabric.plan.model import End, StandIn
 from ibmad.fabric.plan.panels import PanelEnd
+from ibmad.fabric.severity import Severity
 from ibmad.text import counted, guid_text, listed, natural
 from ibmad.wire.port_codes import PhysicalState
 
-_NO_PLAN = "it needs --plan"
 _NOT_COMPARED = "the cabling was not compared with a plan"
 _OF_CABLING = (Symptom.GAP, Symptom.STRAY_UPLINK, Symptom.WRONG_RAIL)
 _ENABLE = "Ask the fabric's administrator to enable {}. The cabling needs no work until then."
 
 
 @check(
-    "plan-missing", order=150, in_a_job=InJob.WHOLE, explains=(*_OF_CABLING, Symptom.LOST_LINK), omission=_NOT_COMPARED
+    "plan-missing",
+    order=150,
+    in_a_job=InJob.WHOLE,
+    explains=(*_OF_CABLING, Symptom.LOST_LINK),
+    omission=_NOT_COMPARED,
+    planes_as_one=True,
 )
 def plan_missing(fabric: Fabric, options: AuditOptions) -> Results:
     compared = comparison(fabric, options)
     if compared is None:
         if not is_from_memory(options):
-            yield NotRun("plan-missing", _NO_PLAN)
+            yield NotRun.without("plan-missing", "--plan")
         return
     down = ports_of_down_hosts(fabric, options)
     missing = [fault for fault in missing_cables(compared, fabric, options) if down.isdisjoint(fault.present)]
@@ -60,11 +66,13 @@ def _as_remembered(finding: Finding) -> Finding:
     return replace(finding, what="this cable used to be there, and is missing", advice=advice, alike="a cable is gone")
 
 
-@check("plan-miswired", order=160, in_a_job=InJob.WHOLE, explains=_OF_CABLING, omission=_NOT_COMPARED)
+@check(
+    "plan-miswired", order=160, in_a_job=InJob.WHOLE, explains=_OF_CABLING, omission=_NOT_COMPARED, planes_as_one=True
+)
 def plan_miswired(fabric: Fabric, options: AuditOptions) -> Results:
     compared = None if is_from_memory(options) else comparison(fabric, options)
     if compared is None:
-        yield NotRun("plan-miswired", _NO_PLAN)
+        yield NotRun.without("plan-miswired", "--plan")
         return
     adapters = absent_adapters(compared, fabric, options)
     unnamed = {fault: None for fault in compared.miswired if _may_be_booting(fault, adapters)}
@@ -77,24 +85,37 @@ def plan_miswired(fabric: Fabric, options: AuditOptions) -> Results:
         yield Finding("plan-miswired", "unknown", what, where, advice, ports, planned=tuple(unnamed))
     if compared.unclear:
         what = "several switches have this name, so the plan's cables to it cannot be checked"
-        where = listed(sorted({end.label for end in compared.unclear}), 3)
-        yield Finding("plan-miswired", "unknown", what, where, "Give GUIDs in the plan, or use a node-name map.")
+        names = sorted({end.label for end in compared.unclear})
+        yield _on_names("unknown", "unclear", names, what, "Give GUIDs in the plan, or use a node-name map.")
     yield from _on_panels(compared)
     if unplaced := compared.plan.unplaced:
         what = f"{counted(len(unplaced), 'planned cable')} cannot be checked: no one port is known to have the label"
-        where = listed([f"{a} <-> {b}" for a, b in unplaced], 3)
-        yield Finding("plan-miswired", "unknown", what, where, "Correct the label, or give the port's number.")
-    for reason in dict.fromkeys(reason for _, reason in compared.plan.disputed):
-        advice = "Neither cable was checked: correct the plan."
-        yield Finding("plan-miswired", "unknown", reason, "", advice, alike="the plan puts two cables in one port")
+        names = [f"{a} <-> {b}" for a, b in unplaced]
+        yield _on_names("unknown", "unplaced", names, what, "Correct the label, or give the port's number.")
+    for reason, entries in grouped(compared.plan.disputed, lambda entry: entry[1]).items():
+        advice, alike = "Neither cable was checked: correct the plan.", "the plan puts two cables in one port"
+        facts = ("disputed", *(str(end) for cable, _ in entries for end in cable))
+        yield Finding("plan-miswired", "unknown", reason, "", advice, alike=alike, facts=facts)
 
 
-@check("plan-extra", order=170, in_a_job=InJob.NOTHING, explains=[Symptom.STRAY_UPLINK], omission=_NOT_COMPARED)
+def _on_names(severity: Severity, kind: str, names: list[str], what: str, advice: str) -> Finding:
+    """Makes a finding about what the plan names and no port is known for. Ids hold `kind`, so it never changes."""
+    return Finding("plan-miswired", severity, what, listed(names, 3), advice, facts=(kind, *names))
+
+
+@check(
+    "plan-extra",
+    order=170,
+    in_a_job=InJob.NOTHING,
+    explains=[Symptom.STRAY_UPLINK],
+    omission=_NOT_COMPARED,
+    planes_as_one=True,
+)
 def plan_extra(fabric: Fabric, options: AuditOptions) -> Results:
     # A cable that a baseline lacks is only new.
     compared = comparison(fabric, options) if options.plan else None
     if compared is None:
-        yield NotRun("plan-extra", _NO_PLAN)
+        yield NotRun.without("plan-extra", "--plan")
         return
     unnamed = unread_parts(fabric).unnamed
     off_rail = explained(Symptom.UNPLANNED_CABLE, fabric, options)
@@ -116,8 +137,8 @@ def plan_extra(fabric: Fabric, options: AuditOptions) -> Results:
 def _on_panels(compared: PlanComparison) -> Iterator[Finding]:
     if compared.nameless:
         what = "no switch has this name and some have none, so the plan's cables to it cannot be checked"
-        where = listed(sorted({end.name for end in compared.nameless}), 3)
-        yield Finding("plan-miswired", "unknown", what, where, "Name it, or its chips, in a node-name map.")
+        names = sorted({end.name for end in compared.nameless})
+        yield _on_names("unknown", "nameless", names, what, "Name it, or its chips, in a node-name map.")
     if compared.by_box:
         what = (
             f"for {counted(len(compared.by_box), 'cable')} the box and the peer are right, but the port was not "
@@ -125,7 +146,7 @@ def _on_panels(compared: PlanComparison) -> Iterator[Finding]:
         )
         boxes = {end.name for cable in compared.by_box for end in cable if isinstance(end, PanelEnd)}
         advice = "To check the ports too, plan by chip and port, as `ibmad plan` and NDT files do."
-        yield Finding("plan-miswired", "info", what, listed(sorted(boxes), 3), advice)
+        yield _on_names("info", "by-box", sorted(boxes), what, advice)
 
 
 def _may_be_booting(fault: UnmetCable, adapters: set[End]) -> bool:
@@ -227,6 +248,7 @@ def _absent_switch(switch: End, cables: list[UnmetCable]) -> Finding:
         alike,
         planned=tuple(cables),
         cables=(row,),
+        about=row.a,
         task=task,
     )
 
@@ -280,11 +302,13 @@ def stand_ins(fabric: Fabric, options: AuditOptions) -> Results:
             continue
         elif node.inferred_name or node.has_factory_name or node.shares_name:
             what = f"this name is inferred from its neighbours: the switch {guid_text(node.guid)} has none of its own"
-            named.append(Finding("plan-miswired", "info", what, each.end.label, _KEEP_NAMES, (node.ports[0],)))
+            named.append(
+                Finding("plan-miswired", "info", what, each.end.label, _KEEP_NAMES, (node.ports[0],), about=node)
+            )
         else:
             what = f"by its neighbours it is inferred to be the plan's {each.end.label}, and was checked as that"
             advice, alike = "Rename it, or correct the plan.", "a switch has another name than the plan gives it"
-            yield Finding("plan-miswired", "warning", what, node.label, advice, (node.ports[0],), alike)
+            yield on_node("plan-miswired", "warning", node, what, advice, alike)
     if named[1:]:
         yield as_one(
             named, "these switches have no names of their own, so the plan's are inferred from their neighbours"
@@ -296,7 +320,7 @@ def stand_ins(fabric: Fabric, options: AuditOptions) -> Results:
             guids = listed([guid_text(node.guid) for node in nodes], 3)
             what = f"its cables lead to {counted(len(nodes), 'nameless node')} ({guids}), and none clearly fits best"
             advice, alike = "Find its GUID on its label, and name it in a node-name map.", "no one switch fits best"
-            yield Finding("plan-miswired", "info", what, end.label, advice, alike=alike)
+            yield replace(_on_names("info", "undecided", [end.label], what, advice), alike=alike)
 
 
 def _replaced(stand_in: StandIn, advice: str) -> Finding:
@@ -305,4 +329,4 @@ def _replaced(stand_in: StandIn, advice: str) -> Finding:
     how = "as inferred from its neighbours" if stand_in.is_inferred else "under the same name"
     what = f"the {kind} was replaced, {how}: {guid_text(end.guid or 0)} is now {guid_text(node.guid)}"
     where = node.label if end.name.strip() == node.name.strip() else end.label
-    return Finding("plan-miswired", "info", what, where, advice, tuple(node.endpoints[:1]), f"the {kind} was replaced")
+    return replace(on_node("plan-miswired", "info", node, what, advice, f"the {kind} was replaced"), where=where)

@@ -29,6 +29,7 @@ _MEND = (
     in_a_job=InJob.WHOLE,
     explains=[Symptom.UNPLANNED_CABLE],
     omission="hosts were not checked for cables on the wrong rail",
+    planes_as_one=True,
 )
 def rail_miswired(fabric: Fabric, options: AuditOptions) -> Results:
     misplaced = rails_in(fabric).misplaced
@@ -46,7 +47,13 @@ def rail_miswired(fabric: Fabric, options: AuditOptions) -> Results:
     yield from map(_moves, by_host.values())
 
 
-@check("rail-missing", order=178, in_a_job=InJob.NOTHING, omission="hosts were not checked for missing links")
+@check(
+    "rail-missing",
+    order=178,
+    in_a_job=InJob.NOTHING,
+    omission="hosts were not checked for missing links",
+    planes_as_one=True,
+)
 def rail_missing(fabric: Fabric, options: AuditOptions) -> Results:
     # A unit that lacks a leaf is shape-missing's one finding.
     hosts = [short for short in rails_in(fabric).short if not _only_lacks_absent_leaves(short)]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ibmad.audit.checks.managers import masters
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import Finding, NotChecked, Results, cable_of
+from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.errors import FailureKind
 from ibmad.fabric import facets
@@ -40,33 +42,41 @@ def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
             what = f"the link is up, but the node behind it gives no {failure.attribute or 'answer'} ({failure.reason})"
             advice = "Check the host or switch on this cable."
             alike = "the link is up, but the node behind it was not read"
-            yield Finding(
-                "unreachable", "unknown", what, str(port), advice, (port,), alike, task=_task([failure], _TRACE)
-            )
+            task = _task([failure], _TRACE)
+            yield Finding("unreachable", "unknown", what, str(port), advice, (port,), alike, task=task, about=port)
         elif failure.kind == FailureKind.INCOMPLETE_FILE:
             advice = "What the file leaves out or gets wrong is unknown: take it again."
             alike = "the file is incomplete"
-            yield Finding("unreachable", "unknown", failure.reason, failure.target, advice, failure.ports, alike)
+            yield Finding(
+                "unreachable",
+                "unknown",
+                failure.reason,
+                failure.target,
+                advice,
+                failure.ports,
+                alike,
+                facts=_facts(failure),
+            )
         elif failure.ports:
             by_node.setdefault(failure.ports[0].node, []).append(failure)
         else:
-            yield Finding("unreachable", "unknown", failure.message, "", "", alike="part of the fabric was not read")
+            alike = "part of the fabric was not read"
+            yield Finding("unreachable", "unknown", failure.message, "", "", alike=alike, facts=_facts(failure))
     for node, failures in by_node.items():
         attributes = " and ".join(dict.fromkeys(failure.attribute or "its counters" for failure in failures))
         good = failures[0].last_good_port
         ports = cable_of(good) if good else failures[0].ports[:1]
-        where = " <-> ".join(map(str, ports)) if good and not node.is_switch else node.label
         what = f"{attributes} could not be read: {failures[0].reason}"
-        yield Finding(
-            "unreachable",
-            "unknown",
-            what,
-            where,
-            "Until it answers, its health is unknown.",
-            tuple(ports),
-            what,
-            task=_task(failures, _LOOK.format("switch" if node.is_switch else "host")),
-        )
+        advice = "Until it answers, its health is unknown."
+        if good and not node.is_switch:
+            finding = on_cable("unreachable", "unknown", good, what, advice)
+        else:
+            finding = on_node("unreachable", "unknown", node, what, advice, ports=ports)
+        yield replace(finding, task=_task(failures, _LOOK.format("switch" if node.is_switch else "host")))
+
+
+def _facts(failure: Failure) -> tuple[str, ...]:
+    return failure.kind, failure.attribute, failure.target
 
 
 def _task(failures: list[Failure], task: str) -> str:

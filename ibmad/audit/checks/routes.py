@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ibmad.audit.declaration import InJob, check
-from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_cable
+from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import paths_of
 from ibmad.audit.sharp import cycles_are_on_a_tree, loop_in, paths_with_sharp
@@ -225,7 +225,7 @@ def adaptive_routing(fabric: Fabric, options: AuditOptions) -> Results:
             others = counted(agreeing, "other switch", "other switches")
             what = f"{setting} is {values[switch]} here, but {usual} on {others}"
             severity: Severity = "info" if is_design else "warning"
-            yield Finding("adaptive-routing", severity, what, switch.label, _ADVICE, (switch.ports[0],), what)
+            yield on_node("adaptive-routing", severity, switch, what, _ADVICE)
     if unjudged:
         switches = counted(len(unjudged), "switch differs", "switches differ")
         yield NotChecked("adaptive-routing", f"{switches} from the rest, with no peers")

@@ -33,6 +33,7 @@ _POWER_TASK = "Check that it is switched on, and that its cables are plugged in.
     in_a_job=InJob.WHOLE,
     explains=[Symptom.DISABLED_PORT],
     omission="the uplinks of switches were not compared",
+    planes_as_one=True,
 )
 def shape_missing(fabric: Fabric, options: AuditOptions) -> Results:
     shape = audited_shape(fabric, options)
@@ -53,7 +54,9 @@ def shape_missing(fabric: Fabric, options: AuditOptions) -> Results:
         yield NotChecked("shape-missing", f"no other switch is in the same place as {names}")
 
 
-@check("shape-stray", order=174, in_a_job=InJob.NOTHING, omission="stray cables were not looked for")
+@check(
+    "shape-stray", order=174, in_a_job=InJob.NOTHING, omission="stray cables were not looked for", planes_as_one=True
+)
 def shape_stray(fabric: Fabric, options: AuditOptions) -> Results:
     shape = audited_shape(fabric, options)
     if not shape.outside.tiers:
@@ -127,8 +130,8 @@ def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[Gap]) -> Finding:
     if len(ports) < count:
         ports += (switch.ports[0],)
     severity, cables = _severity(count, usual), _cables(shape, gaps)
-    finding = Finding("shape-missing", severity, what, switch.label, advice, ports, alike, cables=cables)
-    return finding.measuring(Measure("missing", count))
+    finding = on_node("shape-missing", severity, switch, what, advice, alike, ports)
+    return replace(finding, cables=cables).measuring(Measure("missing", count))
 
 
 def _lacks_downlinks(shape: Shape, upper: Node, gaps: list[Gap]) -> Finding:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from ibmad.audit import Report
-from ibmad.audit.checks.hosts import HOST_DOWN
+from ibmad.audit.checks.hosts import HOST_DOWN, down_host
 from ibmad.audit.report import singles
 from ibmad.engine.stats import ClassStats, Stats
 from ibmad.errors import FailureKind
@@ -178,7 +178,7 @@ def add_hosts(metrics: Metrics, sample: Sample, gone: Sequence[GoneHost], report
     for findings, status in ((report.accepted, "accepted"), (report.findings, "")):
         for finding in singles(finding for finding in findings if finding.check == HOST_DOWN):
             ports = [port for port, _ in finding.planned if isinstance(port, Port)]
-            name = next(filter(None, map(hosts.get, ports)), finding.where)  # a plan may spell it otherwise
+            name = next(filter(None, map(hosts.get, ports)), down_host(finding))  # a plan may spell it otherwise
             hosts |= dict.fromkeys(ports, name)
             down[name] = status
     holders = _holders(sample.fabric.endpoints())

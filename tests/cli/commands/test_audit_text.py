@@ -4,6 +4,7 @@ import pytest
 
 import ibmad
 from ibmad.audit import AuditOptions, run_checks
+from ibmad.fabric.plan.model import End
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad_cli.commands.audit import report_lines
 from tests.fabric.test_short_names import switches
@@ -35,8 +36,9 @@ def test_a_group_names_what_fits_and_says_where_the_rest_is():
 
 
 def test_a_group_of_hosts_is_shown_as_its_host_list():
-    hosts = tuple(ibmad.Finding("host-down", "warning", "down", f"gpu0{n}", "") for n in (1, 2, 3))
-    group = replace(hosts[0], where="gpu[01-03]", members=hosts)
+    ends = [End(f"gpu0{n}", None) for n in (1, 2, 3)]
+    hosts = tuple(ibmad.Finding("host-down", "warning", "down", "a host", "", (end,), about=end) for end in ends)
+    group = replace(hosts[0], where="three hosts", members=hosts)
     assert text_of(replace(looped(1), findings=[group]))[2] == "warning  host-down  gpu[01-03]"
 
 
