@@ -266,12 +266,14 @@ def worst(loads: Iterable[Load], limit: float) -> Load | None:
 
 def trails(part: JobPart, loads: list[Load], limit: float) -> list[list[Load]]:
     """For each port that waits more than `limit`, itself and the job's ports downstream that hold it up, in turn."""
+    from ibmad.fabric.routing.job import ports_onward  # numpy stays off the start-up path
+
     by_port = {load.port: load for load in loads}
     lids = [lid for port in part.host_ports for lid in port.lids]
     steps: dict[Load, Load | None] = {}
 
     def ways_on(port: Port) -> list[Port]:
-        return _any_onward(port) if part.is_spread else _onward(port, lids)
+        return _any_onward(port) if part.is_spread else ports_onward(port, lids)
 
     def step(load: Load) -> Load | None:
         if load not in steps:
@@ -294,23 +296,6 @@ def _any_onward(port: Port) -> list[Port]:
     if not port.peer or not port.peer.node.is_switch:
         return []
     return [other for other in port.peer.node.linked_ports if other.peer and other.peer.node is not port.node]
-
-
-def _onward(port: Port, lids: list[int]) -> list[Port]:
-    """The ports by which packets for these LIDs go on, once they have left by this one."""
-    import numpy as np  # off the start-up path
-
-    if not port.peer or not port.peer.node.forwarding:
-        return []
-    switch = port.peer.node
-    goals = np.array(lids, np.int64)
-    if port.node.is_switch:
-        table = np.frombuffer(port.node.forwarding or b"", np.uint8)
-        goals = goals[goals < len(table)]
-        goals = goals[table[goals] == port.number]
-    table = np.frombuffer(port.peer.node.forwarding, np.uint8)
-    numbers = np.unique(table[goals[goals < len(table)]]).tolist()
-    return [switch.ports[number] for number in numbers if number in switch.ports and number != port.peer.number]
 
 
 def leaves_the_job(last: Load) -> bool:

@@ -91,3 +91,8 @@ class PortInfoExtended(SubnAttribute, size=64, attribute_id=0x33):
     @property
     def uses_rs_fec(self) -> bool:
         return bool(self.capability_mask & 1) and self.fec_mode_active in (FecMode.RS_528_514, FecMode.RS_544_514)
+
+
+def leads_on(entry: int, num_ports: int) -> bool:
+    """Whether an entry of a forwarding table names a port to leave by. At 0 the switch takes the packet itself."""
+    return 0 < entry <= num_ports and entry != NO_ROUTE

@@ -1,4 +1,4 @@
-"""Counts the paths among a job's hosts on each link: along the tables, or over every shortest path."""
+"""Follows the paths among a job's hosts, and counts them on each link: along the tables, or over every shortest one."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from collections import Counter
 
 import numpy as np
 
-from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.routing.balance import Array, hops_to
 from ibmad.fabric.routing.paths import Paths
+from ibmad.wire.smp_tables import NO_ROUTE, leads_on
 
 _CELLS = 4_000_000
 """Links times destinations at a time, which bounds the memory that is used."""
@@ -40,6 +41,25 @@ class JobPaths(Paths):
         in_plane = Counter(planes)
         hosts = (host for _, host in self.goals)
         return counts | {host: in_plane[plane] - len(host.lids) for host, plane in zip(hosts, planes, strict=True)}
+
+
+def ways_out(switch: Node, lids: Array) -> dict[int, Array]:
+    """By port, those of the LIDs that a switch's table sends out by it. The others end at the switch."""
+    table = np.frombuffer((switch.forwarding or b"") + bytes([NO_ROUTE]), np.uint8)
+    entries = table.take(lids, mode="clip")
+    numbers = np.unique(entries).tolist()
+    return {number: lids[entries == number] for number in numbers if leads_on(number, switch.num_ports)}
+
+
+def ports_onward(port: Port, destinations: list[int]) -> list[Port]:
+    """The ports by which packets for these LIDs go on, once they have left by this one."""
+    if port.peer is None:
+        return []
+    lids = np.array(destinations, np.int64)
+    if port.node.is_switch:
+        lids = ways_out(port.node, lids).get(port.number, lids[:0])
+    switch = port.peer.node
+    return [switch.own_port(number) for number in ways_out(switch, lids) if number != port.peer.number]
 
 
 def spread_paths(fabric: Fabric, ends: list[Port]) -> dict[Port, int]:

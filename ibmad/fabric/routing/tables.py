@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +17,7 @@ from ibmad.fabric.traffic import Rates
 from ibmad.fabric.views import find_nodes
 from ibmad.text import guid_text
 from ibmad.wire.port_codes import PortState
-from ibmad.wire.smp_tables import NO_ROUTE
+from ibmad.wire.smp_tables import NO_ROUTE, leads_on
 
 
 class Route(NamedTuple):
@@ -181,26 +181,46 @@ def _candidates(ports: list[Port], target: TargetLike) -> list[Port]:
     return [port for port in ports if port.state == PortState.ACTIVE] or ports
 
 
-def check_onward(here: Port, lid: int, hops: list[Link]) -> None:
-    """Raise unless a packet that has come over these hops can go on from here."""
-    node = here.node
-    if any(hop.a.node.guid == node.guid for hop in hops):
-        raise BrokenRouteError(f"the route to LID {lid} loops: it comes back to this switch", target=str(node))
-    if hops and not node.is_switch:
-        raise BrokenRouteError(f"the route to LID {lid} ends at this adapter, LID {here.lid}", target=str(node))
+def follow(here: Port, lid: int, hops: list[Link]) -> Iterator[Node | Port]:
+    """Follow the tables until a port has the LID, and add each hop. Raises where the route is broken.
+
+    It yields each switch whose entry is unknown, and each port whose far end is. The caller reads that, or stops.
+    """
+
+    def broken(how: str, where: Node | Port) -> BrokenRouteError:
+        return BrokenRouteError(f"the route to LID {lid} {how}", target=str(where))
+
+    while lid not in here.lids:
+        node, out = here.node, here
+        if any(hop.a.node.guid == node.guid for hop in hops):
+            raise broken("loops: it comes back to this switch", node)
+        if node.is_switch:
+            if node.forwarding is None or (_entry(node, lid) == NO_ROUTE and lid not in node.table_covers):
+                yield node
+            out = _exit_port(node, lid)
+        elif hops:
+            raise broken(f"ends at this adapter, LID {here.lid}", node)
+        if out.state is not None and out.state != PortState.ACTIVE:
+            raise broken(f"meets a port in {out.state.label}", out)
+        if out.peer is None:
+            yield out
+        if out.peer is None:
+            raise broken("meets a port that has no link", out)
+        hops.append(Link(out, out.peer))
+        here = out.peer.endpoint
 
 
-def exit_port(switch: Node, number: int, lid: int) -> Port:
-    """The port that this entry of a forwarding table names. Raises if it names none to leave by."""
-    if not 0 < number <= switch.num_ports or number == NO_ROUTE:
+def _entry(switch: Node, lid: int) -> int:
+    table = switch.forwarding or b""
+    return table[lid] if lid < len(table) else NO_ROUTE
+
+
+def _exit_port(switch: Node, lid: int) -> Port:
+    number = _entry(switch, lid)
+    if not leads_on(number, switch.num_ports):
         what = "has no route to" if number == NO_ROUTE else f"has no port {number}, where it sends"
         raise BrokenRouteError(f"this switch {what} LID {lid}", target=str(switch))
     return switch.own_port(number)
-
-
-def check_active(out: Port, lid: int) -> None:
-    if out.state is not None and out.state != PortState.ACTIVE:
-        raise BrokenRouteError(f"the route to LID {lid} meets a port in {out.state.label}", target=str(out))
 
 
 def trace_in(fabric: Fabric, source: TargetLike, destination: TargetLike) -> Trace:
@@ -236,27 +256,15 @@ def _endpoints(fabric: Fabric, target: TargetLike) -> list[Port]:
 
 def _follow(fabric: Fabric, found: Trace) -> Failure | None:
     """Adds the hops. Raises where the route is broken, and returns what the fabric lacks to follow it further."""
-    here, lid = found.source, found.lid
-    while lid not in here.lids:
-        check_onward(here, lid, found.hops)
-        node, out = here.node, here
-        if node.is_switch:
-            if node.forwarding is None:
-                return _missing_table(fabric, node)
-            number = node.forwarding[lid] if lid < len(node.forwarding) else NO_ROUTE
-            if number == NO_ROUTE and lid not in node.table_covers:
-                return _missing_table(fabric, node)
-            out = exit_port(node, number, lid)
-        check_active(out, lid)
-        if out.peer is None:
-            if out.is_linked or Unread(fabric).hides(out):
-                return Failure(FailureKind.INCOMPLETE_FILE, "", str(out), "what lies behind this port was not read")
-            raise BrokenRouteError(f"the route to LID {lid} meets a port that has no link", target=str(out))
-        found.hops.append(Link(out, out.peer))
-        here = out.peer.endpoint
+    for unknown in follow(found.source, found.lid, found.hops):
+        if isinstance(unknown, Node):
+            return _missing_table(fabric, unknown)
+        if unknown.is_linked or Unread(fabric).hides(unknown):
+            return Failure(FailureKind.INCOMPLETE_FILE, "", str(unknown), "what lies behind this port was not read")
+    here = found.hops[-1].b.endpoint if found.hops else found.source
     if here is not found.destination and here not in found.destination.planes:
         reason = f"the route leads to {here} in place of {found.destination.node}: two ports share the LID"
-        raise WrongNodeError(reason, target=f"LID {lid}")
+        raise WrongNodeError(reason, target=f"LID {found.lid}")
     return None
 
 

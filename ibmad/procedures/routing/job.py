@@ -20,6 +20,7 @@ from ibmad.fabric.job import JobPart, adapters_of, hosts_among, leaves_of, leave
 from ibmad.fabric.model import Basis, Fabric, Failure, Node, Port, may_have_planes
 from ibmad.fabric.names.lookup import Names
 from ibmad.fabric.routing.balance import Array
+from ibmad.fabric.routing.job import ways_out
 from ibmad.fabric.traffic import Load
 from ibmad.procedures.counters import perf
 from ibmad.procedures.discovery import moved_lids
@@ -32,7 +33,7 @@ from ibmad.procedures.survey import Survey, Visit, cross, place
 from ibmad.transport import LOCAL
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp import NodeInfo, SwitchInfo
-from ibmad.wire.smp_tables import LFT_BLOCK, NO_ROUTE
+from ibmad.wire.smp_tables import LFT_BLOCK
 
 
 class Explored(NamedTuple):
@@ -127,8 +128,6 @@ class Explorer:
         self._crossed: set[Port] = set()
 
     def fabric(self) -> Fabric:
-        for switch, table in self._tables.items():
-            switch.forwarding = None if switch in self._unreadable else bytes(table)
         return Fabric([*self.nodes.values(), *self._twins], self.survey.failures, self.origin)
 
     def has_passed(self, switch: Node) -> bool:
@@ -154,27 +153,26 @@ class Explorer:
         if switch in self._unreadable:
             return
         try:
-            out_ports = await self._out_ports(switch, lids[goals])
+            await self._read_entries(switch, lids[goals])
         except MadError as error:
             self.survey.fail(error, switch.ports[0], unknown=facets.ROUTES)
             self._unreadable.add(switch)
+            switch.forwarding = None
             return
-        for number in np.unique(out_ports).tolist():
-            if 0 < number <= switch.num_ports:
-                await self.extend(port := switch.port(number))
-                if port.peer and port.peer.node.is_switch:
-                    marks = arriving.setdefault(port.peer.node, np.zeros(len(lids), bool))
-                    marks[goals[out_ports == number]] = True
+        for number, sent in ways_out(switch, lids[goals]).items():
+            await self.extend(port := switch.port(number))
+            if port.peer and port.peer.node.is_switch:
+                marks = arriving.setdefault(port.peer.node, np.zeros(len(lids), bool))
+                marks[lids.searchsorted(sent)] = True
 
-    async def _out_ports(self, switch: Node, lids: Array) -> Array:
+    async def _read_entries(self, switch: Node, lids: Array) -> None:
         if switch not in self._tables:
             address = switch.ports[0].address
             switch.switch_info = info = switch.switch_info or await get(SwitchInfo, address)
             self._tables[switch] = LiveTable(address, info.linear_fdb_top)
         table = self._tables[switch]
         await table.read(np.unique(lids[lids <= table.top] // LFT_BLOCK).tolist())
-        entries = np.frombuffer(bytes(table), np.uint8)
-        return np.where(lids <= table.top, entries.take(lids, mode="clip"), NO_ROUTE)
+        switch.forwarding = bytes(table)
 
     async def extend(self, near: Port) -> None:
         """Find what is at the other end of a link, unless that is known or was tried."""

@@ -10,19 +10,10 @@ from ibmad.engine.tasks import gather_all, together
 from ibmad.errors import MadError
 from ibmad.fabric import facets
 from ibmad.fabric.diff.identity import FabricIndex
-from ibmad.fabric.model import Failure, Link, Port, may_have_planes
+from ibmad.fabric.model import Failure, Link, Node, Port, may_have_planes
 from ibmad.fabric.names.targets import Directory, Target, TargetLike
 from ibmad.fabric.partitions import enforces
-from ibmad.fabric.routing.tables import (
-    RouteTable,
-    Trace,
-    begin,
-    check_active,
-    check_onward,
-    exit_port,
-    named_routes,
-    require_switch,
-)
+from ibmad.fabric.routing.tables import RouteTable, Trace, begin, follow, named_routes, require_switch
 from ibmad.procedures.counters import perf
 from ibmad.procedures.locating.identity import at_own_lids, check_identity, compare, discover_once, identify
 from ibmad.procedures.locating.targets import locate, locate_one, one_of_each
@@ -32,6 +23,7 @@ from ibmad.procedures.routing.walk import LiveTable, TableWalk
 from ibmad.procedures.survey import Survey, check_hops, cross
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.smp import NodeInfo
+from ibmad.wire.smp_tables import leads_on
 
 
 async def trace(survey: Survey, source: TargetLike, destination: TargetLike, interval: float | None = None) -> Trace:
@@ -101,20 +93,23 @@ async def by_known_route(survey: Survey, endpoint: Port, tables: TableWalk) -> P
     return None
 
 
-async def _follow(survey: Survey, here: Port, lid: int, hops: list[Link]) -> Port:
-    while lid not in here.lids:
-        check_onward(here, lid, hops)
-        node, out = here.node, here
-        if node.is_switch:
-            table = await LiveTable.at(here.address)
-            out = node.port(exit_port(node, await table.next_port(lid), lid).number)
-            await survey.read_port_info(out)
-        check_active(out, lid)
-        entry = await far_end(survey, out, here.address.route)
-        out.connect(entry)
-        hops.append(Link(out, entry))
-        here = entry.endpoint
-    return here
+async def _follow(survey: Survey, first: Port, lid: int, hops: list[Link]) -> Port:
+    """Read what the route needs as it goes, and return the endpoint that it ends at."""
+    for unknown in follow(first, lid, hops):
+        if isinstance(unknown, Node):
+            await _read_entry(survey, unknown, lid)
+        else:
+            unknown.connect(await far_end(survey, unknown, unknown.endpoint.address.route))
+    return hops[-1].b.endpoint if hops else first
+
+
+async def _read_entry(survey: Survey, switch: Node, lid: int) -> None:
+    """Read a switch's entry for one LID, and the state of the port that it names."""
+    table = await LiveTable.at(switch.ports[0].address)
+    number = await table.next_port(lid)
+    switch.forwarding, switch.table_covers = bytes(table), range(lid, lid + 1)
+    if leads_on(number, switch.num_ports):
+        await survey.read_port_info(switch.port(number))
 
 
 async def far_end(survey: Survey, out: Port, route: bytes) -> Port:

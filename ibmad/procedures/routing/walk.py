@@ -14,7 +14,7 @@ from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, MAX_UNICAST_LID, Attribute, Method, data_offset
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.smp import NodeInfo, PortInfo, SwitchInfo
-from ibmad.wire.smp_tables import LFT_BLOCK, NO_ROUTE, LinearForwardingTable
+from ibmad.wire.smp_tables import LFT_BLOCK, NO_ROUTE, LinearForwardingTable, leads_on
 
 A = TypeVar("A", bound=Attribute)
 T = TypeVar("T")
@@ -106,7 +106,7 @@ class TableWalk:
                 out = 0
             if out == 0:
                 return route
-            if out > info.num_ports:
+            if not leads_on(out, info.num_ports):
                 break
             route += bytes([out])
         reason = "no answer, and the forwarding tables lead nowhere"
