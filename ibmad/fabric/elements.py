@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _PREFIX = "MF0;"
 _XDR_MODELS = "Q3"
 _DIRECTOR_CHIP = r"[LS]\d+/U\d+"
+_PLANES_MODEL = "Q34"
+_PLANE_OF_PLACE = {"U1": 1, "U2": 2, "U3": 3, "U4": 4}
 
 
 class SwitchName(NamedTuple):
@@ -40,6 +42,12 @@ class SwitchName(NamedTuple):
     def chip(self) -> str:
         """The place, if it is on a leaf or spine of a director switch; otherwise empty."""
         return self.place if re.fullmatch(_DIRECTOR_CHIP, self.place) else ""
+
+    @property
+    def plane(self) -> int:
+        """The plane, if the name may be that of an XDR switch's chip; otherwise 0."""
+        may_have_planes = not self.model or self.model.startswith(_PLANES_MODEL)
+        return _PLANE_OF_PLACE.get(self.place, 0) if may_have_planes else 0
 
 
 def parse_switch_name(description: str) -> SwitchName | None:
@@ -175,10 +183,10 @@ class Node:
         return switch_name.chip if switch_name else ""
 
     @property
-    def chassis(self) -> str | int:
-        """What the chips of one box share: a director's name, or else the system image GUID. 0 if neither is known."""
-        name = parse_switch_name(self.description)
-        return name.box if name and name.chip else self.system_guid
+    def named_plane(self) -> int:
+        """The plane that its name gives it: 2 in `MF0;switch:Q3400_RA/U2`. 0 if there is none."""
+        switch_name = parse_switch_name(self.description)
+        return switch_name.plane if switch_name else 0
 
     @property
     def box(self) -> Node:
@@ -262,6 +270,36 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.kind} {guid_text(self.guid)} {self.name!r}>"
+
+
+def by_chassis(switches: Iterable[Node]) -> list[list[Node]]:
+    """Group switch chips by the box that they are in. Those of which that cannot be told are left out.
+
+    A chip that has only its box's name, or only the system image GUID, goes with the chips that have both.
+    """
+    marks = {switch: found for switch in switches if (found := _chassis_marks(switch))}
+    surer = {found[1]: found[0] for found in marks.values() if len(found) == 2}
+    boxes: dict[str | int, list[Node]] = {}
+    for switch, (mark, *other) in marks.items():
+        boxes.setdefault(mark if other else surer.get(mark, mark), []).append(switch)
+    return [chips for chips in boxes.values() if not _repeats_a_plane(chips)]
+
+
+def _chassis_marks(switch: Node) -> list[str | int]:
+    """What it shares with the other chips of its box, the surer first. A director's may differ in their GUIDs."""
+    name = parse_switch_name(switch.description)
+    marks: list[str | int] = [switch.system_guid] if switch.system_guid else []
+    if name and name.chip:
+        return [name.box, *marks]
+    if name and name.plane:
+        return [*marks, name.box]
+    return marks
+
+
+def _repeats_a_plane(chips: list[Node]) -> bool:
+    """Whether two chips claim one plane, as those of XDR switches with one name do."""
+    planes = [plane for chip in chips if (plane := chip.named_plane)]
+    return len(set(planes)) < len(planes)
 
 
 class Port:
@@ -483,11 +521,7 @@ class Link(NamedTuple):
             return self.a.is_inside_box
         if not (a.is_switch and b.is_switch):
             return self.a.serves_sharp
-        if a.guid == b.guid:
-            return False
-        if a.chip and b.chip:
-            return a.chassis == b.chassis
-        return a.system_guid == b.system_guid != 0
+        return a.guid != b.guid and by_chassis([a, b]) == [[a, b]]
 
     def __str__(self) -> str:
         return f"{self.a} <-> {self.b}"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ibmad.errors import InputError, MissingAdapterError
 from ibmad.fabric import facets
 from ibmad.fabric.cables import saved_cables
+from ibmad.fabric.elements import by_chassis
 from ibmad.fabric.managers import managers_of
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port, spread
 from ibmad.fabric.names.hosts import host_name
@@ -164,7 +165,7 @@ def _nodes_named(fabric: Fabric, target: int | str | Target) -> list[Node]:
         others = []
         for name in names:
             named = directory.named(name)
-            if all(node.chip for node in named) and len({node.chassis for node in named}) == 1:
+            if all(node.chip for node in named) and len(by_chassis(named)) == 1:
                 chips += named
             else:
                 others.append(name)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from ibmad.errors import InputError, NotFoundError
+from ibmad.fabric.elements import by_chassis
 from ibmad.fabric.hardware import CableModule
 from ibmad.fabric.model import Fabric, Node
 from ibmad.fabric.places import ASIC, Label
@@ -114,10 +114,10 @@ def panel_of(device_id: int, num_ports: int) -> Panel | None:
 
 def infer_labels(fabric: Fabric) -> None:
     """For a dump, which holds no registers. A director's chips are left alone: their cages are on other boards."""
-    chips_in_box = Counter(switch.system_guid for switch in fabric.switches if switch.system_guid)
+    among_others = {chip for chips in by_chassis(fabric.switches) if len(chips) > 1 for chip in chips}
     for switch in fabric.switches:
         panel = panel_of(switch.device_id, switch.num_ports)
-        if panel and not switch.chip and chips_in_box[switch.system_guid] <= 1:
+        if panel and not switch.chip and switch not in among_others:
             switch.labels = _sure_labels(switch, panel)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ibmad.audit.shared_work import unread_parts
+from ibmad.fabric.elements import by_chassis
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.names.hosts import device_name, hosts_of, in_name_order
 from ibmad.fabric.planes.cables import PlaneFaults, faulty_cables, plane_number
@@ -71,12 +72,10 @@ def _hosts(fabric: Fabric) -> Iterator[Unit]:
 
 
 def _boxes(fabric: Fabric) -> Iterator[Unit]:
-    directors: dict[str, list[Node]] = {}
     for switch in fabric.boxes:
         if switch.chips:
             parts = {chip: f"plane {chip.plane}" for chip in switch.chips}
             yield Unit("planes", f"box:{guid_text(switch.guid)}", switch.short_name or switch.label, parts)
-        elif switch.chip:
-            directors.setdefault(switch.short_name, []).append(switch)
-    for name, chips in directors.items():
-        yield Unit("chips", f"box:{name}", name, {chip: chip.chip for chip in in_name_order(chips)})
+    for chips in map(in_name_order, by_chassis(fabric.boxes)):
+        if name := next((chip.short_name for chip in chips if chip.chip), ""):
+            yield Unit("chips", f"box:{name}", name, {chip: chip.chip or chip.label for chip in chips})

@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ibmad.fabric.elements import parse_switch_name
+from ibmad.fabric.elements import by_chassis, parse_switch_name
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.plan.model import End, PlannedCable, Resolver
 
@@ -38,25 +38,25 @@ class Panels:
     def __init__(self, fabric: Fabric, resolver: Resolver) -> None:
         self._resolver = resolver
         self._named: dict[str, list[Node]] = defaultdict(list)
-        self._nameless: dict[int, list[Node]] = defaultdict(list)
+        self._nameless = {node for node in fabric.switches if node.has_factory_name}
+        """Their box's name may stand in front of the factory's."""
+        self._chassis = {chip: chips for chips in by_chassis(fabric.switches) for chip in chips}
         self._ports: dict[object, dict[Port, None]] = {}
         self._between: dict[tuple[object, object], list[Port]] = {}
         self._boxes: dict[str, list[Node]] = {}
         for node in fabric.switches:
-            if node.has_factory_name or not node.name.strip():
-                self._nameless[node.system_guid].append(node)  # though its box's name may stand in front
             own = parse_switch_name(node.description)  # a name map may have given it another
             first_word = re.split(r"[\s/:]", node.short_name)[0]
             for name in {first_word, own.box if own else node.short_name}:
                 self._named[name.casefold()].append(node)
 
     def box(self, end: End) -> list[Node]:
-        """Its chips: those that bear its name, and nameless ones of the same system."""
+        """Its chips: those that bear its name, and nameless ones of the same chassis."""
         name = end.name.casefold()
         if name not in self._boxes:
             chips = self._named.get(name, [])
-            systems = dict.fromkeys(chip.system_guid for chip in chips if chip.system_guid)
-            self._boxes[name] = chips + [chip for system in systems for chip in self._nameless.get(system, [])]
+            beside = dict.fromkeys(other for chip in chips for other in self._chassis.get(chip, []))
+            self._boxes[name] = chips + [chip for chip in beside if chip in self._nameless]
         return self._boxes[name]
 
     def may_be_nameless(self, end: End) -> bool:
@@ -86,7 +86,7 @@ class Panels:
         return self._between[pair]
 
     def nameless_ports(self) -> set[Port]:
-        return {port for chips in self._nameless.values() for chip in chips for port in chip.linked_ports}
+        return {port for chip in self._nameless for port in chip.linked_ports}
 
     def inner_ports(self, ends: Iterable[PanelEnd]) -> set[Port]:
         """Those that join one box's chips, which no plan lists."""

@@ -10,20 +10,18 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ibmad.fabric.elements import CONNECTX_8, QUANTUM_3, Node, Port, parse_switch_name
+from ibmad.fabric.elements import CONNECTX_8, QUANTUM_3, Node, Port, by_chassis, parse_switch_name
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.rates import XDR, Rate
 
 MOST_PLANES = 4
 PLANE_RATE = Rate(1, XDR)
-_MODEL = "Q34"
-_CHIP = re.compile(r"U([1-4])")
 _ROUTER = re.compile(r"U\d/RT\d*")
 
 
 def mark_planes(nodes: list[Node]) -> bool:
     """Mark the chips and planes on the nodes and ports, and return whether there are any."""
-    boxes = _boxes(nodes)
+    boxes = [chips for chips in by_chassis(filter(_may_be_plane, nodes)) if _is_box(chips)]
     for chips in boxes:
         _mark_box(chips)
     adapters = [node for node in nodes if _is_adapter_of_planes(node)]
@@ -50,41 +48,20 @@ def socket_of(port: Port) -> tuple[Node, int]:
     return node.box, 1 if node.has_planes else port.number
 
 
-def _boxes(nodes: list[Node]) -> list[list[Node]]:
-    boxes: dict[int | str, list[Node]] = {}
-    for node in nodes:
-        if not node.is_switch:
-            continue
-        name = parse_switch_name(node.description)
-        if name and name.model:
-            if name.model.startswith(_MODEL) and _CHIP.fullmatch(name.place):
-                boxes.setdefault(node.system_guid or name.box, []).append(node)
-        elif node.device_id == QUANTUM_3 and node.system_guid:
-            boxes.setdefault(node.system_guid, []).append(node)
-    # A file that is cut short mentions some chips by name alone.
-    by_name = {_box_name(chips[0]): chips for key, chips in boxes.items() if isinstance(key, int)}
-    for key in by_name.keys() & boxes.keys():
-        by_name[key] += boxes.pop(key)
-    return [chips for chips in boxes.values() if _is_box(chips)]
-
-
-def _box_name(chip: Node) -> str:
-    name = parse_switch_name(chip.description)
-    return name.box if name else ""
+def _may_be_plane(node: Node) -> bool:
+    if not node.is_switch:
+        return False
+    name = parse_switch_name(node.description)
+    if name and name.model:
+        return bool(name.plane)
+    return node.device_id == QUANTUM_3 and bool(node.system_guid)
 
 
 def _is_box(chips: list[Node]) -> bool:
-    """Whether the chips form one switch. Namesakes and twins do not, nor two nameless chips: each may be a switch."""
-    named = [plane for plane in map(_named_plane, chips) if plane]
-    if len(chips) > MOST_PLANES or len(set(named)) < len(named) or len({chip.guid for chip in chips}) < len(chips):
+    """Whether one box's chips are its planes. Twins are not, nor two nameless chips: each may be a switch."""
+    if len(chips) > MOST_PLANES or len({chip.guid for chip in chips}) < len(chips):
         return False
-    return bool(named) or len(chips) > 2
-
-
-def _named_plane(chip: Node) -> int:
-    name = parse_switch_name(chip.description)
-    match = _CHIP.fullmatch(name.place) if name else None
-    return int(match[1]) if match else 0
+    return len(chips) > 2 or any(chip.named_plane for chip in chips)
 
 
 def _cabled_plane(chip: Node) -> int:
@@ -95,7 +72,7 @@ def _cabled_plane(chip: Node) -> int:
 
 
 def _mark_box(chips: list[Node]) -> None:
-    planes = [_named_plane(chip) or _cabled_plane(chip) for chip in chips]
+    planes = [chip.named_plane or _cabled_plane(chip) for chip in chips]
     if not all(planes) or len(set(planes)) < len(planes):
         planes = list(range(1, len(chips) + 1))
     for chip, plane in zip(chips, planes, strict=True):

@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from ibmad.errors import InputError
+from ibmad.fabric.elements import by_chassis
 from ibmad.fabric.model import Fabric, Link, Node, spread
 from ibmad.fabric.names.lookup import Roots, find_roots
 from ibmad.fabric.shape.meshes import grid_of, is_grid, ring_of
@@ -177,13 +178,13 @@ def _with_chips(outside: Shape, graph: Graph, directors: list[Director]) -> Shap
 
 
 def _directors(graph: Graph) -> list[Director]:
-    """Chips are of one chassis if their names say so, or else their system image GUIDs."""
-    boxes: dict[str | int, list[Node]] = {}
-    for switch in graph.peers:
-        if chassis := switch.chassis:
-            boxes.setdefault(chassis, []).append(switch)
-    found = (_director(graph, _by_name(chips)) for chips in boxes.values() if len(chips) > 1)
+    found = (_director(graph, _named_first(chips)) for chips in by_chassis(graph.peers) if len(chips) > 1)
     return sorted(filter(None, found), key=lambda director: natural(director.chips[0].name))
+
+
+def _named_first(chips: list[Node]) -> list[Node]:
+    """The first chip gives the director its name, so it is not one that has lost its own."""
+    return sorted(_by_name(chips), key=lambda chip: not chip.chip)
 
 
 def _director(graph: Graph, chips: list[Node]) -> Director | None:
