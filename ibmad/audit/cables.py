@@ -16,13 +16,13 @@ from ibmad.audit.report import singles
 from ibmad.audit.shared_work import remembering
 from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric import facets
-from ibmad.fabric.cables import Choice, Ends, every_cable, saved_cables, with_lost_cables
+from ibmad.fabric.cables import Choice, Ends, by_cable, every_cable, saved_cables, with_lost_cables
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.diff.identity import FabricIndex
 from ibmad.fabric.job import HostList, job_part
 from ibmad.fabric.model import Fabric, Failure, Link, Port
 from ibmad.fabric.names.targets import TargetLike
-from ibmad.fabric.planes.cables import lost_planes, socket_key
+from ibmad.fabric.planes.cables import lost_planes
 from ibmad.fabric.quality.limits import BerLimits, Verdict, judge_signal, module_faults, summed, verdict_of
 from ibmad.fabric.quality.records import LinkQuality
 from ibmad.fabric.severity import GRADES, STATUS_NAMES, Severity, exit_status
@@ -71,6 +71,8 @@ class CableEnd(NamedTuple):
 
 
 class Cable(NamedTuple):
+    """The verdict on a `Link`, or on a port whose link is down or unread, with what it rests on."""
+
     ends: tuple[CableEnd, ...]
     """The end that was asked for comes first. There is one where the far end is unknown."""
     verdict: Verdict
@@ -91,7 +93,7 @@ class Cable(NamedTuple):
 
     @property
     def state(self) -> PortState | None:
-        return min((end.port.state for end in self.ends if end.port.state is not None), default=None)
+        return self._link.state
 
     @property
     def rate(self) -> Rate:
@@ -204,25 +206,17 @@ def judge_cables(choice: Choice, options: AuditOptions, *, ranked: bool, verifyi
     if verifying:
         options = replace(options, thresholds=dict.fromkeys(EVENT_COUNTERS, maxsize), baseline=None)
     judge = _Judge(choice, options, verifying)
-    cables = [judge.cable(ends) for ends in choice.cables if judge.is_in_use(ends)]
-    if choice.fabric.has_planes:
-        cables = _planes_joined(cables)
+    in_use = filter(judge.is_in_use, choice.cables)
+    cables = [_of_all_planes(list(map(judge.plane, planes))) for planes in by_cable(in_use)]
     if ranked:
         cables.sort(key=lambda cable: cable.verdict.rank)
     return CableReport(cables, choice.failures, choice.warnings)
 
 
-def _planes_joined(judged: list[Cable]) -> list[Cable]:
-    """Make one cable of each cable's planes. Those of a cable that is down are known only by their port's number."""
-    groups: dict[object, list[Cable]] = {}
-    for each in judged:
-        port = each.ends[0].port
-        is_down_plane = port.node.plane and not port.is_linked
-        groups.setdefault(port.planes or (socket_key(port) if is_down_plane else port), []).append(each)
-    return [_joined(planes) if planes[1:] else planes[0] for planes in groups.values()]
-
-
-def _joined(planes: list[Cable]) -> Cable:
+def _of_all_planes(planes: list[Cable]) -> Cable:
+    """Sum up the verdicts on one cable's planes. An ordinary cable is its own only plane."""
+    if len(planes) == 1:
+        return planes[0]
     worst = min(planes, key=lambda plane: plane.verdict.rank)
     findings = tuple(dict.fromkeys(finding for plane in planes for finding in plane.findings))
     parts = [part for plane in planes for part in plane.parts]
@@ -265,7 +259,7 @@ class _Judge:
         is_plugged = bool(quality and quality.module and quality.module.plugged)
         return port not in self._spare or is_plugged or port in self._findings
 
-    def cable(self, chosen: Ends) -> Cable:
+    def plane(self, chosen: Ends) -> Cable:
         ends = tuple(map(self._end, chosen))
         is_up = all(port.is_linked and port.state != PortState.DOWN for port in chosen)
         findings = dict.fromkeys(finding for port in chosen for finding in self._findings.get(port, ()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from ibmad.errors import FailureKind, InputError, NotFoundError
@@ -10,7 +10,7 @@ from ibmad.fabric.diff.identity import FabricIndex
 from ibmad.fabric.labels import saved_number
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.names.targets import Target, TargetLike, check_port
-from ibmad.fabric.planes.cables import ports_beside
+from ibmad.fabric.planes.cables import ports_beside, socket_key
 from ibmad.fabric.views import find_cable, find_nodes
 
 Ends = tuple[Port, ...]
@@ -64,6 +64,16 @@ def _planes_beside(port: Port) -> tuple[Port, ...]:
     if port.is_linked:
         return ()
     return next((other.planes for other in ports_beside(port) if other.planes), ())
+
+
+def by_cable(chosen: Iterable[Ends]) -> list[list[Ends]]:
+    """Put each cable's planes together. Those of a cable that is down have no `Link`, and go by their socket."""
+    cables: dict[Hashable, list[Ends]] = {}
+    for ends in chosen:
+        port = ends[0]
+        is_down_plane = port.node.plane and not port.is_linked
+        cables.setdefault(port.planes or (socket_key(port) if is_down_plane else port), []).append(ends)
+    return list(cables.values())
 
 
 def may_hold_cable(port: Port) -> bool:

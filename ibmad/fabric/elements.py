@@ -82,7 +82,7 @@ KINDS = {NodeType.CA: "ca", NodeType.SWITCH: "switch", NodeType.ROUTER: "router"
 # An enum's member takes as long to look up as a function to call.
 _UP, _CA, _SWITCH = PortState.INITIALIZE, NodeType.CA, NodeType.SWITCH
 _NO_ADDRESS = Address()
-_NOTHING: Mapping[Any, Any] = MappingProxyType({})
+_NOTHING: Mapping[Facet[Any], Any] = MappingProxyType({})
 _NUMBER = attrgetter("number")
 _FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.*|.*Infiniband HCA|HCA-\d+|mlx\d_\d+"
 
@@ -473,6 +473,11 @@ class Link(NamedTuple):
     def planes(self) -> list[Link]:
         """A link for each plane of its cable that is up. An ordinary cable is its own only plane."""
         return list(map(Link, self.a.planes, self.b.planes)) or [self]
+
+    @property
+    def ports(self) -> list[Port]:
+        """Both ends of each plane that is up."""
+        return [end for plane in self.planes for end in plane]
 
     @property
     def cable(self) -> Link:

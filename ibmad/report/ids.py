@@ -25,7 +25,7 @@ class Ids:
         self.cable: dict[Port, int] = {}
         """By either end, on any plane."""
         for number, link in enumerate(self.links):
-            for port in (*link, *link.a.planes, *link.b.planes):
+            for port in link.ports:
                 self.cable[port] = number
         self.planes_at_fault = {self.cable[fault.cable.a]: _odd_planes(fault) for fault in _plane_faults(fabric)}
         """By XDR cable."""

@@ -111,8 +111,8 @@ class CableQuality(NamedTuple):
         return self.verdict.to_json() | rates
 
 
-class CableRates(NamedTuple):
-    """A cable's traffic, waits and errors by the second, over all its planes. None: not in this sample."""
+class LinkRates(NamedTuple):
+    """A `Link`'s traffic, waits and errors by the second, over all its planes. None: not in this sample."""
 
     downtime: Downtime
     port_state: PortState | None
@@ -158,12 +158,12 @@ class CableRates(NamedTuple):
         }
 
 
-def _by_errors(cable: CableRates) -> tuple[float, ...]:
+def _by_errors(cable: LinkRates) -> tuple[float, ...]:
     new_errors = sum(cable.new_errors.values()) if cable.new_errors else 0
     return new_errors, len(cable.saturated), not cable.is_active, len(cable.lost_planes), cable.share or 0
 
 
-def _by_quality(cable: CableRates) -> tuple[float, ...]:
+def _by_quality(cable: LinkRates) -> tuple[float, ...]:
     if cable.quality is None:
         return (-len(GRADES),)
     grade, share = cable.quality.verdict.rank
@@ -171,7 +171,7 @@ def _by_quality(cable: CableRates) -> tuple[float, ...]:
     return -grade, -share, cable.quality.raw_ber or 0
 
 
-ORDERS: dict[str, Callable[[CableRates], tuple[float, ...]]] = {
+ORDERS: dict[str, Callable[[LinkRates], tuple[float, ...]]] = {
     "traffic": lambda cable: (cable.share or 0, max(cable.a_to_b or 0, cable.b_to_a or 0)),
     "wait": lambda cable: (cable.xmit_wait or 0, cable.share or 0),
     "errors": _by_errors,
@@ -185,27 +185,27 @@ ORDERS: dict[str, Callable[[CableRates], tuple[float, ...]]] = {
 }
 
 
-def cable_rates(sample: Sample) -> list[CableRates]:
+def cable_rates(sample: Sample) -> list[LinkRates]:
     """The rates of each cable that is or was there."""
-    up = [_cable(sample, link, cable) for link, cable in sample.downtimes.up.items() if link.is_cable]
-    gone = [CableRates(cable, PortState.DOWN if cable.is_down else None) for cable in sample.downtimes.gone]
+    up = [_link_rates(sample, link, downtime) for link, downtime in sample.downtimes.up.items() if link.is_cable]
+    gone = [LinkRates(cable, PortState.DOWN if cable.is_down else None) for cable in sample.downtimes.gone]
     return up + gone
 
 
-def ranked(cables: Iterable[CableRates], order: str, words: str = "") -> list[CableRates]:
+def ranked(cables: Iterable[LinkRates], order: str, words: str = "") -> list[LinkRates]:
     """Those whose ends' names hold all the words, the most notable first."""
     if wanted := words.casefold().split():
         cables = (cable for cable in cables if _holds_all(cable, wanted))
     return sorted(cables, key=ORDERS[order], reverse=True)
 
 
-def _holds_all(cable: CableRates, words: list[str]) -> bool:
+def _holds_all(cable: LinkRates, words: list[str]) -> bool:
     names = " ".join(map(str, cable.downtime.ends)).casefold()
     return all(word in names for word in words)
 
 
 def _state(link: Link) -> PortState | None:
-    is_counted = all(end.counters for plane in link.planes for end in plane)
+    is_counted = all(end.counters for end in link.ports)
     return link.state if is_counted or link.state != PortState.ACTIVE else None
 
 
@@ -221,7 +221,7 @@ def _total(values: list[float | None]) -> float | None:
     return None if None in values else sum(filter(None, values), 0.0)
 
 
-def _cable(sample: Sample, link: Link, downtime: Downtime) -> CableRates:
+def _link_rates(sample: Sample, link: Link, downtime: Downtime) -> LinkRates:
     """Join the rates of all ends. What one sends the other receives, so either gives the traffic. Errors need both."""
     planes = link.planes
     pairs = [(sample.rates(a) or _NO_RATES, sample.rates(b) or _NO_RATES) for a, b in planes]
@@ -229,14 +229,14 @@ def _cable(sample: Sample, link: Link, downtime: Downtime) -> CableRates:
     a_to_b = _total([_first(a.xmit_bytes, b.rcv_bytes) for a, b in pairs])
     b_to_a = _total([_first(a.rcv_bytes, b.xmit_bytes) for a, b in pairs])
     busier = _greatest(a_to_b, b_to_a)
-    capacity = sum(plane.plane_rate.data_gbps or 0 for plane in planes) * 1e9 / 8
+    capacity = (link.rate.data_gbps or 0) * 1e9 / 8
     new_errors: dict[str, int] = {}
     for name, grown in (item for rates in ends for item in rates.new_errors.items()):
         new_errors[name] = new_errors.get(name, 0) + grown
-    saturated = [name for plane in planes for end in plane if end.counters for name in end.counters.saturated]
+    saturated = [name for end in link.ports if end.counters for name in end.counters.saturated]
     readings = sample.quality or {}
     qualities = [quality for a, b in planes if (quality := _quality(readings.get(a), readings.get(b)))]
-    return CableRates(
+    return LinkRates(
         downtime,
         _state(link),
         rate=str(link.rate),

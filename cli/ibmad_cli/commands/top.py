@@ -27,7 +27,7 @@ from ibmad.text import counted, duration, printable, scaled
 from ibmad.watch.monitor import Monitor, Sample
 from ibmad.watch.pace import ONLY_SAMPLES, SHARE_OF_INTERVAL, listening
 from ibmad.watch.quality import QualityWatch
-from ibmad.watch.rates import ORDERS, CableRates, cable_rates, ranked
+from ibmad.watch.rates import ORDERS, LinkRates, cable_rates, ranked
 from ibmad.wire.perf import COUNTER_LABELS
 from ibmad_cli.options import SECONDS, Command, host_options
 from ibmad_cli.output.streams import note
@@ -159,7 +159,7 @@ class Screen:
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, screen=True, auto_refresh=False)
         self._sample: Sample | None = None
-        self._cables: list[CableRates] = []
+        self._cables: list[LinkRates] = []
         self._names: frozenset[str] = frozenset()
         self._keyboard = [sys.stdin.fileno()] if sys.stdin.isatty() else []
         self._size = self._console.size
@@ -261,7 +261,7 @@ class Screen:
         orders = "  ".join(f"{key} {order}" for key, order in self._keys.items())
         return _line(f"sort: {orders}    / filter{words}    q quit", "dim")
 
-    def _table(self, cables: list[CableRates]) -> Table:
+    def _table(self, cables: list[LinkRates]) -> Table:
         wide = self._size.width >= WIDE
         if wide:
             columns: tuple[_Column, ...] = _WIDE_COLUMNS
@@ -319,7 +319,7 @@ def _name(end: End) -> str:
     return printable(short_form(end.name))
 
 
-def _cells(cable: CableRates, wide: bool) -> list[Text]:
+def _cells(cable: LinkRates, wide: bool) -> list[Text]:
     history = cable.downtime
     share = cable.share or 0
     use = "-" if cable.share is None else f"{share:.0%}"
@@ -343,7 +343,7 @@ def _cells(cable: CableRates, wide: bool) -> list[Text]:
     return [Text(cable.rate or "-"), *traffic, bar, *trouble, down_for]
 
 
-def _quality_cells(cable: CableRates) -> list[Text]:
+def _quality_cells(cable: LinkRates) -> list[Text]:
     quality = cable.quality
     if quality is None:
         return [Text("-"), Text("-"), Text("-") if cable.is_active else Text(cable.state[:7], "bold red")]
@@ -353,7 +353,7 @@ def _quality_cells(cable: CableRates) -> list[Text]:
     return [*rates, Text(severity, _GRADE_STYLES.get(severity, ""))]
 
 
-def _notes(cable: CableRates) -> Text:
+def _notes(cable: LinkRates) -> Text:
     notes = [f"{COUNTER_LABELS[name]} +{grown:,}" for name, grown in (cable.new_errors or {}).items()]
     notes += [f"{COUNTER_LABELS[name]} is full" for name in cable.saturated]
     if cable.quality:

@@ -47,8 +47,7 @@ async def trace(survey: Survey, source: TargetLike, destination: TargetLike, int
         found = found.completed()
     if any(may_have_planes(port.node) for port in found.ports):
         found = found._replace(hops=await _as_cables(survey, found.hops))
-    every_plane = [end for hop in found.hops for plane in hop.planes for end in plane]
-    await _read_counters(survey, every_plane)
+    await _read_counters(survey, [port for hop in found.hops for port in hop.ports])
     if interval is not None:
         found = found._replace(rates=await perf.rates_over(interval, found.ports, partial(_read_counters, survey)))
     return found._replace(failures=found.failures + survey.failures)
