@@ -16,7 +16,7 @@ from ibmad.audit.report import singles
 from ibmad.audit.shared_work import remembering
 from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric import facets
-from ibmad.fabric.cables import Choice, Ends, by_cable, every_cable, saved_cables, with_lost_cables
+from ibmad.fabric.cables import ChosenCables, Ends, by_cable, every_cable, saved_cables, with_lost_cables
 from ibmad.fabric.counters import Counters
 from ibmad.fabric.diff.identity import FabricIndex
 from ibmad.fabric.job import HostList, job_part
@@ -189,8 +189,8 @@ def check_choice(target: TargetLike | None, port: int | str | None, hosts: HostL
 
 
 def with_earlier(
-    choice: Choice, baseline: Fabric, target: TargetLike | None, port: int | str | None, hosts: HostList | None
-) -> Choice:
+    choice: ChosenCables, baseline: Fabric, target: TargetLike | None, port: int | str | None, hosts: HostList | None
+) -> ChosenCables:
     """Add the cables that the same choice had in the baseline, and has lost."""
     if hosts is not None:
         raise InputError("a baseline goes with a target or with all cables: give the hosts as the target")
@@ -201,7 +201,7 @@ def with_earlier(
     return with_lost_cables(choice, earlier.cables)
 
 
-def judge_cables(choice: Choice, options: AuditOptions, *, ranked: bool, verifying: bool = False) -> CableReport:
+def judge_cables(choice: ChosenCables, options: AuditOptions, *, ranked: bool, verifying: bool = False) -> CableReport:
     """Judge the chosen cables, by their rates since `options.first_sample` if given. `verifying` counts only those."""
     if verifying:
         options = replace(options, thresholds=dict.fromkeys(EVENT_COUNTERS, maxsize), baseline=None)
@@ -245,7 +245,7 @@ def _findings_by_port(fabric: Fabric, options: AuditOptions) -> dict[Port, list[
 
 
 class _Judge:
-    def __init__(self, choice: Choice, options: AuditOptions, verifying: bool) -> None:
+    def __init__(self, choice: ChosenCables, options: AuditOptions, verifying: bool) -> None:
         self._fabric, self._spare, self._verifying = choice.fabric, choice.spare, verifying
         self._limits = BerLimits(options.ber_limits)
         self._findings = _findings_by_port(choice.fabric, options)

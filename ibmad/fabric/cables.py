@@ -17,7 +17,7 @@ Ends = tuple[Port, ...]
 """The known ends of a cable, or of one of its planes. A link that is down has only one."""
 
 
-class Choice(NamedTuple):
+class ChosenCables(NamedTuple):
     fabric: Fabric
     """It holds at least these cables. Their rates are judged beside whatever other links it has."""
     cables: list[Ends]
@@ -31,7 +31,7 @@ class Choice(NamedTuple):
     def ports(self) -> list[Port]:
         return [port for ends in self.cables for port in ends]
 
-    def failing(self, failures: Iterable[Failure]) -> Choice:
+    def failing(self, failures: Iterable[Failure]) -> ChosenCables:
         """Return a copy with these failures. A missing adapter is a verdict on a host's cables, so it is a warning."""
         unread, warnings = [], []
         for failure in failures:
@@ -42,7 +42,7 @@ class Choice(NamedTuple):
         return self._replace(failures=unread, warnings=tuple(warnings))
 
 
-def cables_at(fabric: Fabric, ports: Iterable[Port], spare: Iterable[Port] = ()) -> Choice:
+def cables_at(fabric: Fabric, ports: Iterable[Port], spare: Iterable[Port] = ()) -> ChosenCables:
     """Choose each cable once, starting at the given port. An XDR cable has an entry for each plane that is up."""
     spares = set(spare)
     seen: set[Port] = set()
@@ -56,7 +56,7 @@ def cables_at(fabric: Fabric, ports: Iterable[Port], spare: Iterable[Port] = ())
             if near not in seen:
                 cables.append((near, near.peer) if near.peer else (near,))
                 seen.update(cables[-1])
-    return Choice(fabric, cables, [], spare=frozenset(spares))
+    return ChosenCables(fabric, cables, [], spare=frozenset(spares))
 
 
 def _planes_beside(port: Port) -> tuple[Port, ...]:
@@ -90,7 +90,7 @@ def could_run_faster(port: Port) -> bool:
     return wider or any(other > speed for status in statuses for other in status.speeds_enabled)
 
 
-def every_cable(fabric: Fabric) -> Choice:
+def every_cable(fabric: Fabric) -> ChosenCables:
     ports = [port for node in fabric.nodes for port in _ports_of(node)]
     return cables_at(fabric, ports, (port for port in ports if not port.is_linked)).failing(fabric.failures)
 
@@ -99,7 +99,7 @@ def _ports_of(node: Node) -> list[Port]:
     return [port for port in node.ordered_ports if port.number and may_hold_cable(port)]
 
 
-def saved_cables(fabric: Fabric, target: TargetLike, port: int | str | None) -> Choice:
+def saved_cables(fabric: Fabric, target: TargetLike, port: int | str | None) -> ChosenCables:
     """Choose a target's cables in a fabric. It raises if the target names nothing; what a list lacks is a failure."""
     if isinstance(target, Port):
         port = target.number if port is None else port
@@ -137,7 +137,7 @@ def failures_at(fabric: Fabric, ports: Iterable[Port]) -> list[Failure]:
     ]
 
 
-def with_lost_cables(choice: Choice, earlier: Iterable[Ends]) -> Choice:
+def with_lost_cables(choice: ChosenCables, earlier: Iterable[Ends]) -> ChosenCables:
     """Adds the earlier cables that are down now, by those of their ends that still answer.
 
     A port that is down cannot tell where it led, and an adapter whose link is down cannot be found at all.
@@ -158,4 +158,7 @@ def with_lost_cables(choice: Choice, earlier: Iterable[Ends]) -> Choice:
             failures.append(Failure.of(NotFoundError("neither end of this cable answers", target=where)))
     covered = {port for cable in lost for port in cable}
     others = [cable for cable in choice.cables if covered.isdisjoint(cable)]
-    return Choice(choice.fabric, lost + others, failures, () if lost else choice.warnings, choice.spare - covered)
+    return ChosenCables(choice.fabric, lost + others, failures, () if lost else choice.warnings, choice.spare - covered)
+
+
+Choice = ChosenCables

@@ -286,7 +286,7 @@ def by_chassis(switches: Iterable[Node]) -> list[list[Node]]:
 
 
 def _chassis_marks(switch: Node) -> list[str | int]:
-    """What it shares with the other chips of its box, the surer first. A director's may differ in their GUIDs."""
+    """What it shares with the other chips of its box, the surer first."""
     name = parse_switch_name(switch.description)
     marks: list[str | int] = [switch.system_guid] if switch.system_guid else []
     if name and name.chip:

@@ -52,7 +52,9 @@ def _odd_planes(fault: PlaneFaults) -> set[int]:
     return odd
 
 
-class Unit(NamedTuple):
+class Enclosure(NamedTuple):
+    """A host or a switch that is several nodes. The page calls it a unit."""
+
     kind: str
     """`host`, `chips` or `planes`."""
     key: str
@@ -61,21 +63,24 @@ class Unit(NamedTuple):
     """Each node's name within it."""
 
 
-def units_of(fabric: Fabric) -> list[Unit]:
+def units_of(fabric: Fabric) -> list[Enclosure]:
     return [unit for unit in (*_hosts(fabric), *_boxes(fabric)) if len(unit.parts) > 1]
 
 
-def _hosts(fabric: Fabric) -> Iterator[Unit]:
+def _hosts(fabric: Fabric) -> Iterator[Enclosure]:
     for name, adapters in hosts_of(fabric).values():
         if len(adapters) > 1:
-            yield Unit("host", f"host:{name}", name, {node: device_name(node) or node.label for node in adapters})
+            yield Enclosure("host", f"host:{name}", name, {node: device_name(node) or node.label for node in adapters})
 
 
-def _boxes(fabric: Fabric) -> Iterator[Unit]:
+def _boxes(fabric: Fabric) -> Iterator[Enclosure]:
     for switch in fabric.boxes:
         if switch.chips:
             parts = {chip: f"plane {chip.plane}" for chip in switch.chips}
-            yield Unit("planes", f"box:{guid_text(switch.guid)}", switch.short_name or switch.label, parts)
+            yield Enclosure("planes", f"box:{guid_text(switch.guid)}", switch.short_name or switch.label, parts)
     for chips in map(in_name_order, by_chassis(fabric.boxes)):
         if name := next((chip.short_name for chip in chips if chip.chip), ""):
-            yield Unit("chips", f"box:{name}", name, {chip: chip.chip or chip.label for chip in chips})
+            yield Enclosure("chips", f"box:{name}", name, {chip: chip.chip or chip.label for chip in chips})
+
+
+Unit = Enclosure

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ibmad.fabric.model import Link, Node, Port, Unread
 from ibmad.fabric.peers import FEW, LARGE, agreed, grouped, usual
 from ibmad.fabric.shape.ranking import leaves_of_any_shape
-from ibmad.fabric.shape.tree import Group, Shape
+from ibmad.fabric.shape.tree import CabledGroup, Shape
 from ibmad.fabric.shape.uplinks import (
     Level,
     Norm,
@@ -30,7 +30,7 @@ from ibmad.fabric.shape.uplinks import (
 _ONE_SWAP = 2
 
 
-class Gap(NamedTuple):
+class MissingUplink(NamedTuple):
     """An uplink that a switch lacks. What is not known of it is None."""
 
     switch: Node
@@ -47,7 +47,7 @@ class Stray(NamedTuple):
 
     stays: Port
     moves: Port
-    gap: Gap
+    gap: MissingUplink
 
 
 class AbsentSwitch(NamedTuple):
@@ -62,7 +62,7 @@ class AbsentSwitch(NamedTuple):
 
 @dataclass
 class Irregularities:
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[MissingUplink] = field(default_factory=list)
     """Those that no stray cable and no unread port accounts for."""
     strays: list[Stray] = field(default_factory=list)
     absent_switches: list[AbsentSwitch] = field(default_factory=list)
@@ -141,7 +141,7 @@ class _Wiring:
 
         return bool(agreed(map(repeats, self._examples)))
 
-    def gaps(self, short: Shortfall) -> list[Gap]:
+    def gaps(self, short: Shortfall) -> list[MissingUplink]:
         each = short.uplinks
         ports: list[Port | None] = [*usual_places(short)] or [None] * short.missing
         lacking = each.lacks(self.pattern) if self.pattern else None
@@ -157,8 +157,8 @@ class _Wiring:
         """The ports that lead elsewhere than the examples' do."""
         return [number for number, (_, upper) in each.links.items() if self.upper_at.get(number) not in (upper, None)]
 
-    def gap(self, each: Uplinks, port: Port | None, upper: Node | None) -> Gap:
-        return Gap(each.switch, self._count, port, upper, self._far_port(each, upper) if upper else None)
+    def gap(self, each: Uplinks, port: Port | None, upper: Node | None) -> MissingUplink:
+        return MissingUplink(each.switch, self._count, port, upper, self._far_port(each, upper) if upper else None)
 
     def _far_port(self, each: Uplinks, upper: Node) -> Port | None:
         """Only where one alone can be meant."""
@@ -174,7 +174,7 @@ class _Wiring:
         return upper.port_at(*numbers) if len(numbers) == 1 else None
 
 
-def _stray_in(gap: Gap, level: Level) -> Stray | None:
+def _stray_in(gap: MissingUplink, level: Level) -> Stray | None:
     """The cable that sits in one of the gap's ports, and is no uplink or one too many."""
     if gap.port and gap.port.peer and gap.port.peer.node.is_switch:
         is_misread = gap.far_port is not None and gap.far_port.peer is not None
@@ -186,12 +186,12 @@ def _stray_in(gap: Gap, level: Level) -> Stray | None:
     return None
 
 
-def _with_empty_ports(gap: Gap) -> Gap:
+def _with_empty_ports(gap: MissingUplink) -> MissingUplink:
     port, far_port = (end if end and end.peer is None else None for end in (gap.port, gap.far_port))
     return gap._replace(port=port, far_port=far_port)
 
 
-def _add_misled(found: Irregularities, level: Level, groups: list[Group]) -> None:
+def _add_misled(found: Irregularities, level: Level, groups: list[CabledGroup]) -> None:
     """Switches that have all their uplinks, but not evenly to the upper switches of their group."""
     by_switch = {each.switch: each for each in level.uplinks}
     by_uplinks: dict[Uplinks, list[Stray]] = {}
@@ -209,7 +209,7 @@ def _add_misled(found: Irregularities, level: Level, groups: list[Group]) -> Non
     taken = {stray.moves for stray in strays}
     vacated = {stray.moves.node.box for stray in strays}
 
-    def can_move(gap: Gap) -> bool:
+    def can_move(gap: MissingUplink) -> bool:
         if gap.far_port:
             return gap.far_port.peer is None or gap.far_port in taken
         return gap.upper is not None and (gap.upper in vacated or level.has_room(gap.upper))
@@ -276,7 +276,7 @@ def _across_tiers(shape: Shape) -> list[Link]:
     return sorted(links, key=lambda link: (link.a.node.guid, link.a.number))
 
 
-def _certain(gaps: list[Gap], unread: Unread) -> list[Gap]:
+def _certain(gaps: list[MissingUplink], unread: Unread) -> list[MissingUplink]:
     """Each of a switch's ports that was not read may hold an uplink whose port is unknown."""
     hidden = Counter(switch for switch in unread.switches for port in switch.ports.values() if unread.hides(port))
     certain = []
@@ -289,3 +289,6 @@ def _certain(gaps: list[Gap], unread: Unread) -> list[Gap]:
         else:
             certain.append(gap)
     return certain
+
+
+Gap = MissingUplink

@@ -20,7 +20,7 @@ from ibmad.text import natural
 _CORE = 2
 
 
-class Group(NamedTuple):
+class CabledGroup(NamedTuple):
     """Switches of two neighbouring tiers that are cabled to each other: a pod, or spines with their cores."""
 
     lower: list[Node]
@@ -98,15 +98,15 @@ class Shape:
         return {switch: tiers[tier + 1].intersection(self.graph.peers[switch]) for switch, tier in self.tier_of.items()}
 
     @cached_property
-    def groups(self) -> list[list[Group]]:
+    def groups(self) -> list[list[CabledGroup]]:
         """For each tier but the top one, its groups with the tier above."""
         if len(self.tiers) == 2:
             leaves, spines = self.tiers
-            return [[Group([leaf for leaf in leaves if self.above[leaf]], spines)]]
+            return [[CabledGroup([leaf for leaf in leaves if self.above[leaf]], spines)]]
         return [_groups(lower, upper, self.above) for lower, upper in pairwise(self.tiers)]
 
     @property
-    def pods(self) -> list[Group]:
+    def pods(self) -> list[CabledGroup]:
         """Leaves with their spines. A tree of two tiers is one pod."""
         return self.groups[0] if self.groups else []
 
@@ -238,7 +238,7 @@ def _leaves_and_cores_told_apart(shape: Shape) -> dict[Node, int]:
     return {}
 
 
-def _groups(lower: list[Node], upper: list[Node], above: Mapping[Node, frozenset[Node]]) -> list[Group]:
+def _groups(lower: list[Node], upper: list[Node], above: Mapping[Node, frozenset[Node]]) -> list[CabledGroup]:
     """Each switch goes where most of its neighbours are, so that one stray cable does not merge two groups."""
     patterns = Counter(above[switch] for switch in lower if above[switch])
     group_of: dict[Node, int] = {}
@@ -263,10 +263,10 @@ def _groups(lower: list[Node], upper: list[Node], above: Mapping[Node, frozenset
 
     home = {pattern: home_of(pattern) for pattern in patterns}
 
-    groups: dict[int, Group] = {}
+    groups: dict[int, CabledGroup] = {}
     for switch in lower:
         if above[switch]:
-            groups.setdefault(home[above[switch]], Group([], [])).lower.append(switch)
+            groups.setdefault(home[above[switch]], CabledGroup([], [])).lower.append(switch)
     for switch, group in group_of.items():
         if group in groups:
             groups[group].upper.append(switch)

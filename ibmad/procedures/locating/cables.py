@@ -6,7 +6,7 @@ from copy import copy
 
 from ibmad.engine.tasks import together
 from ibmad.errors import MadError, NotFoundError
-from ibmad.fabric.cables import Choice, cables_at, could_run_faster, failures_at, may_hold_cable
+from ibmad.fabric.cables import ChosenCables, cables_at, could_run_faster, failures_at, may_hold_cable
 from ibmad.fabric.diff.identity import FabricIndex
 from ibmad.fabric.model import Fabric, Failure, Port, ScopedFabric, may_have_planes
 from ibmad.fabric.names.targets import Target, TargetLike
@@ -24,7 +24,7 @@ MOST_FOLLOWED = 32
 
 async def find_cables(
     survey: Survey, target: TargetLike, port: int | str | None, number_of: LabelReader, *, discover: bool
-) -> Choice:
+) -> ChosenCables:
     """Find both ends of a target's cables, and read their PortInfo."""
     if discover:
         await discover_once(survey)
