@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 from datetime import UTC, datetime
 
 from ibmad.errors import InputError
@@ -12,6 +13,21 @@ def is_number(text: str) -> bool:
     if text.isascii() and text.isdecimal():
         return len(text) <= 40
     return re.fullmatch(r"0[xX][0-9a-fA-F]{1,40}", text) is not None
+
+
+LONG_NUMBER = r"0x\w{5,}|[0-9]{6,}|(?=[a-f]*[0-9])[0-9a-f]{12,}"
+"""Too long for a LID, a port or a P_Key, so it may be a key that was pasted in the wrong place."""
+
+
+def without_keys(names: str, guids: Container[int] = ()) -> str:
+    """Makes a typed list of names fit to be shown. Nothing tells a key from a GUID that is not among `guids`."""
+
+    def shown(match: re.Match[str]) -> str:
+        word = match[0]
+        is_known = is_number(word) and number(word) in guids
+        return word if is_known or word.startswith("[") else "<a long number>"
+
+    return re.sub(rf"(?ai)\[[0-9,-]*\]|(?<![\w.-])(?:{LONG_NUMBER})(?![\w.-])", shown, names)
 
 
 def number(text: str) -> int:

@@ -21,7 +21,7 @@ from ibmad.engine.stats import ClassStats, Stats
 from ibmad.errors import LocalPortError, NotFoundError
 from ibmad.fabric.model import Source
 from ibmad.formats.files import STDOUT, check_outputs, descriptor_of, is_history
-from ibmad.text import counted, guid_text, is_number, listed, number, printable
+from ibmad.text import LONG_NUMBER, counted, guid_text, is_number, listed, number, printable
 from ibmad.transport import Address
 from ibmad_cli.options import COMMON, KEY
 from ibmad_cli.output.streams import Table, joined, note, status_line, write, write_aside
@@ -390,8 +390,8 @@ class Session:
         note(f"{message} ({self.provenance})" if isinstance(error, MadError) and self.provenance else message)
 
 
-_LONG_NUMBER = r"(?ai)(?:^|^-.*?)(0x\w{5,}|[0-9]{6,}|(?=[a-f]*[0-9])[0-9a-f]{12,})$"
-"""Too long for a LID, a port or a P_Key. It may be joined to an option."""
+_LONG_NUMBER = rf"(?ai)(?:^|^-.*?)({LONG_NUMBER})$"
+"""It may be joined to an option."""
 _NO_NAME = r"(?ai)0x[0-9a-f]{5,}|[0-9]{10,}|[0-9a-f]{15,16}"
 """Hosts may be named by a serial number or a MAC address, but hardly like this."""
 _KEY_OPTIONS = frozenset(name for option in COMMON if option.type is KEY for name in option.opts)

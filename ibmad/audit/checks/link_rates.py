@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from ibmad.audit.checks.planes import left_to_plane
 from ibmad.audit.declaration import InJob, check
@@ -22,8 +22,8 @@ from ibmad.fabric.acceptance import SPEED, WIDTH
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.fabric.peers import Departure, departures, grouped
 from ibmad.fabric.severity import Measure, Severity
-from ibmad.text import counted, listed
-from ibmad.wire.rates import FDR10, HDR, NO_RATE, QDR, SDR, XDR, LinkStatus, Rate
+from ibmad.text import counted, listed, without_keys
+from ibmad.wire.rates import FDR10, HDR, NO_RATE, QDR, SDR, XDR, LinkStatus, Rate, Speed
 
 SPLIT_READY = (80, 81, 128, 129)
 """The port counts of Quantum and Quantum-2 in split mode, where port n becomes ports 2n - 1 and 2n."""
@@ -35,15 +35,32 @@ _OLDER = "The file gives no models: that is right if the switch is an older one.
 _HALF_WIDTH = "That is right for a split port or a half-width adapter, such as HDR100."
 
 
-class _Aspect(NamedTuple):
+V = TypeVar("V", int, Speed)
+"""A count of lanes, or a lane's speed."""
+
+
+class _Aspect(NamedTuple, Generic[V]):
     check: str
-    of: Callable[[Rate], Any]
-    enabled: Callable[[LinkStatus], frozenset[Any]]
-    spell: Callable[[Any], str]
+    of: Callable[[Rate], V | None]
+    enabled: Callable[[LinkStatus], frozenset[V]]
+    spell: Callable[[V], str]
+    measure: Callable[[V], Measure]
 
 
-_WIDTH = _Aspect("link-width", lambda rate: rate.width, lambda status: status.widths_enabled, lambda lanes: f"{lanes}x")
-_SPEED = _Aspect("link-speed", lambda rate: rate.speed, lambda status: status.speeds_enabled, str)
+_WIDTH = _Aspect[int](
+    "link-width",
+    of=lambda rate: rate.width or None,
+    enabled=lambda status: status.widths_enabled,
+    spell=lambda lanes: f"{lanes}x",
+    measure=lambda lanes: Measure(WIDTH, lanes, less_is_worse=True),
+)
+_SPEED = _Aspect[Speed](
+    "link-speed",
+    of=lambda rate: rate.speed if rate.speed and rate.speed.data_gbps else None,
+    enabled=lambda status: status.speeds_enabled,
+    spell=str,
+    measure=lambda speed: Measure(SPEED, speed.data_gbps, less_is_worse=True),
+)
 
 
 class _Verdict(NamedTuple):
@@ -91,44 +108,34 @@ def expectations(fabric: Fabric, options: AuditOptions) -> Expectations:
     return Expectations(fabric, options.expect, planned_rates(options.plan, fabric) if options.plan else {})
 
 
-def _judged(aspect: _Aspect, fabric: Fabric, options: AuditOptions) -> Results:
-    earlier, expected = _faster_before(fabric, options), expectations(fabric, options)
+def _judged(aspect: _Aspect[V], fabric: Fabric, options: AuditOptions) -> Results:
+    expected = expectations(fabric, options)
     for hosts in expected.unmatched:
-        yield UnmatchedRule(aspect.check, f"a rate is expected of {hosts}, which matches no node")
+        yield UnmatchedRule(aspect.check, f"a rate is expected of {without_keys(hosts)}, which matches no node")
     told = left_to_plane(fabric, options)[aspect.check]
     if options.plan and (unread := {notes.unread_rate for _, notes in options.plan.notes} - {""}):
         yield NotChecked(aspect.check, f"the plan has rates that are not understood: {listed(sorted(unread), 3)}")
-    rates = _rates_by_place(fabric, options)
-    places = [_Place(aspect, each) for each in rates]
+    rates, earlier = _rates_by_place(fabric, options), _faster_before(fabric, options)
+    places = [_Place(aspect, each, earlier, expected) for each in rates]
     top = max((place.top for place in places if place.values), default=None)
-    verdicts, alone = dict[_Verdict, list[Link]](), 0
+    verdicts, alone = dict[tuple[_Verdict, V], list[Link]](), 0
     for place in places:
         for link, value in place.values.items():
-            verdict = _against_record(aspect, link, earlier, expected) if earlier or expected else None
-            if verdict is None and not (expected and value == aspect.of(expected.meant_for(link))):
-                verdict = place.verdict(link, value)
-                if verdict is None and len(place.values) == 1 and value < top:
-                    alone += not (_enabled(aspect, link) or aspect.of(expected.of(link)))
-            if verdict and link.a not in told:
-                verdicts.setdefault(verdict, []).append(link)
-    for verdict, links in verdicts.items():
-        yield from _findings(aspect, verdict, links)
+            if verdict := place.verdict(link, value):
+                if link.a not in told:
+                    verdicts.setdefault((verdict, value), []).append(link)
+            elif len(place.values) == 1 and top and value < top:
+                alone += not (_enabled(aspect, link) or aspect.of(expected.of(link)))
+    for (verdict, value), links in verdicts.items():
+        yield from _findings(aspect.check, verdict, aspect.measure(value), links)
     if alone:
         yield NotChecked(aspect.check, f"{counted(alone, 'link runs', 'links run')} below others, with no peers")
     if unknown := sum(map(len, rates)) - sum(len(place.values) for place in places):
         yield NotChecked(aspect.check, f"it is unknown for {unknown:,} of the links")
 
 
-def _measure(aspect: _Aspect, link: Link) -> Measure:
-    value = aspect.of(link.rate)
-    if aspect is _WIDTH:
-        return Measure(WIDTH, value, less_is_worse=True)
-    return Measure(SPEED, value.data_gbps, less_is_worse=True)
-
-
-def _findings(aspect: _Aspect, verdict: _Verdict, links: list[Link]) -> list[Finding]:
+def _findings(check: str, verdict: _Verdict, measure: Measure, links: list[Link]) -> list[Finding]:
     severity, what, advice, of_class = verdict
-    check, measure = aspect.check, _measure(aspect, links[0])  # the verdict states the value, so they share it
     each = [on_cable(check, severity, link.a, what, advice).measuring(measure) for link in links]
     return [as_one(each, what).measuring(measure)] if of_class else each
 
@@ -159,41 +166,63 @@ def _has_fallen(link: Link, was: Rate) -> bool:
     return True
 
 
-def _against_record(
-    aspect: _Aspect, link: Link, earlier: dict[Link, tuple[Rate, str]], expected: Expectations
-) -> _Verdict | None:
-    value = aspect.of(link.rate)
-    rate, when = earlier.get(link, (NO_RATE, ""))
-    if _known(was := aspect.of(rate)) and value < was:
-        return _fault(aspect, link, f"it ran at {aspect.spell(was)} {when}")
-    if (least := aspect.of(expected.of(link))) and value < least:
-        return _fault(aspect, link, f"{aspect.spell(least)} is expected")
-    return None
-
-
-def _fault(aspect: _Aspect, link: Link, reason: str, severity: Severity = "error") -> _Verdict:
-    value = aspect.of(link.rate)
-    advice = _SETTINGS if value == _enabled(aspect, link) else RESEAT
-    return _Verdict(severity, f"the link runs at {aspect.spell(value)}, but {reason}", advice)
-
-
-class _Place:
+class _Place(Generic[V]):
     """Judges one aspect of links that are peers."""
 
-    def __init__(self, aspect: _Aspect, rates: dict[Link, Rate]) -> None:
-        self.aspect = aspect
-        known = {rate: value for rate in set(rates.values()) if _known(value := aspect.of(rate))}
-        self.values = {link: known[rate] for link, rate in rates.items() if rate in known}
-        self.top: Any = max(known.values(), default=None)
+    def __init__(
+        self, aspect: _Aspect[V], rates: dict[Link, Rate], earlier: dict[Link, tuple[Rate, str]], expected: Expectations
+    ) -> None:
+        self.aspect: _Aspect[V] = aspect
+        self._rates, self._earlier, self._expected = rates, earlier, expected
+        known = {rate: value for rate in set(rates.values()) if (value := aspect.of(rate))}
+        self.values: dict[Link, V] = {link: known[rate] for link, rate in rates.items() if rate in known}
 
-    def verdict(self, link: Link, value: Any) -> _Verdict | None:
+    @cached_property
+    def top(self) -> V:
+        return max(self.values.values())
+
+    def verdict(self, link: Link, value: V) -> _Verdict | None:
+        aspect, expected = self.aspect, self._expected
+        if link in self._earlier:
+            rate, when = self._earlier[link]
+            if (was := aspect.of(rate)) and value < was:
+                return self._fault(link, f"it ran at {aspect.spell(was)} {when}")
+        if expected:
+            if (least := aspect.of(expected.of(link))) and value < least:
+                return self._fault(link, f"{aspect.spell(least)} is expected")
+            if value == aspect.of(expected.meant_for(link)):
+                return None
+        return self._against_ends_and_peers(link, value)
+
+    def _fault(self, link: Link, reason: str, severity: Severity = "error") -> _Verdict:
+        value = self.values[link]
+        advice = _SETTINGS if value == _enabled(self.aspect, link) else RESEAT
+        return _Verdict(severity, f"the link runs at {self.aspect.spell(value)}, but {reason}", advice)
+
+    @cached_property
+    def _speeds(self) -> _Place[Speed]:
+        return _Place(_SPEED, self._rates, self._earlier, self._expected)
+
+    def _is_narrow(self, link: Link, lanes: int) -> bool:
+        """Whether nobody builds such a link. One that has lost its speed is judged by the speed that it should have."""
+        speed = link.rate.speed or SDR
+        if lanes >= _narrowest(speed):
+            return False
+        verdict = self._speeds.verdict(link, speed) if link in self._speeds.values else None
+        if verdict is None or verdict.severity == "info":
+            return True
+        was, _ = self._earlier.get(link, (NO_RATE, ""))
+        due = _enabled(_SPEED, link) or was.speed or self._expected.of(link).speed or self._speeds.top
+        return lanes < _narrowest(due)
+
+    def _against_ends_and_peers(self, link: Link, value: V) -> _Verdict | None:
         aspect, spell = self.aspect, self.aspect.spell
         enabled = _enabled(aspect, link)
-        could_be = enabled or aspect.of(link.a.could_be or link.b.could_be or NO_RATE)
-        is_narrow = aspect is _WIDTH and value < _narrowest(link)
-        is_half = aspect is _WIDTH and value == 2 and not is_narrow
-        is_below_ends = _known(could_be) and value < could_be
-        if aspect is _WIDTH and not enabled and not is_narrow:
+        could_be = enabled or aspect.of(link.a.could_be or link.b.could_be or NO_RATE) or value
+        is_narrow = isinstance(value, int) and self._is_narrow(link, value)
+        is_half = value == 2 and not is_narrow
+        is_below_ends = value < could_be
+        if isinstance(value, int) and not enabled and not is_narrow:
             is_below_ends = False  # a file's "Could be 12X" says nothing of the cable
         if value == self.top and not is_below_ends:
             return None if enabled else self._against_its_switches(link, is_narrow=is_narrow)
@@ -210,31 +239,35 @@ class _Place:
             reason = f"similar links run at {spell(self.top)}"
 
         if is_narrow:
-            return _fault(aspect, link, reason)
+            return self._fault(link, reason)
         if is_half:
-            return self._half(link, enabled, reason, is_odd=is_odd)
+            return self._half(link, reason, is_odd=is_odd)
         if is_below_ends and (is_odd or (enabled and (len(self.values) == 1 or self._has_better_namesake(link)))):
-            return _fault(aspect, link, reason)
+            return self._fault(link, reason)
         if is_below_ends:
             return _Verdict("warning", f"the link runs at {spell(value)}, but {reason}", _BUILT_SO, of_class=True)
         if not is_odd:
             return _Verdict("info", f"the link runs at {spell(value)}, below others in its place", _BUILT_SO, True)
-        if aspect is _SPEED and not all(end.node.device_id for end in link):
+        if isinstance(value, Speed) and not all(end.node.device_id for end in link):
             return self._without_models(link, reason)
-        return _fault(aspect, link, reason, "error" if departure and departure.agreeing > 1 else "warning")
+        return self._fault(link, reason, "error" if departure and departure.agreeing > 1 else "warning")
 
     def _against_its_switches(self, link: Link, *, is_narrow: bool) -> _Verdict | None:
         """For a link that no peer does better than, in a file that does not say what its ends enable."""
-        is_lone_trunk = self.aspect is _SPEED and len(self.values) == 1 and link.b.node.is_switch
-        if not (is_narrow or is_lone_trunk) or not _switches_do_better(link, self.aspect):
+        is_lone_trunk = isinstance(self.top, Speed) and len(self.values) == 1 and link.b.node.is_switch
+        if not (is_narrow or is_lone_trunk) or not self._switches_do_better(link):
             return None
         if is_narrow:
-            return _fault(_WIDTH, link, f"{_switches(link)} wider links")
-        return _fault(_SPEED, link, f"{_switches(link)} faster links", "warning")
+            return self._fault(link, f"{_switches(link)} wider links")
+        return self._fault(link, f"{_switches(link)} faster links", "warning")
 
-    def _half(self, link: Link, enabled: int | None, reason: str, *, is_odd: bool) -> _Verdict:
+    def _switches_do_better(self, link: Link) -> bool:
+        switches = [end.node for end in link if end.node.is_switch]
+        return bool(switches) and all(_has_better_link(switch, self.aspect, self.values[link]) for switch in switches)
+
+    def _half(self, link: Link, reason: str, *, is_odd: bool) -> _Verdict:
         """A 100G adapter has the device ID of a 200G one and may enable 4x, so the ends alone prove nothing."""
-        is_host = not link.b.node.is_switch
+        is_host, enabled = not link.b.node.is_switch, _enabled(_WIDTH, link)
         enables_more = enabled is not None and enabled > 2
         is_fault = (
             (is_odd and enabled != 2 and not self._is_of_its_own_kind(link)) if is_host else (is_odd or enables_more)
@@ -242,25 +275,26 @@ class _Place:
         if not is_fault or any(map(_is_split, link)):
             return _Verdict("info", "the link runs at 2x", _HALF_WIDTH, of_class=True)
         is_sure = enables_more and (self._has_better_namesake(link) or (is_odd and not is_host))
-        return _fault(_WIDTH, link, reason, "error" if is_sure else "warning")
+        return self._fault(link, reason, "error" if is_sure else "warning")
 
     def _without_models(self, link: Link, reason: str) -> _Verdict:
         """`ibnetdiscover -p` and iblinkinfo give no models, so a slow link may be of older hardware."""
-        if not _switches_do_better(link, _SPEED):
+        if not self._switches_do_better(link):
             return _Verdict("info", f"the link runs at {link.rate.speed}, as fast as any of its switch", _OLDER, True)
-        return _fault(_SPEED, link, reason, "error" if link.b.node.is_switch else "warning")
+        return self._fault(link, reason, "error" if link.b.node.is_switch else "warning")
 
     @cached_property
-    def _departures(self) -> dict[Link, Departure[Any]]:
+    def _departures(self) -> dict[Link, Departure[V]]:
         racks = grouped((link for link in self.values if not link.b.node.is_switch), lambda link: link.a.node)
         # Racks are bought whole, so one whose hosts all run alike is a kind, whatever they are called.
-        alike = {
-            link: rack for rack, links in racks.items() if len({*map(self.values.get, links)}) == 1 for link in links
-        }
+        alike: dict[Link, Hashable] = {}
+        for rack, links in racks.items():
+            if len({self.values[link] for link in links}) == 1:
+                alike |= dict.fromkeys(links, rack)
         return departures(self.values, alike.get, adapter_named_like, ends_named_like)
 
     @cached_property
-    def _best_by_name(self) -> dict[Hashable, Any]:
+    def _best_by_name(self) -> dict[Hashable, V]:
         kinds = grouped(self.values, adapter_named_like)
         return {kind: max(self.values[link] for link in links) for kind, links in kinds.items() if kind}
 
@@ -275,27 +309,22 @@ class _Place:
 
     def _has_better_namesake(self, link: Link) -> bool:
         value = self.values[link]
-        return bool(value < self._best_by_name.get(adapter_named_like(link), value))
+        return value < self._best_by_name.get(adapter_named_like(link), value)
 
 
-def _known(value: Any) -> bool:
-    return value is not None and getattr(value, "data_gbps", 1) > 0
-
-
-def _enabled(aspect: _Aspect, link: Link) -> Any:
+def _enabled(aspect: _Aspect[V], link: Link) -> V | None:
     """The best that both ends enable, if that is known."""
     near, far = link.a.status, link.b.status
     return _best(aspect, near, far) if near and far else None
 
 
 @cache
-def _best(aspect: _Aspect, near: LinkStatus, far: LinkStatus) -> Any:
+def _best(aspect: _Aspect[V], near: LinkStatus, far: LinkStatus) -> V | None:
     return max(aspect.enabled(near) & aspect.enabled(far), default=None)
 
 
-def _narrowest(link: Link) -> int:
+def _narrowest(speed: Speed) -> int:
     """The fewest lanes that anyone builds a link of this speed with."""
-    speed = link.rate.speed or SDR
     if speed >= XDR:
         return 1
     return 2 if speed >= HDR else 4
@@ -305,14 +334,8 @@ def _switches(link: Link) -> str:
     return "both switches have" if link.b.node.is_switch else "its switch has"
 
 
-def _switches_do_better(link: Link, aspect: _Aspect) -> bool:
-    value = aspect.of(link.rate)
-    switches = [end.node for end in link if end.node.is_switch]
-    return bool(switches) and all(_has_better_link(switch, aspect, value) for switch in switches)
-
-
 @shared
-def _has_better_link(switch: Node, aspect: _Aspect, value: Any) -> bool:
+def _has_better_link(switch: Node, aspect: _Aspect[V], value: V) -> bool:
     """SHARP's link has no cable, and shows nothing of the ports."""
     others = (aspect.of(port.rate) for port in switch.ports.values() if not port.serves_sharp)
     return any(other and other > value for other in others)

@@ -14,7 +14,7 @@ from ibmad.fabric.diff import Change, manager_changes
 from ibmad.fabric.facets import Part
 from ibmad.fabric.managers import AllowedHosts, Managers, managers_of
 from ibmad.fabric.model import Basis, Fabric, Port
-from ibmad.text import counted
+from ibmad.text import counted, without_keys
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.port_codes import PortState
 from ibmad.wire.smp_tables import SMInfo, SMState
@@ -55,7 +55,8 @@ def misplaced_master(fabric: Fabric, options: AuditOptions) -> Results:
         if master.port.node in unread_parts(fabric).unnamed:
             yield NotChecked(_NAME, "where the master runs: its name was not read")
         else:
-            what = f"the master subnet manager runs here, and is expected on {allowed}"
+            guids = {guid for port in fabric.endpoints() for guid in (port.guid, port.node.guid)}
+            what = f"the master subnet manager runs here, and is expected on {without_keys(str(allowed), guids)}"
             yield _warning(master.port, what, "Stop it if it is a stray, or give the intended one a higher priority.")
 
 

@@ -175,6 +175,18 @@ def test_a_link_is_judged_among_its_like(others, in_a_file, if_both_ends_enable_
     assert enabling_4x_hdr(star(GPUS + others)) == if_both_ends_enable_more
 
 
+@pytest.mark.parametrize("peers", [GPUS, named("cpu{}", *["2xHDR"] * 8)])
+def test_a_2x_link_that_falls_below_hdr_has_lost_only_its_speed(peers):
+    fallen = star([*peers, *named("cpu1{}", "2xHDR", "2xHDR", "2xEDR")])
+    for findings in (from_file(fallen), enabling_4x_hdr(fallen)):
+        assert [finding for finding in findings if finding[1] != "info"] == [("link-speed", "error", 1)]
+
+
+def test_a_2x_link_is_narrow_where_it_never_had_hdr():
+    older = star(named("cpu{}", *["4xEDR"] * 8, "2xFDR"))
+    assert from_file(older) == [("link-width", "error", 1), ("link-speed", "error", 1)]
+
+
 def test_a_lone_2x_uplink_is_no_split_port():
     text = star(GPUS, uplinks=["2xHDR"] + ["4xHDR"] * 15)
     assert from_file(text) == [("link-width", "warning", 1)]

@@ -1,6 +1,7 @@
 """`sm`, and what the audit and the exporter say of the subnet managers."""
 
 import time
+from pathlib import Path
 
 import pytest
 
@@ -126,6 +127,20 @@ def test_the_master_is_elsewhere(world):
     assert "is expected on store04" in world.run("audit", "--expect-sm", "store04").out
     for bad in ("", "ufm[1-"):
         assert world.run("audit", "--expect-sm", bad).status == 3
+
+
+@pytest.mark.parametrize("key", ["0x5ec2e75ec2e7", "0X00005EC2E75EC2E7", "5ec2e75ec2e7", "104191248024295"])
+@pytest.mark.parametrize("rule", [("--expect-sm", "{}"), ("--expect-sm", "store04, {}"), ("--expect", "{}=4x")])
+def test_a_long_number_that_names_no_node_is_never_shown(world, key, rule):
+    result = world.run("audit", rule[0], rule[1].format(key), "--html", "page.html", "--write-accept", "known")
+    assert "<a long number>" in result.out
+    everything = result.out + result.err + Path("page.html").read_text() + Path("known").read_text()
+    assert key.lower() not in everything.lower()
+
+
+def test_a_known_guid_and_names_with_digits_are_shown(world):
+    hosts = f"{world['store04'].guid:#018x},ufm-1234567,n[100000,100002]"
+    assert f"is expected on {hosts}." in world.run("audit", "--expect-sm", hosts).out
 
 
 def test_the_exporter_follows_them(world):
