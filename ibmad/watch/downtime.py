@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from ibmad.fabric.counters import growth
 from ibmad.fabric.diff import Kind
+from ibmad.fabric.diff.cables import KnownCables
 from ibmad.fabric.diff.outages import GoneHost, LostLink, gone_hosts, link_downed
-from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.fabric.names.hosts import host_name
 from ibmad.fabric.plan.model import End, planned_end
 from ibmad.fabric.planes.cables import socket_key
 from ibmad.watch.events.changes import Event
-from ibmad.wire.port_codes import PortState
 
 
 class Downtime:
     """One cable's falls and time down. It holds no Port, which would keep a whole earlier fabric alive."""
 
-    def __init__(self, link: Link) -> None:
+    ends: tuple[End, End]
+    sockets: tuple[End, End]
+    """As `ends`, but on XDR they are the whole switch's or adapter's, and so stay when a plane goes."""
+
+    def __init__(self) -> None:
         self.adapter: End | None = None
         """Of a host's cable, its end there."""
-        self.place(link)
         self.downs = 0
         self.down_seconds = 0.0
         """From notice to notice; or else from the first sample that found it down to the first that did not."""
@@ -31,13 +34,15 @@ class Downtime:
         """Falls that were seen, and that the counters have yet to show."""
 
     def place(self, link: Link) -> None:
-        self.ends = _end(link.a), _end(link.b)
-        # While a host boots, its adapters have their factory's names for a time.
-        if link.a.node.is_switch and link.b.node.is_host and (self.adapter is None or host_name(link.b.node)):
-            self.adapter = planned_end(link.b)
-        self.sockets = self.ends
-        """As `ends`, but on XDR they are the whole switch's or adapter's, and so stay when a plane goes."""
-        if link.a.node.plane or link.b.node.plane or link.a.planes:
+        a, b = link
+        ends = End(str(a.node), a.number, a.node.guid), End(str(b.node), b.number, b.node.guid)
+        if self.adapter is None:
+            if a.node.is_switch and b.node.is_host:
+                self.adapter = planned_end(b)
+        elif ends != self.ends and host_name(b.node):  # while a host boots, it has its factory's name for a time
+            self.adapter = planned_end(b)
+        self.ends = self.sockets = ends
+        if a.node.plane or b.node.plane or a.planes:
             a, b = sorted(link, key=lambda port: (not port.node.is_switch, socket_key(port)))
             self.sockets = _socket(a), _socket(b)
 
@@ -67,10 +72,6 @@ class Downtime:
         self._downed, self._counted = now, 0
 
 
-def _end(port: Port) -> End:
-    return End(str(port.node), port.number, port.node.guid)
-
-
 def _socket(port: Port) -> End:
     guid, number = socket_key(port)
     return End(port.node.short_name if port.node.plane else str(port.node), number, guid)
@@ -83,11 +84,11 @@ class Downtimes:
         self.up: dict[Link, Downtime] = {}
         self.gone: dict[Downtime, list[Port]] = {}
         """The cables that the fabric now lacks, with those of their ports that it has."""
-        self._cables: dict[frozenset[tuple[int, int]], Downtime] = {}
+        self._cables = KnownCables(lambda _: Downtime())
         self._time = 0.0
 
     def pass_time(self, now: float) -> None:
-        for cable in self._cables.values():
+        for cable in (*self.up.values(), *self.gone):
             cable.pass_time(now)
         self._time = now
 
@@ -95,7 +96,7 @@ class Downtimes:
         """Take in an event, and return whether it is about a link."""
         if event.kind not in (Kind.LINK_DOWN, Kind.LINK_UP):
             return False
-        if cable := self._cables.get(frozenset(map(socket_key, event.ports))):
+        if cable := self._cables.at(event.ports[0]) or self._cables.at(event.ports[1]):
             if event.kind is Kind.LINK_DOWN:
                 cable.fell(event.clock)
             else:
@@ -104,27 +105,17 @@ class Downtimes:
         return True
 
     def lay_over(self, fabric: Fabric) -> None:
-        """Take in a discovery. A cable is down if an end says so, and forgotten once a port has another."""
-        earlier = self._cables
-        self._cables, self.up, self.gone = {}, {}, {}
-        for found in fabric.links():
-            link = Link.at(found.a)  # with its ends in the same order in every sample
-            key = frozenset(map(socket_key, link))
-            if cable := earlier.pop(key, None):
-                cable.place(link)
-            else:
-                cable = Downtime(link)
+        """Take in a discovery."""
+        self._cables.take(fabric)
+        self.up, self.gone = self._cables.present, {}
+        for link, cable in self.up.items():
+            cable.place(link)
             cable.is_down = False
-            self.up[link] = self._cables[key] = cable
-        nodes: dict[int | None, Node] = {node.guid: node for node in fabric.nodes}
-        for key, cable in earlier.items():
-            ends = [(nodes[end.guid], end.number) for end in cable.ends if end.guid in nodes]
-            ports = [node.ports[number] for node, number in ends if number in node.ports]
-            if any(port.peer for port in ports):
+        for cable, _, fate, ends in self._cables.missing:
+            if fate is Kind.CABLE_MOVED:
                 continue
-            self._cables[key] = cable
-            self.gone[cable] = ports
-            if any(port.state == PortState.DOWN for port in ports):
+            self.gone[cable] = [port for port in ends if port.number in port.node.ports]
+            if fate is Kind.CABLE_REMOVED:
                 cable.fell(self._time)
             else:
                 cable.is_down = False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ibmad.fabric import facets
+from ibmad.fabric.diff.cables import cable_fate
 from ibmad.fabric.diff.change import Change, Kind
 from ibmad.fabric.diff.contents import node_differences, quality_differences
 from ibmad.fabric.diff.identity import FabricIndex, index_both
@@ -13,7 +14,7 @@ from ibmad.fabric.planes.cables import plane_number, planes_text, planes_up
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.smp_tables import SMInfo
 
-__all__ = ["Change", "Kind", "diff", "first_routing_change", "manager_changes", "not_compared"]
+__all__ = ["Change", "Kind", "diff", "first_routing_change", "is_renamed", "manager_changes", "not_compared"]
 
 _LONGEST_NAME = 63
 """ibnetdiscover prints no more of a name."""
@@ -22,6 +23,8 @@ _WORDS = {
     Kind.NODE_UNREACHABLE: "cannot be reached now",
     Kind.NODE_ADDED: "is new",
     Kind.NODE_SEEN: "could not be reached before",
+    Kind.CABLE_REMOVED: "is gone",
+    Kind.CABLE_UNREACHABLE: "cannot be read now",
 }
 
 
@@ -121,7 +124,7 @@ def _kept_nodes(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
             old, new = earlier[0].node, endpoints[0].node
             old_by_new[new] = old
             names_were_read = old not in before.unread_parts.unnamed and new not in after.unread_parts.unnamed
-            if old.name != new.name and names_were_read and _names(old).isdisjoint(_names(new)):
+            if names_were_read and is_renamed(old, new):
                 message = f"{old} ({guid_text(new.guid)}) is now called {new}"
                 yield Change(Kind.NAME, old.name, new.name, message, (endpoints[0],))
             yield from _new_lids(old, endpoints, before.fabric, after.fabric)
@@ -144,6 +147,10 @@ def _new_lids(old: Node, endpoints: list[Port], before: Fabric, after: Fabric) -
         if _lid_is_known(was, before) and _lid_is_known(port, after):
             change = Change(Kind.LID, was.lids, port.lids, f"LID {_lids(was.lids)} is now {_lids(port.lids)}")
             yield change.at(port if port.number else port.node, port)
+
+
+def is_renamed(old: Node, new: Node) -> bool:
+    return old.name != new.name and _names(old).isdisjoint(_names(new))
 
 
 def _names(node: Node) -> set[str]:
@@ -173,22 +180,17 @@ def _cables(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
             a, b = max(_in_other(link, before).values(), key=_likeness, default=(a, b))
         if a is None or b is None:
             continue  # the node's change tells of it
-        if a.peer is b:
+        fate = cable_fate(a, b, after)
+        if fate is None:
             kept.update((a, b))
             yield from _same_cable(link, Link(a, b), before)
-        elif a.peer or b.peer:
+        elif fate is Kind.CABLE_MOVED:
             yield _moved_cable(link, a, b)
-        elif _is_unread(a, b, after):
-            yield Change(Kind.CABLE_UNREACHABLE, link, None, f"{link} cannot be read now", (a, b))
         else:
-            yield Change(Kind.CABLE_REMOVED, link, None, f"{link} is gone", (a, b))
+            yield Change(fate, link, None, f"{link} {_WORDS[fate]}", (a, b))
     for link in after.fabric.links():
         if link.a not in kept:
             yield from _new_cable(link, after)
-
-
-def _is_unread(a: Port, b: Port, index: FabricIndex) -> bool:
-    return index.unread_parts.hides(a) and index.unread_parts.hides(b)
 
 
 def _likeness(ports: Link) -> tuple[bool, bool]:
@@ -208,23 +210,16 @@ def _in_other(cable: Link, here: FabricIndex) -> dict[Link, Link]:
 
 def _changed_planes(old: Link, new: Link, before: FabricIndex) -> Iterator[Change]:
     """The planes that a cable has lost or gained, while it kept at least one."""
-    recabled, unreachable, lost, seen, gained = (set[int]() for _ in range(5))
-    for plane, (a, b) in _in_other(old, before).items():
-        if not (a.peer or b.peer):
-            (unreachable if _is_unread(a, b, before.other) else lost).add(plane_number(plane))
-        elif a.peer is not b:
-            recabled.add(plane_number(plane))
-    for plane, (a, b) in _in_other(new, before.other).items():
-        if not (a.peer or b.peer):
-            (seen if _is_unread(a, b, before) else gained).add(plane_number(plane))
-    for kind, numbers, words in (
-        (Kind.PLANE, recabled, "has recabled"),
-        (Kind.PLANE, lost, "has lost"),
-        (Kind.PLANE, gained, "has gained"),
-        (Kind.CABLE_UNREACHABLE, unreachable, "cannot be read now on"),
-        (Kind.CABLE_SEEN, seen, "could not be read before on"),
+    now = [(plane_number(plane), cable_fate(a, b, before.other)) for plane, (a, b) in _in_other(old, before).items()]
+    then = [(plane_number(plane), cable_fate(a, b, before)) for plane, (a, b) in _in_other(new, before.other).items()]
+    for kind, fates, wanted, words in (
+        (Kind.PLANE, now, Kind.CABLE_MOVED, "has recabled"),
+        (Kind.PLANE, now, Kind.CABLE_REMOVED, "has lost"),
+        (Kind.PLANE, then, Kind.CABLE_REMOVED, "has gained"),
+        (Kind.CABLE_UNREACHABLE, now, Kind.CABLE_UNREACHABLE, "cannot be read now on"),
+        (Kind.CABLE_SEEN, then, Kind.CABLE_UNREACHABLE, "could not be read before on"),
     ):
-        if numbers:
+        if numbers := {number for number, fate in fates if fate is wanted}:
             message = f"{new} {words} {planes_text(sorted(numbers))}"
             if kind is Kind.PLANE and old.rate != new.rate:
                 message += f": {old.rate} is now {new.rate}"
@@ -259,7 +254,7 @@ def _new_cable(link: Link, after: FabricIndex) -> Iterator[Change]:
     ends = [end for plane in _in_other(link, after).values() for end in plane]
     if any(end.peer and after.other.counterpart(end.peer) for end in ends):
         return  # the same cable, or told as a moved one
-    if _is_unread(a, b, after.other):
+    if cable_fate(a, b, after.other) is Kind.CABLE_UNREACHABLE:
         yield Change(Kind.CABLE_SEEN, None, link, f"{link} could not be read before", tuple(link))
     else:
         yield Change(Kind.CABLE_ADDED, None, link, f"{link} is new", tuple(link))

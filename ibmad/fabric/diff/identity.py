@@ -15,7 +15,8 @@ from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
 from ibmad.fabric.elements import MADE_UP_GUID, is_factory_name
-from ibmad.fabric.model import Fabric, Node, Port, Unread, spread
+from ibmad.fabric.model import Fabric, Node, Port, ScopedFabric, Unread, spread
+from ibmad.wire.port_codes import PortState
 
 Device = TypeVar("Device", bound=Hashable)
 Socket = TypeVar("Socket")
@@ -185,13 +186,15 @@ class FabricIndex:
         self.nodes: dict[NodeId, list[Port]] = {}
         """Each node's endpoints."""
         borrowed = _namesakes_guids(fabric, beside) if beside else {}
-        for guid, holders in _holders(fabric, borrowed, by_port_guid=by_port_guid).items():
+        self._holders = _holders(fabric, borrowed, by_port_guid=by_port_guid)
+        for guid, holders in self._holders.items():
             if len(holders) > 1:
                 # They are told apart by what they are cabled to, which is the same from every host.
                 holders.sort(key=_neighbours)
             for index, endpoints in enumerate(holders):
                 self.nodes[guid, index] = endpoints
-                self.ids |= dict.fromkeys(endpoints, (guid, index))
+                for endpoint in endpoints:
+                    self.ids[endpoint] = guid, index
 
     def key(self, port: Port) -> tuple[NodeId, int]:
         return self.ids[port.endpoint], port.number
@@ -205,15 +208,35 @@ class FabricIndex:
         return endpoints[0].node.own_port(number)
 
     def find(self, port: Port) -> Port | None:
-        """This reading's port for one that was read by itself. Its LID tells apart the nodes that share a GUID."""
-        nodes: list[Node] = []
-        while endpoints := self.nodes.get((port.node.guid, len(nodes))):
-            nodes.append(endpoints[0].node)
-        if len(nodes) > 1:
-            nodes = [node for node in nodes if any(end.lid == port.lid for end in node.endpoints)]
-        if len(nodes) != 1:
+        """This reading's port for one that was read by itself."""
+        node = self._node_of(port)
+        if node is None:
             return None
-        return nodes[0].own_port(port.number) if nodes[0].is_switch else nodes[0].ports.get(port.number)
+        return node.own_port(port.number) if node.is_switch else node.ports.get(port.number)
+
+    def socket(self, port: Port) -> Port | None:
+        """As `find`, but on XDR the port that stands for the socket, whichever of its planes and chips are up."""
+        node = self._node_of(port) or (self._boxes.get(port.node.system_guid) if port.node.plane else None)
+        if node is None:
+            return None
+        return node.cable_port(port.number) or (node.own_port(port.number) if node.is_switch else None)
+
+    def _node_of(self, port: Port) -> Node | None:
+        """The port's LID tells apart the nodes that share a GUID."""
+        holders = self._holders.get(port.node.guid, [])
+        if len(holders) > 1:
+            holders = [ends for ends in holders if any(end.lid == port.lid for end in ends[0].node.endpoints)]
+        return holders[0][0].node if len(holders) == 1 else None
+
+    @cached_property
+    def _boxes(self) -> dict[int, Node]:
+        return {node.system_guid: node for node in self.fabric.boxes if node.plane and node.system_guid}
+
+    def is_unread(self, port: Port) -> bool:
+        """Whether a port without a peer may have one. A scope also leaves out what it was not asked for."""
+        if isinstance(self.fabric, ScopedFabric):
+            return port.state != PortState.DOWN
+        return self.unread_parts.hides(port)
 
     def same(self, port: Port) -> Port | None:
         """The same device's port in the other reading."""

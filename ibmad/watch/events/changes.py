@@ -8,10 +8,12 @@ from math import inf
 from typing import Any, Literal, NamedTuple
 
 from ibmad.errors import FailureKind
-from ibmad.fabric.diff import Change, Kind
+from ibmad.fabric.diff import Change, Kind, is_renamed
+from ibmad.fabric.diff.cables import KnownCables, detached_port
+from ibmad.fabric.diff.change import Value
 from ibmad.fabric.facets import Part
-from ibmad.fabric.model import Basis, Fabric, Failure, Link, Node, Port
-from ibmad.fabric.planes.cables import planes_text, planes_up, socket_key
+from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
+from ibmad.fabric.planes.cables import planes_text, planes_up
 from ibmad.procedures.sa.notices import NoticedPort
 from ibmad.text import counted, duration
 from ibmad.wire import notice as wire
@@ -21,12 +23,11 @@ from ibmad.wire.port_codes import PortState
 from ibmad.wire.port_traits import PortCapability
 
 SeenBy = Literal["notice", "poll"]
-_Socket = tuple[int, int]
-_States = dict[int, dict[int, bool]]
-"""Whether each port that was read is up, by node GUID and number."""
 
 
-class Moment(NamedTuple):
+class Sighting(NamedTuple):
+    """When a change was seen, and how."""
+
     clock: float
     """On the connection's clock."""
     seen_by: SeenBy
@@ -46,10 +47,6 @@ class Event(Change):
         return {"time": self.time, **super().to_json(), "seen_by": self.seen_by}
 
 
-def _is_down(link: Link, states: _States) -> bool:
-    return any(states.get(end.node.guid, {}).get(end.number) is False for end in link)
-
-
 def _presence(ports: tuple[Port, ...], message: str, *, is_in: bool) -> Change:
     node = ports[0].node
     if is_in:
@@ -57,28 +54,17 @@ def _presence(ports: tuple[Port, ...], message: str, *, is_in: bool) -> Change:
     return Change(Kind.SWITCH_OUT if node.is_switch else Kind.HOST_OUT, node, None, message, ports)
 
 
-def _detached(port: Port) -> Port:
-    """A copy that can be named, and does not keep a whole earlier fabric alive."""
-    old = port.node
-    node = Node(old.guid, old.type, old.num_ports, old.description, vendor_id=old.vendor_id, device_id=old.device_id)
-    node.alias, node.shares_name, node.labels = old.alias, old.shares_name, old.labels
-    node.system_guid, node.plane, node.has_planes = old.system_guid, old.plane, old.has_planes
-    copy = node.port(port.number)
-    copy.endpoint.guid, copy.endpoint.base_lid = port.endpoint.guid, port.lid
-    return copy
-
-
 def detached(event: Event) -> Event:
     """A copy that can wait long, since it keeps no fabric alive."""
 
-    def light(value: Any) -> Any:
+    def light(value: Value) -> Value:
         if isinstance(value, Link):
-            return Link(*map(_detached, value))
+            return Link(*map(detached_port, value))
         if isinstance(value, Node):
-            return _detached(next(iter(value.ports.values()))).node
+            return detached_port(next(iter(value.ports.values()))).node
         return value
 
-    ports = tuple(map(_detached, event.ports))
+    ports = tuple(map(detached_port, event.ports))
     return replace(event, old=light(event.old), new=light(event.new), ports=ports)
 
 
@@ -126,13 +112,14 @@ class Tracker:
     With `partial` the fabrics hold only some of the subnet, so that what is missing from one is not gone.
     """
 
-    def __init__(self, tell: Callable[[Moment, Change], None], *, partial: bool = False) -> None:
+    def __init__(self, tell: Callable[[Sighting, Change], None], *, partial: bool = False) -> None:
         self._tell, self._partial = tell, partial
         self.by_lid: dict[int, Port] = {}
         self.changed_at: dict[int, float] = {}
         """When a link of each node last changed, by its GUID."""
-        self._cables: dict[_Socket, _Followed] = {}
-        self._is_up: _States = {}
+        self._cables = KnownCables(self._follow)
+        self._is_up: dict[int, dict[int, bool]] = {}
+        """What notices have told since the last sweep, by node GUID and port number."""
         self._endpoints: dict[int, Port] = {}
         self._out: set[int] = set()
         self._managers: set[int] = set()
@@ -144,17 +131,19 @@ class Tracker:
         """What cannot be seen while our part of the fabric has lost the larger rest."""
 
     def states(self, node: Node) -> dict[int, bool]:
-        return dict(self._is_up.get(node.guid, {}))
+        """Whether each of its ports that was read is up."""
+        read = {number: port.state != PortState.DOWN for number, port in node.ports.items() if number and port.state}
+        return read | self._is_up.get(node.guid, {})
 
     def changed_lately(self, node: Node, since: float) -> bool:
         return self.changed_at.get(node.guid, -inf) >= since
 
-    def port_changed(self, node: Node, change: NoticedPort, moment: Moment) -> bool:
+    def port_changed(self, node: Node, change: NoticedPort, moment: Sighting) -> bool:
         """Take in a port's new state. Return whether only a sweep can tell who is new, or which routes still hold."""
         if node.plane:
             return True  # each chip tells only of its own plane
         key = node.guid, change.number
-        cable = self._cables.get(key)
+        cable = self._cables.at(node.own_port(change.number))
         if cable is None or cable.planes:
             return True
         if change.is_up and {key, change.peer} != {(end.node.guid, end.number) for end in cable.link}:
@@ -162,7 +151,7 @@ class Tracker:
         self._set(cable, moment, is_up=change.is_up)
         return cable.link.b.node.is_switch
 
-    def _set(self, cable: _Followed, moment: Moment, *, is_up: bool) -> None:
+    def _set(self, cable: _Followed, moment: Sighting, *, is_up: bool) -> None:
         if cable.is_up == is_up:
             return
         cable.is_up, link = is_up, cable.link
@@ -178,11 +167,11 @@ class Tracker:
             self._endpoints.setdefault(_guid_of(link.b), link.b)
             self.presence(_guid_of(link.b), moment, is_in=is_up)
 
-    def _tell_of_link(self, moment: Moment, change: Change) -> None:
+    def _tell_of_link(self, moment: Sighting, change: Change) -> None:
         self.changed_at |= {chip.guid: moment.clock for end in change.ports for chip in end.node.chips or [end.node]}
         self._tell(moment, change)
 
-    def gid_changed(self, guid: int, moment: Moment, *, is_in: bool) -> bool:
+    def gid_changed(self, guid: int, moment: Sighting, *, is_in: bool) -> bool:
         """Take in a GID that came or went. Return whether that takes a sweep: a manager cut off with us sees all go.
 
         A notice may be of one plane alone, so an XDR adapter goes with its cable, and a chip by a sweep.
@@ -194,7 +183,7 @@ class Tracker:
             self.presence(guid, moment, is_in=True)
         return not is_in and guid not in self._out
 
-    def presence(self, guid: int, moment: Moment, *, is_in: bool) -> None:
+    def presence(self, guid: int, moment: Sighting, *, is_in: bool) -> None:
         """Tell that an endpoint joined or left. One that no sweep has found is virtual, or comes with its link."""
         endpoint = self._endpoints.get(guid)
         if endpoint is None or is_in == (guid not in self._out):
@@ -204,7 +193,7 @@ class Tracker:
             message = f"{name_of(endpoint)} {'joined' if is_in else 'left'} the fabric"
             self._tell(moment, _presence((endpoint,), message, is_in=is_in))
 
-    def capabilities(self, endpoint: Port, mask: PortCapability, moment: Moment) -> None:
+    def capabilities(self, endpoint: Port, mask: PortCapability, moment: Sighting) -> None:
         runs = PortCapability.IS_SM in mask
         if runs == (_guid_of(endpoint) in self._managers):
             return
@@ -212,14 +201,16 @@ class Tracker:
         message = f"a subnet manager {'started' if runs else 'stopped'} on {name_of(endpoint)}"
         self._tell(moment, Change(Kind.SUBNET_MANAGER, not runs, runs, message, (endpoint,)))
 
-    def take(self, fabric: Fabric, polled: Moment, noticed: Mapping[int, Moment], left: Mapping[int, Moment]) -> None:
+    def take(
+        self, fabric: Fabric, polled: Sighting, noticed: Mapping[int, Sighting], left: Mapping[int, Sighting]
+    ) -> None:
         """Compare with a sweep, which is to explain some notices.
 
         `noticed` has those of links, by their switches' LIDs, and `left` those of ports that left, by their GUIDs.
         """
         is_whole = not self._partial and not any(failure.hides_links for failure in fabric.failures)
 
-        def moment_of(link: Link) -> Moment:
+        def moment_of(link: Link) -> Sighting:
             lids = [chip.ports[0].lid for end in link for chip in end.node.chips] + [end.lid for end in link]
             return min((noticed[lid] for lid in lids if lid in noticed), default=polled)
 
@@ -228,21 +219,7 @@ class Tracker:
         if fabric.has_planes:
             present |= {_guid_of(endpoint): endpoint for endpoint in filter(_runs_manager, fabric.endpoints())}
         self._learn_endpoints(present, polled)
-        states = {
-            node.guid: {n: port.state != PortState.DOWN for n, port in node.ports.items() if n and port.state}
-            for node in fabric.nodes
-        }
-        cables = self._take_links(fabric, moment_of, is_whole=is_whole)
-        for cable in dict.fromkeys(self._cables.values()):
-            keys = list(map(socket_key, cable.link))
-            if cables.get(keys[0]) is cable:
-                continue
-            has_end_in_sight = any(end.node.guid in states for end in cable.link)
-            if _is_down(cable.link, states) or (is_whole and fabric.basis is Basis.SA and has_end_in_sight):
-                self._set(cable, moment_of(cable.link), is_up=False)
-            if not any(key in cables for key in keys):
-                cable.link = Link(*map(_detached, cable.link))
-                cables |= dict.fromkeys(keys, cable)
+        self._take_cables(fabric, moment_of, is_whole=is_whole)
         self.origin = fabric.origin or self.origin
         unseen = self._endpoints.keys() - present.keys() - self._out
         sees_most = len(unseen) <= len(present)
@@ -252,15 +229,15 @@ class Tracker:
         self._take_boxes(present, polled, is_whole=is_whole)
         for guid, endpoint in self._endpoints.items():
             if guid not in present:
-                self._endpoints[guid] = _detached(endpoint)
+                self._endpoints[guid] = detached_port(endpoint)
                 if is_whole or (sees_most and guid in left):
                     self.presence(guid, left.get(guid, polled), is_in=False)
             elif endpoint.node.is_switch or endpoint.is_linked:
                 self.presence(guid, polled, is_in=True)
         self.by_lid = {lid: endpoint for endpoint in fabric.endpoints() for lid in endpoint.lids}
-        self._cables, self._is_up, self._was_whole = cables, states, is_whole
+        self._is_up, self._was_whole = {}, is_whole
 
-    def _take_reach(self, beyond_reach: int, moment: Moment) -> None:
+    def _take_reach(self, beyond_reach: int, moment: Sighting) -> None:
         """Tell when the fabric falls in two. The smaller part is the one that has left, even if it is ours."""
         if self.origin is None:
             return
@@ -275,14 +252,14 @@ class Tracker:
         if was_cut_off != bool(beyond_reach):
             self._tell(moment, _presence((own,), message, is_in=was_cut_off))
 
-    def take_master(self, lid: int, moment: Moment) -> None:
+    def take_master(self, lid: int, moment: Sighting) -> None:
         """Tell if the master has moved. Call it after `take`: a new master may have given out every LID anew."""
         endpoint = self.by_lid.get(lid)
         if endpoint is None and self._was_whole:
             return  # there is none, or the LIDs are still being assigned
         if not lid or (endpoint and endpoint.info and not _runs_manager(endpoint)):
             return
-        old, new = self._master, _Master(lid, endpoint and _detached(endpoint))
+        old, new = self._master, _Master(lid, endpoint and detached_port(endpoint))
         if old and not new.is_same(old):
             ports = tuple(filter(None, (new.endpoint, old.endpoint)))
             message = f"the master subnet manager is now on {new}; it was on {old}"
@@ -299,7 +276,7 @@ class Tracker:
                 endpoint.node.description = old.node.description
                 endpoint.node.shares_name = old.node.shares_name
 
-    def _take_boxes(self, present: Mapping[int, Port], moment: Moment, *, is_whole: bool) -> None:
+    def _take_boxes(self, present: Mapping[int, Port], moment: Sighting, *, is_whole: bool) -> None:
         """Tell once of an XDR switch whose chips all come or go together."""
         boxes: dict[int | str, dict[int, Port]] = {}
         for guid, endpoint in self._endpoints.items():
@@ -316,7 +293,7 @@ class Tracker:
                 self._out.update(chips)
                 self._tell(moment, _presence(ports, f"{name} left the fabric", is_in=False))
 
-    def _learn_endpoints(self, present: Mapping[int, Port], moment: Moment) -> None:
+    def _learn_endpoints(self, present: Mapping[int, Port], moment: Sighting) -> None:
         for guid, endpoint in present.items():
             old = self._endpoints.get(guid)
             self._endpoints[guid] = endpoint
@@ -326,35 +303,31 @@ class Tracker:
                 if _runs_manager(endpoint):
                     self._managers.add(guid)
                 continue
-            if old.node.name != endpoint.node.name and old.node.name and endpoint.node.name:
+            if is_renamed(old.node, endpoint.node) and old.node.name and endpoint.node.name:
                 message = f"{name_of(old)} is now called {endpoint.node}"
                 self._tell(moment, Change(Kind.RENAMED, old.node.name, endpoint.node.name, message, (endpoint,)))
             if endpoint.info:
                 self.capabilities(endpoint, endpoint.info.capability_mask, moment)
 
-    def _take_links(
-        self, fabric: Fabric, moment_of: Callable[[Link], Moment], *, is_whole: bool
-    ) -> dict[_Socket, _Followed]:
-        cables: dict[_Socket, _Followed] = {}
-        for found in fabric.links():
-            link = Link.at(found.a)
-            a, b = socket_key(link.a), socket_key(link.b)
-            cable = self._cables.get(a)
-            if cable is None or cable is not self._cables.get(b):
-                for moved in filter(None, (cable, self._cables.get(b))):
-                    self._set(moved, moment_of(link), is_up=False)
-                # A link that was only unread until now is no news.
-                cable = _Followed(link, not (_is_down(link, self._is_up) or self._was_whole), planes_up(link))
+    def _follow(self, link: Link) -> _Followed:
+        """A link that was only unread until now is no news."""
+        return _Followed(link, not self._was_whole and self._cables.was_unread(link), planes_up(link))
+
+    def _take_cables(self, fabric: Fabric, moment_of: Callable[[Link], Sighting], *, is_whole: bool) -> None:
+        self._cables.take(fabric)
+        for cable, link, fate, _ in self._cables.missing:
+            if fate is not Kind.CABLE_UNREACHABLE:
+                self._set(cable, moment_of(cable.link), is_up=False)
+            cable.link = link
+        for link, cable in self._cables.present.items():
             cable.link = link
             if not cable.is_up:
                 cable.planes = planes_up(link)
                 self._set(cable, moment_of(link), is_up=True)
             elif link.a.planes and is_whole:
                 self._take_planes(cable, moment_of(link))
-            cables[a] = cables[b] = cable
-        return cables
 
-    def _take_planes(self, cable: _Followed, moment: Moment) -> None:
+    def _take_planes(self, cable: _Followed, moment: Sighting) -> None:
         link, before = cable.link, cable.planes
         cable.planes = now = planes_up(link)
         for kind, verb, numbers in ((Kind.PLANE_DOWN, "lost", before - now), (Kind.PLANE_UP, "regained", now - before)):

@@ -12,7 +12,7 @@ from ibmad.errors import InputError
 from ibmad.fabric.diff import Change, Kind
 from ibmad.fabric.model import Basis, Fabric, Failure
 from ibmad.procedures.sa.notices import NoticedPort, changed_ports
-from ibmad.watch.events.changes import Event, Moment, Tracker, describe
+from ibmad.watch.events.changes import Event, Sighting, Tracker, describe
 from ibmad.watch.events.subscription import Subscription
 from ibmad.wire.mad import MgmtClass
 from ibmad.wire.notice import ANY_TRAP, GidChanged, LinkStateChanged, LocalChange, LocalChanges, Notice, Trap
@@ -42,12 +42,12 @@ class Listener:
         """For its owner to take."""
         self.stale = False
         self._tracker = Tracker(self._tell, partial=partial)
-        self._unexplained: dict[int, Moment] = {}
-        self._left: dict[int, Moment] = {}
+        self._unexplained: dict[int, Sighting] = {}
+        self._left: dict[int, Sighting] = {}
         self._waiting: list[tuple[float, Notice]] = []
         self._epoch = time.time() - self._now()
 
-    def _tell(self, moment: Moment, change: Change) -> None:
+    def _tell(self, moment: Sighting, change: Change) -> None:
         if self._ib.source != "simulated":
             self._epoch = time.time() - self._now()  # the host's clock may have been set
         self.events.append(Event(**vars(change), time=self._epoch + moment.clock, **moment._asdict()))
@@ -58,7 +58,7 @@ class Listener:
 
     def take(self, fabric: Fabric) -> None:
         """Take in a sweep that has just ended."""
-        polled, subscription = Moment(self._now(), "poll"), self.subscription
+        polled, subscription = Sighting(self._now(), "poll"), self.subscription
         self._tracker.take(fabric, polled, self._unexplained, self._left)
         if fabric.origin and fabric.origin.info:
             self._tracker.take_master(fabric.origin.info.master_sm_lid, polled)
@@ -74,14 +74,14 @@ class Listener:
         if self.subscription.lids_moved:
             return  # notices name ports by LID, so they wait for the sweep
         notices, self._waiting = self._waiting, []
-        switches: dict[int, Moment] = {}
+        switches: dict[int, Sighting] = {}
         others = []
         for at, notice in notices:
             details = notice.details(MgmtClass.SUBN_ADM)
             if isinstance(details, LinkStateChanged):
-                switches.setdefault(details.lid, Moment(at, "notice"))
+                switches.setdefault(details.lid, Sighting(at, "notice"))
             else:
-                others.append((notice, Moment(at, "notice")))
+                others.append((notice, Sighting(at, "notice")))
         self._look_at(switches)
         for notice, moment in others:
             self._note(notice, moment)
@@ -93,14 +93,14 @@ class Listener:
         new = self.subscription.local
         if old is None or new is None or origin is None or old.state == new.state:
             return
-        moment = Moment(self._now(), "poll")
+        moment = Sighting(self._now(), "poll")
         if new.state == PortState.DOWN:
             self._tracker.port_changed(origin.node, NoticedPort(origin.number, is_up=False), moment)
         elif old.state == PortState.DOWN:
             for change in self._ib.engine.run(changed_ports(origin, {origin.number: False})) or ():
                 self._tracker.port_changed(origin.node, change, moment)
 
-    def _look_at(self, noticed: dict[int, Moment]) -> None:
+    def _look_at(self, noticed: dict[int, Sighting]) -> None:
         """Ask these switches which ports changed, since trap 128 names none."""
         tracker, switches = self._tracker, {}
         for lid, moment in noticed.items():
@@ -124,11 +124,11 @@ class Listener:
                 message = f"{switch.label} told of a change, but its links are as before: one may have gone and come"
                 self._tell(moment, Change(Kind.LINK_CHANGED, None, None, message, (switch.ports[0],)))
 
-    def _leave_to_sweep(self, lid: int, moment: Moment) -> None:
+    def _leave_to_sweep(self, lid: int, moment: Sighting) -> None:
         self._unexplained.setdefault(lid, moment)
         self.stale = True
 
-    def _note(self, notice: Notice, moment: Moment) -> None:
+    def _note(self, notice: Notice, moment: Sighting) -> None:
         details, trap = notice.details(MgmtClass.SUBN_ADM), notice.trap_number
         if isinstance(details, GidChanged) and trap in (Trap.GID_IN_SERVICE, Trap.GID_OUT_OF_SERVICE):
             if self._tracker.gid_changed(details.gid.guid, moment, is_in=trap == Trap.GID_IN_SERVICE):

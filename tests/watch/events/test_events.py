@@ -72,6 +72,27 @@ def test_a_sweep_that_cannot_read_the_names_does_not_make_events_nameless(world)
     assert (event.kind, [port.node.name for port in event.ports]) == ("link-down", ["leaf01", "spine01"])
 
 
+def test_two_hosts_with_one_guid_have_a_cable_each(world):
+    first, second = world["node09"], world["node02"]
+    second.guid, second.ports[1].guid = first.guid, first.ports[1].guid
+    with EventFeed(world.ib, poll=1) as feed:
+        assert not feed.wait(5)
+
+
+def test_a_cable_that_falls_while_it_is_unread_is_told_of_once_it_is_read(world):
+    world.network.notices.muted = True
+    monitor = Monitor(world.ib, refresh=0)
+    monitor.sample()
+    with EventFeed(world.ib, poll=1) as feed:
+        world.transport.tamper = lambda *_: None
+        assert not feed.wait(20)
+        assert not any(cable.is_down for cable in monitor.sample().downtimes.gone)
+        world.network.disable(world["leaf01"].ports[11])
+        world.transport.tamper = lambda _, mad, reply: reply
+        assert told(during(feed, 60)) == [("link-down", "poll", "leaf01", "spine01")]
+    assert [cable.downs for cable in monitor.sample().downtimes.gone] == [1]
+
+
 def test_a_host_that_moves_is_named_at_its_new_port(world):
     host = world["node06"].ports[1]
     with EventFeed(world.ib) as feed:
