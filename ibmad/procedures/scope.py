@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ibmad.engine.tasks import together
 from ibmad.errors import MadError
 from ibmad.fabric.elements import copy_ports
-from ibmad.fabric.model import Fabric, Failure, Link, Node, Port, ScopedFabric
+from ibmad.fabric.model import Fabric, Failure, Link, Node, Port, ScopedFabric, port_key
 from ibmad.fabric.names.targets import TargetLike
 from ibmad.procedures.discovery import Depth
 from ibmad.procedures.locating.identity import at_own_lids, discover_once
@@ -96,7 +96,7 @@ class _Copies:
 
 async def _find_links(survey: Survey, fabric: Fabric) -> None:
     """Connect the links with both ends in the scope, from each switch that was reached by directed route."""
-    ends = {(port.node.guid, port.number): port for port in fabric.ports()}
+    ends = {port_key(port): port for port in fabric.ports()}
 
     async def connect(near: Port) -> None:
         if near.peer:
@@ -106,7 +106,7 @@ async def _find_links(survey: Survey, fabric: Fabric) -> None:
         except MadError as error:
             survey.add(Failure.of(error, near, beyond=True))
             return
-        if far := ends.get((info.node_guid, info.local_port_num)):
+        if far := ends.get((info.node_guid, info.port_guid, info.local_port_num)):
             near.connect(far)
 
     routed = [switch for switch in fabric.switches if 0 < len(switch.ports[0].address.route) <= MAX_HOPS]
