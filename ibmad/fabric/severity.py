@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -29,3 +30,24 @@ def exit_status(counts: Mapping[Severity, int], *, complete: bool) -> int:
     if counts["unknown"] or not complete:
         return 3
     return 1 if counts["warning"] else 0
+
+
+class Judged(ABC):
+    """A report whose counts of severities make a verdict."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> dict[Severity, int]: ...
+
+    @property
+    @abstractmethod
+    def complete(self) -> bool: ...
+
+    @property
+    def status(self) -> int:
+        """The exit status, as monitoring plugins have it."""
+        return exit_status(self.counts, complete=self.complete)
+
+    @property
+    def verdict(self) -> str:
+        return STATUS_NAMES[self.status]

@@ -26,7 +26,7 @@ _OF_THE_SUBNET = ("subnet-manager", "route-dead-end", "route-loop", "credit-loop
 _ADVICE = "Check the job that writes it with `ibmad audit --json`."
 
 
-class _Port(msgspec.Struct, gc=False):
+class _ReportedPort(msgspec.Struct, gc=False):
     guid: str | None
     """The node's. A port that only a plan knows has none."""
     port: int | None
@@ -37,7 +37,7 @@ class _Finding(msgspec.Struct, gc=False):
     check: str
     severity: Severity
     message: str
-    ports: list[_Port]
+    ports: list[_ReportedPort]
     members: list[_Finding] = []
     measures: dict[str, int | float] = {}
     cable_serial_number: str | None = None
@@ -134,7 +134,7 @@ class _Own:
         self._short = {name.partition(".")[0] for name in self._names}
         self._has_domain = self._names != self._short
 
-    def _has(self, port: _Port) -> bool:
+    def _has(self, port: _ReportedPort) -> bool:
         if port.guid is not None:
             return (port.guid, port.port) in self._ports
         name = _host(port.name)

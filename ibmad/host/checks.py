@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from ibmad.audit.findings import RESEAT, Finding, NotChecked, Results
 from ibmad.fabric.severity import Measure, Severity
-from ibmad.host.reading import RECEIVED, WATCH_SECONDS, HostPort, HostReading, PcieLink
+from ibmad.host.reading import RECEIVED, WATCH_SECONDS, HostPort, HostReading, PcieHop
 from ibmad.text import counted, listed, natural
 from ibmad.wire.perf import COUNTER_LABELS
 from ibmad.wire.port_codes import PhysicalState, PortState
@@ -146,7 +146,7 @@ def _gaps(port: HostPort) -> Results:
 
 def _pcie(ports: list[HostPort]) -> Iterator[Finding]:
     """A link is told once, however many ports are below it. It is an error if it cannot carry their traffic."""
-    below: dict[str, tuple[PcieLink, list[HostPort]]] = {}
+    below: dict[str, tuple[PcieHop, list[HostPort]]] = {}
     for port in ports:
         for link in port.pcie:
             if link.active.lanes < link.possible.lanes or link.active.gigatransfers < link.possible.gigatransfers:

@@ -34,7 +34,7 @@ WATCH_SECONDS = 0.05
 _BRIDGE_FUNCTIONS, _BRIDGE_GBPS = 4, 100
 
 
-class Gap(NamedTuple):
+class WhyUnread(NamedTuple):
     """Why something was not read."""
 
     reason: str
@@ -54,7 +54,7 @@ class PcieRate(NamedTuple):
         return self.lanes * self.gigatransfers * (0.8 if self.gigatransfers < 8 else 128 / 130)
 
 
-class PcieLink(NamedTuple):
+class PcieHop(NamedTuple):
     address: str
     """That of its lower end: the adapter, or a PCIe switch above it."""
     is_own: bool
@@ -76,8 +76,8 @@ class HostPort:
     rate: Rate = NO_RATE
     counters: dict[str, int] = field(default_factory=dict)
     growth: dict[str, int] = field(default_factory=dict)
-    pcie: list[PcieLink] = field(default_factory=list)
-    gaps: dict[str, Gap] = field(default_factory=dict)
+    pcie: list[PcieHop] = field(default_factory=list)
+    gaps: dict[str, WhyUnread] = field(default_factory=dict)
     """By check."""
 
     @property
@@ -158,7 +158,7 @@ def _read_port(port: HostPort, *, is_planarized: bool) -> None:
     if port.has_link:
         port.rate = _rate(port.local, is_planarized=is_planarized)
     if port.is_virtual:
-        port.gaps["port-errors"] = port.gaps["pcie"] = Gap("a virtual or restricted function cannot tell", False)
+        port.gaps["port-errors"] = port.gaps["pcie"] = WhyUnread("a virtual or restricted function cannot tell", False)
         return
     port.counters = _counters(port, PHYSICAL | {DOWNED: "link_downed"} if port.has_link else {RECEIVED: RECEIVED})
     if port.has_link:
@@ -187,10 +187,10 @@ def _counters(port: HostPort, files: Mapping[str, str]) -> dict[str, int]:
             value = _line(port.local.device, f"ports/{port.local.number}/counters/{file}")
         except OSError as error:
             is_failure = error.errno not in (errno.ENOENT, errno.EINVAL)  # a restricted function gives EINVAL
-            port.gaps["port-errors"] = Gap(f"its counters cannot be read ({error.strerror})", is_failure)
+            port.gaps["port-errors"] = WhyUnread(f"its counters cannot be read ({error.strerror})", is_failure)
             break
         if not value.isdecimal():
-            port.gaps["port-errors"] = Gap(f"its counters read {value[:20]!r}", not value.startswith("N/A"))
+            port.gaps["port-errors"] = WhyUnread(f"its counters read {value[:20]!r}", not value.startswith("N/A"))
             break
         values[name] = int(value)
     return values
@@ -220,19 +220,19 @@ def _read_pcie(port: HostPort) -> None:
         address = _pci_address(device, lower)
         if not address or not _pci_address(device, upper):
             if not level:
-                port.gaps["pcie"] = Gap("sysfs shows no PCIe link above it", False)
+                port.gaps["pcie"] = WhyUnread("sysfs shows no PCIe link above it", False)
             return
         try:
             active = _pcie_rate(device, f"{lower}/current")
             own, peer = _pcie_rate(device, f"{lower}/max"), _pcie_rate(device, f"{upper}/max")
         except FileNotFoundError:
-            port.gaps["pcie"] = Gap("sysfs does not show both ends of each PCIe link", False)
+            port.gaps["pcie"] = WhyUnread("sysfs does not show both ends of each PCIe link", False)
             return
         except (OSError, ValueError):
-            port.gaps["pcie"] = Gap(f"the width or speed of the PCIe link of {address} cannot be read", True)
+            port.gaps["pcie"] = WhyUnread(f"the width or speed of the PCIe link of {address} cannot be read", True)
             return
         possible = PcieRate(min(own.lanes, peer.lanes), min(own.gigatransfers, peer.gigatransfers))
-        port.pcie.append(PcieLink(address, not level, active, possible))
+        port.pcie.append(PcieHop(address, not level, active, possible))
 
 
 def _pcie_rate(device: str, prefix: str) -> PcieRate:

@@ -9,7 +9,7 @@ from ibmad.audit.findings import Finding, NotChecked
 from ibmad.audit.options import LIFETIME_LIMITS
 from ibmad.connection.site import site_thresholds
 from ibmad.errors import InputError
-from ibmad.fabric.severity import SEVERITIES, STATUS_NAMES, Severity, exit_status
+from ibmad.fabric.severity import SEVERITIES, Judged, Severity
 from ibmad.formats.files import FilePath
 from ibmad.host.audited import MOST_AGE, audited
 from ibmad.host.checks import judge, ports_in_use
@@ -21,7 +21,7 @@ REASON_WIDTH = 150
 
 
 @dataclass
-class HostReport:
+class HostReport(Judged):
     findings: list[Finding]
     """Worst first."""
     not_checked: list[NotChecked]
@@ -35,15 +35,6 @@ class HostReport:
     @property
     def complete(self) -> bool:
         return not self.counts["unknown"]
-
-    @property
-    def status(self) -> int:
-        """The exit status, as monitoring plugins have it."""
-        return exit_status(self.counts, complete=self.complete)
-
-    @property
-    def verdict(self) -> str:
-        return STATUS_NAMES[self.status]
 
     @property
     def summary(self) -> str:
