@@ -16,8 +16,9 @@ from ibmad.fabric.counters import growth
 from ibmad.fabric.diff import Change, Kind, diff
 from ibmad.fabric.model import Fabric, Link, Node, Port, Unread
 from ibmad.formats.snapshot import schema
-from ibmad.history.outages import TOGETHER, Cable, Outages
-from ibmad.history.states import HEADER, WHOLE_NODE, Key, Record, States, Step, fabric_of
+from ibmad.history.outages import TOGETHER, Outages, StoredCable
+from ibmad.history.states import HEADER, WHOLE_NODE, Key, Record, States, StoredChanges, fabric_of, socket_number
+from ibmad.text import guid_text
 from ibmad.wire.perf import COUNTERS, ERROR_COUNTERS
 from ibmad.wire.port_codes import PhysicalState, PortState
 
@@ -83,7 +84,7 @@ class Addition:
             value = json.dumps([switches, self._time])
             self._db.execute("INSERT OR REPLACE INTO settings VALUES ('switches', ?)", (value,))
 
-    def _store_changes(self, step: Step) -> None:
+    def _store_changes(self, step: StoredChanges) -> None:
         """Compares only the ports that changed, with their peers, since a whole reading takes long to rebuild."""
         keys = None if self._fabric.has_planes or self._compared < self._earliest else self._around(step)
         before, old_ids = fabric_of(self._states.records_at(keys, self._compared), self._compared)
@@ -105,7 +106,7 @@ class Addition:
         query = "SELECT 1 FROM outages WHERE cable = ? AND up >= ?"
         return bool(cable and self._db.execute(query, (cable.id, self._time - TOGETHER)).fetchone())
 
-    def _store_rates_on_return(self, step: Step) -> None:
+    def _store_rates_on_return(self, step: StoredChanges) -> None:
         """A link that was down at the last reading is compared with itself as it was when it was last up."""
         linked = {key: new.peer for key, new in step.records.items() if isinstance(new, schema.Port) and new.peer}
         last = self._states.records_at(linked, self._compared)
@@ -132,7 +133,7 @@ class Addition:
         query = "SELECT 1 FROM states WHERE node = ? AND port = ? AND since < ?"
         return not self._db.execute(query, (ids[change.new], WHOLE_NODE, self._time)).fetchone()
 
-    def _around(self, step: Step) -> set[Key]:
+    def _around(self, step: StoredChanges) -> set[Key]:
         keys = step.changed | {(id, 1) for id, port in step.changed if port == WHOLE_NODE}
         records: list[Record | None] = [*self._states.records_at(keys, self._earliest).values(), *step.records.values()]
         keys |= {record.peer for record in records if isinstance(record, schema.Port) and record.peer}
@@ -157,12 +158,8 @@ class Addition:
     def _store_notices(self, noticed: Sequence[Noticed]) -> list[Key]:
         """Returns the ends of the cables that they told of."""
         ends: list[Key] = []
-        query = "SELECT id FROM nodes WHERE guid = ? AND holder = 0"
         for time, change in noticed:
-            rows = (
-                (port, self._db.execute(query, (f"{port.node.box.guid:#018x}",)).fetchone()) for port in change.ports
-            )
-            sockets = [(row[0], socket_number(port)) for port, row in rows if row]
+            sockets = [socket for port in change.ports if (socket := self._states.socket_of(port))]
             time = min(time, self._time)
             if change.kind in _ONLY_NOTICES_TELL:
                 self._store_change(change, sockets[0] if sockets else None, time, time)
@@ -196,7 +193,7 @@ class Addition:
     def _was_there(self, node: Node) -> bool:
         return bool(self._states.records_at([(self._ids[node], WHOLE_NODE)], self._compared))
 
-    def _is_down(self, cable: Cable, nodes: Mapping[int, Node], unread: Unread) -> bool:
+    def _is_down(self, cable: StoredCable, nodes: Mapping[int, Node], unread: Unread) -> bool:
         """Unread is not gone."""
         ports = [nodes[id].port_at(number) for id, number in (cable.a, cable.b) if id in nodes]
         if ports:
@@ -207,8 +204,8 @@ class Addition:
 
     def _store_errors(self, ports: Mapping[Key, Port]) -> None:
         """A counter that was cleared gives no growth, and a replaced device has no earlier counters."""
-        falls: dict[Cable, dict[Key, int]] = defaultdict(dict)
-        since: dict[Cable, float] = {}
+        falls: dict[StoredCable, dict[Key, int]] = defaultdict(dict)
+        since: dict[StoredCable, float] = {}
         for key, port in ports.items():
             grown, earliest = self._growth(key, port)
             cable = self._outages.cable_at(self._socket(port)) if grown else None
@@ -244,7 +241,7 @@ class Addition:
 
     def _shares_guid(self, node: Node) -> bool:
         query = "SELECT 1 FROM nodes WHERE guid = ? AND holder > 0"
-        return bool(self._db.execute(query, (f"{node.guid:#018x}",)).fetchone())
+        return bool(self._db.execute(query, (guid_text(node.guid),)).fetchone())
 
     def _store_waits(self, *, is_timed: bool) -> None:
         """PortXmitWait always grows, so only its last value is kept, and the spans in which it grew fast."""
@@ -274,11 +271,6 @@ class Addition:
             )
 
 
-def socket_number(port: Port) -> int:
-    """An XDR adapter's planes are one socket."""
-    return 1 if port.node.has_planes else port.number
-
-
 def _serial_number(link: Link) -> str | None:
     modules = (quality.module for quality in map(facets.PHY.of, link) if quality)
     return next((module.serial_number for module in modules if module and module.serial_number), None)
@@ -290,7 +282,7 @@ def _json(value: object) -> str | None:
 
 def _plain(value: object) -> object:
     if isinstance(value, Node):
-        return {"guid": f"{value.guid:#018x}", "name": value.name}
+        return {"guid": guid_text(value.guid), "name": value.name}
     if isinstance(value, Port):
         return value.to_json()
     if isinstance(value, Mapping):

@@ -13,10 +13,9 @@ from ibmad.fabric.model import Link, Node, Port
 from ibmad.fabric.names.lookup import members
 from ibmad.fabric.names.targets import Directory, Target, TargetLike, check_port, name_key, require_one_node
 from ibmad.formats.snapshot import schema
-from ibmad.history.adding import socket_number
 from ibmad.history.file import History
-from ibmad.history.outages import Cable
-from ibmad.history.states import HEADER, WHOLE_NODE, Key, Record, decoded, fabric_of
+from ibmad.history.outages import StoredCable
+from ibmad.history.states import HEADER, WHOLE_NODE, Key, Record, decoded, fabric_of, socket_number
 from ibmad.text import guid_text, listed
 from ibmad.wire.port_codes import NodeType
 
@@ -27,7 +26,7 @@ _LAST_OF_EACH = f"SELECT node, port, ({_LAST.format('latest.node', 'latest.port'
 _ENDPOINTS = "port <= (SELECT iif(is_switch, 0, 255) FROM nodes WHERE id = latest.node)"
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     """Nodes and cables, by their ids in the history. `sockets` are ports that count with or without a cable."""
 
     nodes: frozenset[int] = frozenset()
@@ -45,7 +44,7 @@ class Seen:
     def __init__(self, history: History) -> None:
         self._db = history.db
         self._nodes: dict[int, Node] = {}
-        self._cables: dict[int, Cable] = {}
+        self._cables: dict[int, StoredCable] = {}
 
     def node(self, id: int) -> Node:
         if id not in self._nodes:
@@ -73,10 +72,10 @@ class Seen:
             node.ports[number] = Port(node, number)
         return node.ports[number]
 
-    def cable(self, id: int) -> Cable:
+    def cable(self, id: int) -> StoredCable:
         if id not in self._cables:
             row = self._db.execute("SELECT a_node, a_port, b_node, b_port FROM cables WHERE id = ?", (id,)).fetchone()
-            self._cables[id] = Cable(id, row[:2], row[2:])
+            self._cables[id] = StoredCable(id, row[:2], row[2:])
         return self._cables[id]
 
     def link(self, cable: int) -> Link:
@@ -84,7 +83,7 @@ class Seen:
         return Link(self.port(a), self.port(b))
 
 
-def choose(history: History, target: TargetLike, port: int | str | None = None) -> Choice:
+def choose(history: History, target: TargetLike, port: int | str | None = None) -> Selection:
     """A switch, a host, a list of them, a port, or what has a serial number. It need not be there today."""
     if isinstance(target, Port):
         port, target = socket_number(target), target.node
@@ -105,21 +104,21 @@ def choose(history: History, target: TargetLike, port: int | str | None = None) 
         return of_sockets(history, _sockets(history, nodes, port, parsed))
 
 
-def of_nodes(history: History, nodes: Iterable[int]) -> Choice:
+def of_nodes(history: History, nodes: Iterable[int]) -> Selection:
     """These nodes, with each cable that they have had."""
     ids, among = frozenset(nodes), AMONG.format("?1")
     with history.transaction() as db:
         rows = db.execute(f"SELECT id FROM cables WHERE a_node {among} OR b_node {among}", (as_list(ids),))
-        return Choice(ids, frozenset(id for (id,) in rows))
+        return Selection(ids, frozenset(id for (id,) in rows))
 
 
-def of_sockets(history: History, sockets: Iterable[Key]) -> Choice:
+def of_sockets(history: History, sockets: Iterable[Key]) -> Selection:
     """These ports, with each cable that they have had, wherever else it has been."""
     keys = frozenset(sockets)
     query = "SELECT id FROM cables WHERE a_node = ?1 AND a_port = ?2 OR b_node = ?1 AND b_port = ?2"
     with history.transaction() as db:
         cables = [id for key in keys for (id,) in db.execute(query, key)]
-        return Choice(cables=_with_moves(history, cables), sockets=keys)
+        return Selection(cables=_with_moves(history, cables), sockets=keys)
 
 
 def last_places(history: History) -> dict[int, int]:
@@ -137,10 +136,10 @@ def _with_moves(history: History, cables: Iterable[int]) -> frozenset[int]:
     return frozenset(ends | {cable for cable, end in last.items() if end in ends})
 
 
-def _by_serial_number(history: History, text: str) -> Choice | None:
+def _by_serial_number(history: History, text: str) -> Selection | None:
     db, key = history.db, name_key(text)
     cables = [id for (id,) in db.execute("SELECT id FROM cables WHERE lower(serial_number) = ?", (key,))]
-    return Choice(cables=_with_moves(history, cables)) if cables else None
+    return Selection(cables=_with_moves(history, cables)) if cables else None
 
 
 def _by_other_serial_number(history: History, text: str) -> list[Key]:
@@ -266,3 +265,6 @@ def _box(history: History, node: int) -> int:
     )
     row = history.db.execute(query, (node,)).fetchone()
     return int(row[0]) if row else node
+
+
+Choice = Selection  # as ibmad.report still calls it

@@ -15,10 +15,10 @@ from ibmad.errors import InputError, NotFoundError
 from ibmad.fabric.model import Fabric, Port
 from ibmad.formats.files import FilePath
 from ibmad.history import database
-from ibmad.history.adding import Addition, Noticed, socket_number
+from ibmad.history.adding import Addition, Noticed
 from ibmad.history.outages import cable_at
 from ibmad.history.states import Key, States
-from ibmad.text import guid_text, moment
+from ibmad.text import moment
 
 DAY = 86_400.0
 AUDITS_REACH = 3_900.0
@@ -28,7 +28,7 @@ _ROUNDING = 1e-6
 """A snapshot gives its time to the microsecond."""
 
 
-class Gap(NamedTuple):
+class BlindSpell(NamedTuple):
     """A time in which nobody was looking, or could not read all of the fabric."""
 
     began: float
@@ -158,12 +158,8 @@ class History:
 
     def socket_of(self, port: Port) -> Key | None:
         """The port as the tables name it. None if the history has never seen its node."""
-        with self.transaction() as db:
-            # An XDR switch's chip that was read alone does not know its box.
-            box = "SELECT box FROM nodes WHERE guid = ?1 AND holder = 0 AND is_switch"
-            query = f"SELECT id FROM nodes WHERE guid = coalesce(({box}), ?1) AND holder = 0"
-            row = db.execute(query, (guid_text(port.node.box.guid),)).fetchone()
-        return (row[0], socket_number(port)) if row else None
+        with self.transaction():
+            return self.states.socket_of(port)
 
     def note(
         self, port: Port, text: str, action: Action = Action.NOTE, *, time: float | None = None, who: str = ""
@@ -260,15 +256,15 @@ class History:
             raise InputError(f"{self.path} holds no reading that is so early: its first is of {moment(first)}")
         return float(read)
 
-    def gaps(self, since: float, until: float) -> list[Gap]:
+    def gaps(self, since: float, until: float) -> list[BlindSpell]:
         """The parts of that time which no reading of the whole fabric covers, oldest first."""
         with self.transaction() as db:
             query = "SELECT began, ended, complete FROM looks WHERE ended >= ? AND began <= ? ORDER BY began"
             looks = db.execute(query, (since, until)).fetchall()
         unseen = _uncovered(looks, since, until)
-        gaps = [Gap(began, ended) for began, ended in unseen]
+        gaps = [BlindSpell(began, ended) for began, ended in unseen]
         whole = sorted([*(look for look in looks if look[2]), *unseen])
-        return sorted(gaps + [Gap(began, ended, True) for began, ended in _uncovered(whole, since, until)])
+        return sorted(gaps + [BlindSpell(began, ended, True) for began, ended in _uncovered(whole, since, until)])
 
 
 def _uncovered(spans: Sequence[Sequence[float]], since: float, until: float) -> list[tuple[float, float]]:
@@ -278,3 +274,6 @@ def _uncovered(spans: Sequence[Sequence[float]], since: float, until: float) -> 
             holes.append((reached, began))
         reached = max(reached, ended)
     return [*holes, (reached, until)] if reached < until else holes
+
+
+Gap = BlindSpell  # as ibmad.report still calls it

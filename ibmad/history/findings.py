@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ibmad.audit.declaration import with_built_in
 from ibmad.audit.findings import Finding, Place
@@ -17,7 +17,7 @@ from ibmad.audit.past import DAY, Cleared, Socket, socket_at
 from ibmad.audit.report import Report, singles
 from ibmad.fabric import facets
 from ibmad.fabric.model import Basis, Node, Port
-from ibmad.fabric.severity import SEVERITIES
+from ibmad.fabric.severity import SEVERITIES, Severity
 from ibmad.history.file import History
 from ibmad.history.outages import cable_at
 from ibmad.text import guid_text
@@ -40,12 +40,31 @@ _RAISED_BY = {
 """The options without which a check may pass what it found with them."""
 
 
+class _Told(TypedDict):
+    """The worst that was told of a finding."""
+
+    severity: Severity
+    count: int
+    measures: dict[str, float]
+
+
+class _Details(TypedDict):
+    where: str
+    what: str
+    ports: list[tuple[str, int, bool]]
+    """Each a GUID, a port's number and whether it had a link."""
+    means: list[str]
+    told: _Told | None
+    seen: float | None
+    worsened: float | None
+
+
 class _Row(NamedTuple):
     id: int
     opened: float
     severity: str
     check: str
-    details: dict[str, Any]
+    details: _Details
 
 
 def identity(finding: Finding) -> str:
@@ -63,7 +82,13 @@ def _place(end: Place) -> str:
 
 def _open_rows(history: History) -> dict[str, _Row]:
     query = "SELECT identity, id, opened, severity, name, details FROM findings WHERE closed IS NULL"
-    return {row[0]: _Row._make((*row[1:5], json.loads(row[5]))) for row in history.db.execute(query)}
+    return {row[0]: _Row._make((*row[1:5], _details(row[5]))) for row in history.db.execute(query)}
+
+
+def _details(text: str) -> _Details:
+    details: _Details = json.loads(text)
+    details["ports"] = [(guid, number, is_linked) for guid, number, is_linked in details["ports"]]  # JSON has no tuples
+    return details
 
 
 def dated(history: History, report: Report, now: float) -> Report:
@@ -159,10 +184,10 @@ class _Ledger:
         elif new := {each.name: each.value for each in worst.measures if each.name not in told["measures"]}:
             told = told | {"measures": told["measures"] | new}
         means = self._means.get(worst.check, set())
-        details = {
+        details: _Details = {
             "where": worst.where,
             "what": worst.what,
-            "ports": [[*socket, is_linked] for socket, is_linked in _sockets(worst).items()],
+            "ports": [(*socket, is_linked) for socket, is_linked in _sockets(worst).items()],
             "means": sorted(means.intersection(row.details["means"]) if row else means),
             "told": told,
             "seen": self._now if worst.check in _IN_BURSTS else None,
@@ -226,7 +251,7 @@ class _Ledger:
         return not any(failure.hides_links for failure in self._fabric.failures)
 
 
-def _is_worse(findings: list[Finding], worst: Finding, told: dict[str, Any]) -> bool:
+def _is_worse(findings: list[Finding], worst: Finding, told: _Told) -> bool:
     """Than the worst that was told, so that a finding which wavers is told once."""
     if SEVERITIES.index(worst.severity) < SEVERITIES.index(told["severity"]) or len(findings) > told["count"]:
         return True
@@ -239,7 +264,7 @@ def _is_worse(findings: list[Finding], worst: Finding, told: dict[str, Any]) -> 
     return False
 
 
-def _to_tell(findings: list[Finding], worst: Finding, told: dict[str, Any] | None) -> dict[str, Any]:
+def _to_tell(findings: list[Finding], worst: Finding, told: _Told | None) -> _Told:
     told = told or {"severity": worst.severity, "count": 0, "measures": {}}
     measures = dict(told["measures"])
     for name, value, less_is_worse in worst.measures:

@@ -14,9 +14,9 @@ from ibmad.fabric.diff import Kind
 from ibmad.fabric.job import Run, host_names
 from ibmad.fabric.model import Port
 from ibmad.fabric.names.lists import fold
-from ibmad.history.choice import Choice, Seen
+from ibmad.history.choice import Seen, Selection
 from ibmad.history.entries import Entry, condensed, errors_text
-from ibmad.history.file import Gap, History
+from ibmad.history.file import BlindSpell, History
 from ibmad.history.job_links import JobLinks
 from ibmad.history.outages import Cause
 from ibmad.history.period import period_of
@@ -39,7 +39,7 @@ _INSTANT = 0.001
 _DEGRADING = (Kind.WIDTH, Kind.SPEED, Kind.STATE, Kind.PLANE, Kind.LINK_ERRORS)
 
 
-class Verdict(StrEnum):
+class Likelihood(StrEnum):
     """The gravest first."""
 
     LIKELY = "likely"
@@ -59,7 +59,7 @@ class Harm(IntEnum):
     FELL = 4
 
 
-class Suspect(NamedTuple):
+class JobSuspect(NamedTuple):
     """A cable, switch or host that may have harmed the job. It last did so between `earliest` and `time`."""
 
     kind: str
@@ -106,11 +106,11 @@ class JobPast:
     """The run's end or, while it runs, the last reading."""
     link_count: int
     entries: list[Entry]
-    suspects: list[Suspect]
+    suspects: list[JobSuspect]
     """The likeliest first: falls before lesser faults, and then the latest, since a job dies of its last trouble."""
     waits: list[Wait]
     """The worst first."""
-    gaps: list[Gap]
+    gaps: list[BlindSpell]
     unknown_hosts: list[str]
     uncounted: list[str]
     """The links whose counters of falls were full."""
@@ -131,26 +131,26 @@ class JobPast:
         return doubts
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Likelihood:
         if self.suspects:
             first = self.suspects[0]
-            return Verdict.LIKELY if first.harm is Harm.FELL and first.is_certain else Verdict.POSSIBLE
+            return Likelihood.LIKELY if first.harm is Harm.FELL and first.is_certain else Likelihood.POSSIBLE
         if self.doubts:
-            return Verdict.NOT_KNOWN
-        return Verdict.CONGESTED if self.waits else Verdict.NOTHING_SEEN
+            return Likelihood.NOT_KNOWN
+        return Likelihood.CONGESTED if self.waits else Likelihood.NOTHING_SEEN
 
     @property
     def answer(self) -> str:
         verdict, doubts = self.verdict, "; ".join(self.doubts)
-        if verdict is Verdict.NOT_KNOWN:
+        if verdict is Likelihood.NOT_KNOWN:
             return f"Not known: {doubts}."
-        if verdict is Verdict.CONGESTED:
+        if verdict is Likelihood.CONGESTED:
             return f"No fault seen, but congestion: {self.waits[0]}."
-        if verdict is Verdict.NOTHING_SEEN:
+        if verdict is Likelihood.NOTHING_SEEN:
             so_far = f" up to {moment(self.until)}" if self.run.end is None else ""
             return f"Nothing seen on {counted(self.link_count, 'link')}{so_far}."
         first, *others = self.suspects
-        sentences = [f"{'Likely' if verdict is Verdict.LIKELY else 'Possibly'} {first}."]
+        sentences = [f"{'Likely' if verdict is Likelihood.LIKELY else 'Possibly'} {first}."]
         if first.is_certain and self.run.job and self.run.end is not None:
             lead = duration(max(0, self.run.end - first.time))
             sentences.append(f"That was {'' if first.earliest == first.time else 'at least '}{lead} before the end.")
@@ -197,14 +197,14 @@ class JobPast:
 
 def gravest(pasts: Sequence[JobPast]) -> JobPast:
     """Among equals, the latest."""
-    return min(reversed(pasts), key=lambda past: list(Verdict).index(past.verdict))
+    return min(reversed(pasts), key=lambda past: list(Likelihood).index(past.verdict))
 
 
 def summary_of(pasts: Sequence[JobPast]) -> str:
     past, count = gravest(pasts), len(pasts)
     if count == 1:
         return past.answer
-    if past.verdict is Verdict.NOTHING_SEEN:
+    if past.verdict is Likelihood.NOTHING_SEEN:
         return f"Of {count:,} runs: Nothing seen."
     return f"Of {count:,} runs, in {past.run.job} from {moment(past.run.start)}: {past.answer}"
 
@@ -218,7 +218,7 @@ def job_past(history: History, run: Run) -> JobPast:
         until = _so_far(history, run.start) if run.end is None else run.end
         links = JobLinks(history, hosts, run.start, max(until, run.start + _INSTANT))
         end = until + 1 if run.job and run.end else until  # Slurm cuts the fraction off its times
-        choice = Choice(frozenset(links.adapters), frozenset(links.cables), frozenset(links.ports))
+        choice = Selection(frozenset(links.adapters), frozenset(links.cables), frozenset(links.ports))
         told = entries(history, run.start, end, choice)
         evidence = _Evidence(history, links, run.start, end)
         suspects, waits, gaps = evidence.suspects(), evidence.waits(), links.gaps()
@@ -247,10 +247,10 @@ class _Evidence:
     def __init__(self, history: History, links: JobLinks, start: float, end: float) -> None:
         self._db, self._seen, self._links, self._times = history.db, Seen(history), links, (start, end)
 
-    def suspects(self) -> list[Suspect]:
+    def suspects(self) -> list[JobSuspect]:
         found = [*self._falls(), *self._changes(), *self._errors(), *self._down_before(), *self._narrowed_before()]
         found.sort(key=lambda each: (each.harm, min(each.time, self._times[1]), each.is_certain), reverse=True)
-        worst: dict[tuple[str, str], Suspect] = {}
+        worst: dict[tuple[str, str], JobSuspect] = {}
         for suspect in found:
             worst.setdefault((suspect.kind, suspect.name), suspect)
         # A link that falls counts errors as it does, and those are not its own if its switch or host went down.
@@ -262,7 +262,7 @@ class _Evidence:
         rows = self._db.execute(query, self._times).fetchall()
         return [Wait(self._seen.port(row[:2]), *row[2:]) for row in rows if row[:2] in self._links.ports]
 
-    def _falls(self) -> Iterator[Suspect]:
+    def _falls(self) -> Iterator[JobSuspect]:
         query = "SELECT cable, earliest, down, falls, cause, cause_box FROM outages WHERE down > ? AND earliest < ?"
         by_culprit: dict[tuple[str | None, str | int], list[_Sign]] = defaultdict(list)
         for id, earliest, down, falls, cause, box in self._db.execute(query, self._times):
@@ -280,7 +280,7 @@ class _Evidence:
                 row = self._db.execute("SELECT id FROM nodes WHERE guid = ?", (box,)).fetchone()
                 yield suspect._replace(kind=cause, name=self._seen.node(row[0]).label if row else str(box))
 
-    def _changes(self) -> Iterator[Suspect]:
+    def _changes(self) -> Iterator[JobSuspect]:
         query = "SELECT node, port, earliest, time, kind FROM changes WHERE time > ? AND earliest < ?"
         cables = self._links.at
         signs = (
@@ -297,7 +297,7 @@ class _Evidence:
             texts = dict.fromkeys(sign.text for sign in self._surest(own))
             yield self._suspect(Harm.CHANGED, f"had {' and '.join(texts)}", own)
 
-    def _errors(self) -> Iterator[Suspect]:
+    def _errors(self) -> Iterator[JobSuspect]:
         query = "SELECT cable, earliest, time, counter, growth FROM errors WHERE time > ? AND earliest < ?"
         signs = (
             _Sign(earliest, time, (cable.a, cable.b), counter, growth)
@@ -310,7 +310,7 @@ class _Evidence:
                 totals[sign.text] += sign.number
             yield self._suspect(Harm.ERRORS, f"counted {errors_text(totals)}, last", own)
 
-    def _down_before(self) -> Iterator[Suspect]:
+    def _down_before(self) -> Iterator[JobSuspect]:
         """The hosts' own links that were last seen down when the job began. Routes go around any other."""
         query = "SELECT cable, earliest, down FROM outages WHERE down <= ?1 AND coalesce(up > ?1, TRUE)"
         for id, earliest, down in self._db.execute(query, self._times[:1]).fetchall():
@@ -318,7 +318,7 @@ class _Evidence:
                 sign = _Sign(earliest, down, self._links.cables[id][1:])
                 yield self._suspect(Harm.EARLIER, "was last seen down before the job began, having fallen", [sign])
 
-    def _narrowed_before(self) -> Iterator[Suspect]:
+    def _narrowed_before(self) -> Iterator[JobSuspect]:
         """The links that had lost lanes at their last change of width."""
         columns = "node, port, max(time), earliest, old, new"
         query = f"SELECT {columns} FROM changes WHERE kind = ? AND time <= ? GROUP BY node, port"
@@ -334,11 +334,11 @@ class _Evidence:
     def _surest(self, signs: list[_Sign]) -> list[_Sign]:
         return list(filter(self._is_within, signs)) or signs
 
-    def _suspect(self, harm: Harm, what: str, signs: list[_Sign]) -> Suspect:
+    def _suspect(self, harm: Harm, what: str, signs: list[_Sign]) -> JobSuspect:
         last = max(self._surest(signs), key=lambda sign: sign.time)
         ports = tuple(map(self._seen.port, dict.fromkeys(socket for sign in signs for socket in sign.sockets)))
         name = " <-> ".join(map(str, ports[:2]))
-        return Suspect("cable", name, what, harm, last.earliest, last.time, self._is_within(last), ports)
+        return JobSuspect("cable", name, what, harm, last.earliest, last.time, self._is_within(last), ports)
 
 
 def _by_cable(signs: Iterable[_Sign]) -> list[list[_Sign]]:

@@ -12,10 +12,9 @@ from ibmad.fabric.facets import Part
 from ibmad.fabric.job import job_part
 from ibmad.fabric.model import Fabric
 from ibmad.formats.snapshot import schema
-from ibmad.history.adding import socket_number
-from ibmad.history.file import Gap, History
-from ibmad.history.outages import Cable
-from ibmad.history.states import HEADER, WHOLE_NODE, Key
+from ibmad.history.file import BlindSpell, History
+from ibmad.history.outages import StoredCable
+from ibmad.history.states import HEADER, WHOLE_NODE, Key, socket_number
 
 _CUTTING_OFF = (Part.TOPOLOGY, Part.NEIGHBOR, Part.PORT_STATE)
 """What lies behind such a failure is missing from the reading."""
@@ -43,7 +42,7 @@ class JobLinks:
             "SELECT id, a_node, a_port, b_node, b_port FROM cables WHERE coalesce(retired, ?1) >= ?1 "
             "AND first_seen <= ?2"
         )
-        cables = [Cable(row[0], row[1:3], row[3:]) for row in self._db.execute(query, (start, end))]
+        cables = [StoredCable(row[0], row[1:3], row[3:]) for row in self._db.execute(query, (start, end))]
         for fabric in self._fabrics():
             self._take(fabric)
         self.adapters = {id for ids in self._adapters.values() for id in ids}
@@ -99,13 +98,13 @@ class JobLinks:
             if all(end.counters and "link_downed_counter" in end.counters.saturated for end in link):
                 self.stuck += [] if str(link) in self.stuck else [str(link)]
 
-    def gaps(self) -> list[Gap]:
+    def gaps(self) -> list[BlindSpell]:
         """When nobody looked, or these links were not all read. What was unread elsewhere does not matter."""
-        unread: list[Gap] = []
+        unread: list[BlindSpell] = []
         for began, ended in self._unread():
             if unread and unread[-1].ended >= began:
                 began = unread.pop().began
-            unread.append(Gap(max(began, self._start), min(ended, self._end), True))
+            unread.append(BlindSpell(max(began, self._start), min(ended, self._end), True))
         return sorted([*unread, *(gap for gap in self._history.gaps(self._start, self._end) if not gap.is_partial)])
 
     def _unread(self) -> Iterator[tuple[float, float]]:

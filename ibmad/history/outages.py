@@ -40,20 +40,20 @@ class SeenBy(StrEnum):
     """It was up again by the next reading, so how long it was down is unknown."""
 
 
-class Cable(NamedTuple):
+class StoredCable(NamedTuple):
     id: int
     a: Key
     b: Key
 
 
-def cable_at(db: sqlite3.Connection, socket: Key) -> Cable | None:
+def cable_at(db: sqlite3.Connection, socket: Key) -> StoredCable | None:
     """The cable that is in this port, or was last."""
     query = (
         "SELECT id, a_node, a_port, b_node, b_port FROM cables WHERE retired IS NULL "
         "AND (a_node = ?1 AND a_port = ?2 OR b_node = ?1 AND b_port = ?2)"
     )
     row = db.execute(query, socket).fetchone()
-    return Cable(row[0], row[1:3], row[3:]) if row else None
+    return StoredCable(row[0], row[1:3], row[3:]) if row else None
 
 
 class Outages:
@@ -61,7 +61,7 @@ class Outages:
 
     def __init__(self, db: sqlite3.Connection, earliest: float, time: float) -> None:
         self._db, self._earliest, self._time = db, earliest, time
-        self._fallen: dict[int, Cable] = {}
+        self._fallen: dict[int, StoredCable] = {}
         (self._last_id,) = db.execute("SELECT coalesce(max(id), 0) FROM outages").fetchone()
         """Later rows are this reading's, whatever the clock has done to their times."""
         self._unplugged: set[Key] = set()
@@ -69,10 +69,10 @@ class Outages:
         self._first_notice = time
         """It may be from before the last reading."""
 
-    def cable_at(self, socket: Key) -> Cable | None:
+    def cable_at(self, socket: Key) -> StoredCable | None:
         return cable_at(self._db, socket)
 
-    def connect(self, a: Key, b: Key, serial_number: str | None) -> tuple[Cable, bool]:
+    def connect(self, a: Key, b: Key, serial_number: str | None) -> tuple[StoredCable, bool]:
         """Takes a cable that is up. Tells whether it is new, which retires any other in its ports."""
         earlier = {cable for cable in map(self.cable_at, (a, b)) if cable}
         if same := next((cable for cable in earlier if {cable.a, cable.b} == {a, b}), None):
@@ -83,7 +83,7 @@ class Outages:
         row = self._db.execute(
             "INSERT INTO cables VALUES (NULL, ?, ?, ?, ?, ?, NULL, NULL, ?)", (*a, *b, self._time, serial_number)
         )
-        new = Cable(row.lastrowid or 0, a, b)
+        new = StoredCable(row.lastrowid or 0, a, b)
         rivals = earlier | self._displaced(b)
         for cable in rivals:
             query = "SELECT 1 FROM outages WHERE cable = ? AND id <= ? AND coalesce(up, ?) > ?"
@@ -96,16 +96,16 @@ class Outages:
                 self._retire(other, new.id)
         return new, True
 
-    def _displaced(self, socket: Key) -> set[Cable]:
+    def _displaced(self, socket: Key) -> set[StoredCable]:
         """The last cable of this port, if another has taken its far end, as when two are swapped."""
         query = """
             SELECT id, a_node, a_port, retired IS NOT NULL AND moved_to IS NULL FROM cables
             WHERE b_node = ? AND b_port = ? AND first_seen < ? ORDER BY id DESC LIMIT 1
         """
         rows = self._db.execute(query, (*socket, self._time))
-        return {Cable(id, (node, port), socket) for id, node, port, is_displaced in rows if is_displaced}
+        return {StoredCable(id, (node, port), socket) for id, node, port, is_displaced in rows if is_displaced}
 
-    def _has_moved(self, old: Cable, new: Cable, serial_number: str | None, rivals: int) -> bool:
+    def _has_moved(self, old: StoredCable, new: StoredCable, serial_number: str | None, rivals: int) -> bool:
         """Serial numbers tell. Without them, a cable is taken to stay with its adapter, or with its only known port."""
         (known,) = self._db.execute("SELECT serial_number FROM cables WHERE id = ?", (old.id,)).fetchone()
         if known and serial_number:
@@ -118,7 +118,7 @@ class Outages:
         )
         self._db.execute("UPDATE outages SET up = ? WHERE cable = ? AND up IS NULL", (self._time, cable))
 
-    def fall(self, cable: Cable, exactly: float | None = None) -> None:
+    def fall(self, cable: StoredCable, exactly: float | None = None) -> None:
         """It is down, as a notice said at that time, or else as this reading found."""
         if exactly is not None:
             self._first_notice = min(self._first_notice, exactly)
@@ -131,12 +131,12 @@ class Outages:
         else:
             self._add(cable, exactly, exactly, None, 1, SeenBy.NOTICE)
 
-    def _was_told(self, cable: Cable, time: float) -> bool:
+    def _was_told(self, cable: StoredCable, time: float) -> bool:
         """Another recorder has had the same notice."""
         query = "SELECT 1 FROM outages WHERE cable = ? AND id <= ? AND seen_by = 'notice' AND down <= ? AND up > ?"
         return bool(self._db.execute(query, (cable.id, self._last_id, time + _SAME_NOTICE, time)).fetchone())
 
-    def _sharpen(self, cable: Cable, time: float) -> bool:
+    def _sharpen(self, cable: StoredCable, time: float) -> bool:
         """A notice that comes after the reading which saw the fall gives that fall its time."""
         query = "SELECT id, falls FROM outages WHERE cable = ? AND ? BETWEEN earliest AND down AND seen_by != 'notice'"
         row = self._db.execute(query, (cable.id, time)).fetchone()
@@ -149,12 +149,14 @@ class Outages:
         self._db.execute(update, (time, row[0]))
         return True
 
-    def rise(self, cable: Cable, exactly: float | None = None) -> None:
+    def rise(self, cable: StoredCable, exactly: float | None = None) -> None:
         time = self._time if exactly is None else exactly
         update = "UPDATE outages SET up = max(?1, down) WHERE cable = ?2 AND up IS NULL AND earliest <= ?1"
         self._db.execute(update, (time, cable.id))
 
-    def count(self, cable: Cable, falls: Mapping[Key, int], earliest: float, *, is_restarted: bool = False) -> None:
+    def count(
+        self, cable: StoredCable, falls: Mapping[Key, int], earliest: float, *, is_restarted: bool = False
+    ) -> None:
         """Takes the growth of LinkDownedCounter at its ends. Only what no other row has seen is a new one.
 
         One end may tell of a fall a reading later than the other. But if one `is_restarted`, that was a new fall.
@@ -183,7 +185,14 @@ class Outages:
             self._add(cable, earliest, self._time, self._time, max(unseen.values()), SeenBy.COUNTER, "".join(unseen))
 
     def _add(
-        self, cable: Cable, earliest: float, down: float, up: float | None, falls: int, seen_by: SeenBy, ends: str = ""
+        self,
+        cable: StoredCable,
+        earliest: float,
+        down: float,
+        up: float | None,
+        falls: int,
+        seen_by: SeenBy,
+        ends: str = "",
     ) -> None:
         row = cable.id, earliest, down, up, falls, seen_by, ends
         self._db.execute("INSERT INTO outages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", row)
@@ -202,7 +211,7 @@ class Outages:
         for cable in self._fallen.values():
             self._excuse(cable, is_disabled=cable.a in off or cable.b in off)
 
-    def _excuse(self, cable: Cable, *, is_disabled: bool) -> None:
+    def _excuse(self, cable: StoredCable, *, is_disabled: bool) -> None:
         """A change explains a fall or two, and not a link that flaps before or after it."""
         since = self._earliest - TOGETHER
         query = "SELECT count(*) FROM notes WHERE cable = ? AND action != 'note' AND time >= ?"

@@ -7,7 +7,7 @@ import time as clock
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ibmad.audit.options import LIFETIME_LIMITS, AuditOptions
 from ibmad.audit.past import STALE_AFTER, Falls, Past, Socket, TakenOut, socket_at
@@ -84,7 +84,7 @@ def _caused(history: History, since: float) -> dict[Socket, list[Falls]]:
         f"SELECT {_ENDS}, time FROM notes JOIN cables ON cables.id = cable {_WITH_ENDS} "
         "WHERE action IN ('disable', 'quarantine', 'reset') AND time > (SELECT max(time) FROM readings)"
     )
-    falls += [(_ends(row), Falls(row[6], row[6], 1)) for row in history.db.execute(query)]
+    falls += [(_ends(row[:6]), Falls(row[6], row[6], 1)) for row in history.db.execute(query)]
     found = defaultdict(list)
     for ends, fall in falls:
         for end in ends:
@@ -173,10 +173,10 @@ def _stale(
 
 def _cables(history: History, condition: str) -> list[_Known]:
     query = f"SELECT {_ENDS}, cables.id FROM cables {_WITH_ENDS} WHERE retired IS NULL AND {condition}"
-    return [_Known(row[6], _ends(row)) for row in history.db.execute(query)]
+    return [_Known(row[6], _ends(row[:6])) for row in history.db.execute(query)]
 
 
-def _ends(row: tuple[Any, ...]) -> PlannedCable:
+def _ends(row: tuple[str, int, str, str, int, str]) -> PlannedCable:
     return PlannedCable(*(End(name, number, int(guid, 16)) for name, number, guid in (row[:3], row[3:6])))
 
 
@@ -212,7 +212,7 @@ def _outages(history: History, columns: str, since: float) -> list[tuple[Planned
         f"{_WITH_ENDS} WHERE retired IS NULL AND (down > ?1 OR up > ?1)"
     )
     rows = history.db.execute(query, (since,))
-    return [(_ends(row), row[6:]) for row in rows]
+    return [(_ends(row[:6]), row[6:]) for row in rows]
 
 
 def _falls(history: History, since: float) -> dict[PlannedCable, list[Falls]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ibmad.errors import InputError
-from ibmad.history.file import DAY, Gap, History
+from ibmad.history.file import DAY, BlindSpell, History
 from ibmad.text import counted, duration, moment
 
 GAPS_SHOWN = 5
@@ -17,7 +17,7 @@ JUST_NOW = 10.0
 class Period(NamedTuple):
     since: float
     until: float
-    gaps: list[Gap]
+    gaps: list[BlindSpell]
     first_reading: float
     last_reading: float
     keep_days: float

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ibmad.errors import InputError
 from ibmad.fabric.model import Port
 from ibmad.fabric.names.targets import TargetLike
-from ibmad.history.choice import Choice, Seen, choose
+from ibmad.history.choice import Seen, Selection, choose
 from ibmad.history.entries import Entry
 from ibmad.history.file import History
 from ibmad.history.moments import When, seconds_of
@@ -17,7 +17,7 @@ from ibmad.history.worst import CableRecord, worst
 from ibmad.text import counted, moment
 
 MONTH = 30
-Subject = TargetLike | Choice | None
+Subject = TargetLike | Selection | None
 
 
 class Happenings(NamedTuple):
@@ -99,10 +99,10 @@ def worst_cables(
         return Ranking(*worst(history, period.since, period.until, choice, most), period)
 
 
-def _choice(history: History, target: Subject, port: int | str | None) -> Choice | None:
+def _choice(history: History, target: Subject, port: int | str | None) -> Selection | None:
     if target is None and port is not None:
         raise InputError("a port needs a target")
-    return target if target is None or isinstance(target, Choice) else choose(history, target, port)
+    return target if target is None or isinstance(target, Selection) else choose(history, target, port)
 
 
 def add_note(history: History, target: TargetLike, port: int | str | None = None, *, text: str) -> Port:

@@ -7,7 +7,7 @@ changed, so that a quiet sweep writes none. What a reading did not read stays as
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from math import floor, log10
 from typing import NamedTuple
@@ -44,7 +44,7 @@ _HEADER = msgspec.json.Decoder(schema.Snapshot[schema.Node]).decode
 _AS_OF = "SELECT record FROM states WHERE node = {} AND port = {} AND since <= ? ORDER BY since DESC LIMIT 1"
 
 
-class Step(NamedTuple):
+class StoredChanges(NamedTuple):
     """What has changed from one reading to the next."""
 
     ids: Mapping[Node, int]
@@ -69,6 +69,13 @@ class States:
         self._load()
         return {node: self._ids.get(key) for node, key in _identities(fabric).items()}
 
+    def socket_of(self, port: Port) -> Key | None:
+        # An XDR switch's chip that was read alone does not know its box.
+        box = "SELECT box FROM nodes WHERE guid = ?1 AND holder = 0 AND is_switch"
+        query = f"SELECT id FROM nodes WHERE guid = coalesce(({box}), ?1) AND holder = 0"
+        row = self._db.execute(query, (guid_text(port.node.box.guid),)).fetchone()
+        return (row[0], socket_number(port)) if row else None
+
     def _load(self) -> dict[Key, Digest]:
         if self._digests is None:
             rows = self._db.execute("SELECT node, port, digest FROM latest WHERE digest IS NOT NULL")
@@ -77,7 +84,7 @@ class States:
             self._ids = {(int(guid, 16), holder): id for id, guid, holder in rows}
         return self._digests
 
-    def store(self, fabric: Fabric, time: float) -> Step:
+    def store(self, fabric: Fabric, time: float) -> StoredChanges:
         """Writes the records that differ from the last ones."""
         digests, ids = self._load(), self._register(fabric)
         records: dict[Key, Record | None] = {}
@@ -101,7 +108,7 @@ class States:
         self._write(records, time)
         self._db.execute("INSERT INTO sm_activity VALUES (?, ?)", (time, _activity(fabric, ids)))
         self._rename(node for node, id in ids.items() if (id, WHOLE_NODE) in records)
-        return Step(ids, set(records) - {HEADER}, records)
+        return StoredChanges(ids, set(records) - {HEADER}, records)
 
     def _register(self, fabric: Fabric) -> dict[Node, int]:
         self._known = {}
@@ -163,19 +170,20 @@ class States:
 
     def last_counters(self, key: Key, before: float) -> tuple[float, schema.Port] | None:
         """The port's last record with counters, however long it has been unseen since, and when that ended."""
-        query = "SELECT since, record FROM states WHERE node = ? AND port = ? AND since < ? ORDER BY since DESC"
-        ended = before
-        for since, text in self._db.execute(query, (*key, before)):
-            if text and (record := _PORT(text)).counters:
-                return ended, record
-            ended = since
-        return None
+        return next(((ended, record) for _, ended, record in self._earlier(key, before) if record.counters), None)
 
     def last_linked(self, key: Key, before: float) -> float | None:
         """When the port's last record with a link was written."""
+        return next((since for since, _, record in self._earlier(key, before) if record.peer), None)
+
+    def _earlier(self, key: Key, before: float) -> Iterator[tuple[float, float, schema.Port]]:
+        """The port's records, newest first, each after the times from and until which it held."""
         query = "SELECT since, record FROM states WHERE node = ? AND port = ? AND since < ? ORDER BY since DESC"
-        rows = self._db.execute(query, (*key, before))
-        return next((since for since, text in rows if text and _PORT(text).peer), None)
+        ended = before
+        for since, text in self._db.execute(query, (*key, before)):
+            if text:
+                yield since, ended, _PORT(text)
+            ended = since
 
     def fabric_at(self, time: float) -> Fabric | None:
         records = self.records_at(None, time)
@@ -188,6 +196,11 @@ class States:
                 if id in nodes and (info := (port := nodes[id].ports[number]).sm_info):
                     port.sm_info = info.replace(act_count=count)
         return fabric
+
+
+def socket_number(port: Port) -> int:
+    """An XDR adapter's planes are one socket."""
+    return 1 if port.node.has_planes else port.number
 
 
 def box_of(node: Node) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from ibmad.fabric.diff import Kind
 from ibmad.fabric.names.lists import fold
-from ibmad.history.choice import AMONG, Choice, Seen, as_list
+from ibmad.history.choice import AMONG, Seen, Selection, as_list
 from ibmad.history.entries import MANY, Entry, errors_text, joined, notes
 from ibmad.history.file import AUDITS_REACH, Action, History
 from ibmad.history.outages import TOGETHER, Cause, SeenBy
@@ -27,7 +27,7 @@ _PART_OF_AN_OUTAGE = (Kind.STATE, Kind.COUNTERS_RESET, Kind.RESTARTED)
 _LONGEST_LIST = 120
 
 
-def entries(history: History, since: float, until: float, choice: Choice | None = None) -> list[Entry]:
+def entries(history: History, since: float, until: float, choice: Selection | None = None) -> list[Entry]:
     """All that happened in that time, or may have, oldest first. A choice also gets what was down throughout."""
     with history.transaction():
         return sorted(_Telling(history, since, until, choice).entries(), key=lambda entry: entry.time)
@@ -109,7 +109,7 @@ class _Episode(NamedTuple):
 
 
 class _Telling:
-    def __init__(self, history: History, since: float, until: float, choice: Choice | None) -> None:
+    def __init__(self, history: History, since: float, until: float, choice: Selection | None) -> None:
         self._history, self._db, self._choice, self._seen = history, history.db, choice, Seen(history)
         self._since, self._until = since, until
         self._sockets = set(choice.sockets) if choice else set()

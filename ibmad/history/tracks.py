@@ -12,13 +12,12 @@ from typing import NamedTuple
 from ibmad.fabric import facets
 from ibmad.fabric.diff import Kind
 from ibmad.fabric.model import Link, Port
-from ibmad.history.adding import socket_number
 from ibmad.history.choice import AMONG, Seen, as_list, last_places
 from ibmad.history.entries import Entry
 from ibmad.history.file import History
 from ibmad.history.job import Wait
 from ibmad.history.outages import TOGETHER, Cause, SeenBy, cable_at
-from ibmad.history.states import Key
+from ibmad.history.states import Key, socket_number
 from ibmad.history.telling import OUTAGE_OF_ERRORS
 from ibmad.text import counted, duration
 from ibmad.wire.perf import COUNTER_LABELS
@@ -27,7 +26,7 @@ COLUMNS = 120
 """Marks of one shape are joined within each of so many parts of the time."""
 
 
-class Shape(StrEnum):
+class MarkKind(StrEnum):
     """In the order of drawing."""
 
     JOB = "job"
@@ -43,7 +42,7 @@ class Shape(StrEnum):
     NOTE = "note"
 
 
-FALLS = (Shape.FALL, Shape.COUNTED, Shape.CAUSED)
+FALLS = (MarkKind.FALL, MarkKind.COUNTED, MarkKind.CAUSED)
 _READ_ANEW = (Kind.HOST_OUT, Kind.SWITCH_OUT, Kind.LINK_DOWN, Kind.COUNTERS)
 """Their entries sum up hours, so their marks come from the tables."""
 
@@ -51,7 +50,7 @@ _READ_ANEW = (Kind.HOST_OUT, Kind.SWITCH_OUT, Kind.LINK_DOWN, Kind.COUNTERS)
 class Mark(NamedTuple):
     """It began between `earliest` and `time`, and lasted until `end`."""
 
-    shape: Shape
+    shape: MarkKind
     earliest: float
     time: float
     end: float
@@ -65,12 +64,12 @@ class Track:
     name: str
     marks: list[Mark] = field(default_factory=list)
 
-    def total(self, *shapes: Shape) -> int:
+    def total(self, *shapes: MarkKind) -> int:
         return int(sum(mark.amount for mark in self.marks if mark.shape in shapes))
 
     @property
     def gravity(self) -> tuple[int, ...]:
-        return self.total(Shape.FALL, Shape.COUNTED), self.total(Shape.ERRORS), len(self.marks)
+        return self.total(MarkKind.FALL, MarkKind.COUNTED), self.total(MarkKind.ERRORS), len(self.marks)
 
 
 class _Outage(NamedTuple):
@@ -170,23 +169,23 @@ class Tracks:
         column = max(self._until - self._since, 1) / COLUMNS
         for cable, counter, earliest, last, growth in self._db.execute(_ERRORS, values | {"column": column}):
             words = f"{COUNTER_LABELS[counter]} +{growth:,}"
-            self.of_cable(cable).marks.append(Mark(Shape.ERRORS, earliest, earliest, last, words, growth))
+            self.of_cable(cable).marks.append(Mark(MarkKind.ERRORS, earliest, earliest, last, words, growth))
 
     def _fall(self, outage: _Outage) -> Mark:
         words = counted(outage.falls, "fall")
         if outage.cause:
             words += f", caused by the {outage.cause}"
         if outage.seen_by == SeenBy.COUNTER:
-            shape, end = Shape.COUNTED, outage.down
+            shape, end = MarkKind.COUNTED, outage.down
             words += ", seen only by a counter"
         elif outage.up is None:
-            shape, end = Shape.FALL, self._until
+            shape, end = MarkKind.FALL, self._until
             words += ", still down"
         else:
-            shape, end = Shape.FALL, outage.up
+            shape, end = MarkKind.FALL, outage.up
             about = "" if outage.seen_by == SeenBy.NOTICE else "about "
             words += f", down for {about}{duration(outage.up - outage.down)}"
-        return Mark(Shape.CAUSED if outage.cause else shape, outage.earliest, outage.down, end, words, outage.falls)
+        return Mark(MarkKind.CAUSED if outage.cause else shape, outage.earliest, outage.down, end, words, outage.falls)
 
     def add_entries(self, entries: Sequence[Entry]) -> None:
         faults = (entry for entry in entries if entry.kind in _READ_ANEW)
@@ -194,8 +193,8 @@ class Tracks:
         for entry in entries:
             if entry.last < self._since or (entry.kind in _READ_ANEW and entry.cables):
                 continue
-            shape = {Kind.NOTE: Shape.NOTE, Kind.COUNTERS: Shape.ERRORS}.get(entry.kind, Shape.CHANGE)
-            amount = entry.count if shape is Shape.ERRORS else 1
+            shape = {Kind.NOTE: MarkKind.NOTE, Kind.COUNTERS: MarkKind.ERRORS}.get(entry.kind, MarkKind.CHANGE)
+            amount = entry.count if shape is MarkKind.ERRORS else 1
             mark = Mark(shape, entry.earliest, entry.time, entry.last, entry.message, amount)
             for track in {track.name: track for track in self._of_entry(entry)}.values():
                 track.marks.append(mark)
@@ -210,7 +209,7 @@ class Tracks:
     def add_waits(self, waits: Iterable[Wait]) -> None:
         for wait in waits:
             words = f"{wait.port} waited up to {wait.peak:,.0f} ticks a second"
-            self._of_port(wait.port).marks.append(Mark(Shape.WAIT, wait.began, wait.began, wait.ended, words))
+            self._of_port(wait.port).marks.append(Mark(MarkKind.WAIT, wait.began, wait.began, wait.ended, words))
 
     def error_rates(self, ports: Iterable[Key], name: str) -> Iterator[Mark]:
         """The worst `raw` or `effective` rate among these ports. Each holds until the port's next record."""
@@ -227,7 +226,7 @@ class Tracks:
                 turns.append((time, rate))
         for (time, rate), (end, _) in pairwise([*turns, (self._until, 0)]):
             if rate:
-                yield Mark(Shape.RATE, time, time, end, f"{rate:.1e}", rate)
+                yield Mark(MarkKind.RATE, time, time, end, f"{rate:.1e}", rate)
 
 
 def _of_the_box(outages: Sequence[_Outage]) -> _Outage:
@@ -258,3 +257,6 @@ _RATES = """
     WHERE node = :node AND port = :port AND since <= :until AND since >= coalesce(
         (SELECT max(since) FROM states WHERE node = :node AND port = :port AND since <= :since), 0)
 """
+
+
+Shape = MarkKind  # as ibmad.report still calls it

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ibmad.fabric.model import Port
-from ibmad.history.choice import AMONG, Choice, Seen, as_list, last_places
+from ibmad.history.choice import AMONG, Seen, Selection, as_list, last_places
 from ibmad.history.entries import Note, notes
 from ibmad.history.file import History
 from ibmad.history.telling import OUTAGE_OF_ERRORS
@@ -50,7 +50,7 @@ class _Tally:
 
 
 def worst(
-    history: History, since: float, until: float, choice: Choice | None = None, most: int | None = None
+    history: History, since: float, until: float, choice: Selection | None = None, most: int | None = None
 ) -> tuple[list[CableRecord], int]:
     """The `most` worst cables, by falls and then by errors, and how many had any fault.
 

@@ -1,6 +1,6 @@
 from ibmad import Rate
 from ibmad.fabric.diff import diff
-from ibmad.history.file import Action, Gap
+from ibmad.history.file import Action, BlindSpell
 
 OUTAGES = "SELECT falls, seen_by, up - down, cause FROM outages ORDER BY id"
 
@@ -82,7 +82,7 @@ def test_time_without_a_reading_is_a_gap(days):
     first = days.read().time
     second = days.read().time
     third = days.read(after=86_400).time
-    assert days.history.gaps(first, third) == [Gap(second, third)]
+    assert days.history.gaps(first, third) == [BlindSpell(second, third)]
 
 
 def test_a_link_that_returns_slower_is_told_so_once(days):

@@ -12,7 +12,7 @@ from ibmad.fabric.diff import Change, Kind, diff
 from ibmad.history import database
 from ibmad.history.adding import Noticed
 from ibmad.history.auditing import audit_with
-from ibmad.history.file import DAY, Action, Gap, History
+from ibmad.history.file import DAY, Action, BlindSpell, History
 from tests.support.days import Days
 from tests.support.world import World
 
@@ -93,7 +93,7 @@ def test_what_does_not_answer_is_not_gone(days, name):
     assert not partial[0].complete
     assert days.rows(FALLS) == days.rows("SELECT * FROM errors") == []
     assert days.rows("SELECT message FROM changes WHERE kind LIKE '%added' OR kind LIKE '%removed'") == []
-    assert days.history.gaps(first.time, last.time) == [Gap(first.time, partial[1].time, is_partial=True)]
+    assert days.history.gaps(first.time, last.time) == [BlindSpell(first.time, partial[1].time, is_partial=True)]
     assert not days.history.fabric_at(partial[0].time).complete
 
 

@@ -26,7 +26,7 @@ from ibmad_cli.session import Session
 from ibmad_cli.shared_options import ber_limit_option, history_option, optional_history
 
 if TYPE_CHECKING:
-    from ibmad_cli.commands.history import Past
+    from ibmad_cli.commands.history import PastSection
 
 MOST_IN_FULL = 16
 """More cables than a host has are shown as a table."""
@@ -139,14 +139,14 @@ def _reset(session: Session, report: CableReport, *, yes: bool, dry_run: bool) -
     return done.failures
 
 
-def _past(path: str | None, report: CableReport, source: Source) -> Past | None:
+def _past(path: str | None, report: CableReport, source: Source) -> PastSection | None:
     """A history that cannot be read must not cost the present."""
     if path is None:
         return None
-    from ibmad_cli.commands.history import Past  # off the start-up path
+    from ibmad_cli.commands.history import PastSection  # off the start-up path
 
     try:
-        return Past(path, [each.ends[0].port for each in report.cables], source, in_full=_fits_in_full(report))
+        return PastSection(path, [each.ends[0].port for each in report.cables], source, in_full=_fits_in_full(report))
     except IbmadError as error:
         if (failure := Failure(error.kind, "", "", str(error))) not in report.failures:
             report.failures.append(failure)
@@ -159,7 +159,9 @@ def _fits_in_full(report: CableReport) -> bool:
     return not of_a_switch and len(cables) <= MOST_IN_FULL
 
 
-def _show(session: Session, report: CableReport, past: Past | None, *, ranked: bool, verified: bool = False) -> int:
+def _show(
+    session: Session, report: CableReport, past: PastSection | None, *, ranked: bool, verified: bool = False
+) -> int:
     cables = report.cables
 
     def text() -> Iterator[str]:

@@ -217,7 +217,7 @@ def _write_page(
     return []
 
 
-class Past:
+class PastSection:
     """What `cable` adds for the cables in these ports: all their entries, or else the month's worst of them."""
 
     def __init__(self, path: str, ports: Sequence[Port], source: Source, *, in_full: bool) -> None:
