@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ibmad.audit import Audit, AuditOptions, Report, needed_facets
@@ -14,14 +13,13 @@ from ibmad.audit.options import refuse_unfit_baseline
 from ibmad.audit.run import is_in_doubt
 from ibmad.connection import sweeping
 from ibmad.connection.base import Base
-from ibmad.connection.readers import Detail, Filling, read_cables
+from ibmad.connection.readers import Detail, Filling, read_cables, read_error_counts
 from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
 from ibmad.fabric.job import HostList
 from ibmad.fabric.managers import STUCK_AFTER
 from ibmad.fabric.model import Fabric
-from ibmad.hardware import phy
 
 if TYPE_CHECKING:
     from ibmad.formats.files import FilePath
@@ -95,10 +93,9 @@ def _audit_whole(
 
 
 def _wait_after(ib: Base, first: Fabric, wanted: list[Facet[Any]], interval: float) -> Fabric:
-    """Finish the first of two samples, and wait. Of link quality it needs only the error counts."""
+    """Finish the first of two samples, and wait."""
     if facets.PHY in wanted:
-        Filling(ib, first).read(facets.PHY, partial(phy.read_fabric, extent=phy.Extent.STATISTICS))
-        first.read.add(facets.PHY)
+        read_error_counts(Filling(ib, first))
     ib.pause(interval)
     return first
 

@@ -150,6 +150,14 @@ def read_cables(filling: Filling, ports: Iterable[Port]) -> None:
     filling.run(facets.INVENTORY, read)
 
 
+def read_error_counts(filling: Filling) -> None:
+    """Read as much of the link quality as the first of two samples needs."""
+    from ibmad.hardware import phy
+
+    filling.read(facets.PHY, partial(phy.read_fabric, extent=phy.Extent.STATISTICS))
+    filling.fabric.read.add(facets.PHY)
+
+
 def _inventory_reader(detail: Detail) -> FacetReader:
     from ibmad.baseboard.inventory import read_inventory
 
