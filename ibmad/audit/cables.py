@@ -25,7 +25,7 @@ from ibmad.fabric.names.targets import TargetLike
 from ibmad.fabric.planes.cables import lost_planes
 from ibmad.fabric.quality.limits import BerLimits, Verdict, judge_signal, module_faults, summed, verdict_of
 from ibmad.fabric.quality.records import LinkQuality
-from ibmad.fabric.severity import GRADES, STATUS_NAMES, Severity, exit_status
+from ibmad.fabric.severity import GRADES, Judged, Severity, exit_status
 from ibmad.wire.perf import EVENT_COUNTERS
 from ibmad.wire.phy_codes import DownReason
 from ibmad.wire.port_codes import PhysicalState, PortState
@@ -118,7 +118,7 @@ class Cable(NamedTuple):
 
 
 @dataclass
-class CableReport:
+class CableReport(Judged):
     cables: list[Cable]
     failures: list[Failure]
     warnings: tuple[str, ...] = ()
@@ -142,10 +142,6 @@ class CableReport:
     def status(self) -> int:
         """The exit status, as an audit's."""
         return exit_status(self.counts, complete=self.complete) or int(bool(self.warnings))
-
-    @property
-    def verdict(self) -> str:
-        return STATUS_NAMES[self.status]
 
     def to_json(self) -> dict[str, Any]:
         return {

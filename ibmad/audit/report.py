@@ -12,7 +12,7 @@ from ibmad.audit.past import Cleared
 from ibmad.errors import FailureKind
 from ibmad.fabric.job import JobPart
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
-from ibmad.fabric.severity import SEVERITIES, STATUS_NAMES, Severity, exit_status
+from ibmad.fabric.severity import SEVERITIES, Judged, Severity, exit_status
 from ibmad.fabric.shape.tree import Shape
 from ibmad.fabric.traffic import Load
 from ibmad.text import counted, guid_text
@@ -113,7 +113,7 @@ def _new_part(finding: Finding) -> Finding | None:
 
 
 @dataclass
-class Report:
+class Report(Judged):
     fabric: Fabric
     findings: list[Finding] = field(default_factory=list)
     """Worst first."""
@@ -172,10 +172,6 @@ class Report:
             failure.kind == FailureKind.NO_LID and bool(failure.ports) and told.issuperset(failure.ports)
             for failure in self.fabric.failures
         )
-
-    @property
-    def verdict(self) -> str:
-        return STATUS_NAMES[self.status]
 
     @property
     def summary(self) -> str:

@@ -18,7 +18,7 @@ from ibmad.connection.site import with_site_thresholds
 from ibmad.engine.tasks import together
 from ibmad.errors import FileError, InputError, MadError, NoSuchNodeError
 from ibmad.fabric import facets
-from ibmad.fabric.cables import Choice, every_cable
+from ibmad.fabric.cables import ChosenCables, every_cable
 from ibmad.fabric.elements import copy_ports
 from ibmad.fabric.job import HostList
 from ibmad.fabric.model import Fabric, Failure, Port, ScopedFabric
@@ -83,8 +83,8 @@ def read_cables(
 
 
 def _with_history(
-    history: History, choice: Choice, options: AuditOptions, began: float | None
-) -> tuple[Choice, AuditOptions]:
+    history: History, choice: ChosenCables, options: AuditOptions, began: float | None
+) -> tuple[ChosenCables, AuditOptions]:
     """Adds the reading if it is whole, and so has `began`. A history that cannot be used must not cost the present."""
     from ibmad.history.past import with_own_changes  # off the start-up path
 
@@ -98,7 +98,7 @@ def _with_history(
     return choice, options
 
 
-def _as_read(choice: Choice) -> Fabric:
+def _as_read(choice: ChosenCables) -> Fabric:
     """Copy the chosen ports, whose next read overwrites them."""
     nodes = dict.fromkeys(port.node for port in copy_ports(choice.ports).values())
     sample = ScopedFabric(list(nodes), [], source=choice.fabric.source)
@@ -115,7 +115,7 @@ def _check_times(interval: float | None, verify: float | None, target: TargetLik
         raise InputError("give a number of seconds above 0")
 
 
-def _sweep(ib: Base, hosts: HostList | None, options: AuditOptions) -> Choice:
+def _sweep(ib: Base, hosts: HostList | None, options: AuditOptions) -> ChosenCables:
     if hosts is None:
         choice = every_cable(sweeping.sweep(ib, _FACETS))
     else:
@@ -126,14 +126,14 @@ def _sweep(ib: Base, hosts: HostList | None, options: AuditOptions) -> Choice:
         choice = with_earlier(choice, options.baseline, None, None, hosts)
     down = [ends for ends in choice.cables if ends[0] not in choice.spare and not ends[0].is_linked]
 
-    async def diagnose(survey: Survey) -> Choice:
+    async def diagnose(survey: Survey) -> ChosenCables:
         await phy.read_ports(survey.about(facets.PHY), [port for ends in down for port in ends], phy.Extent.FULL)
         return choice._replace(failures=choice.failures + survey.failures)
 
     return ib.run(diagnose)
 
 
-def _find(ib: Base, target: TargetLike, port: int | str | None, baseline: Fabric | None) -> Choice:
+def _find(ib: Base, target: TargetLike, port: int | str | None, baseline: Fabric | None) -> ChosenCables:
     if port is not None:
         check_port(port)
     choice = ib.run(lambda survey: find_cables(survey, target, port, port_by_label, discover=baseline is not None))
@@ -150,7 +150,7 @@ def _find(ib: Base, target: TargetLike, port: int | str | None, baseline: Fabric
     return choice
 
 
-def _read(ib: Base, choice: Choice, extent: phy.Extent, *, again: bool = False) -> Choice:
+def _read(ib: Base, choice: ChosenCables, extent: phy.Extent, *, again: bool = False) -> ChosenCables:
     """Fills in the ports. What fails is added to the failures."""
     ports = choice.ports
 
@@ -159,7 +159,7 @@ def _read(ib: Base, choice: Choice, extent: phy.Extent, *, again: bool = False) 
             port.counters = None
         await perf.read_each(survey, await at_own_lids(survey, filter(_can_answer, ports)))
 
-    async def read(survey: Survey) -> Choice:
+    async def read(survey: Survey) -> ChosenCables:
         if again:
             await together(survey.read_port_info(port) for port in ports)
         answering = list(filter(_can_answer, ports))

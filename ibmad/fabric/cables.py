@@ -159,6 +159,3 @@ def with_lost_cables(choice: ChosenCables, earlier: Iterable[Ends]) -> ChosenCab
     covered = {port for cable in lost for port in cable}
     others = [cable for cable in choice.cables if covered.isdisjoint(cable)]
     return ChosenCables(choice.fabric, lost + others, failures, () if lost else choice.warnings, choice.spare - covered)
-
-
-Choice = ChosenCables

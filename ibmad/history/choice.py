@@ -265,6 +265,3 @@ def _box(history: History, node: int) -> int:
     )
     row = history.db.execute(query, (node,)).fetchone()
     return int(row[0]) if row else node
-
-
-Choice = Selection  # as ibmad.report still calls it

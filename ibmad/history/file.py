@@ -274,6 +274,3 @@ def _uncovered(spans: Sequence[Sequence[float]], since: float, until: float) -> 
             holes.append((reached, began))
         reached = max(reached, ended)
     return [*holes, (reached, until)] if reached < until else holes
-
-
-Gap = BlindSpell  # as ibmad.report still calls it

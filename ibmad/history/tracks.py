@@ -257,6 +257,3 @@ _RATES = """
     WHERE node = :node AND port = :port AND since <= :until AND since >= coalesce(
         (SELECT max(since) FROM states WHERE node = :node AND port = :port AND since <= :since), 0)
 """
-
-
-Shape = MarkKind  # as ibmad.report still calls it

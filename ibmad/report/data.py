@@ -34,7 +34,7 @@ from ibmad.fabric.model import Node, Port
 from ibmad.fabric.traffic import Load
 from ibmad.report.ber_data import ber_data
 from ibmad.report.folds import map_of
-from ibmad.report.ids import Ids, Json, Unit, units_of
+from ibmad.report.ids import Enclosure, Ids, Json, units_of
 from ibmad.report.ports import endpoints_table, ports_table
 from ibmad.report.work import work_data
 from ibmad.text import listed as in_words
@@ -98,7 +98,7 @@ def _hardware(node: Node) -> Json:
     return {name: text for name, text in known.items() if text}
 
 
-def _unit(unit: Unit, ids: Ids) -> Json:
+def _unit(unit: Enclosure, ids: Ids) -> Json:
     return unit._asdict() | {"nodes": [ids.node[node] for node in unit.parts], "parts": list(unit.parts.values())}
 
 

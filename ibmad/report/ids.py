@@ -81,6 +81,3 @@ def _boxes(fabric: Fabric) -> Iterator[Enclosure]:
     for chips in map(in_name_order, by_chassis(fabric.boxes)):
         if name := next((chip.short_name for chip in chips if chip.chip), ""):
             yield Enclosure("chips", f"box:{name}", name, {chip: chip.chip or chip.label for chip in chips})
-
-
-Unit = Enclosure

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from ibmad.audit import Report
 from ibmad.fabric.model import Link
 from ibmad.fabric.short_names import shorten
-from ibmad.history.choice import Choice
+from ibmad.history.choice import Selection
 from ibmad.history.entries import Entry, Note, condensed, notes
 from ibmad.history.file import History
 from ibmad.history.job import JobPast, summary_of
 from ibmad.history.period import period_of
 from ibmad.history.questions import MONTH, Happenings, Ranking
-from ibmad.history.tracks import FALLS, Mark, Shape, Track, Tracks
+from ibmad.history.tracks import FALLS, Mark, MarkKind, Track, Tracks
 from ibmad.history.worst import CableRecord, worst
 from ibmad.report.timeline import Axis, Lane
 from ibmad.text import counted, duration, listed, moment
@@ -83,7 +83,7 @@ def _of_ranking(history: History, answer: Ranking, everything: bool) -> Story:
 
 def _of_runs(history: History, pasts: Sequence[JobPast], everything: bool) -> Story:
     since, until = min(past.run.start for past in pasts), max(past.until for past in pasts)
-    jobs = [Mark(Shape.JOB, past.run.start, past.run.start, past.until, past.heading) for past in pasts]
+    jobs = [Mark(MarkKind.JOB, past.run.start, past.run.start, past.until, past.heading) for past in pasts]
     margin = max(until - since, 1) * _MARGIN
     axis = Axis(since - margin, until + margin, {gap for past in pasts for gap in past.gaps}, jobs)
     # Slurm cuts the fraction off its times.
@@ -125,12 +125,12 @@ def _lanes(axis: Axis, tracks: Tracks, everything: bool) -> tuple[list[Lane], st
 
 
 def _figures(track: Track) -> str:
-    totals = {"fall": track.total(*FALLS), "error": track.total(Shape.ERRORS)}
+    totals = {"fall": track.total(*FALLS), "error": track.total(MarkKind.ERRORS)}
     return ", ".join(counted(total, noun) for noun, total in totals.items() if total)
 
 
 def _worst_among(history: History, entries: Iterable[Entry], since: float, until: float) -> list[Sequence[object]]:
-    choice = Choice(cables=frozenset(cable for entry in entries for cable in entry.cables))
+    choice = Selection(cables=frozenset(cable for entry in entries for cable in entry.cables))
     return list(map(_worst_row, worst(history, since, until, choice, WORST_SHOWN)[0]))
 
 
@@ -144,7 +144,7 @@ def _worst_row(cable: CableRecord) -> Sequence[object]:
 
 def _note_marks(kept: Iterable[Note], since: float, until: float) -> list[Mark]:
     return [
-        Mark(Shape.NOTE, note.time, note.time, note.time, note.words) for note in kept if since <= note.time <= until
+        Mark(MarkKind.NOTE, note.time, note.time, note.time, note.words) for note in kept if since <= note.time <= until
     ]
 
 
@@ -197,7 +197,7 @@ def pasts_of(history: History, report: Report) -> Pasts | None:
 
 def _cable_past(axis: Axis, track: Track, rates: dict[str, list[Mark]], kept: list[Note], until: float) -> CablePast:
     lanes = []
-    for name, shapes in (("Falls", FALLS), ("Errors", (Shape.ERRORS,))):
+    for name, shapes in (("Falls", FALLS), ("Errors", (MarkKind.ERRORS,))):
         marks = [mark for mark in track.marks if mark.shape in shapes]
         lanes.append(axis.lane(name, marks, f"{track.total(*shapes):,}" if marks else "none seen"))
     for name, marks in rates.items():

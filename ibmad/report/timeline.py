@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from math import log10
 from typing import NamedTuple
 
-from ibmad.history.file import DAY, Gap
-from ibmad.history.tracks import COLUMNS, FALLS, Mark, Shape
+from ibmad.history.file import DAY, BlindSpell
+from ibmad.history.tracks import COLUMNS, FALLS, Mark, MarkKind
 from ibmad.text import counted, listed, moment
 
 HEIGHT = 20
@@ -18,23 +18,23 @@ _STEPS = (1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, *(D
 _THINNEST = 0.4
 _THINNEST_OUTLINE = 1.0
 _LONGEST_WORDS = 300
-_TOP_AND_HEIGHT = {Shape.CHANGE: (0, 7), Shape.NOTE: (0, 7), Shape.WAIT: (HEIGHT - 4, 4)}
+_TOP_AND_HEIGHT = {MarkKind.CHANGE: (0, 7), MarkKind.NOTE: (0, 7), MarkKind.WAIT: (HEIGHT - 4, 4)}
 LEGEND = {
-    Shape.FALL: "fell, or was down",
-    Shape.COUNTED: "fell at some time within",
-    Shape.CAUSED: "restarted, or taken down",
-    Shape.ERRORS: "errors, taller for more",
-    Shape.CHANGE: "another change",
-    Shape.NOTE: "a note",
-    Shape.WAIT: "congestion",
-    Shape.GAP: "nobody was looking",
-    Shape.PARTIAL: "read in part",
-    Shape.JOB: "the job",
+    MarkKind.FALL: "fell, or was down",
+    MarkKind.COUNTED: "fell at some time within",
+    MarkKind.CAUSED: "restarted, or taken down",
+    MarkKind.ERRORS: "errors, taller for more",
+    MarkKind.CHANGE: "another change",
+    MarkKind.NOTE: "a note",
+    MarkKind.WAIT: "congestion",
+    MarkKind.GAP: "nobody was looking",
+    MarkKind.PARTIAL: "read in part",
+    MarkKind.JOB: "the job",
 }
 
 
 class Box(NamedTuple):
-    shape: Shape
+    shape: MarkKind
     x: float
     width: float
     y: float
@@ -52,14 +52,14 @@ class Lane(NamedTuple):
 
 
 class Axis:
-    def __init__(self, since: float, until: float, gaps: Iterable[Gap], jobs: Iterable[Mark] = ()) -> None:
+    def __init__(self, since: float, until: float, gaps: Iterable[BlindSpell], jobs: Iterable[Mark] = ()) -> None:
         self.since, self._seconds = since, max(until - since, 1)
         self.words = f"From {moment(since)} to {moment(until)}"
         self.spans = [lane for lane in (self.lane("Job", jobs), self.lane("Gaps", map(_gap, gaps))) if lane.boxes]
         """They have lanes of their own, and shade all others."""
         self.shades = {
             shape: "".join(f"M{box.x} 0h{box.width}v1H{box.x}z" for box in boxes)
-            for shape in (Shape.JOB, Shape.GAP, Shape.PARTIAL)
+            for shape in (MarkKind.JOB, MarkKind.GAP, MarkKind.PARTIAL)
             if (boxes := [box for lane in self.spans for box in lane.boxes if box.shape is shape])
         }
         self.ticks = list(self._ticks())
@@ -80,11 +80,11 @@ class Axis:
             tick += timedelta(seconds=step)
 
     def lane(self, name: str, marks: Iterable[Mark], remark: str = "") -> Lane:
-        columns: dict[tuple[Shape, int], list[Mark]] = defaultdict(list)
+        columns: dict[tuple[MarkKind, int], list[Mark]] = defaultdict(list)
         for mark in marks:
             columns[mark.shape, int(self._x(mark.time) * COLUMNS / 100)].append(mark)
-        joined = sorted(map(_joined, columns.values()), key=lambda mark: list(Shape).index(mark.shape))
-        least = min((mark.amount for mark in joined if mark.shape is Shape.RATE), default=1)
+        joined = sorted(map(_joined, columns.values()), key=lambda mark: list(MarkKind).index(mark.shape))
+        least = min((mark.amount for mark in joined if mark.shape is MarkKind.RATE), default=1)
         return Lane(name, remark, [self._box(mark, least) for mark in joined])
 
     def _box(self, mark: Mark, least_rate: float) -> Box:
@@ -94,22 +94,22 @@ class Axis:
         x = round(min(self._x(mark.earliest), 100 - width), 2)
         doubt = width if is_untimed else round(self._x(mark.time) - self._x(mark.earliest), 2)
         y, height = _TOP_AND_HEIGHT.get(mark.shape, (2, HEIGHT - 2))
-        if mark.shape in (Shape.ERRORS, Shape.RATE):
-            decades = log10(mark.amount / least_rate if mark.shape is Shape.RATE else max(mark.amount, 1))
+        if mark.shape in (MarkKind.ERRORS, MarkKind.RATE):
+            decades = log10(mark.amount / least_rate if mark.shape is MarkKind.RATE else max(mark.amount, 1))
             height = min(4 + round(3 * decades), HEIGHT)
             y = HEIGHT - height
         if not is_untimed:
             doubt = min(doubt, round(width - _THINNEST, 2)) if doubt >= _THINNEST else 0
         return Box(mark.shape, x, width, y, height, doubt, mark.amount, f"{_when(mark)}: {mark.words[:_LONGEST_WORDS]}")
 
-    def legend(self, lanes: Iterable[Lane]) -> dict[Shape, str]:
+    def legend(self, lanes: Iterable[Lane]) -> dict[MarkKind, str]:
         boxes = [box for lane in (*self.spans, *lanes) for box in lane.boxes]
-        shapes = {box.shape for box in boxes} | {Shape.COUNTED for box in boxes if box.doubt and box.shape in FALLS}
+        shapes = {box.shape for box in boxes} | {MarkKind.COUNTED for box in boxes if box.doubt and box.shape in FALLS}
         return {shape: words for shape, words in LEGEND.items() if shape in shapes}
 
 
-def _gap(gap: Gap) -> Mark:
-    shape = Shape.PARTIAL if gap.is_partial else Shape.GAP
+def _gap(gap: BlindSpell) -> Mark:
+    shape = MarkKind.PARTIAL if gap.is_partial else MarkKind.GAP
     return Mark(shape, gap.began, gap.began, gap.ended, LEGEND[shape])
 
 
@@ -126,10 +126,10 @@ def _joined(marks: Sequence[Mark]) -> Mark:
         return marks[0]
     shape, end = marks[0].shape, max(mark.end for mark in marks)
     amounts, times = [mark.amount for mark in marks], [mark.time for mark in marks]
-    amount = max(amounts) if shape is Shape.RATE else sum(amounts)
-    if shape is Shape.RATE:
+    amount = max(amounts) if shape is MarkKind.RATE else sum(amounts)
+    if shape is MarkKind.RATE:
         words = f"up to {amount:.1e}"
-    elif shape is Shape.COUNTED:
+    elif shape is MarkKind.COUNTED:
         words = f"{counted(int(amount), 'fall')}, seen only by a counter"
     elif shape in FALLS:
         words = f"{counted(int(amount), 'fall')}, the last by {moment(max(times))}; the bar spans them all"

@@ -15,7 +15,7 @@ from ibmad.audit.standing import audited_irregularities, audited_shape
 from ibmad.fabric.model import Fabric, Link, Node, Port
 from ibmad.fabric.peers import LARGE, grouped, is_design
 from ibmad.fabric.severity import Measure, Severity
-from ibmad.fabric.shape.irregular import AbsentSwitch, Gap, Stray
+from ibmad.fabric.shape.irregular import AbsentSwitch, MissingUplink, Stray
 from ibmad.fabric.shape.rails import Unit
 from ibmad.fabric.shape.tree import Shape
 from ibmad.text import counted, listed
@@ -76,7 +76,7 @@ def shape_stray(fabric: Fabric, options: AuditOptions) -> Results:
         yield _unfitting(unfitting)
 
 
-def _unexplained(gaps: list[Gap], fabric: Fabric, options: AuditOptions) -> list[Gap]:
+def _unexplained(gaps: list[MissingUplink], fabric: Fabric, options: AuditOptions) -> list[MissingUplink]:
     """Each cable that another check reports accounts for one gap: at its port, or else between its switches."""
     if not gaps:
         return gaps
@@ -99,11 +99,11 @@ def _unexplained(gaps: list[Gap], fabric: Fabric, options: AuditOptions) -> list
     return left
 
 
-def _missing_links(shape: Shape, gaps: list[Gap]) -> Iterator[Finding]:
+def _missing_links(shape: Shape, gaps: list[MissingUplink]) -> Iterator[Finding]:
     """An upper switch that a large part of the lower ones lack is itself the cause."""
     lost = Counter(gap.switch for gap in gaps)
     slight = [gap for gap in gaps if 2 * lost[gap.switch] < gap.usual]
-    told: set[Gap] = set()
+    told: set[MissingUplink] = set()
     for upper, its_gaps in grouped(slight, lambda gap: gap.upper).items():
         if upper is None or upper in shape.outside.graph.directors:
             continue
@@ -115,7 +115,7 @@ def _missing_links(shape: Shape, gaps: list[Gap]) -> Iterator[Finding]:
         yield _lacks_uplinks(shape, switch, its_gaps)
 
 
-def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[Gap]) -> Finding:
+def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[MissingUplink]) -> Finding:
     count, usual = len(gaps), gaps[0].usual
     role = shape.tier_name(shape.tier_of.get(switch, 0))
     what = f"it lacks {count} of the {usual} uplinks that similar switches have"
@@ -134,14 +134,14 @@ def _lacks_uplinks(shape: Shape, switch: Node, gaps: list[Gap]) -> Finding:
     return replace(finding, cables=cables).measuring(Measure("missing", count))
 
 
-def _lacks_downlinks(shape: Shape, upper: Node, gaps: list[Gap]) -> Finding:
+def _lacks_downlinks(shape: Shape, upper: Node, gaps: list[MissingUplink]) -> Finding:
     places = [str(gap.port or gap.switch.label) for gap in gaps]
     what = f"it lacks {counted(len(gaps), 'link')} that similar switches have, to {listed(places)}"
     finding = on_node("shape-missing", "warning", upper, what, "Check the switch, and these cables.")
     return replace(finding, cables=_cables(shape, gaps)).measuring(Measure("missing", len(gaps)))
 
 
-def _cables(shape: Shape, gaps: list[Gap]) -> tuple[NamedCable, ...]:
+def _cables(shape: Shape, gaps: list[MissingUplink]) -> tuple[NamedCable, ...]:
     """No one chip of a director is known to be meant."""
     cables = []
     for gap in gaps:
@@ -151,7 +151,7 @@ def _cables(shape: Shape, gaps: list[Gap]) -> tuple[NamedCable, ...]:
     return tuple(cables)
 
 
-def _connect(shape: Shape, gap: Gap) -> str:
+def _connect(shape: Shape, gap: MissingUplink) -> str:
     if gap.port and _is_disabled(gap.port):
         return f"Leave the cable in {gap.port} as it is: ask the fabric's administrator to enable the port."
     where = f"at {gap.port}" if gap.port else f"from {gap.switch.label} to another switch that has no link light"
@@ -161,7 +161,7 @@ def _connect(shape: Shape, gap: Gap) -> str:
     )
 
 
-def _far_end(shape: Shape, gap: Gap) -> str:
+def _far_end(shape: Shape, gap: MissingUplink) -> str:
     if gap.far_port:
         return str(gap.far_port)
     if gap.upper:
@@ -173,7 +173,7 @@ def _severity(lost: int, usual: int) -> Severity:
     return "error" if 2 * lost >= usual else "warning"
 
 
-def _place(shape: Shape, gap: Gap) -> str:
+def _place(shape: Shape, gap: MissingUplink) -> str:
     words = []
     if gap.port:
         words.append(f"port {gap.port.number}")

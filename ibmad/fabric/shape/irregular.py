@@ -289,6 +289,3 @@ def _certain(gaps: list[MissingUplink], unread: Unread) -> list[MissingUplink]:
         else:
             certain.append(gap)
     return certain
-
-
-Gap = MissingUplink

@@ -11,6 +11,7 @@ from ibmad.errors import FailureKind
 from ibmad.fabric.diff import Change, Kind, is_renamed
 from ibmad.fabric.diff.cables import KnownCables, detached_port
 from ibmad.fabric.diff.change import Value
+from ibmad.fabric.elements import by_chassis
 from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.planes.cables import planes_text, planes_up
@@ -278,11 +279,9 @@ class Tracker:
 
     def _take_boxes(self, present: Mapping[int, Port], moment: Sighting, *, is_whole: bool) -> None:
         """Tell once of an XDR switch whose chips all come or go together."""
-        boxes: dict[int | str, dict[int, Port]] = {}
-        for guid, endpoint in self._endpoints.items():
-            if endpoint.node.plane:
-                boxes.setdefault(endpoint.node.system_guid or endpoint.node.short_name, {})[guid] = endpoint
-        for chips in boxes.values():
+        guids = {endpoint.node: guid for guid, endpoint in self._endpoints.items() if endpoint.node.plane}
+        for box in by_chassis(guids):
+            chips = {guids[chip]: chip.ports[0] for chip in box}
             ports = tuple(sorted(chips.values(), key=lambda port: port.node.plane))
             first = ports[0].node
             name = first.label if first.has_factory_name else first.short_name
