@@ -31,7 +31,7 @@ class Located(NamedTuple):
         return {"at": self.place.to_json(), **{name: text or None for name, text in self.site._asdict().items()}}
 
 
-class NamedCable(NamedTuple):
+class CableMention(NamedTuple):
     """One of a finding's cables. Of one that is missing, an end may be known only by its node, or not at all."""
 
     a: Place | Node
@@ -70,7 +70,7 @@ class Finding:
     """In an audit of one job, how many of its paths cross the link."""
     sites: tuple[Located, ...] = ()
     """For those of `ports` whose rack, unit or label the plan gives."""
-    cables: tuple[NamedCable, ...] = ()
+    cables: tuple[CableMention, ...] = ()
     """The cables that it is about, where `ports` and `planned` do not tell."""
     task: str = ""
     """What hands are to do, for someone who has never seen ibmad. Empty: `advice` says just that."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ibmad.audit.findings import Finding, NamedCable, Place, as_one
+from ibmad.audit.findings import CableMention, Finding, Place, as_one
 from ibmad.audit.report import cables_of, nodes_of, singles
 from ibmad.fabric.model import Node, Port
 from ibmad.fabric.plan.model import End, planned_switches
@@ -75,7 +75,7 @@ class _Parts:
             group = as_one(members, finding.what)
             yield replace(group, measures=finding.measures) if group.members else group
 
-    def _of_cable(self, cable: NamedCable) -> str:
+    def _of_cable(self, cable: CableMention) -> str:
         if not all(self._is_switch(end) for end in (cable.a, cable.b) if end):
             return "host link"
         return "uplink" if cable.b else "switch port"

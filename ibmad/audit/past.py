@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ibmad.fabric.model import Fabric, Port
 from ibmad.fabric.plan.model import End, PlannedCable
+from ibmad.fabric.planes.marking import socket_of
 
 DAY = 86_400.0
 STALE_AFTER = 7 * DAY
@@ -18,8 +19,8 @@ Socket = tuple[int, int]
 
 
 def socket_at(port: Port) -> Socket:
-    """An XDR adapter's planes are one socket."""
-    return port.node.box.guid, 1 if port.node.has_planes else port.number
+    box, number = socket_of(port)
+    return box.guid, number
 
 
 class Falls(NamedTuple):

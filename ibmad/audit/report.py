@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ibmad.audit.findings import Finding, NamedCable, NotChecked, Place, as_one
+from ibmad.audit.findings import CableMention, Finding, NotChecked, Place, as_one
 from ibmad.audit.past import Cleared
 from ibmad.errors import FailureKind
 from ibmad.fabric.job import JobPart
@@ -29,7 +29,7 @@ class Affected(NamedTuple):
         return ", ".join(counted(count, noun) for count, noun in parts if count)
 
 
-Mentions = list[tuple[Finding, NamedCable]]
+Mentions = list[tuple[Finding, CableMention]]
 """Each finding on one cable, and the way that it names the cable."""
 
 
@@ -42,21 +42,21 @@ def singles(findings: Iterable[Finding]) -> Iterator[Finding]:
             yield finding
 
 
-def cables_of(finding: Finding) -> list[NamedCable]:
+def cables_of(finding: Finding) -> list[CableMention]:
     """Return the cables of a finding that is no group. One about nodes or the whole fabric has none."""
     if finding.cables:
         return list(finding.cables)
     if finding.planned:
-        return [NamedCable(a, b) for a, b in finding.planned]
+        return [CableMention(a, b) for a, b in finding.planned]
     ports = dict.fromkeys(port for port in finding.ports if isinstance(port, Port))
     if isinstance(finding.about, Node):
         return []
     if all(port.peer in ports for port in ports):
-        return [NamedCable(*link) for link in dict.fromkeys(map(Link.at, ports))]
+        return [CableMention(*link) for link in dict.fromkeys(map(Link.at, ports))]
     first, *others = ports
     # A port that has a LID stands for its node, unless the finding says that it is about the port.
     is_socket = first is not first.endpoint or isinstance(finding.about, Port)
-    return [NamedCable(first, first.peer)] if first.number and is_socket and not others else []
+    return [CableMention(first, first.peer)] if first.number and is_socket and not others else []
 
 
 def nodes_of(finding: Finding) -> set[Node]:
@@ -66,7 +66,7 @@ def nodes_of(finding: Finding) -> set[Node]:
     return {port.node.box for port in finding.ports if isinstance(port, Port)}
 
 
-def _sockets(cable: NamedCable) -> list[Port]:
+def _sockets(cable: CableMention) -> list[Port]:
     """The ports by which other findings know it. A planned cable is taken for the one in its first linked end."""
     ports = [end for end in (cable.a, cable.b) if isinstance(end, Port)]
     found = next(((port, port.peer) for port in ports if port.peer), ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ibmad.audit.findings import Finding, NamedCable, Place, cable_of, serial_number_of
+from ibmad.audit.findings import CableMention, Finding, Place, cable_of, serial_number_of
 from ibmad.audit.report import Report, cables_of, faulty_cables, nodes_of, singles
 from ibmad.fabric.model import Link, Node, Port
 from ibmad.fabric.plan.model import NO_SITE, End, Site
@@ -104,7 +104,7 @@ def _order(item: WorkItem) -> list[object]:
     return [not a.rack, *map(natural, (a.rack, a.device, a.port, a.cage, b.device, b.port))]
 
 
-def _item(mentions: list[tuple[Finding, NamedCable]], short: ShortNames) -> WorkItem:
+def _item(mentions: list[tuple[Finding, CableMention]], short: ShortNames) -> WorkItem:
     # A finding on a port without a link may not know where its cable leads.
     cable = max(
         (cable for _, cable in mentions), key=lambda cable: sum(map(_is_placed, (cable.a, cable.b))) + bool(cable.b)
@@ -198,7 +198,7 @@ def _work_end(end: Place | Node | None, site: Site, short: ShortNames) -> WorkEn
     return WorkEnd(short(end.label), "", "", *stated) if end else WorkEnd()
 
 
-def _serial_number(cable: NamedCable, findings: list[Finding]) -> str:
+def _serial_number(cable: CableMention, findings: list[Finding]) -> str:
     ports = [end for end in (cable.a, cable.b) if isinstance(end, Port)]
     if not ports:
         return ""

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from ibmad.history.file import History
     from ibmad.procedures.attributes import Answer
     from ibmad.procedures.changes.ports import Action, ModeChange, PortChange
-    from ibmad.procedures.sa.query import Table
+    from ibmad.procedures.sa.query import SaTable
     from ibmad.procedures.scope import Scope
     from ibmad.wire.bm import BKeyInfo
     from ibmad.wire.link_modes import Choice
@@ -347,10 +347,10 @@ class Connection(Base):
         return read_register(self, target, register)
 
     @overload
-    def sa(self, kind: type[S], /, **filters: object) -> Table[S]: ...
+    def sa(self, kind: type[S], /, **filters: object) -> SaTable[S]: ...
     @overload
-    def sa(self, kind: str, /, **filters: object) -> Table[Any]: ...
-    def sa(self, kind: type[SaRecord] | str, /, **filters: object) -> Table[Any]:
+    def sa(self, kind: str, /, **filters: object) -> SaTable[Any]: ...
+    def sa(self, kind: type[SaRecord] | str, /, **filters: object) -> SaTable[Any]:
         """The SA's records that have these values: `ib.sa(NodeRecord, lid=12).records`."""
         from ibmad.connection.protocol import ask_sa
 

@@ -16,7 +16,7 @@ from ibmad.procedures import attributes
 from ibmad.procedures.attributes import resolve_filters
 from ibmad.procedures.changes.ports import ModeChange, check_choices, plan_modes, set_modes
 from ibmad.procedures.locating.targets import locate_routed
-from ibmad.procedures.sa.query import Table, ask_table
+from ibmad.procedures.sa.query import SaTable, ask_table
 from ibmad.procedures.survey import Survey
 from ibmad.wire.link_modes import Choice
 from ibmad.wire.mad import Attribute, ClassPortInfo, MgmtClass
@@ -60,16 +60,16 @@ def read_register(ib: Base, target: TargetLike, register: R) -> R:
     return ib.run(lambda survey: read_one(survey, endpoint, register))
 
 
-def ask_sa(ib: Base, kind: type[SaRecord] | str, filters: Mapping[str, object]) -> Table[Any]:
+def ask_sa(ib: Base, kind: type[SaRecord] | str, filters: Mapping[str, object]) -> SaTable[Any]:
     layout = by_name(MgmtClass.SUBN_ADM, kind) if isinstance(kind, str) else kind
 
-    async def ask(survey: Survey) -> Table[Any]:
+    async def ask(survey: Survey) -> SaTable[Any]:
         if issubclass(layout, SaRecord):
             return await ask_table(survey.sa, layout, await resolve_filters(survey, layout, filters))
         if layout is not ClassPortInfo or filters:
             raise InputError(f"the SA keeps no table of {name_of(layout)}")
         records: list[Any] = [await Request(class_port_info(SaRecord), survey.sa.address)]
-        return Table(records, [])
+        return SaTable(records, [])
 
     return ib.run(ask)
 

@@ -7,15 +7,15 @@ from typing import Literal
 import msgspec
 
 from ibmad.crosscheck.recording import Replies
-from ibmad.crosscheck.results import Agreement, Answer, Probe
+from ibmad.crosscheck.results import Agreement, Question, Reply
 from ibmad.errors import InputError
 from ibmad.formats.files import FilePath, read_bytes
 
 
 class Step(msgspec.Struct):
-    probe: Probe
+    probe: Question
     before: Replies
-    theirs: Answer
+    theirs: Reply
     after: Replies
     """Like `before`, it holds only the replies that are new or have changed."""
     verdict: Agreement

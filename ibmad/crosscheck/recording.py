@@ -32,7 +32,7 @@ def _question(address: Address, mad: bytes, pseudonyms: Pseudonyms) -> str:
     return f"{address.lid}:{_text(pseudonyms.mad(mad))}"
 
 
-class Recorder:
+class BundleRecorder:
     """Nothing that it keeps has a key or an original name in it."""
 
     def __init__(self, inner: Transport, pseudonyms: Pseudonyms) -> None:

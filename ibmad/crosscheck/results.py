@@ -18,7 +18,7 @@ _DRIFT = {"Celsius": 1.0, "Millivolts": 50.0, "RxPower": 0.5}
 """How far a sensor may stray between two reads."""
 
 
-class Probe(NamedTuple):
+class Question(NamedTuple):
     """One question about one node or port."""
 
     subject: str
@@ -31,7 +31,7 @@ class Probe(NamedTuple):
         return f"LID {self.lid} port {self.port}" if self.port else f"LID {self.lid}"
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     fields: Fields
     problem: str = ""
     """Why there are no fields."""
@@ -44,7 +44,7 @@ class Difference(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    probe: Probe
+    probe: Question
     tool: str
     agreed: list[str]
     differences: list[Difference]
@@ -97,7 +97,7 @@ def is_guid(field: str) -> bool:
 
 
 def compare(
-    probe: Probe, tool: str, needed: Collection[str], before: Answer, theirs: Answer, after: Answer
+    probe: Question, tool: str, needed: Collection[str], before: Reply, theirs: Reply, after: Reply
 ) -> Comparison:
     """Our two reads enclose the tool's. Fields that only one side gives are passed over, unless they are `needed`."""
     if theirs.problem:

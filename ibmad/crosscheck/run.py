@@ -9,8 +9,8 @@ from contextlib import nullcontext
 from ibmad.connection import Connection
 from ibmad.crosscheck.bundle import Bundle, Local, Step, read_bundle
 from ibmad.crosscheck.pseudonyms import Pseudonyms
-from ibmad.crosscheck.recording import Recorder, Replayer
-from ibmad.crosscheck.results import Answer, Comparison, Crosscheck, Fields, Probe, compare
+from ibmad.crosscheck.recording import BundleRecorder, Replayer
+from ibmad.crosscheck.results import Comparison, Crosscheck, Fields, Question, Reply, compare
 from ibmad.crosscheck.subjects import SUBJECTS
 from ibmad.crosscheck.tools import ToolError, Tools
 from ibmad.errors import InputError, UnaddressedError
@@ -25,36 +25,36 @@ from ibmad.wire.port_codes import PortState
 MOST_MODELS = 12
 
 
-def probes_of(fabric: Fabric, sm_lid: int) -> list[Probe]:
+def probes_of(fabric: Fabric, sm_lid: int) -> list[Question]:
     """With too many models, the commonest are taken. Registers come last, since on ibsim they can crash OpenSM."""
     models: defaultdict[tuple[int, int, int], list[Port]] = defaultdict(list)
     for endpoint in fabric.endpoints():
         node = endpoint.node
         if is_unicast(endpoint.lid) and endpoint.state != PortState.DOWN:
             models[node.type, node.vendor_id, node.device_id].append(endpoint)
-    probes = [Probe("manager", sm_lid)] if is_unicast(sm_lid) else []
+    probes = [Question("manager", sm_lid)] if is_unicast(sm_lid) else []
     for endpoints in sorted(models.values(), key=len, reverse=True)[:MOST_MODELS]:
         remote = (endpoint for endpoint in endpoints if endpoint is not fabric.origin)
         probes += _of_node(next(remote, endpoints[0]))
     return sorted(probes, key=lambda probe: SUBJECTS[probe.subject].tool == "mstlink")
 
 
-def _of_node(endpoint: Port) -> Iterator[Probe]:
+def _of_node(endpoint: Port) -> Iterator[Question]:
     node, lid = endpoint.node, endpoint.lid
-    yield from (Probe(subject, lid) for subject in ("node-info", "description", "node-record"))
+    yield from (Question(subject, lid) for subject in ("node-info", "description", "node-record"))
     if node.is_switch:
-        yield from (Probe(subject, lid) for subject in ("switch-info", "routes", "port-info"))
+        yield from (Question(subject, lid) for subject in ("switch-info", "routes", "port-info"))
     elif has_registers(node) and not node.is_aggregation_node:
-        yield Probe("pcie", lid)
+        yield Question("pcie", lid)
     for port in _ports(endpoint):
-        yield Probe("port-info", lid, port.number)
+        yield Question("port-info", lid, port.number)
         if not port.peer:
             continue
-        yield from (Probe(subject, lid, port.number) for subject in ("plain-counters", "extended-counters"))
+        yield from (Question(subject, lid, port.number) for subject in ("plain-counters", "extended-counters"))
         if node.is_switch and (route := endpoint.address.route):
-            yield Probe("neighbor", lid, port.number, ",".join(map(str, [*route, port.number])))
+            yield Question("neighbor", lid, port.number, ",".join(map(str, [*route, port.number])))
         if has_registers(node) and not port.serves_sharp:
-            yield Probe("link-quality", lid, port.number)
+            yield Question("link-quality", lid, port.number)
 
 
 def _ports(endpoint: Port) -> list[Port]:
@@ -85,9 +85,9 @@ def run_crosscheck(ib: Connection, bundle: FilePath | None = None) -> Crosscheck
 
 
 def _take(
-    ib: Connection, probes: list[Probe], tools: Tools, pseudonyms: Pseudonyms
+    ib: Connection, probes: list[Question], tools: Tools, pseudonyms: Pseudonyms
 ) -> tuple[list[Comparison], list[Step]]:
-    recorder = Recorder(ib.engine.transport, pseudonyms)
+    recorder = BundleRecorder(ib.engine.transport, pseudonyms)
     recorded = Connection(recorder, ib.engine.limits, ib.engine.keys)  # never closed, since the port is the caller's
     recorded.ask_fdr10, recorded.engine.stats = ib.ask_fdr10, ib.stats
     comparisons, steps = [], []
@@ -98,18 +98,18 @@ def _take(
         after, replies_after = subject.ask_ours(recorded, probe), recorder.take_news()
         comparison = compare(probe, subject.tool, subject.needed, before, theirs, after)
         comparisons.append(comparison)
-        hidden = Answer(pseudonyms.fields(theirs.fields), theirs.problem)
+        hidden = Reply(pseudonyms.fields(theirs.fields), theirs.problem)
         steps.append(Step(probe, replies_before, hidden, replies_after, comparison.verdict, len(comparison.agreed)))
     return comparisons, steps
 
 
-def _ask_tool(tools: Tools, local: LocalPort, probe: Probe, ours: Fields) -> Answer:
+def _ask_tool(tools: Tools, local: LocalPort, probe: Question, ours: Fields) -> Reply:
     subject = SUBJECTS[probe.subject]
     try:
         fields = subject.parse(tools.output(subject.command(local, probe, ours)), probe)
     except ToolError as error:
-        return Answer({}, str(error))
-    return Answer(fields) if fields else Answer({}, "printed nothing of it that could be read")
+        return Reply({}, str(error))
+    return Reply(fields) if fields else Reply({}, "printed nothing of it that could be read")
 
 
 def _versions(tools: Tools) -> dict[str, str | None]:

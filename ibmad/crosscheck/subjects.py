@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ibmad.connection import Connection
 from ibmad.crosscheck import tools
-from ibmad.crosscheck.results import NAME, SERIAL_NUMBER, Answer, Fields, Probe, plain_name
+from ibmad.crosscheck.results import NAME, SERIAL_NUMBER, Fields, Question, Reply, plain_name
 from ibmad.errors import MadError, NotFoundError, UnsupportedError
 from ibmad.fabric import facets
 from ibmad.fabric.model import Port
@@ -51,19 +51,19 @@ _SAQUERY_LABELS = {
 
 class Subject(NamedTuple):
     tool: str
-    read: Callable[[Connection, Probe], Fields]
-    arguments: Callable[[Probe], list[object]]
-    parse: Callable[[str, Probe], Fields]
+    read: Callable[[Connection, Question], Fields]
+    arguments: Callable[[Question], list[object]]
+    parse: Callable[[str, Question], Fields]
     needed: tuple[str, ...] = ()
     """What every version of the tool prints. The last of them shows that its output is whole."""
 
-    def ask_ours(self, ib: Connection, probe: Probe) -> Answer:
+    def ask_ours(self, ib: Connection, probe: Question) -> Reply:
         try:
-            return Answer(self.read(ib, probe))
+            return Reply(self.read(ib, probe))
         except MadError as error:
-            return Answer({}, error.reason)
+            return Reply({}, error.reason)
 
-    def command(self, local: LocalPort, probe: Probe, ours: Fields) -> list[str]:
+    def command(self, local: LocalPort, probe: Question, ours: Fields) -> list[str]:
         if self.tool == "mstlink":
             cage = ["-p", ours[_CAGE]] if _CAGE in ours else []
             place = ["-d", f"lid-{probe.lid},{local.device},{local.number}", *cage]
@@ -87,12 +87,12 @@ def _fields(record: Record, left_out: Collection[str] = ()) -> Fields:
     return {label: int(getattr(record, name)) for label, name in names.items() if name not in left_out}
 
 
-def _lines_of(labels: Collection[str]) -> Callable[[str, Probe], Fields]:
+def _lines_of(labels: Collection[str]) -> Callable[[str, Question], Fields]:
     return lambda text, _: tools.dotted(text, {label: label for label in labels})
 
 
 def _smpquery(kind: type[Attribute], *needed: str) -> Subject:
-    def numbers(probe: Probe) -> list[int]:
+    def numbers(probe: Question) -> list[int]:
         return [probe.lid, probe.port] if kind is PortInfo else [probe.lid]
 
     return Subject(
@@ -104,52 +104,52 @@ def _smpquery(kind: type[Attribute], *needed: str) -> Subject:
     )
 
 
-def _description(ib: Connection, probe: Probe) -> Fields:
+def _description(ib: Connection, probe: Question) -> Fields:
     return {NAME: plain_name(ib.get(NodeDescription, probe.lid).node_string)}
 
 
-def _plain_counters(ib: Connection, probe: Probe) -> Fields:
+def _plain_counters(ib: Connection, probe: Question) -> Fields:
     answer = ib.read_attribute(MgmtClass.PERF, PortCounters, probe.lid, probe.port)
     # libibmad reads QP1Dropped from VL15Dropped's bytes.
     return _fields(answer.record, {*answer.absent, "qp1_dropped", "counter_select", "counter_select2"})
 
 
-def _counters(ib: Connection, probe: Probe) -> Fields:
+def _counters(ib: Connection, probe: Question) -> Fields:
     counts = ib.port_counters(probe.lid, probe.port).values()
     return {COUNTER_LABELS[name]: count for name, count in counts.items() if count is not None}
 
 
-def _manager(ib: Connection, probe: Probe) -> Fields:
+def _manager(ib: Connection, probe: Question) -> Fields:
     info = ib.get(SMInfo, probe.lid)
     return _fields(info) | {"SmState": int(info.sm_state)}
 
 
-def _node_record(ib: Connection, probe: Probe) -> Fields:
+def _node_record(ib: Connection, probe: Question) -> Fields:
     for record in ib.sa(NodeRecord, lid=probe.lid).whole():
         return _fields(record.node_info) | {"Lid": record.lid, NAME: plain_name(record.node_description)}
     raise NotFoundError("the SA has no record of it")
 
 
-def _lids_near(probe: Probe) -> range:
+def _lids_near(probe: Question) -> range:
     """Those in the block of the switch's own LID."""
     start = probe.lid - probe.lid % LFT_BLOCK
     return range(max(start, 1), start + LFT_BLOCK)
 
 
-def _routes(ib: Connection, probe: Probe) -> Fields:
+def _routes(ib: Connection, probe: Question) -> Fields:
     top = ib.get(SwitchInfo, probe.lid).linear_fdb_top
     block = bytes(ib.get(LinearForwardingTable, probe.lid, probe.lid // LFT_BLOCK))
     return {f"PortOfLid[{lid}]": block[lid % LFT_BLOCK] for lid in _lids_near(probe) if lid <= top}
 
 
-def _port(ib: Connection, probe: Probe) -> Port:
+def _port(ib: Connection, probe: Question) -> Port:
     ports, failures = ib.read_ports([(probe.lid, probe.port)])
     if failures:
         raise MadError(failures[0].reason)
     return ports[0]
 
 
-def _neighbor(ib: Connection, probe: Probe) -> Fields:
+def _neighbor(ib: Connection, probe: Question) -> Fields:
     rate, peer = _port(ib, probe).rate, ib.get(NodeInfo, Target.parse(probe.route, "route"))
     fields: Fields = {"PeerGuid": peer.port_guid, "PeerPort": peer.local_port_num}
     if rate.width and rate.speed and rate.speed != XDR:  # older versions of ibnetdiscover take XDR for a slower speed
@@ -157,7 +157,7 @@ def _neighbor(ib: Connection, probe: Probe) -> Fields:
     return fields
 
 
-def _link_quality(ib: Connection, probe: Probe) -> Fields:
+def _link_quality(ib: Connection, probe: Question) -> Fields:
     port = _port(ib, probe)
 
     async def read(survey: Survey) -> None:
@@ -198,7 +198,7 @@ def _quality_fields(quality: LinkQuality) -> Fields:
     return {field: value for field, value in fields.items() if value is not None}
 
 
-def _pcie(ib: Connection, probe: Probe) -> Fields:
+def _pcie(ib: Connection, probe: Question) -> Fields:
     link = ib.read_register(probe.lid, MPEIN())
     fields = {
         "PcieLanes": link.width_active,

@@ -9,7 +9,7 @@ from typing import Literal
 from ibmad.fabric.hardware import given
 from ibmad.fabric.quality import records as records
 from ibmad.fabric.quality.limits import NO_LIGHT
-from ibmad.fabric.quality.records import Limits, Module
+from ibmad.fabric.quality.records import AlarmLimits, ModuleReading
 from ibmad.wire import eeprom, phy
 from ibmad.wire.phy_codes import Blame, CableType, DownReason, Intent, Monitors, PowerUnit
 
@@ -28,7 +28,7 @@ _NEGATIVE = 0x8000
 """In microwatts it would be five times the most that a module can report."""
 
 
-def ber_of(counts: phy.Statistics, device_id: int, lanes: int) -> records.Ber:
+def ber_of(counts: phy.Statistics, device_id: int, lanes: int) -> records.BitErrorRates:
     bits, by_lane = counts.received_bits, counts.raw_errors
     raw = sum(by_lane) or counts.corrected_bits
     effective, symbol = counts.effective_errors, counts.symbol_errors
@@ -37,7 +37,7 @@ def ber_of(counts: phy.Statistics, device_id: int, lanes: int) -> records.Ber:
     is_edr = device_id in _EDR_CHIPS or not (stated.bits or effective)
     if is_edr:
         effective = symbol
-    return records.Ber(
+    return records.BitErrorRates(
         _rate(raw, bits, counts.raw_ber),
         _rate(effective, bits, counts.effective_ber),
         None if is_edr else _rate(symbol, bits, stated),
@@ -58,13 +58,13 @@ def _rate(errors: int, bits: int, stated: phy.Ber) -> float | None:
     return counted
 
 
-def histogram_of(ranges: phy.PPHCR, counts: phy.Histogram) -> records.Histogram:
+def histogram_of(ranges: phy.PPHCR, counts: phy.Histogram) -> records.FecHistogram:
     pairs = zip(ranges.ranges[: ranges.bin_count], counts.bins, strict=False)
-    return records.Histogram(tuple(records.Bin(span.low, span.high, n) for span, n in pairs), ranges.code.corrects)
+    return records.FecHistogram(tuple(records.Bin(span.low, span.high, n) for span, n in pairs), ranges.code.corrects)
 
 
-def retransmission_of(counts: phy.Retransmission) -> records.Retransmission:
-    return records.Retransmission(
+def retransmission_of(counts: phy.Retransmission) -> records.PlrCounts:
+    return records.PlrCounts(
         counts.received_codewords,
         counts.rejected,
         counts.uncorrectable,
@@ -74,8 +74,8 @@ def retransmission_of(counts: phy.Retransmission) -> records.Retransmission:
     )
 
 
-def diagnosis_of(page: phy.Troubleshooting) -> records.Diagnosis:
-    return records.Diagnosis(int(page.diagnosis), page.diagnosis.label, page.message.strip())
+def diagnosis_of(page: phy.Troubleshooting) -> records.FirmwareDiagnosis:
+    return records.FirmwareDiagnosis(int(page.diagnosis), page.diagnosis.label, page.message.strip())
 
 
 def last_down_of(page: phy.LinkDown) -> records.LastDown:
@@ -133,11 +133,13 @@ def _kind(page: phy.ModuleInfo) -> str:
     return "co-packaged" if cable_type in _CO_PACKAGED else "unknown"
 
 
-def module_of(page: phy.ModuleInfo, lanes: Sequence[int], unit: PowerUnit, rx_lanes: Sequence[int] = ()) -> Module:
+def module_of(
+    page: phy.ModuleInfo, lanes: Sequence[int], unit: PowerUnit, rx_lanes: Sequence[int] = ()
+) -> ModuleReading:
     """Make a module's record from its page, in which zero stands for whatever it does not measure."""
     kind = _kind(page)
     if kind == "unplugged":
-        return Module(kind)
+        return ModuleReading(kind)
     celsius, volts, has_light = page.temperature, page.voltage, _has_light(page)
     # Old firmware lists no monitors.
     monitors = (page.monitors or Monitors(0xFF)) if has_light else Monitors(0)
@@ -147,7 +149,7 @@ def module_of(page: phy.ModuleInfo, lanes: Sequence[int], unit: PowerUnit, rx_la
     bias, bias_limits = _by_lane(
         Monitors.TX_BIAS in monitors, page, "tx_bias", lanes, lambda count: (count << page.bias_scale) / 500
     )
-    return Module(
+    return ModuleReading(
         kind,
         vendor=given(page.vendor),
         part_number=given(page.part_number),
@@ -172,7 +174,7 @@ def module_of(page: phy.ModuleInfo, lanes: Sequence[int], unit: PowerUnit, rx_la
 
 def _by_lane(
     is_monitored: bool, page: phy.ModuleInfo, name: str, lanes: Sequence[int], convert: Callable[[int], float]
-) -> tuple[tuple[float, ...] | None, Limits | None]:
+) -> tuple[tuple[float, ...] | None, AlarmLimits | None]:
     if not is_monitored:
         return None, None
     of_module = getattr(page, name)
@@ -183,8 +185,8 @@ def _by_lane(
     return tuple(map(convert, readings)), limits
 
 
-def _limits(low: int, high: int, convert: Callable[[int], float]) -> Limits | None:
-    return Limits(convert(low), convert(high)) if low or high else None
+def _limits(low: int, high: int, convert: Callable[[int], float]) -> AlarmLimits | None:
+    return AlarmLimits(convert(low), convert(high)) if low or high else None
 
 
 def _celsius(count: int) -> float:

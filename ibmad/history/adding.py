@@ -108,12 +108,12 @@ class Addition:
 
     def _store_rates_on_return(self, step: StoredChanges) -> None:
         """A link that was down at the last reading is compared with itself as it was when it was last up."""
-        linked = {key: new.peer for key, new in step.records.items() if isinstance(new, schema.Port) and new.peer}
+        linked = {key: new.peer for key, new in step.records.items() if isinstance(new, schema.SavedPort) and new.peer}
         last = self._states.records_at(linked, self._compared)
         by_time: dict[float, set[Key]] = defaultdict(set)
         for key, peer in linked.items():
             was = last.get(key)
-            if key > peer or (isinstance(was, schema.Port) and was.peer):
+            if key > peer or (isinstance(was, schema.SavedPort) and was.peer):
                 continue
             times = [self._states.last_linked(end, self._time) for end in (key, peer)]
             if all(times):
@@ -136,7 +136,7 @@ class Addition:
     def _around(self, step: StoredChanges) -> set[Key]:
         keys = step.changed | {(id, 1) for id, port in step.changed if port == WHOLE_NODE}
         records: list[Record | None] = [*self._states.records_at(keys, self._earliest).values(), *step.records.values()]
-        keys |= {record.peer for record in records if isinstance(record, schema.Port) and record.peer}
+        keys |= {record.peer for record in records if isinstance(record, schema.SavedPort) and record.peer}
         keys |= {(id, port) for id, _ in keys for port in (WHOLE_NODE, 0)}
         # An adapter that was only renamed needs a port, whichever it has.
         query = "SELECT node, port FROM latest WHERE node = ? AND port BETWEEN 1 AND 4"

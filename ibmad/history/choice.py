@@ -58,7 +58,7 @@ class Seen:
         node = Node(int(guid, 16), NodeType.SWITCH if is_switch else NodeType.CA, 0, name)
         for (text,) in self._db.execute(_LAST.format("?", "?"), (id, WHOLE_NODE)):
             record = decoded(id, WHOLE_NODE, text)
-            assert isinstance(record, schema.Node)
+            assert isinstance(record, schema.SavedNode)
             node.num_ports, node.labels = record.num_ports, record.labels
         node.shares_name = node.has_factory_name
         if is_switch:
@@ -153,7 +153,7 @@ def _by_other_serial_number(history: History, text: str) -> list[Key]:
     query = f"SELECT * FROM ({_LAST_OF_EACH} WHERE node > 0) WHERE instr(lower(last), ?)"
     for node, port, last in history.db.execute(query, (f'"serial_number":{json.dumps(key)}',)).fetchall():
         record, numbers = decoded(node, port, last), [port]
-        if isinstance(record, schema.Node):  # its inventory lists the cable
+        if isinstance(record, schema.SavedNode):  # its inventory lists the cable
             cables = record.hardware.cables if record.hardware else ()
             numbers = [number for each in cables if name_key(each.serial_number or "") == key for number in each.ports]
         sockets += [(_box(history, node), number) for number in numbers]
@@ -237,7 +237,7 @@ def _last_records(history: History, nodes: Iterable[int]) -> dict[Key, Record]:
     rows = history.db.execute(query, (as_list({HEADER[0], *nodes}),))
     records = {(node, port): decoded(node, port, text) for node, port, text in rows if text}
     for record in records.values():
-        if isinstance(record, schema.Port):
+        if isinstance(record, schema.SavedPort):
             record.peer = None
     return records
 

@@ -70,7 +70,7 @@ class _Row(NamedTuple):
 def identity(finding: Finding) -> str:
     """By its check and place. A fault stays the same one as it turns from a warning to an error and back."""
     grade = "fault" if finding.severity in ("error", "warning") else finding.severity
-    places = sorted(set(map(_place, finding.ports))) or [finding.where]
+    places = sorted(set(map(_place, finding.ports))) or list(finding.facts) or [finding.where]
     return sha256(json.dumps([finding.check, grade, places]).encode()).hexdigest()[:16]
 
 

@@ -81,7 +81,7 @@ class JobLinks:
         query = "SELECT since FROM states WHERE node = ? AND port = ? ORDER BY abs(since - ?)"
         for (since,) in self._db.execute(query, (*socket, time)).fetchall():
             record = self._history.states.records_at([socket], since).get(socket)
-            if isinstance(record, schema.Port) and record.peer:
+            if isinstance(record, schema.SavedPort) and record.peer:
                 return float(since)
         return None
 
@@ -129,7 +129,7 @@ class JobLinks:
         nodes = {(node, WHOLE_NODE) for node, _ in self.ports}
         return len(states.records_at(nodes, time)) < len(nodes)
 
-    def _hides(self, failure: schema.Failure) -> bool:
+    def _hides(self, failure: schema.SavedFailure) -> bool:
         if failure.unknown in _BESIDE_THE_POINT:
             return False
         return not failure.ports or not self.ports.isdisjoint(failure.ports)

@@ -97,7 +97,7 @@ def _has_come_back(history: History, socket: Key, disabled: float) -> bool:
 
 def _is_enabled(record: object) -> bool:
     """False also where that is not known."""
-    if not isinstance(record, schema.Port):
+    if not isinstance(record, schema.SavedPort):
         return False
     info = from_hex(PortInfo, record.port_info)
     state = info.port_physical_state if info else record.physical_state

@@ -126,7 +126,7 @@ def _may_be_disabled(port: Port) -> bool:
 
 def _counts(history: History, keys: Iterable[Key], time: float) -> dict[Key, tuple[int | None, ...]]:
     records = history.states.records_at(keys, time).items()
-    return {key: tuple(each.counters) for key, each in records if isinstance(each, schema.Port) and each.counters}
+    return {key: tuple(each.counters) for key, each in records if isinstance(each, schema.SavedPort) and each.counters}
 
 
 def _earlier(
@@ -148,7 +148,7 @@ def _earlier(
         moved += [port for node in fabric.hosts if box_of(node) in hosts for port in node.ports.values()]
     keys = {(ids[end.node], end.number) for port in moved for end in (port, port.peer) if end and end.node in ids}
     records = history.states.records_at(keys, then).values()
-    keys |= {record.peer for record in records if isinstance(record, schema.Port) and record.peer}
+    keys |= {record.peer for record in records if isinstance(record, schema.SavedPort) and record.peer}
     keys |= {(id, number) for id, _ in keys for number in (WHOLE_NODE, 0)}
     return fabric_of(history.states.records_at({*keys, HEADER}, then), then)[0]
 

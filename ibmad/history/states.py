@@ -18,7 +18,8 @@ from msgspec.structs import replace
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.names.hosts import host_name
-from ibmad.fabric.quality.records import Module
+from ibmad.fabric.planes.marking import socket_of
+from ibmad.fabric.quality.records import ModuleReading
 from ibmad.formats.snapshot import reader, schema, writer
 from ibmad.text import guid_text
 from ibmad.wire.perf import COUNTERS, ERROR_COUNTERS
@@ -32,15 +33,15 @@ HEADER: Key = (0, WHOLE_NODE)
 """The record of what was read, from where, and what failed."""
 Digest = bytes
 """A packed list, in which None stands for a part that was not read."""
-Record = schema.Port | schema.Node | schema.Snapshot[schema.Node]
+Record = schema.SavedPort | schema.SavedNode | schema.Snapshot[schema.SavedNode]
 
 _NOT_KEPT = (facets.ROUTES, facets.MULTICAST)
 _STEADY_BITS = ((1 << 8 * PortInfo.SIZE) - 1) ^ PortInfo.mask_of("local_port_num", "m_key", "link_round_trip_latency")
 _IS_ERROR = tuple(name in ERROR_COUNTERS for name in COUNTERS)
 _ENCODE, _PACK = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
 _UNPACK = msgspec.msgpack.Decoder(tuple[object, ...]).decode
-_PORT, _NODE = msgspec.json.Decoder(schema.Port).decode, msgspec.json.Decoder(schema.Node).decode
-_HEADER = msgspec.json.Decoder(schema.Snapshot[schema.Node]).decode
+_PORT, _NODE = msgspec.json.Decoder(schema.SavedPort).decode, msgspec.json.Decoder(schema.SavedNode).decode
+_HEADER = msgspec.json.Decoder(schema.Snapshot[schema.SavedNode]).decode
 _AS_OF = "SELECT record FROM states WHERE node = {} AND port = {} AND since <= ? ORDER BY since DESC LIMIT 1"
 
 
@@ -138,13 +139,13 @@ class States:
             node = replace(writer.saved_node(subject, []), forwarding=None, table_covers=None, lanes=[], records=None)
             if node.hardware:
                 node.hardware.uptime_seconds = None  # an old one would pass for a restart
-            if isinstance(last, schema.Node):
+            if isinstance(last, schema.SavedNode):
                 node.hardware, node.labels = node.hardware or last.hardware, node.labels or last.labels
             return node
         port = replace(writer.saved_port(subject, ids), route=(), perf_capabilities=None)
         if port.counters:  # traffic is Prometheus's job
             port.counters = tuple(count if keep else None for count, keep in zip(port.counters, _IS_ERROR, strict=True))
-        if isinstance(last, schema.Port):
+        if isinstance(last, schema.SavedPort):
             if port.counters is None:
                 port.counters, port.saturated = last.counters, last.saturated
             port.p_keys = last.p_keys if port.p_keys is None else port.p_keys
@@ -168,7 +169,7 @@ class States:
             rows = [(*key, *row) for key in keys for row in self._db.execute(query, (*key, time))]
         return {(node, port): decoded(node, port, text) for node, port, text in rows if text}
 
-    def last_counters(self, key: Key, before: float) -> tuple[float, schema.Port] | None:
+    def last_counters(self, key: Key, before: float) -> tuple[float, schema.SavedPort] | None:
         """The port's last record with counters, however long it has been unseen since, and when that ended."""
         return next(((ended, record) for _, ended, record in self._earlier(key, before) if record.counters), None)
 
@@ -176,7 +177,7 @@ class States:
         """When the port's last record with a link was written."""
         return next((since for since, _, record in self._earlier(key, before) if record.peer), None)
 
-    def _earlier(self, key: Key, before: float) -> Iterator[tuple[float, float, schema.Port]]:
+    def _earlier(self, key: Key, before: float) -> Iterator[tuple[float, float, schema.SavedPort]]:
         """The port's records, newest first, each after the times from and until which it held."""
         query = "SELECT since, record FROM states WHERE node = ? AND port = ? AND since < ? ORDER BY since DESC"
         ended = before
@@ -199,8 +200,7 @@ class States:
 
 
 def socket_number(port: Port) -> int:
-    """An XDR adapter's planes are one socket."""
-    return 1 if port.node.has_planes else port.number
+    return socket_of(port)[1]
 
 
 def box_of(node: Node) -> str:
@@ -212,9 +212,9 @@ def fabric_of(records: Mapping[Key, Record], time: float) -> tuple[Fabric, dict[
     """The fabric that the records make up, and its nodes' ids. Links and failures that lead beyond are left out."""
     header = records[HEADER]
     assert isinstance(header, schema.Snapshot)
-    nodes = {id: replace(each, ports=[]) for (id, _), each in records.items() if isinstance(each, schema.Node)}
+    nodes = {id: replace(each, ports=[]) for (id, _), each in records.items() if isinstance(each, schema.SavedNode)}
     for (id, _), record in records.items():
-        if isinstance(record, schema.Port):
+        if isinstance(record, schema.SavedPort):
             nodes[id].ports.append(replace(record, peer=None) if record.peer and record.peer not in records else record)
     failures = [
         replace(failure, ports=ports)
@@ -243,7 +243,7 @@ def _identities(fabric: Fabric) -> dict[Node, tuple[int, int]]:
     return identities
 
 
-def _header(fabric: Fabric, ids: Mapping[Node, int]) -> schema.Snapshot[schema.Node]:
+def _header(fabric: Fabric, ids: Mapping[Node, int]) -> schema.Snapshot[schema.SavedNode]:
     header = writer.saved_header(fabric, ids)
     unkept = {facet.name for facet in _NOT_KEPT}
     failures = [failure for failure in header.failures if failure.unknown not in unkept]
@@ -311,7 +311,7 @@ def _quality(port: Port) -> str | None:
     return repr((serial_number, magnitudes, quality.fec, status, quality.module and _alarms(quality.module)))
 
 
-def _alarms(module: Module) -> list[bool]:
+def _alarms(module: ModuleReading) -> list[bool]:
     readings = (
         ([module.celsius], module.celsius_limits),
         ([module.volts], module.volts_limits),

@@ -17,7 +17,7 @@ from ibmad.audit import Report
 from ibmad.fabric import facets
 from ibmad.fabric.model import Node, Port
 from ibmad.fabric.quality.limits import KINDS, BerLimits, ber_text, fec_family, judge_signal
-from ibmad.fabric.quality.records import Ber, LinkQuality
+from ibmad.fabric.quality.records import BitErrorRates, LinkQuality
 
 STEPS = 5
 """Squares to a decade."""
@@ -66,7 +66,7 @@ def _limits(fec_codes: set[int | None], limits: BerLimits) -> list[tuple[str, st
 
 def _share(quality: LinkQuality, limits: BerLimits) -> float:
     """Return the highest of a port's rates, as a share of its warning limit."""
-    ber = quality.ber or Ber()
+    ber = quality.ber or BitErrorRates()
     return max((ber.rate(kind) or 0.0) / limits.of(quality.fec_code, kind).warning for kind in KINDS)
 
 
@@ -82,7 +82,7 @@ def _outliers(
         severity = verdict.severity if verdict.severity in found else "ok"
         if severity == "ok" and len(found["ok"]) >= NEAREST:
             continue
-        rates = {kind: (quality.ber or Ber()).rate(kind) for kind in KINDS}
+        rates = {kind: (quality.ber or BitErrorRates()).rate(kind) for kind in KINDS}
         entry = {"node": node_ids[port.node], "port": port.title, "cable": cable_ids.get(port), "severity": severity}
         found[severity].append(entry | {kind: rate and float(ber_text(rate)) for kind, rate in rates.items()})
     return [entry for entries in found.values() for entry in entries]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ibmad.fabric import facets
 from ibmad.fabric.model import Fabric, Port, ScopedFabric
-from ibmad.fabric.quality.records import Ber, LinkQuality
+from ibmad.fabric.quality.records import BitErrorRates, LinkQuality
 from ibmad.fabric.views import down_ports, sum_counters
 from ibmad.report.ids import Ids, Json
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
@@ -121,7 +121,7 @@ def _signal(qualities: list[LinkQuality]) -> Facts:
     return {name: text for name, text in facts.items() if text}
 
 
-def _worst_rate(bers: list[Ber], rate_of: Callable[[Ber], float | None]) -> str:
+def _worst_rate(bers: list[BitErrorRates], rate_of: Callable[[BitErrorRates], float | None]) -> str:
     known = [ber for ber in bers if rate_of(ber) is not None]
     if not known:
         return ""

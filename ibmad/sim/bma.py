@@ -9,8 +9,8 @@ from ibmad.wire.bm import (
     MOST_READ,
     MOST_WRITTEN,
     BKeyInfo,
+    BmCommand,
     BmStatus,
-    Command,
     Dialect,
     GetModuleStatus,
     ReadVPD,
@@ -88,7 +88,7 @@ def _access(board: SimBaseboard, access: VpdAccess, dialect: Dialect, *, writing
 def _send_reply(x: Exchange, status: BmStatus, data: bytes = b"") -> bytes:
     return x.reply(
         SendReply(
-            sequence=Command.parse(x.mad, DATA).sequence,
+            sequence=BmCommand.parse(x.mad, DATA).sequence,
             source_device=MODULE_MANAGEMENT_ENTITY,
             parm_count=1 + len(data),
             status=status,

@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import log10
 from typing import Any
 
-from ibmad.fabric.quality.records import Limits, Module
+from ibmad.fabric.quality.records import AlarmLimits, ModuleReading
 from ibmad.sim.modules import CMIS, cable_in, cmis_length, fitted
 from ibmad.sim.nodes import SimChassis, SimPort
 from ibmad.wire import eeprom, phy
@@ -31,11 +31,11 @@ _CABLE_TYPES = {
 _OPTICS: dict[str, Any] = {
     "firmware": "38.100.121",
     "wavelength_nm": 850,
-    "celsius_limits": Limits(-10, 80),
-    "volts_limits": Limits(3.1, 3.5),
-    "rx_power_limits": Limits(-10, 5),
-    "tx_power_limits": Limits(-8, 5),
-    "bias_limits": Limits(3, 12),
+    "celsius_limits": AlarmLimits(-10, 80),
+    "volts_limits": AlarmLimits(3.1, 3.5),
+    "rx_power_limits": AlarmLimits(-10, 5),
+    "tx_power_limits": AlarmLimits(-8, 5),
+    "bias_limits": AlarmLimits(3, 12),
 }
 
 
@@ -92,18 +92,18 @@ def _diagnosis(chassis: SimChassis, port: SimPort) -> codes.Diagnosis:
     return codes.Diagnosis.UNPLUGGED
 
 
-def _module(chassis: SimChassis, port: SimPort) -> tuple[Module, codes.ModuleForm]:
+def _module(chassis: SimChassis, port: SimPort) -> tuple[ModuleReading, codes.ModuleForm]:
     cable = cable_in(chassis, chassis.module_of(port.number))
     if cable is None or cable.status != "ok":
-        return Module("unplugged"), codes.ModuleForm.QSFP28
+        return ModuleReading("unplugged"), codes.ModuleForm.QSFP28
     form = codes.ModuleForm.QSFP28
     if cable.standard == CMIS:
         form = codes.ModuleForm.OSFP if chassis.chip.ports_per_cage > 1 else codes.ModuleForm.QSFP_CMIS
     identity = (cable.vendor, cable.part_number, cable.serial_number, cable.revision)
     if not cable.rx_power_mw or not cable.tx_power_mw:
-        return Module("copper", *identity, length_m=cable.length_m), form
+        return ModuleReading("copper", *identity, length_m=cable.length_m), form
     # Every port of a module gives all of its lanes, and PMLP says which are whose.
-    module = Module(
+    module = ModuleReading(
         "optical",
         *identity,
         length_m=cable.length_m,
@@ -122,7 +122,7 @@ def _dbm(milliwatts: float) -> float:
     return 10 * log10(milliwatts) if milliwatts else _NO_LIGHT_DBM
 
 
-def module_info(asked: phy.ModuleInfo, module: Module, form: codes.ModuleForm) -> phy.ModuleInfo:
+def module_info(asked: phy.ModuleInfo, module: ModuleReading, form: codes.ModuleForm) -> phy.ModuleInfo:
     in_microwatts = asked.power_unit == codes.PowerUnit.MICROWATTS and not module.whole_dbm
     # Modules differ in little else, and packing the rest anew would be most of a large sweep's time.
     model = replace(module, serial_number=None, celsius=None)
@@ -137,7 +137,7 @@ def module_info(asked: phy.ModuleInfo, module: Module, form: codes.ModuleForm) -
 
 
 @lru_cache(256)
-def _model_info(module: Module, form: codes.ModuleForm, *, in_microwatts: bool) -> phy.ModuleInfo:
+def _model_info(module: ModuleReading, form: codes.ModuleForm, *, in_microwatts: bool) -> phy.ModuleInfo:
     info = phy.ModuleInfo(cable_type=_CABLE_TYPES.get(module.kind, codes.CableType.UNIDENTIFIED), form=form)
     if not module.plugged:
         return info

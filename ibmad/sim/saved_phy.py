@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ibmad.fabric.quality.records import Ber, Histogram, LastDown, LinkQuality
+from ibmad.fabric.quality.records import BitErrorRates, FecHistogram, LastDown, LinkQuality
 from ibmad.sim import phy_diagnostics
 from ibmad.sim.nodes import SimPort
 from ibmad.sim.phy_counters import statistics
@@ -45,13 +45,13 @@ def read(port: SimPort, saved: LinkQuality, asked: phy.PortRegister) -> Register
     return None
 
 
-def _statistics(ber: Ber, asked: phy.Statistics) -> phy.Statistics:
+def _statistics(ber: BitErrorRates, asked: phy.Statistics) -> phy.Statistics:
     errors = (count or 0 for count in (ber.raw_errors, ber.effective_errors, ber.symbol_errors))
     counts = Counts(ber.seconds or 0, ber.bits or 0, *errors)
     return statistics(asked, counts, ber.lane_errors, is_edr=ber.symbol_errors is None)
 
 
-def _ranges(histogram: Histogram, asked: phy.PPHCR) -> phy.PPHCR:
+def _ranges(histogram: FecHistogram, asked: phy.PPHCR) -> phy.PPHCR:
     code = next((code for code in HistogramCode if code and code.corrects == histogram.corrects), HistogramCode.NONE)
     ranges = tuple(phy.BinRange(low=each.lowest, high=each.highest) for each in histogram.bins)
     return asked.replace(code=code, bin_count=len(ranges), ranges=ranges)
@@ -70,7 +70,9 @@ def _link_down(down: LastDown, asked: phy.LinkDown) -> phy.LinkDown:
     )
 
 
-def standard_counters(port: SimPort, ber: Ber) -> PortExtendedSpeedsCounters | PortExtendedSpeedsCountersRSFEC:
+def standard_counters(
+    port: SimPort, ber: BitErrorRates
+) -> PortExtendedSpeedsCounters | PortExtendedSpeedsCountersRSFEC:
     lost = ber.effective_errors or 0
     if port.phy.code:
         return PortExtendedSpeedsCountersRSFEC(

@@ -22,7 +22,7 @@ from ibmad.fabric.quality.limits import (
     verdict_of,
     worst_of,
 )
-from ibmad.fabric.quality.records import Ber, LinkQuality
+from ibmad.fabric.quality.records import BitErrorRates, LinkQuality
 from ibmad.hardware import phy
 from ibmad.procedures.survey import Survey
 
@@ -49,7 +49,7 @@ class QualityReading(NamedTuple):
     """On the signal and the module."""
 
     @property
-    def ber(self) -> Ber | None:
+    def ber(self) -> BitErrorRates | None:
         """The most recent that there is."""
         return (self.recent and self.recent.ber) or self.total.ber
 

@@ -57,13 +57,13 @@ class BmAttribute(Attribute):
     MGMT_CLASS = MgmtClass.BM
 
 
-class Command(BmAttribute, size=4):
+class BmCommand(BmAttribute, size=4):
     sequence: int = uint(16)
     source_device: int = hexed(8)
     parm_count: int = uint(8)
 
 
-class VpdAccess(Command, size=192):
+class VpdAccess(BmCommand, size=192):
     """A request in either dialect, and the reply in IBIS's."""
 
     device_selector: int = hexed(8)
@@ -80,7 +80,7 @@ class ReadVPD(VpdAccess, attribute_id=0x21):
     pass
 
 
-class SendReply(Command, size=192):
+class SendReply(BmCommand, size=192):
     """The reply to any Send. `parm_count` counts the status byte too."""
 
     status: BmStatus = coded(8, BmStatus)
@@ -96,5 +96,5 @@ class BKeyInfo(BmAttribute, size=14, attribute_id=0x10):
     violations: int = uint(16)
 
 
-class GetModuleStatus(Command, attribute_id=0x2B):
+class GetModuleStatus(BmCommand, attribute_id=0x2B):
     """No source gives the bits of its reply."""

@@ -10,7 +10,7 @@ import pytest
 import ibmad
 from ibmad.audit import AuditOptions, Finding, Report
 from ibmad.audit.declaration import built_in
-from ibmad.audit.findings import NamedCable, on_cable, on_node
+from ibmad.audit.findings import CableMention, on_cable, on_node
 from ibmad.audit.worklist import COLUMNS, work_list
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.spreadsheet import as_text
@@ -145,7 +145,7 @@ def test_a_cables_task_comes_first_and_what_is_unknown_is_said(world):
     fabric = world.ib.sweep()
     ports = fabric.switches[0].linked_ports[:3]
     far = ports[1].peer.node
-    cables = (NamedCable(ports[0], ports[0].peer, task="Own."), NamedCable(ports[1], far), NamedCable(ports[2]))
+    cables = (CableMention(ports[0], ports[0].peer, task="Own."), CableMention(ports[1], far), CableMention(ports[2]))
     finding = Finding("shape-missing", "warning", "gone", "here", "Advice.", cables=cables, task="Task.")
     told = {(item.what.replace(far.label, "FAR"), item.advice) for item in work_list(Report(fabric, [finding]))}
     assert told == {

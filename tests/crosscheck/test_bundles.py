@@ -6,7 +6,7 @@ import pytest
 
 import ibmad
 from ibmad.crosscheck.pseudonyms import Pseudonyms
-from ibmad.crosscheck.results import Answer, Probe, compare, plain_name
+from ibmad.crosscheck.results import Question, Reply, compare, plain_name
 from ibmad.wire.addressing import Gid
 from ibmad.wire.mad import Method, MgmtClass, Smp
 from ibmad.wire.sa import PathRecord
@@ -105,15 +105,15 @@ def test_the_search_for_leaks_finds_them(tmp_path):
     ],
 )
 def test_values_that_move(field, before, theirs, after, verdict):
-    answers = (Answer({field: value}) for value in (before, theirs, after))
-    assert compare(Probe("any", 1), "tool", (), *answers).verdict == verdict
+    answers = (Reply({field: value}) for value in (before, theirs, after))
+    assert compare(Question("any", 1), "tool", (), *answers).verdict == verdict
 
 
 def test_what_only_one_side_read_is_no_agreement():
-    read, failed = Answer({"Lid": 1}), Answer({}, "no answer")
-    assert compare(Probe("any", 1), "tool", (), failed, read, failed).verdict == "differs"
-    assert compare(Probe("any", 1), "tool", (), read, failed, read).verdict == "not-compared"
-    assert compare(Probe("any", 1), "tool", ("Last",), read, read, read).verdict == "not-compared"
+    read, failed = Reply({"Lid": 1}), Reply({}, "no answer")
+    assert compare(Question("any", 1), "tool", (), failed, read, failed).verdict == "differs"
+    assert compare(Question("any", 1), "tool", (), read, failed, read).verdict == "not-compared"
+    assert compare(Question("any", 1), "tool", ("Last",), read, read, read).verdict == "not-compared"
 
 
 def test_a_name_is_compared_as_the_tools_print_it():

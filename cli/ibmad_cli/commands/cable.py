@@ -15,7 +15,7 @@ from ibmad.connection.site import with_site_thresholds
 from ibmad.errors import IbmadError
 from ibmad.fabric.model import Link, Source
 from ibmad.fabric.quality.limits import KINDS, NO_LIGHT, ber_text
-from ibmad.fabric.quality.records import Ber, BerKind, Limits, Module
+from ibmad.fabric.quality.records import AlarmLimits, BerKind, BitErrorRates, ModuleReading
 from ibmad.fabric.short_names import shorten
 from ibmad.text import counted, duration, guid_text, printable, scaled
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
@@ -208,7 +208,7 @@ def _table(report: CableReport) -> Table:
 
 def _row(cable: Cable, end: CableEnd) -> list[object]:
     port, quality, verdict = end.port, end.latest, cable.verdict
-    ber, module = quality.ber or Ber(), quality.module or Module()
+    ber, module = quality.ber or BitErrorRates(), quality.module or ModuleReading()
     width, speed = cable.rate
     return [
         *(verdict.severity, port.node.name, guid_text(port.node.guid), port.number, port.label),
@@ -230,7 +230,7 @@ Rows = dict[str, list[str]]
 """One end's lines, by their title."""
 
 
-def rate_text(ber: Ber | None, kind: BerKind) -> str:
+def rate_text(ber: BitErrorRates | None, kind: BerKind) -> str:
     """Show a rate. Where no error was seen, show the value that it is known to be under."""
     rate = ber.rate(kind) if ber else None
     if ber is None or rate is None:
@@ -321,7 +321,7 @@ def _signal(end: CableEnd, *, is_live: bool) -> Rows:
     return rows
 
 
-def _rates(ber: Ber, *, is_live: bool) -> Rows:
+def _rates(ber: BitErrorRates, *, is_live: bool) -> Rows:
     if ber.bits == 0:
         return {"BER": ["unknown: it has received no bits"]}
     rows = {}
@@ -366,7 +366,7 @@ def _module(end: CableEnd) -> Rows:
     return rows
 
 
-def _kind(module: Module) -> str:
+def _kind(module: ModuleReading) -> str:
     words = [module.kind]
     if module.length_m:
         words.append(f"{module.length_m:g} m")
@@ -375,7 +375,7 @@ def _kind(module: Module) -> str:
     return ", ".join(words)
 
 
-def _readings(values: Sequence[float], limits: Limits | None) -> list[str]:
+def _readings(values: Sequence[float], limits: AlarmLimits | None) -> list[str]:
     """Show a module's values and limits, and mark each value that is outside them."""
     texts = ["dark" if value == NO_LIGHT else f"{value:.1f}" for value in values]
     if limits is None or not limits.are_usable:
@@ -430,7 +430,7 @@ def in_a_table(report: CableReport) -> Iterator[str]:
 
 
 def _badness(end: CableEnd) -> list[float]:
-    ber = end.latest.ber or Ber()
+    ber = end.latest.ber or BitErrorRates()
     return [ber.rate(kind) or 0 for kind in reversed(KINDS)]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import ceil
 
 from ibmad.audit.declaration import check
-from ibmad.audit.findings import RESEAT, Finding, NamedCable, Place, Results, cable_of
+from ibmad.audit.findings import RESEAT, CableMention, Finding, Place, Results, cable_of
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.past import Falls
 from ibmad.audit.shared_work import shared
@@ -57,6 +57,6 @@ def too_many(falls: Sequence[Falls], now: float, options: AuditOptions) -> Falls
 def link_flapping(fabric: Fabric, options: AuditOptions) -> Results:
     for ends, falls in flapping(fabric, options).items():
         what = f"the link fell {counted(falls.times, 'time')} from {moment(falls.earliest)} to {moment(falls.latest)}"
-        where, cable = " <-> ".join(map(str, ends)), NamedCable(ends[0], ends[1])
+        where, cable = " <-> ".join(map(str, ends)), CableMention(ends[0], ends[1])
         finding = Finding(FLAPPING, "error", what, where, RESEAT, ends, "a link keeps going down", cables=(cable,))
         yield finding.measuring(Measure("falls", falls.times))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ibmad.audit.causes import explained
 from ibmad.audit.declaration import Symptom, check
-from ibmad.audit.findings import Finding, NamedCable, NotRun, Results
+from ibmad.audit.findings import CableMention, Finding, NotRun, Results
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.plan import PlanComparison, UnmetCable, comparison
 from ibmad.audit.shared_work import indexes, rails_in, shared
@@ -124,11 +124,11 @@ def host_finding(host: GoneHost, severity: Severity) -> Finding:
     if planned_host(host.links[0].adapter):
         what = f"the host is down: it lacks its {counted(len(host.links), 'link')}"
         task = "Switch this host on, unless it is meant to be off. If it is on, check its InfiniBand cables."
-        row = NamedCable(whole) if host.links[1:] else NamedCable(*host.links[0])
+        row = CableMention(whole) if host.links[1:] else CableMention(*host.links[0])
     else:
         what = f"the adapter on {host.links[0].port} is down; {_UNNAMED}"
         task = "Follow this cable to its host. If that is on, reseat the cable at both ends."
-        row = NamedCable(*host.links[0])
+        row = CableMention(*host.links[0])
     return Finding(
         HOST_DOWN, severity, what, host.name, _ADVICE, ports, planned=host.links, cables=(row,), task=task, about=whole
     )

@@ -10,7 +10,7 @@ from ibmad.audit.checks.hosts import ports_of_down_hosts
 from ibmad.audit.checks.managers import never_managed
 from ibmad.audit.checks.planes import left_to_plane
 from ibmad.audit.declaration import Symptom, check
-from ibmad.audit.findings import RESEAT, Finding, NamedCable, NotChecked, NotRun, Results, cable_of, on_cable, on_node
+from ibmad.audit.findings import RESEAT, CableMention, Finding, NotChecked, NotRun, Results, cable_of, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import indexes
 from ibmad.audit.standing import adapter_named_like, among_peers, ends_named_like, standing_in
@@ -224,5 +224,5 @@ def _lost_link(was: tuple[Port, ...], ends: tuple[Port, ...]) -> Finding:
     what, advice = "the link went down during the audit", "Reseat the cable at both ends, or replace it."
     if not all(end.node.is_switch for end in was):
         severity, advice = "warning", "Check the cable, and that the host sees the adapter."
-    where, cable = " <-> ".join(map(str, was)), NamedCable(ends[0], ends[1] if len(ends) > 1 else None)
+    where, cable = " <-> ".join(map(str, was)), CableMention(ends[0], ends[1] if len(ends) > 1 else None)
     return Finding("link-state", severity, what, where, advice, ends, what, cables=(cable,), task=RESEAT)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ibmad.audit.causes import explained
 from ibmad.audit.checks.hosts import absent_adapters, missing_cables, ports_of_down_hosts
 from ibmad.audit.declaration import InJob, Symptom, check
-from ibmad.audit.findings import Finding, NamedCable, NotChecked, NotRun, Place, Results, as_one, on_cable, on_node
+from ibmad.audit.findings import CableMention, Finding, NotChecked, NotRun, Place, Results, as_one, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.plan import PlanComparison, UnmetCable, comparison, is_from_memory
 from ibmad.audit.shared_work import unread_parts
@@ -239,7 +239,7 @@ def _absent_switch(switch: End, cables: list[UnmetCable]) -> Finding:
         alike = "a device is absent behind disabled ports"
         advice = "Use `ibmad port enable`, or take the device out of the plan."
         task = _ENABLE.format(listed(disabled, 3))
-    row = NamedCable(switch._replace(number=None, cage=""))
+    row = CableMention(switch._replace(number=None, cage=""))
     return Finding(
         "plan-missing",
         "error",

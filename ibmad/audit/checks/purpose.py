@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ibmad.audit.checks.flapping import flapping
 from ibmad.audit.declaration import InJob, Symptom, check
-from ibmad.audit.findings import Finding, NamedCable, Place, Results
+from ibmad.audit.findings import CableMention, Finding, Place, Results
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.past import TakenOut
 from ibmad.fabric.model import Fabric, Node, Port
@@ -64,6 +64,6 @@ def _finding(out: TakenOut, ends: tuple[Place, ...], now: float, falls: int) -> 
     if falls:
         what += f"; it had fallen {counted(falls, 'time')}"
     advice = "Once it is repaired, use `ibmad quarantine --release`." if out.is_quarantined else ""
-    cable = NamedCable(ends[0], ends[1] if ends[1:] else None, task=_REPAIR if out.is_quarantined else "")
+    cable = CableMention(ends[0], ends[1] if ends[1:] else None, task=_REPAIR if out.is_quarantined else "")
     where, alike = " <-> ".join(map(str, ends)), f"they are out on purpose: {deed} them{reason}"
     return Finding(LINK_OUT, "info", what, where, advice, ends, alike, cables=(cable,), since=out.time)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ibmad.audit.causes import Explained, explained
 from ibmad.audit.declaration import InJob, Symptom, check
-from ibmad.audit.findings import Finding, NamedCable, Results, cable_of
+from ibmad.audit.findings import CableMention, Finding, Results, cable_of
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import rails_in, unread_parts
 from ibmad.fabric.model import Fabric, Node, Port
@@ -189,7 +189,7 @@ def _lack(name: str, hosts: list[ShortHost]) -> Finding:
     return finding.measuring(Measure("missing", sum(short.missing for short in hosts)))
 
 
-def _missing_cables(short: ShortHost) -> list[NamedCable]:
+def _missing_cables(short: ShortHost) -> list[CableMention]:
     """One for each link that the host lacks, with as much of its ends as is certain."""
     host = short.host.host.name
     what = f"{host} has {counted(len(short.host.ports), 'link')} where similar hosts have {short.usual}"
@@ -197,7 +197,7 @@ def _missing_cables(short: ShortHost) -> list[NamedCable]:
     for device, leaf in short.gaps:
         near = End(f"{host} {device[0]}", device[1]) if device and device[0] else End(host, None)
         far = (short.place_on(leaf) or leaf) if leaf else None
-        cables.append(NamedCable(near, far, what, _cable_task(near, far)))
+        cables.append(CableMention(near, far, what, _cable_task(near, far)))
     return cables
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ibmad.audit.causes import explained
 from ibmad.audit.declaration import InJob, Symptom, check
-from ibmad.audit.findings import Finding, NamedCable, NotChecked, Results, on_cable, on_node
+from ibmad.audit.findings import CableMention, Finding, NotChecked, Results, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import rails_in, unread_parts
 from ibmad.audit.standing import audited_irregularities, audited_shape
@@ -141,13 +141,13 @@ def _lacks_downlinks(shape: Shape, upper: Node, gaps: list[MissingUplink]) -> Fi
     return replace(finding, cables=_cables(shape, gaps)).measuring(Measure("missing", len(gaps)))
 
 
-def _cables(shape: Shape, gaps: list[MissingUplink]) -> tuple[NamedCable, ...]:
+def _cables(shape: Shape, gaps: list[MissingUplink]) -> tuple[CableMention, ...]:
     """No one chip of a director is known to be meant."""
     cables = []
     for gap in gaps:
         upper = None if gap.upper in shape.outside.graph.directors else gap.upper
         task = _connect(shape, gap)
-        cables.append(NamedCable(gap.port or gap.switch, gap.far_port or upper, "this uplink is missing", task))
+        cables.append(CableMention(gap.port or gap.switch, gap.far_port or upper, "this uplink is missing", task))
     return tuple(cables)
 
 

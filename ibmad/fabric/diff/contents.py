@@ -13,7 +13,7 @@ from ibmad.fabric.diff.identity import FabricIndex
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.quality.limits import ber_text
-from ibmad.fabric.quality.records import CLEARED, Ber, LinkQuality
+from ibmad.fabric.quality.records import CLEARED, BitErrorRates, LinkQuality
 from ibmad.text import counted, duration, listed
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
 from ibmad.wire.port_codes import PhysicalState, PortState
@@ -275,7 +275,7 @@ def _began_earlier(old: LinkQuality, new: LinkQuality) -> bool:
     return new.ber.seconds > new.time - old.time + LONGEST_SWEEP
 
 
-def _rises(old: Ber, new: Ber) -> Iterator[Change]:
+def _rises(old: BitErrorRates, new: BitErrorRates) -> Iterator[Change]:
     if old.floor is None:
         return
     before, after, words = {}, {}, []

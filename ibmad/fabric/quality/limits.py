@@ -13,7 +13,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ibmad.errors import InputError
-from ibmad.fabric.quality.records import CONFIDENCE_ERRORS, Ber, BerKind, Limits, LinkQuality, Module
+from ibmad.fabric.quality.records import (
+    CONFIDENCE_ERRORS,
+    AlarmLimits,
+    BerKind,
+    BitErrorRates,
+    LinkQuality,
+    ModuleReading,
+)
 from ibmad.fabric.severity import GRADES, Measure, Severity
 from ibmad.text import counted, duration, suggestion
 
@@ -240,14 +247,14 @@ def _judge_period(quality: LinkQuality | None, limits: BerLimits, end: object) -
     return replace(_without_fault(ber, quality.fec_code, limits, end, doubtful), share=share)
 
 
-def _is_measured(ber: Ber, kind: BerKind) -> bool:
+def _is_measured(ber: BitErrorRates, kind: BerKind) -> bool:
     """Whether the rate rests on enough errors to be more than chance."""
     is_settled = (ber.seconds or 0) >= SETTLED
     errors = ber.errors(kind) or (ber.rate(kind) or 0) * (ber.bits or 0)
     return errors >= (CONFIDENCE_ERRORS if is_settled else FEW_ERRORS)
 
 
-def _ber_fault(ber: Ber, kind: BerKind, rate: float, limit: Limit) -> Breach:
+def _ber_fault(ber: BitErrorRates, kind: BerKind, rate: float, limit: Limit) -> Breach:
     severity: Severity = "error" if rate > limit.error else "warning"
     verb = "is at least" if ber.lower_bound else "is"
     passed = limit.error if severity == "error" else limit.warning
@@ -255,7 +262,7 @@ def _ber_fault(ber: Ber, kind: BerKind, rate: float, limit: Limit) -> Breach:
     return Breach(severity, what, SIGNAL_ADVICE, Measure(f"{kind}-ber", rate), f"the {kind} BER is high")
 
 
-def _without_fault(ber: Ber, fec_code: int | None, limits: BerLimits, end: object, doubtful: bool) -> Verdict:
+def _without_fault(ber: BitErrorRates, fec_code: int | None, limits: BerLimits, end: object, doubtful: bool) -> Verdict:
     if ber.lower_bound:
         return Verdict("info", f"{end} has only the standard counters, which can show a fault but not rule one out")
     if not ber.bits:
@@ -302,7 +309,7 @@ OF_WHOLE_MODULE = (TOO_HOT, "celsius.low", "volts.high", "volts.low")
 NO_LIGHT = -40
 
 
-def module_faults(module: Module | None, *, end: object = "this end", is_up: bool = True) -> list[Breach]:
+def module_faults(module: ModuleReading | None, *, end: object = "this end", is_up: bool = True) -> list[Breach]:
     """Find the readings outside the module's own alarm limits. A link that is down may be dark by design."""
     if module is None or not module.plugged:
         return []
@@ -323,7 +330,7 @@ def _measured(lanes: tuple[float, ...] | None, nothing: float) -> list[float]:
     return list(lanes) if lanes and max(lanes) > nothing else []
 
 
-def _outside(monitor: _Monitor, values: list[float], limits: Limits | None, end: object) -> Iterator[Breach]:
+def _outside(monitor: _Monitor, values: list[float], limits: AlarmLimits | None, end: object) -> Iterator[Breach]:
     if not values or limits is None or not limits.are_usable:
         return
     if low := [lane for lane, value in enumerate(values) if value < limits.low]:

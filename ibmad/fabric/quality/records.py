@@ -16,7 +16,7 @@ BerKind = Literal["raw", "effective", "symbol"]
 
 
 @dataclass(frozen=True)
-class Ber:
+class BitErrorRates:
     """Bit error rates. A rate is 0 where no error was seen, which is no measurement: see `floor`."""
 
     raw: float | None = None
@@ -50,7 +50,7 @@ class Ber:
         lane_errors: tuple[int, ...] = (),
         *,
         lower_bound: bool = False,
-    ) -> Ber:
+    ) -> BitErrorRates:
         """Make a record with the rates that follow from the counts. Without a bit received there are none."""
         return cls(
             _ratio(raw_errors, bits),
@@ -92,14 +92,14 @@ class Bin:
 
 
 @dataclass(frozen=True)
-class Histogram:
+class FecHistogram:
     bins: tuple[Bin, ...] = ()
     corrects: int | None = None
     """The most wrong symbols that the code corrects in a codeword."""
 
 
 @dataclass(frozen=True)
-class Retransmission:
+class PlrCounts:
     """Physical-layer retransmission (PLR), in codewords."""
 
     received: int = 0
@@ -111,7 +111,7 @@ class Retransmission:
 
 
 @dataclass(frozen=True)
-class Limits:
+class AlarmLimits:
     """A module's own alarm limits."""
 
     low: float
@@ -123,7 +123,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Module:
+class ModuleReading:
     """What a cable ends in. Readings by lane are those of the port's lanes."""
 
     kind: str = "unknown"
@@ -141,11 +141,11 @@ class Module:
     """-40 stands for no light."""
     tx_power_dbm: tuple[float, ...] | None = None
     bias_ma: tuple[float, ...] | None = None
-    celsius_limits: Limits | None = None
-    volts_limits: Limits | None = None
-    rx_power_limits: Limits | None = None
-    tx_power_limits: Limits | None = None
-    bias_limits: Limits | None = None
+    celsius_limits: AlarmLimits | None = None
+    volts_limits: AlarmLimits | None = None
+    rx_power_limits: AlarmLimits | None = None
+    tx_power_limits: AlarmLimits | None = None
+    bias_limits: AlarmLimits | None = None
     whole_dbm: bool = False
     """Old firmware gives the powers and their limits only in whole dBm."""
 
@@ -155,7 +155,7 @@ class Module:
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class FirmwareDiagnosis:
     """The firmware's own view of the link. Status 0 is no issue, and 1023 is not known."""
 
     status: int = 0
@@ -183,11 +183,11 @@ class LinkQuality:
     """The error correction in use, in words."""
     fec_code: int | None = None
     """As PDDR numbers it. None where `fec` comes from the standard PortInfoExtended."""
-    ber: Ber | None = None
-    histogram: Histogram | None = None
-    retransmission: Retransmission | None = None
-    module: Module | None = None
-    diagnosis: Diagnosis | None = None
+    ber: BitErrorRates | None = None
+    histogram: FecHistogram | None = None
+    retransmission: PlrCounts | None = None
+    module: ModuleReading | None = None
+    diagnosis: FirmwareDiagnosis | None = None
     last_down: LastDown | None = None
     absent: dict[str, str] = field(default_factory=dict)
     """Why a part that was asked for is None, by the name of its field."""
@@ -201,11 +201,11 @@ class LinkQuality:
     def since(self, earlier: LinkQuality) -> LinkQuality:
         """The same, with `ber` covering only the time since an earlier read. `absent` says why where it cannot."""
         between = self._ber_since(earlier)
-        if isinstance(between, Ber):
+        if isinstance(between, BitErrorRates):
             return replace(self, ber=between)
         return replace(self, ber=None, absent={**self.absent, "ber": between}, unread=self.unread or earlier.unread)
 
-    def _ber_since(self, earlier: LinkQuality) -> Ber | str:
+    def _ber_since(self, earlier: LinkQuality) -> BitErrorRates | str:
         before, now = earlier.ber, self.ber
         if now is None or before is None:
             return self.absent.get("ber") or earlier.absent.get("ber") or "it was not read twice"
@@ -230,11 +230,11 @@ class LinkQuality:
             seconds, bits = passed, round(passed * self.bits_per_second)
         if not bits or bits < 0:
             return "no bits were counted between the two reads"
-        return Ber.counted(bits, seconds, raw, effective, symbol, lanes, lower_bound=now.lower_bound)
+        return BitErrorRates.counted(bits, seconds, raw, effective, symbol, lanes, lower_bound=now.lower_bound)
 
     def to_json(self) -> dict[str, Any]:
         """Return the record as JSON. `ber` always has its keys, which are null where it was not read."""
-        shown: dict[str, Any] = _plain(replace(self, ber=self.ber or Ber()))
+        shown: dict[str, Any] = _plain(replace(self, ber=self.ber or BitErrorRates()))
         del shown["time"], shown["bits_per_second"]
         return shown
 

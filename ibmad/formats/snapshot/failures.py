@@ -24,18 +24,18 @@ _BY_ATTRIBUTE: dict[str, Subject] = {
 _COUNTER_ATTRIBUTES = ("PortCounters", "PortCountersExtended", "ClassPortInfo")
 
 
-def kind_of(saved: schema.Failure) -> FailureKind:
+def kind_of(saved: schema.SavedFailure) -> FailureKind:
     return _KINDS.get(saved.kind, FailureKind.ERROR)
 
 
-def unknown_of(saved: schema.Failure) -> Subject:
+def unknown_of(saved: schema.SavedFailure) -> Subject:
     """What we have no name for counts as topology, so that nothing unread is taken for absent."""
     if saved.unknown is None:
         return _inferred(saved)
     return FACETS.get(saved.unknown) or _PARTS.get(saved.unknown, Part.TOPOLOGY)
 
 
-def _inferred(saved: schema.Failure) -> Subject:
+def _inferred(saved: schema.SavedFailure) -> Subject:
     """The first release stored only the attribute that it had asked for."""
     if saved.beyond and saved.ports:
         return Part.NEIGHBOR

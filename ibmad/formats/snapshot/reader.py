@@ -26,7 +26,7 @@ from ibmad.wire.smp_tables import SMInfo
 
 def parse_snapshot(text: str, name: object = "the snapshot") -> Fabric:
     try:
-        label = msgspec.json.decode(text, type=schema.Label)
+        label = msgspec.json.decode(text, type=schema.SavedLabel)
         if label.format != schema.FORMAT:
             raise InputError(f"{name} is JSON, but no snapshot: `ibmad snapshot FILE` writes one")
         if label.version != schema.VERSION:
@@ -62,7 +62,7 @@ class _CounterColumns:
 
 
 def restored_fabric(
-    saved: schema.Snapshot[Any], saved_nodes: Iterable[tuple[int, schema.Node]]
+    saved: schema.Snapshot[Any], saved_nodes: Iterable[tuple[int, schema.SavedNode]]
 ) -> tuple[Fabric, dict[int, Node]]:
     """The fabric of a snapshot's header and numbered nodes, and its nodes by those numbers."""
     nodes = _nodes(saved_nodes, _CounterColumns(saved.counter_names))
@@ -90,8 +90,8 @@ def _port_at(place: schema.Place, nodes: dict[int, Node]) -> Port:
     return nodes[index].ports[number]
 
 
-def _decoded(texts: list[msgspec.Raw]) -> Iterator[tuple[int, schema.Node]]:
-    decode = msgspec.json.Decoder(schema.Node).decode
+def _decoded(texts: list[msgspec.Raw]) -> Iterator[tuple[int, schema.SavedNode]]:
+    decode = msgspec.json.Decoder(schema.SavedNode).decode
     for index, text in enumerate(texts):
         try:
             yield index, decode(text)
@@ -99,7 +99,7 @@ def _decoded(texts: list[msgspec.Raw]) -> Iterator[tuple[int, schema.Node]]:
             raise DecodeError(f"node {index}: {error}") from None
 
 
-def _nodes(saved_nodes: Iterable[tuple[int, schema.Node]], columns: _CounterColumns) -> dict[int, Node]:
+def _nodes(saved_nodes: Iterable[tuple[int, schema.SavedNode]], columns: _CounterColumns) -> dict[int, Node]:
     nodes = {}
     peers: dict[Port, schema.Place] = {}
     for index, saved in saved_nodes:
@@ -117,14 +117,14 @@ def _connect(nodes: dict[int, Node], peers: dict[Port, schema.Place]) -> None:
             raise DecodeError(f"the two ends of the link on {port} disagree")
 
 
-def _failure(saved: schema.Failure, nodes: dict[int, Node]) -> Failure:
+def _failure(saved: schema.SavedFailure, nodes: dict[int, Node]) -> Failure:
     ports = tuple(_port_at(place, nodes) for place in saved.ports)
     beyond = saved.beyond and bool(ports)
     kind, unknown = kind_of(saved), unknown_of(saved)
     return Failure(kind, saved.attribute, saved.target, saved.reason, ports, beyond, unknown=unknown)
 
 
-def _node(saved: schema.Node, columns: _CounterColumns) -> Node:
+def _node(saved: schema.SavedNode, columns: _CounterColumns) -> Node:
     node = Node(
         int(saved.guid, 16),
         NodeType(saved.node_type),
@@ -161,7 +161,7 @@ def _rate(width: int | None, speed: str | None) -> Rate:
     return Rate(width, speed_named(speed) if speed else None)
 
 
-def _fill(port: Port, saved: schema.Port, columns: _CounterColumns) -> None:
+def _fill(port: Port, saved: schema.SavedPort, columns: _CounterColumns) -> None:
     if info := from_hex(PortInfo, saved.port_info):
         port.learn(info, from_hex(MlnxExtPortInfo, saved.mlnx_ext_port_info))
     port.state = None if saved.state is None else PortState(saved.state)

@@ -31,7 +31,7 @@ Records = dict[str, Raw]
 _LidBound = Annotated[int, Meta(ge=0, le=1 << 17)]
 
 
-class Temperature(Struct):
+class SavedTemperature(Struct):
     name: str
     celsius: float | None
     peak: float | None = None
@@ -41,14 +41,14 @@ class Temperature(Struct):
     raw: int | None = None
 
 
-class Fan(Struct):
+class SavedFan(Struct):
     name: str
     rpm: int | None
     fault: str | None = None
     raw: int | None = None
 
 
-class PowerSupply(Struct):
+class SavedPowerSupply(Struct):
     name: str
     ok: bool | None = None
     dc_ok: bool | None = None
@@ -61,7 +61,7 @@ class PowerSupply(Struct):
     present: bool = True
 
 
-class CableModule(Struct):
+class SavedCableModule(Struct):
     module: int
     ports: tuple[int, ...]
     mapping_sure: bool
@@ -79,7 +79,7 @@ class CableModule(Struct):
     cage: int | None = None
 
 
-class PcieLink(Struct):
+class SavedPcieLink(Struct):
     address: str
     lanes: int
     generation: int
@@ -90,7 +90,7 @@ class PcieLink(Struct):
     watts: int | None = None
 
 
-class Hardware(Struct):
+class SavedHardware(Struct):
     status: Literal["ok", "partial", "unsupported", "unread"] = "unread"
     via: Literal["registers", "baseboard"] | None = None
     note: str | None = None
@@ -102,15 +102,15 @@ class Hardware(Struct):
     psid: str | None = None
     uptime_seconds: int | None = None
     module_count: int | None = None
-    temperatures: list[Temperature] = []
-    fans: list[Fan] = []
-    power_supplies: list[PowerSupply] = []
-    cables: list[CableModule] = []
+    temperatures: list[SavedTemperature] = []
+    fans: list[SavedFan] = []
+    power_supplies: list[SavedPowerSupply] = []
+    cables: list[SavedCableModule] = []
     unread: list[str] = []
-    pcie: list[PcieLink] = []
+    pcie: list[SavedPcieLink] = []
 
 
-class Port(Struct, omit_defaults=True, gc=False):
+class SavedPort(Struct, omit_defaults=True, gc=False):
     port: Byte
     guid: Guid = "0x0"
     lid: Word = 0
@@ -137,7 +137,7 @@ class Port(Struct, omit_defaults=True, gc=False):
     records: Records | None = None
 
 
-class Node(Struct, omit_defaults=True, gc=False):
+class SavedNode(Struct, omit_defaults=True, gc=False):
     guid: Guid
     description: str
     node_type: Byte
@@ -145,10 +145,10 @@ class Node(Struct, omit_defaults=True, gc=False):
     vendor_id: Annotated[int, Meta(ge=0, le=0xFFFFFF)]
     device_id: Word
     system_image_guid: Guid
-    ports: list[Port]
+    ports: list[SavedPort]
     alias: str = ""
     switch_info: str | None = None
-    hardware: Hardware | None = None
+    hardware: SavedHardware | None = None
     forwarding: Annotated[bytes, Meta(max_length=1 << 16)] | None = None
     table_covers: tuple[_LidBound, _LidBound] | None = None
     lanes: list[tuple[Byte, Byte, LaneByLevel]] = []
@@ -159,7 +159,7 @@ class Node(Struct, omit_defaults=True, gc=False):
     records: Records | None = None
 
 
-class Failure(Struct, omit_defaults=True):
+class SavedFailure(Struct, omit_defaults=True):
     kind: str
     attribute: str
     target: str
@@ -170,14 +170,14 @@ class Failure(Struct, omit_defaults=True):
     """The facet, or the part of the topology, that it leaves unknown. The first release did not write it."""
 
 
-class Label(Struct):
+class SavedLabel(Struct):
     """What every version begins with."""
 
     format: str = ""
     version: int = 0
 
 
-N = TypeVar("N", Node, Raw)
+N = TypeVar("N", SavedNode, Raw)
 
 
 class Snapshot(Struct, Generic[N], omit_defaults=True):
@@ -191,6 +191,6 @@ class Snapshot(Struct, Generic[N], omit_defaults=True):
     origin: Place | None
     counter_names: tuple[str, ...]
     service_levels: list[Nibble]
-    failures: list[Failure]
+    failures: list[SavedFailure]
     nodes: list[N]
     records: Records | None = None

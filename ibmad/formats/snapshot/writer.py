@@ -62,7 +62,7 @@ def format_snapshot(fabric: Fabric) -> bytes:
     return msgspec.json.encode(snapshot) + b"\n"
 
 
-def saved_header(fabric: Fabric, index: _Index) -> schema.Snapshot[schema.Node]:
+def saved_header(fabric: Fabric, index: _Index) -> schema.Snapshot[schema.SavedNode]:
     """A snapshot that lacks only its nodes."""
     return schema.Snapshot(
         format=schema.FORMAT,
@@ -89,8 +89,8 @@ def _place(port: Port, index: _Index) -> schema.Place:
     return index[port.node], port.number
 
 
-def _failure(failure: Failure, index: _Index) -> schema.Failure:
-    return schema.Failure(
+def _failure(failure: Failure, index: _Index) -> schema.SavedFailure:
+    return schema.SavedFailure(
         kind=str(failure.kind),
         attribute=failure.attribute,
         target=failure.target,
@@ -101,8 +101,8 @@ def _failure(failure: Failure, index: _Index) -> schema.Failure:
     )
 
 
-def saved_node(node: Node, ports: list[schema.Port]) -> schema.Node:
-    return schema.Node(
+def saved_node(node: Node, ports: list[schema.SavedPort]) -> schema.SavedNode:
+    return schema.SavedNode(
         guid=guid_text(node.guid),
         description=node.description,
         node_type=int(node.type),
@@ -123,14 +123,14 @@ def saved_node(node: Node, ports: list[schema.Port]) -> schema.Node:
     )
 
 
-def _hardware(node: Node) -> schema.Hardware | None:
+def _hardware(node: Node) -> schema.SavedHardware | None:
     if node.hardware is None:
         return None
-    return msgspec.convert(node.hardware, schema.Hardware, from_attributes=True)
+    return msgspec.convert(node.hardware, schema.SavedHardware, from_attributes=True)
 
 
-def saved_port(port: Port, index: _Index) -> schema.Port:
-    saved = schema.Port(
+def saved_port(port: Port, index: _Index) -> schema.SavedPort:
+    saved = schema.SavedPort(
         port.number,
         peer=_place(port.peer, index) if port.peer else None,
         state=None if port.state is None else int(port.state),

@@ -11,7 +11,7 @@ from ibmad.engine.request import Request, get, getter
 from ibmad.errors import MadError, RefusedError, UnsupportedError
 from ibmad.fabric import facets
 from ibmad.fabric.model import Port
-from ibmad.fabric.quality.records import Ber, LinkQuality
+from ibmad.fabric.quality.records import BitErrorRates, LinkQuality
 from ibmad.procedures.counters import perf
 from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import Status, is_unsupported
@@ -137,19 +137,19 @@ class StandardCounters:
         raise UnsupportedError("it has no standard counters that are known to fit its error correction")
 
 
-def _from_symbols(counters: PortExtendedSpeedsCountersRSFEC, lanes: int) -> Ber:
+def _from_symbols(counters: PortExtendedSpeedsCountersRSFEC, lanes: int) -> BitErrorRates:
     corrected, lost = counters.port_fec_corrected_symbol_counter, counters.port_fec_uncorrectable_block_counter
     by_lane = counters.fec_correctable_symbol_counter_lane[:lanes]
-    ber = Ber.counted(None, None, corrected + lost, lost, None, by_lane, lower_bound=True)
+    ber = BitErrorRates.counted(None, None, corrected + lost, lost, None, by_lane, lower_bound=True)
     return replace(ber, saturated=_FULL_32 in (corrected, lost, *by_lane))
 
 
-def _from_blocks(counters: PortExtendedSpeedsCounters, lanes: int) -> Ber:
+def _from_blocks(counters: PortExtendedSpeedsCounters, lanes: int) -> BitErrorRates:
     """A block that was not corrected may also fail its lane's parity, so only the larger count is sure."""
     parity = counters.error_detection_counter_lane[:lanes]
     corrected = counters.fec_correctable_block_counter_lane[:lanes]
     lost = counters.fec_uncorrectable_block_counter_lane[:lanes]
     left = tuple(map(max, parity, lost))
     by_lane = tuple(map(sum, zip(corrected, left, strict=True)))
-    ber = Ber.counted(None, None, sum(by_lane), sum(left), None, by_lane, lower_bound=True)
+    ber = BitErrorRates.counted(None, None, sum(by_lane), sum(left), None, by_lane, lower_bound=True)
     return replace(ber, saturated=_FULL_16 in parity or _FULL_32 in (*corrected, *lost))

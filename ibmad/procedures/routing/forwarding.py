@@ -17,7 +17,7 @@ from ibmad.fabric.facets import Subject
 from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.procedures.discovery import Depth, discover
 from ibmad.procedures.routing.walk import LiveTable
-from ibmad.procedures.sa.query import Table, ask_table
+from ibmad.procedures.sa.query import SaTable, ask_table
 from ibmad.procedures.survey import Survey
 from ibmad.wire.adaptive import ARInfo
 from ibmad.wire.mad import Attribute, Method
@@ -86,7 +86,7 @@ async def _service_levels(survey: Survey, hosts: Iterable[Port]) -> list[int]:
     tables = await gather(
         ask_table(survey.sa, PathRecord, {"slid": a.lid, "dlid": b.lid}, patient=False) for a, b in pairs
     )
-    return sorted({path.sl for table in tables if isinstance(table, Table) for path in table.records})
+    return sorted({path.sl for table in tables if isinstance(table, SaTable) for path in table.records})
 
 
 FIRST_BATCH = 3

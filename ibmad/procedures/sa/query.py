@@ -16,7 +16,7 @@ from ibmad.wire.sa_paths import MultiPathRecord, PathRecord
 S = TypeVar("S", bound=SaRecord)
 
 
-class Table(NamedTuple, Generic[S]):
+class SaTable(NamedTuple, Generic[S]):
     records: list[S]
     failures: list[Failure]
 
@@ -33,7 +33,7 @@ class Table(NamedTuple, Generic[S]):
 
 async def ask_table(
     sa: SaClient, kind: type[S], filters: Mapping[str, object], *, patient: bool = True, keyless: bool = False
-) -> Table[S]:
+) -> SaTable[S]:
     """Every record that matches. Without `patient` it waits only as long as a few records need."""
     asked = Query.of(kind, filters)
     if _is_between_two_ports(asked.record):
@@ -49,7 +49,7 @@ async def ask_table(
     if cut:
         reason = "the table was cut short; filter it further"
         failures.append(Failure.of(CutTableError(reason, attribute=kind.__name__, target=str(sa.address))))
-    return Table(list(filter(asked.matches, records)), failures)
+    return SaTable(list(filter(asked.matches, records)), failures)
 
 
 def wants_key(sa: SaClient, kind: type[SaRecord]) -> NoAnswerError:

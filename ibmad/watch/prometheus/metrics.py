@@ -19,7 +19,7 @@ from ibmad.fabric.managers import AllowedHosts, Managers
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.planes.cables import lost_planes
 from ibmad.fabric.quality.limits import NO_LIGHT
-from ibmad.fabric.quality.records import Ber, BerKind, Limits, Module
+from ibmad.fabric.quality.records import AlarmLimits, BerKind, BitErrorRates, ModuleReading
 from ibmad.text import guid_text
 from ibmad.watch.downtime import Downtime
 from ibmad.watch.monitor import Sample
@@ -388,7 +388,7 @@ def add_quality(metrics: Metrics, fabric: Fabric, watch: QualityWatch) -> None:
 
 def _add_port(metrics: Metrics, port: Port, reading: QualityReading) -> None:
     own, quality = _PortMetrics(metrics, port), reading.total
-    module = quality.module or Module()
+    module = quality.module or ModuleReading()
     metrics.add(
         "ibmad_phy_info",
         "A port's place, error correction and module.",
@@ -412,7 +412,7 @@ def _add_port(metrics: Metrics, port: Port, reading: QualityReading) -> None:
     _add_module(own, module)
 
 
-def _add_bit_errors(own: _PortMetrics, ber: Ber) -> None:
+def _add_bit_errors(own: _PortMetrics, ber: BitErrorRates) -> None:
     own.add("ibmad_phy_bit_count_total", "Bits received, idle ones too.", ber.bits)
     for stage, words in _STAGES.items():
         own.add(f"ibmad_phy_{stage}_errors_total", f"Errors {words}.", ber.errors(stage))
@@ -420,14 +420,14 @@ def _add_bit_errors(own: _PortMetrics, ber: Ber) -> None:
             own.add(f"ibmad_phy_{stage}_ber", f"The bit error rate {words}, since the last clear.", rate)
 
 
-def _add_standard_counters(own: _PortMetrics, ber: Ber) -> None:
+def _add_standard_counters(own: _PortMetrics, ber: BitErrorRates) -> None:
     """Add the standard FEC counters. They count no bits, so they have names of their own."""
     if not ber.saturated:
         own.add("ibmad_phy_corrected_symbols_total", "From the standard counters.", ber.raw_errors)
         own.add("ibmad_phy_uncorrectable_blocks_total", "From the standard counters.", ber.effective_errors)
 
 
-def _add_module(own: _PortMetrics, module: Module) -> None:
+def _add_module(own: _PortMetrics, module: ModuleReading) -> None:
     if module.celsius:  # a module without a sensor gives 0
         own.add("ibmad_module_temperature_celsius", "A cable module's temperature.", module.celsius)
         _add_limits(own, "ibmad_module_temperature_limit_celsius", module.celsius_limits)
@@ -442,7 +442,7 @@ def _add_module(own: _PortMetrics, module: Module) -> None:
         _add_limits(own, f"ibmad_module_{way}_power_limit_dbm", limits)
 
 
-def _add_limits(own: _PortMetrics, name: str, limits: Limits | None) -> None:
+def _add_limits(own: _PortMetrics, name: str, limits: AlarmLimits | None) -> None:
     if limits and limits.are_usable:
         own.add(name, "The module's own alarm limits.", limits.low, limit="low")
         own.add(name, "The module's own alarm limits.", limits.high, limit="high")

@@ -4,7 +4,7 @@ import pytest
 
 from ibmad import InputError
 from ibmad.fabric.quality.limits import BerLimits, judge_end, module_faults, worst_of
-from ibmad.fabric.quality.records import Ber, Limits, LinkQuality, Module
+from ibmad.fabric.quality.records import AlarmLimits, BitErrorRates, LinkQuality, ModuleReading
 
 NDR = 425e9
 DAY = 86_400
@@ -13,12 +13,12 @@ DAY = 86_400
 def end(raw=4e-9, effective=0, symbol=0, seconds=DAY, fec=14):
     bits = round(NDR * seconds)
     errors = [round(rate * bits) for rate in (raw, effective, symbol)]
-    return LinkQuality(fec_code=fec, ber=Ber.counted(bits, seconds, *errors))
+    return LinkQuality(fec_code=fec, ber=BitErrorRates.counted(bits, seconds, *errors))
 
 
 @pytest.mark.parametrize("lanes", [(3183333, 242074), (10214417, 628099), (32379149, 224947)])
 def test_real_hdr_adapters_have_no_fault_though_their_lanes_differ(lanes):
-    ber = Ber.counted(280 * 10**12, 2635, sum(lanes), 0, 0, lanes)
+    ber = BitErrorRates.counted(280 * 10**12, 2635, sum(lanes), 0, 0, lanes)
     verdict = judge_end(LinkQuality(fec_code=12, ber=ber))
     assert (verdict.severity, verdict.faults) == ("info", ())
     assert "no fault in 43.9 min" in verdict.what and "94.1 min" in verdict.advice
@@ -26,7 +26,7 @@ def test_real_hdr_adapters_have_no_fault_though_their_lanes_differ(lanes):
 
 def test_a_real_edr_link_without_fec_is_cleared():
     seconds = 12824.8 * 60
-    ber = Ber.counted(round(seconds * 103.125e9), seconds, 0, 0, None)
+    ber = BitErrorRates.counted(round(seconds * 103.125e9), seconds, 0, 0, None)
     assert judge_end(LinkQuality(fec_code=0, ber=ber)).severity == "ok"
 
 
@@ -52,7 +52,7 @@ def test_errors_condemn_at_once_and_only_time_clears(seconds, symbol, severity):
 
 def test_a_lower_bound_condemns_but_never_clears():
     def bound(errors):
-        return judge_end(LinkQuality(ber=Ber.counted(10**16, DAY, errors, 0, None, lower_bound=True)))
+        return judge_end(LinkQuality(ber=BitErrorRates.counted(10**16, DAY, errors, 0, None, lower_bound=True)))
 
     assert bound(0).severity == "info"
     assert bound(10**12).what.startswith("the raw BER is at least 1e-4")
@@ -76,7 +76,7 @@ def test_the_rank_puts_the_worst_first():
 
 def test_light_is_judged_only_where_there_should_be_some_and_it_is_measured():
     def module(*lanes, limits=(-10, 4)):
-        return Module("optical", rx_power_dbm=lanes, rx_power_limits=Limits(*limits))
+        return ModuleReading("optical", rx_power_dbm=lanes, rx_power_limits=AlarmLimits(*limits))
 
     assert [fault.reading for fault in module_faults(module(0, -12.3))] == [("rx-power.low", -13, True)]
     assert module_faults(module(0, -12.3), is_up=False) == []
