@@ -5,7 +5,7 @@ A procedure is a coroutine for ibmad's own engine, not for asyncio. It awaits re
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Coroutine, Generator, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from types import coroutine
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +13,7 @@ from ibmad.errors import MadError
 
 T = TypeVar("T")
 Procedure = Coroutine[Any, Any, T]
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 
 
 class Task:
@@ -107,3 +108,48 @@ async def race(*jobs: Awaitable[T]) -> T:
     if results:
         return results[0]
     raise errors[-1]
+
+
+async def within(seconds: float, job: Awaitable[T]) -> T | None:
+    """The job's result or error, or None if it takes longer."""
+
+    async def outcome() -> T | MadError:
+        try:
+            return await job
+        except MadError as error:
+            return error
+
+    result = await race(outcome(), sleep(seconds))
+    if isinstance(result, MadError):
+        raise result
+    return result
+
+
+class Once:
+    """Jobs that many tasks need. The first does the job, and all get its result or error."""
+
+    def __init__(self) -> None:
+        self._outcomes: dict[object, list[Any]] = {}
+
+    @property
+    def was_used(self) -> bool:
+        return bool(self._outcomes)
+
+    async def result(self, key: object, job: Callable[[], Awaitable[T]]) -> T:
+        pause = _FIRST_PAUSE
+        while self._outcomes.get(key) == []:
+            await sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        if key not in self._outcomes:
+            outcome = self._outcomes.setdefault(key, [])
+            try:
+                outcome.append(await job())
+            except MadError as error:
+                outcome.append(error)
+            finally:
+                if not outcome:  # cancelled, so the next task does it
+                    del self._outcomes[key]
+        result: T | MadError = self._outcomes[key][0]
+        if isinstance(result, MadError):
+            raise result
+        return result

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import click
 
 from ibmad import HostReport, InputError, check_host
+from ibmad.history.times import parse_age
 from ibmad.host.audited import MOST_AGE
 from ibmad.text import printable
 from ibmad.wire.rates import NO_RATE, Rate
@@ -16,8 +17,6 @@ from ibmad_cli.session import Session
 
 
 def _age(text: str) -> float:
-    from ibmad.history.times import parse_age  # the history stays off the start-up path
-
     if not (age := parse_age(text.strip())):
         raise InputError(f"{text[:40]!r} is no age: write 90m, 2h or 1d")
     return age

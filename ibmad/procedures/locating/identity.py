@@ -10,12 +10,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ibmad.engine.request import Operation, Request, get, parser
-from ibmad.engine.tasks import gather, race, sleep, together
+from ibmad.engine.tasks import gather, race, sleep, together, within
 from ibmad.errors import MadError, NotSentError, UnaddressedError, UnsureNameError, WrongNodeError
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures.counters import perf
 from ibmad.procedures.routing.walk import TableWalk
-from ibmad.procedures.sa.view import identify_by_sa, node_records_at
 from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.transport import Address
@@ -44,6 +43,8 @@ async def at_lid(survey: Survey, lid: int) -> Port:
     try:
         return await identify(survey, Address(lid))
     except NotSentError:
+        from ibmad.procedures.sa.view import identify_by_sa  # only a virtual function needs the SA's records
+
         return await identify_by_sa(survey, lid)
 
 
@@ -149,11 +150,7 @@ async def answers_promptly(lid: int) -> bool:
             return isinstance(error, NotSentError)  # a virtual function asks the SA in their place
         return True
 
-    async def give_up() -> bool:
-        await sleep(HEAD_START)
-        return False
-
-    return await race(ask(), give_up())
+    return bool(await within(HEAD_START, ask()))
 
 
 async def _holder_of(survey: Survey, address: Address, tables: TableWalk) -> NodeInfo:
@@ -164,7 +161,9 @@ async def _holder_of(survey: Survey, address: Address, tables: TableWalk) -> Nod
         nonlocal queued
         try:
             return await request
-        except NotSentError:  # a virtual function has only the SA's word
+        except NotSentError:
+            from ibmad.procedures.sa.view import node_records_at  # a virtual function has only the SA's word
+
             return (await node_records_at(survey, address.lid))[0].node_info
         finally:
             queued = False

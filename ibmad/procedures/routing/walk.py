@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from ibmad.engine.request import Operation, Request, get
-from ibmad.engine.tasks import sleep
+from ibmad.engine.tasks import Once
 from ibmad.errors import DecodeError, MadError, NoAnswerError
 from ibmad.fabric.model import Node, may_have_planes
 from ibmad.transport import LOCAL, Address
@@ -17,9 +17,6 @@ from ibmad.wire.smp import NodeInfo, PortInfo, SwitchInfo
 from ibmad.wire.smp_tables import LFT_BLOCK, NO_ROUTE, LinearForwardingTable, leads_on
 
 A = TypeVar("A", bound=Attribute)
-T = TypeVar("T")
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.1
-_ASKING = object()
 _BLOCK_START = data_offset(LinearForwardingTable.FRAME)
 
 
@@ -68,13 +65,13 @@ class TableWalk:
     """Follows the tables to LIDs. Walks that are made at one time share answers, since their ways are mostly one."""
 
     def __init__(self) -> None:
-        self._answers: dict[object, object] = {}
+        self._once = Once()
         self.goes_first = False
         """LID-routed SMPs seem to be dropped, so the tables are asked before them."""
 
     @property
     def was_used(self) -> bool:
-        return bool(self._answers)
+        return self._once.was_used
 
     async def holder_of(self, lid: int) -> NodeInfo:
         """The node that the tables lead to. Each plane has its own, and the LID's port may be missing from ours."""
@@ -113,8 +110,8 @@ class TableWalk:
         raise NoAnswerError(reason, attribute="NodeInfo", target=f"LID {lid}")
 
     async def _next_port(self, switch: Address, lid: int) -> int:
-        table = await self._once((LiveTable, switch), lambda: LiveTable.at(switch))
-        await self._once((table, lid // LFT_BLOCK), lambda: table.next_port(lid))
+        table = await self._once.result((LiveTable, switch), lambda: LiveTable.at(switch))
+        await self._once.result((table, lid // LFT_BLOCK), lambda: table.next_port(lid))
         return await table.next_port(lid)
 
     async def _holds(self, adapter: Address, lid: int) -> bool:
@@ -122,24 +119,4 @@ class TableWalk:
         return info.lid <= lid < info.lid + (1 << info.lmc)
 
     async def _get(self, kind: type[A], address: Address) -> A:
-        return await self._once((kind, address), lambda: get(kind, address))
-
-    async def _once(self, question: object, ask: Callable[[], Awaitable[T]]) -> T:
-        """The answer to a question. The first walk to need it asks, and the others wait."""
-        pause = _FIRST_PAUSE
-        while self._answers.get(question) is _ASKING:
-            await sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
-        if question not in self._answers:
-            self._answers[question] = _ASKING
-            try:
-                self._answers[question] = await ask()
-            except MadError as error:
-                self._answers[question] = error
-            finally:
-                if self._answers[question] is _ASKING:
-                    del self._answers[question]  # this walk was cancelled, so another has to ask
-        answer = self._answers[question]
-        if isinstance(answer, MadError):
-            raise answer
-        return cast(T, answer)
+        return await self._once.result((kind, address), lambda: get(kind, address))

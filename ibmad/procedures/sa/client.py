@@ -5,13 +5,13 @@ Routings such as torus-2QoS and lash are free of deadlock only while each packet
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from ibmad.engine.request import Operation, Request, parser
-from ibmad.engine.tasks import race, sleep
+from ibmad.engine.tasks import Once, race, sleep
 from ibmad.errors import DecodeError, MadError, NoAnswerError, NotSentError, RefusedError
 from ibmad.transport import Address, LocalPort
 from ibmad.wire.mad import ClassPortInfo, Method, MgmtClass, is_unicast
@@ -29,39 +29,12 @@ GREETING_PATIENCE = (1, 3)
 """As long in all as any request's tries, but the second can hear an SA that is slow with every answer."""
 _PROBES, _PROBE_LEAD = 3, 0.05
 _NODE_RECORD, _BY_LID = 0x11, 1
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
 
 
 def sa_address(local: LocalPort) -> Address:
     if not is_unicast(local.sm_lid):
         raise NotSentError(f"{local} knows of no subnet manager", target="the SA")
     return Address(local.sm_lid, sl=local.sm_sl)
-
-
-class Once:
-    """Jobs that many tasks need. The first does the job, and all get its result or error."""
-
-    def __init__(self) -> None:
-        self._outcomes: dict[object, list[Any]] = {}
-
-    async def result(self, key: object, job: Callable[[], Awaitable[T]]) -> T:
-        pause = _FIRST_PAUSE
-        while self._outcomes.get(key) == []:
-            await sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
-        if key not in self._outcomes:
-            outcome = self._outcomes.setdefault(key, [])
-            try:
-                outcome.append(await job())
-            except MadError as error:
-                outcome.append(error)
-            finally:
-                if not outcome:  # cancelled, so the next task does it
-                    del self._outcomes[key]
-        result: T | MadError = self._outcomes[key][0]
-        if isinstance(result, MadError):
-            raise result
-        return result
 
 
 class SaClient:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ibmad.engine.request import Operation, Request, get, getter
-from ibmad.engine.tasks import race, sleep
+from ibmad.engine.tasks import within
 from ibmad.errors import MadError
 from ibmad.fabric.model import Port
 from ibmad.procedures.sa.client import SaClient
@@ -68,12 +68,9 @@ class NoticedPort(NamedTuple):
 async def changed_ports(endpoint: Port, was_up: dict[int, bool]) -> list[NoticedPort] | None:
     """Those of these ports of its node that have gone up or down. None: it could not be read in time."""
 
-    async def give_up() -> None:
-        await sleep(LOOK_SECONDS)
-
     if not endpoint.address.route:
         return None
-    return await race(_look(endpoint, was_up), give_up())
+    return await within(LOOK_SECONDS, _look(endpoint, was_up))
 
 
 async def _look(endpoint: Port, was_up: dict[int, bool]) -> list[NoticedPort] | None:
