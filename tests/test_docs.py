@@ -28,6 +28,7 @@ def status_of(line):
     return 2 if line.startswith(("ibmad audit", "ibmad cable --all")) else 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
 def test_the_commands(page, shell):
     for line in (line for block in blocks(page, "sh") if not block.startswith("#!") for line in block.splitlines()):
@@ -35,6 +36,7 @@ def test_the_commands(page, shell):
         assert result.returncode == status_of(line), f"{line}\n{result.stderr}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
 def test_the_output_that_is_shown(page, shell):
     """Each `$` line prints what follows it, wrapped in any way. Three dots stand for what is left out."""
@@ -66,12 +68,14 @@ SCRIPTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_the_scripts(page):
     for script, expected in zip(blocks(page, "python"), SCRIPTS[page], strict=True):
         assert expected in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
+@pytest.mark.slow
 def test_the_cron_line_mails_once(shell):
     (line,) = blocks("checks", "cron")
     job = line.split(" root /usr/local/bin/")[1].replace("/var/lib/ibmad/", "")

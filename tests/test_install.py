@@ -32,6 +32,7 @@ def repository(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_the_demo_runs_outside_the_checkout(repository, tmp_path, way):
     source = f"git+file://{repository}"

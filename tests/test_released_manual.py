@@ -21,11 +21,13 @@ PRINTED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PRINTED)
 def test_the_scripts(name):
     assert PRINTED[name] in subprocess.check_output([sys.executable, MANUAL / name], text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["readme", "baseboard", "checks", "commands", "watching"])
 def test_the_commands(page, shell):
     lines = [line for file in sorted(MANUAL.glob(f"{page}-*.sh")) for line in file.read_text().splitlines()]

@@ -55,6 +55,7 @@ def test_not_checked_has_its_reason_from_the_facet(small):
     assert saved.count(("route-loop", "the file holds no forwarding tables")) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CHECKS)
 def test_a_skipped_check_does_not_run_and_the_rest_of_its_family_does(small, name):
     fabric = small.ib.audit(facets=facets.optional()).fabric

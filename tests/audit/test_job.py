@@ -160,6 +160,7 @@ def test_counters_and_top_keep_to_the_jobs_links(world):
     assert world.run("portcounters", "--hosts", JOB, "--reset", "--yes").status == 3
 
 
+@pytest.mark.slow
 def test_the_other_options_of_an_audit_work(world, tmp_path):
     world.run("snapshot", "before.json")
     adapter(world, "node017").counters["symbol_error_counter"] = 3
@@ -169,6 +170,7 @@ def test_the_other_options_of_an_audit_work(world, tmp_path):
     assert "node017" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_squeue_is_asked_for_a_job(shell):
     squeue = '[ "$2" = --jobs=7 ] && echo "node[01-02]" && exit; [ "$2" = --jobs=8 ] || { echo Invalid >&2; exit 1; }'
     assert shell("ibmad links --job 7 --csv", squeue=squeue).stdout.count("node0") == 2

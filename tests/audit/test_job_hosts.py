@@ -61,6 +61,7 @@ def test_the_reported_cases(arguments, status, words):
     assert words in " ".join((result.out + result.err).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["silent", "unplugged", "silent leaf", "absent leaf"])
 @pytest.mark.parametrize("arguments", [*ONE_HOST, ("cable",), ("cable", "--hosts"), ("audit", "--hosts")])
 def test_no_command_takes_a_short_host_for_whole(world, fault, arguments):
@@ -215,6 +216,7 @@ def spoil(world, rng):
         port.rate = port.peer.rate = Rate(1, HDR) if fault == "narrow" else Rate(4, EDR)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(200))
 def test_a_job_is_not_ok_where_the_whole_audit_finds_something_on_it(seed):
     rng = random.Random(seed)

@@ -184,6 +184,7 @@ def test_written_lines_accept_the_demos_findings(demo):
         assert [finding[key] for finding in after["accepted"]] == [finding[key] for finding in before["findings"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expect", [(), "4xNDR"])
 @pytest.mark.parametrize(
     "name",

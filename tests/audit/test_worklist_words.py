@@ -47,6 +47,7 @@ def test_the_cases(case):
     assert insiders_words("audit", "--from", *args) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DUMPS)
 def test_real_dumps(name):
     assert insiders_words("audit", "--from", shared(f"field/topologies/{name}")) == set()

@@ -23,6 +23,7 @@ WRITERS = (
 )
 
 
+@pytest.mark.slow
 def test_a_long_sweep_shows_progress_and_ctrl_c_keeps_the_old_snapshot():
     Path("net").write_text(fattree(32))
     Path("out").write_bytes(GOOD)
@@ -37,6 +38,7 @@ def test_a_long_sweep_shows_progress_and_ctrl_c_keeps_the_old_snapshot():
     assert Path("out").read_bytes() == GOOD
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "status"),
     [
@@ -73,6 +75,7 @@ def test_output_to_a_full_disk_is_an_error(command):
     assert (result.returncode, result.stderr) == (3, "ibmad: cannot write the output: No space left on device\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", WRITERS)
 def test_a_disk_that_fills_leaves_the_good_file(command):
     def limit():

@@ -82,6 +82,7 @@ def test_with_a_dead_node_the_json_parses_and_names_the_failure(demo, words):
     assert all(failure["kind"] and failure["message"] for failure in result.json["failures"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", READS)
 def test_reads_never_write(demo, words):
     """The register carriers use Set to read."""
@@ -99,6 +100,7 @@ def test_reads_never_write(demo, words):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", list(commands()), ids=" ".join)
 def test_each_help_has_an_example_that_works(path):
     example = command(*path, "--help").out.partition("Example: ")[2].partition("\n")[0]
@@ -123,6 +125,7 @@ def test_the_list_of_commands_is_not_cut_and_a_misspelt_one_gets_a_hint():
     assert not command("portcounter", "--json").json["complete"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [

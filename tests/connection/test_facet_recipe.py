@@ -31,6 +31,7 @@ print(json.dumps([
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [3, 2], ids=["with a row", "by its module's name"])
 def test_the_recipe_gives_the_option_the_snapshot_and_not_checked(tmp_path, steps):
     shutil.copytree(ROOT / "ibmad", tmp_path / "ibmad")

@@ -53,6 +53,7 @@ def violations(world):
     return {node.name: node.m_key_violations for node in world.network.nodes if node.m_key_violations}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("one_key", [True, False])
 @pytest.mark.parametrize("command", [*COMMANDS, *MORE_COMMANDS])
 def test_no_command_causes_a_violation(command, one_key):

@@ -58,6 +58,7 @@ def test_a_local_plane_that_cannot_be_left_by_is_unread_and_not_lost():
     assert not [finding for finding in report.findings if (finding.check, finding.severity) == ("plane", "error")]
 
 
+@pytest.mark.slow
 @both_forms
 @pytest.mark.parametrize("drops", [False, True])
 @pytest.mark.parametrize(
@@ -84,6 +85,7 @@ def test_a_healthy_fabric_raises_no_alarm(own_guids, drops, line):
     assert result.status == 0, result.out + result.err
 
 
+@pytest.mark.slow
 @both_forms
 @pytest.mark.parametrize("plane", PLANES)
 def test_each_plane_of_an_adapter_has_its_own_light_and_errors(own_guids, plane):
@@ -176,6 +178,7 @@ def test_metrics_have_each_series_once_and_the_whole_rate(own_guids):
     assert len(values("infiniband_hca_port_transmit_data_bytes_total")) == 23
 
 
+@pytest.mark.slow
 @both_forms
 @pytest.mark.parametrize("uplink", [False, True])
 def test_a_cables_downs_keep_their_labels_when_its_first_plane_goes(own_guids, uplink):

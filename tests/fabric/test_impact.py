@@ -79,11 +79,13 @@ def test_xdr_goes_by_whole_boxes_and_cables(tmp_path, ring):
     assert [each[1:4] for each in impact_at(fabric, uplink.node.guid, uplink.number).switches] == [(2, 1, 2)]
 
 
+@pytest.mark.slow
 def test_a_directors_name_stands_for_its_chips():
     found = impact_at(read_fabric(shared("field/topologies/ufm-director.txt")), "sat11-0101-0901-01ib1-A")
     assert (len(found.lost_switches), len(found.switches), found.status) == (60, 160, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leaves", [2, 6])
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("end", ["leaf", "spine"])

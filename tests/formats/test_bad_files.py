@@ -21,6 +21,7 @@ from tests.support.world import command
 MIB = 1 << 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READERS)
 def test_the_fuzzers_seeds_are_good_and_damage_raises_only_our_errors(name):
     reader, random = READERS[name], Random(name)

@@ -39,6 +39,7 @@ def peak(packets, *args):
     return most
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", [["big.pcap"], ["-", "--json"], ["big.pcap", "--csv"]])
 def test_memory_does_not_grow_with_the_capture(args):
     peak([GOOD], *args)  # imports

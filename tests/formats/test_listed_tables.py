@@ -83,6 +83,7 @@ def test_a_whole_table_without_an_entry_is_a_dead_end(table):
     assert checks(OTHERS + table) == {"route-dead-end"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", [ibroute(1), fdbs(1)], ids=["ibroute", "fdbs"])
 def test_a_table_that_is_cut_anywhere_gives_no_fault(table):
     last_port_ends = table.rindex("008") + 3

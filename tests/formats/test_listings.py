@@ -74,6 +74,7 @@ def test_as_people_paste_it(text, vary):
     assert (links(fabric), fabric.complete) == (LINKS, True)
 
 
+@pytest.mark.slow
 @every_format
 def test_a_cut_anywhere_is_incomplete_and_no_fault(text):
     whole = parse(text)

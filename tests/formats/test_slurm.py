@@ -175,6 +175,7 @@ def test_the_forms_of_output_do_not_mix(demo):
         assert demo.run("discover", "--format", "slurm", other).status == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dump", "units", "pods", "hosts"),
     [

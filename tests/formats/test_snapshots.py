@@ -166,6 +166,7 @@ def test_from_is_refused_where_it_cannot_serve():
     assert "choose one" in command("links", "--from", SMALL, "--demo").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "switches", "adapters", "links"),
     [

@@ -189,6 +189,7 @@ def test_small_inputs_take_little_memory(demo):
     assert with_little_memory("decode", "-", stdin=Path("one.pcap").read_bytes()).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mebibytes", [900, 5000])
 def test_a_gzip_bomb_is_refused_in_little_memory(mebibytes):
     Path("bomb.gz").write_bytes(gzip.compress(bytes(MIB)) * mebibytes)

@@ -45,6 +45,7 @@ def is_baseboard_read(mad):
     return (mad[1], mad[3]) == (BASEBOARD, 0x03) and int.from_bytes(mad[16:18]) in (0x21, 0x2B)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("carriers", [("tlv", "plain", "smp"), ("plain",), ("smp",)])
 @pytest.mark.parametrize(
     ("words", "reaches"),

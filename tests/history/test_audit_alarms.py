@@ -38,6 +38,7 @@ def test_odd_fabrics(path, tmp_path):
     assert_same_with_a_history(read_fabric(path), tmp_path / "fabric.db")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_restarts_on_generated_sites_are_no_news(seed, tmp_path):
     world, rng = World(site(seed).text()), random.Random(seed)

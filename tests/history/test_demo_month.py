@@ -13,6 +13,7 @@ from tests.support.days import START
 from tests.support.world import command
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hours", [0, 31.9, 32.1, 100])  # Friday, and Saturday on either side of 08:00
 def test_it_leads_to_the_demo_of_today(demo, hours):
     now = START + hours * 3600
@@ -26,6 +27,7 @@ def test_it_leads_to_the_demo_of_today(demo, hours):
     assert [finding.check for finding in first.findings] == ["port-errors"]  # node14's old falls
 
 
+@pytest.mark.slow
 def test_the_commands_use_it_and_leave_no_file(monkeypatch, tmp_path):
     monkeypatch.setenv("IBMAD_HISTORY", "real.db")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))

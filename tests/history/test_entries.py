@@ -145,6 +145,7 @@ def test_what_is_gone_is_found_by_each_of_its_names(days):
     assert told(days, "host3") == []
 
 
+@pytest.mark.slow
 def test_a_serial_number_finds_its_cable_and_the_demos_note():
     lines = command("history", "--demo", "sc00d000200b").out
     assert "went down 9 times" in lines

@@ -76,6 +76,7 @@ def add(path, *fabrics):
             history.add(fabric)
 
 
+@pytest.mark.slow
 def test_a_writer_is_killed_before_each_statement(small, tmp_path):
     readings = [reading(small, number) for number in range(3)]
 
@@ -108,6 +109,7 @@ def write_up_to(size, path, fabric, *, dying):
         os._exit(3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dying", [True, False], ids=["killed", "disk full"])
 @pytest.mark.parametrize("earlier", [0, 2], ids=["new", "old"])
 def test_a_write_ends_at_each_page(small, tmp_path, dying, earlier):

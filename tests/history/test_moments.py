@@ -41,6 +41,7 @@ def past(demo):
     return times
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [

@@ -64,6 +64,7 @@ OUT = ("link-out", "info")
 WAYS = [(), ("--plan", "plan.csv"), ("--baseline", "base.json"), ("--interval", "0.1"), ("--full",)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("which", ["uplinks but one", "all uplinks", "a host"])
 def test_no_check_takes_it_for_a_fault(site, way, which):
@@ -178,6 +179,7 @@ def test_seven_of_eight_uplinks(wide):
     assert wide.run("audit", *H).out.count(' ago: "ticket 7"') == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own_guids", [False, True])
 @pytest.mark.parametrize("number", [2, 73])
 @pytest.mark.parametrize("planes", [[2], [1, 2, 3, 4]])

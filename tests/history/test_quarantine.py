@@ -315,6 +315,7 @@ def test_what_is_refused_changes_nothing(out, args, said):
     assert sets(out) == 1
 
 
+@pytest.mark.slow
 def test_the_demos_flapping_uplink_is_one_of_only_two():
     found = command("--demo", "--json", "quarantine", "--flapping", "2/8d", "--yes").json
     assert any("leaf02 would keep only 1 of its 2 uplinks" in link["reason"] for link in found["held_back"])

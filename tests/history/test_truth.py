@@ -256,6 +256,7 @@ def test_a_bad_number_of_days_is_refused(days, kept):
     assert days.history.keep_days == 366
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("told", [0, 0.6, 1], ids=["no notices", "some notices", "all notices"])
 @pytest.mark.parametrize("seed", range(8))
 def test_random_days_come_back_as_they_were(small, tmp_path, seed, told):

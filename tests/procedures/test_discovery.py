@@ -16,6 +16,7 @@ def test_each_link_is_followed_about_once():
     assert probes < 1.1 * len(fabric.links())
 
 
+@pytest.mark.slow
 def test_a_fabric_of_24000_nodes():
     world = World(fattree(44))
     fabric = world.ib.discover()

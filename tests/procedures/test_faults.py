@@ -91,6 +91,7 @@ def check(result, command, *truths):
         assert facts is faults_found and any(fact[0] == check and fact[1] < ports for check, ports in known), fact
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", FACTS)
 @pytest.mark.parametrize("mishap", MISHAPS)
 def test_disturbed_replies(mishap, command):
@@ -111,6 +112,7 @@ def at_mad(world, number, act):
     world.transport.tamper = tamper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["discover", "portcounters --all", "audit --routes"])
 @pytest.mark.parametrize(
     ("node", "number"), [("pod01-leaf01", 3), ("pod01-leaf01", 2), ("pod04-leaf02", 1), ("core001", 4), ("core004", 2)]

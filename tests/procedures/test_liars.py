@@ -97,6 +97,7 @@ def survive(make):
         assert "damaged" not in make().run(*args).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lie", CAUGHT)
 def test_a_lie_that_shows_leaves_the_audit_incomplete(lie):
     survive(lambda: lying("spine1", CAUGHT[lie]))
@@ -104,12 +105,14 @@ def test_a_lie_that_shows_leaves_the_audit_incomplete(lie):
     assert (result.json["complete"], result.status >= 2) == (False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["spine1", "host1", "host4"])
 @pytest.mark.parametrize("lie", ODD)
 def test_odd_claims(name, lie):
     survive(lambda: lying(name, ODD[lie]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["spine1", "leaf2", "host1", "host4"])
 @pytest.mark.parametrize("seed", range(3))
 def test_random_bytes_in_replies(name, seed, monkeypatch):

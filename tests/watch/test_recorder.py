@@ -227,6 +227,7 @@ def test_files_are_read_again_and_a_broken_one_leaves_the_old_in_force(small):
     assert (service.metric("ibmad_audit_status"), service.metric("ibmad_files_current")) == ([0], [0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", ["record fabric.db", "exporter --listen 127.0.0.1:0 --history fabric.db"])
 def test_sighup_rereads_and_sigterm_ends_it(words):
     Path("accept.txt").write_text("# nothing yet\n")

@@ -100,6 +100,7 @@ def test_link_history(small, name, number):
     assert sum(each.downtime.downs for each in cable_rates(later(monitor))) == 4
 
 
+@pytest.mark.slow
 def test_a_thousand_sweeps_with_flaps_and_resets(small):
     random, monitor, down, blocks = Random(1), Monitor(small.ib), {}, []
     ports = [port for node in small.network.nodes for port in node.ports if port.peer]

@@ -20,6 +20,7 @@ def descendants(kind):
 LAYOUTS = sorted((k for k in descendants(Record) if k.SIZE and "ibmad." in k.__module__), key=lambda k: k.__name__)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", LAYOUTS, ids=lambda kind: kind.__name__)
 @settings(max_examples=8, derandomize=True, deadline=None, database=None)
 @given(random=st.randoms(use_true_random=True))

@@ -182,6 +182,7 @@ def test_another_hosts_adapter_is_no_replacement():
     assert verdicts(audit(new, baseline=old)) == [("plan-miswired", "error")]
 
 
+@pytest.mark.slow
 def test_selene_with_no_names_half_its_hosts_and_three_faults():
     whole = ibmad.read_fabric(shared("field/topologies/selene-compute.txt"))
     plan, rng, cluster = plan_by_name(whole), random.Random(1), two_tier()

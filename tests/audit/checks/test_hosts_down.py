@@ -277,6 +277,7 @@ def unsettle(site, rng):
     return [lambda events=events: [event() for event in events] for events in steps]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_hosts_that_come_and_go_are_never_critical_and_hide_no_fault(seed):
     rng = random.Random(seed)

@@ -120,6 +120,7 @@ def audit_real_distribution(**shape):
     return ports, findings
 
 
+@pytest.mark.slow
 def test_a_real_distribution_gives_few_findings_and_the_worst_are_among_them():
     ports, findings = audit_real_distribution(leaves=48, spines=16, hosts=32)
     named = {(end.node.guid, end.number) for finding in findings for end in finding.ports}

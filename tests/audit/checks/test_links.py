@@ -231,6 +231,7 @@ def test_disabled_ports_are_one_info(small):
     assert "2 ports are disabled" in document["findings"][0]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

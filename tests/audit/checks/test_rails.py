@@ -202,6 +202,7 @@ def test_the_demo(demo):
     assert finding.advice == "Swap the plugs in leaf06 port 3 and leaf05 port 3."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "count", "units", "hosts"),
     [

@@ -32,11 +32,13 @@ def slow(port, rate):
     port.rate = port.peer.rate = rate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("designs", "count"), [(DESIGNS, 1000), (KEPT_ASIDE, 100)])
 def test_healthy_sites_raise_no_alarm(designs, count):
     assert [seed for seed in range(count) if alarms(site(seed, designs))] == []
 
 
+@pytest.mark.slow
 def test_one_slowed_link_with_peers_is_found_whatever_the_names():
     missed, names = [], set()
     for seed in range(300):

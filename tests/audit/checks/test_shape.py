@@ -250,6 +250,7 @@ def test_a_plan_that_froze_a_fault_does_not_hide_it(tmp_path):
     assert checks(World(cluster.text()), "--plan", str(plan), status=1) == ["shape-missing"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "tiers", "pods", "missing", "others"),
     [
@@ -287,6 +288,7 @@ def faults_in(cluster):
     return [finding for finding in run_checks(cluster.fabric()).findings if finding.severity != "info"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("designs", "count", "least_named"), [(DESIGNS, 1000, 0.98), (KEPT_ASIDE, 200, 0.85)])
 def test_healthy_sites_raise_no_alarm_and_a_cut_uplink_is_named(designs, count, least_named):
     alarms, named = [], []

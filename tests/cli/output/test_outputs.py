@@ -34,6 +34,7 @@ def appended(*words):
     return added
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", WRITERS)
 def test_standard_output_is_added_to_and_holds_no_message(words):
     added = appended(*words.split(), "/dev/stdout")
@@ -42,6 +43,7 @@ def test_standard_output_is_added_to_and_holds_no_message(words):
     assert b"# simulated fabric" not in added
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["/dev/fd/1", "link", "log"])
 def test_other_names_of_standard_output(name):
     os.symlink("/dev/stdout", "link")

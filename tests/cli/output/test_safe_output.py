@@ -79,6 +79,7 @@ def _earlier_snapshot(_isolated):
     assert World().run("snapshot", "before.json").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_name_drives_no_terminal_and_no_spreadsheet(command):
     text, table, document = (renamed().run(*command.split(), *form) for form in ([], ["--csv"], ["--json"]))
@@ -131,6 +132,7 @@ def everything(command, *options):
     return b"".join([*((result.out + result.err).encode() for result in results), *files])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_no_key_is_in_any_output(command):
     assert keys_in(everything(command)) == set()

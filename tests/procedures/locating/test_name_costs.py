@@ -67,6 +67,7 @@ def test_where_an_sa_answers_a_read_does_not_discover(line):
     assert cost(line, sa=True)[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", READS + WHOLE_FABRIC)
 def test_without_an_sa_one_discovery_is_enough(line):
     assert cost(line, sa=False)[0] == 1

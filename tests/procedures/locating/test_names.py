@@ -149,6 +149,7 @@ def test_views_of_links_and_nodes(world):
     assert (down["name"], down["port"], down["physical_state"]) == ("pod02-leaf01", 1, "Disabled")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [None, "small.net", "splits.net", "cases/xdr-planes.net", "cases/xdr-plane-down.net"])
 def test_a_neighborhood_has_the_links_and_down_ports_that_a_discovery_finds(name):
     world = World(name and (FIXTURES / name).read_text())

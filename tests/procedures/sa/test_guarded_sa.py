@@ -49,6 +49,7 @@ def run(line, key="", *, guarded=True, virtual=False, joined=True):
     return result, world.transport.now(), [to for to in general if to.sl != levels[to.lid]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", NEED_NO_KEY + NEED_THE_KEY)
 def test_the_key_makes_all_work_and_its_lack_costs_under_two_seconds(line):
     usual, usual_seconds, _ = run(line, KEY, guarded=False)
@@ -86,6 +87,7 @@ def test_without_the_key_the_broadcast_group_is_listed_as_a_part(key):
     assert [finding["severity"] for finding in report["findings"]] == ["unknown"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["discover", "audit", "portcounters 1 3", "top --count 2 --interval 0.1"])
 def test_a_virtual_function_needs_the_key_and_says_so_soon(line):
     assert run(line, KEY, virtual=True)[0].status == run(line, guarded=False, virtual=True)[0].status != 3
