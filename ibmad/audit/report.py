@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from ibmad.audit.findings import CableMention, Finding, NotChecked, Place, as_one
 from ibmad.audit.past import Cleared
-from ibmad.errors import FailureKind
 from ibmad.fabric.job import JobPart
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.severity import SEVERITIES, Judged, Severity, exit_status
@@ -162,16 +161,7 @@ class Report(Judged):
     @property
     def status(self) -> int:
         """The exit status, as monitoring plugins have it."""
-        return exit_status(self.counts, complete=self.complete or self._lacks_only_what_has_not_started())
-
-    def _lacks_only_what_has_not_started(self) -> bool:
-        """Whether all that is unread lies at links that are reported as not Active, and so have no LID to ask."""
-        findings = (finding for finding in singles(self.findings) if finding.check == "link-state")
-        told = {port for finding in findings if finding.severity == "warning" for port in finding.ports}
-        return all(
-            failure.kind == FailureKind.NO_LID and bool(failure.ports) and told.issuperset(failure.ports)
-            for failure in self.fabric.failures
-        )
+        return exit_status(self.counts, complete=self.complete)
 
     @property
     def summary(self) -> str:

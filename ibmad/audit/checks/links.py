@@ -87,11 +87,9 @@ def disabled_ports(fabric: Fabric, options: AuditOptions) -> Results:
 
 
 def _is_starting(port: Port, fabric: Fabric) -> bool:
-    """Whether it is a host's link, which the subnet manager may have yet to finish. A job's hosts must be up already.
-
-    A LID tells nothing: the manager assigns it before it arms the port, and a port keeps it while its link is down.
-    """
-    return port.peer is not None and Link.at(port).b.node.is_host and not isinstance(fabric, JobPart)
+    """Whether it is a host's link that the subnet manager has yet to reach. A job's hosts must be up already."""
+    adapter = Link.at(port).b if port.peer else None
+    return adapter is not None and adapter.node.is_host and not adapter.lids and not isinstance(fabric, JobPart)
 
 
 def _whole_cable(port: Port) -> tuple[Port, ...]:

@@ -82,9 +82,7 @@ def plan_miswired(fabric: Fabric, options: AuditOptions) -> Results:
         advice = "If the host is booting, audit again. If not, name its adapters, or give their GUIDs in the plan."
         ports = tuple(end for fault in unnamed for end in fault)
         where = listed(list(map(str, unnamed)), 3)
-        # Where no adapter has a host's name, no boot explains it, and none of the hosts' cables was checked.
-        severity: Severity = "warning" if any(map(host_name, fabric.hosts)) else "unknown"
-        yield Finding("plan-miswired", severity, what, where, advice, ports, planned=tuple(unnamed), needs_crew=False)
+        yield Finding("plan-miswired", "unknown", what, where, advice, ports, planned=tuple(unnamed))
     if compared.unclear:
         what = "several switches have this name, so the plan's cables to it cannot be checked"
         names = sorted({end.label for end in compared.unclear})

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from ibmad import read_plans
 from ibmad.audit import AuditOptions
 from ibmad.audit.worklist import work_list
 from ibmad.fabric.diff.identity import index_both
@@ -16,7 +15,6 @@ from ibmad.fabric.diff.outages import hosts_gone_since, reboots
 from ibmad.fabric.names.lists import fold
 from ibmad.fabric.plan.model import Plan, planned_cables
 from ibmad.watch.prometheus.exporter import Exporter
-from ibmad.wire.port_codes import PortState
 from tests.support.clusters import rail_fabric
 from tests.support.outside import ROOT, SMALL, need, shared
 from tests.support.world import World, command
@@ -107,43 +105,7 @@ def test_a_host_that_has_yet_to_name_its_adapters_is_not_miswired(site):
     for port in site.rails["gpu003"]:
         port.peer.node.description = b"MT4123 ConnectX6 Mellanox Technologies"
     findings = site.ib.audit(AuditOptions(plan=plan, skip=["duplicate-name"])).findings
-    assert [(finding.check, finding.severity) for finding in findings] == [("plan-miswired", "warning")]
-
-
-@pytest.mark.parametrize("rails", [slice(None), slice(2, None)])
-@pytest.mark.parametrize("name", [b"MT4123 ConnectX6 Mellanox Technologies", b"localhost mlx5_0", b"mlx5_0"])
-@pytest.mark.parametrize(
-    ("state", "has_lid"),
-    [(PortState.INITIALIZE, False), (PortState.INITIALIZE, True), (PortState.ARMED, True), (PortState.ACTIVE, True)],
-)
-def test_a_host_in_mid_boot_is_at_most_a_warning_and_no_work(site, rails, name, state, has_lid):
-    for port in site.rails["gpu003"][rails]:
-        port.state = port.peer.state = state
-        port.peer.node.description = name
-        port.peer.lid *= has_lid
-    site.network.changed()
-    assert site.run("audit", *PLAN).status == 1
-    assert site.run("audit", *BASELINE).status in (0, 1)
-    report = site.ib.audit(AuditOptions(plan=read_plans(["plan.csv"])))
-    assert [item for item in work_list(report) if "plan-" in item.check] == []
-
-
-def test_a_host_without_a_lid_is_unread_once_nothing_reports_it(site):
-    port = site.rails["gpu003"][0]
-    port.state = port.peer.state = PortState.INITIALIZE
-    port.peer.lid = 0
-    site.network.changed()
-    assert site.json("audit", status=1)["complete"] is False
-    assert site.run("audit", "--skip", "link-state").status == 3
-    site.rails["gpu004"][0].peer.node.silent = True
-    assert site.run("audit").status == 3
-
-
-def test_a_plan_is_unchecked_where_no_adapter_has_a_name(site):
-    for own in site.rails.values():
-        for port in own:
-            port.peer.node.description = b"MT4123 ConnectX6 Mellanox Technologies"
-    assert site.run("audit", *PLAN).status == 3
+    assert [(finding.check, finding.severity) for finding in findings] == [("plan-miswired", "unknown")]
 
 
 def test_in_a_job_an_absent_host_is_one_error(site):
