@@ -11,17 +11,15 @@ from enum import Enum, auto
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ibmad.audit.findings import Finding, NotChecked
 from ibmad.errors import InputError
 from ibmad.fabric.facets import Facet
 from ibmad.fabric.model import Fabric
 
-if TYPE_CHECKING:
-    from ibmad.audit.options import AuditOptions
-
-CheckFunction = Callable[[Fabric, "AuditOptions"], Iterable[Finding | NotChecked]]
+CheckFunction = Callable[[Fabric, Any], Iterable[Finding | NotChecked]]
+"""It takes the fabric and the AuditOptions, which hold checks themselves and so cannot be named here."""
 
 
 class InJob(Enum):
@@ -66,7 +64,7 @@ class Check:
     omission: str = ""
     planes_as_one: bool = False
 
-    def __call__(self, fabric: Fabric, options: AuditOptions) -> Iterable[Finding | NotChecked]:
+    def __call__(self, fabric: Fabric, options: Any) -> Iterable[Finding | NotChecked]:
         return self.function(fabric, options)
 
 

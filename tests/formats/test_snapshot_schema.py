@@ -57,7 +57,7 @@ def test_the_model_has_a_field_for_each_counter():
 @pytest.mark.parametrize("name", ["Hardware", "Temperature", "Fan", "PowerSupply", "CableModule", "PcieLink"])
 def test_the_schema_holds_all_of_an_inventory(name):
     fields = {field.name for field in dataclasses.fields(getattr(hardware, name))}
-    assert fields == set(getattr(schema, name).__struct_fields__)
+    assert fields == set(getattr(schema, f"Saved{name}").__struct_fields__)
 
 
 @pytest.mark.parametrize(
