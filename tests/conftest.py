@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 
@@ -10,6 +11,11 @@ from tests.support.world import World
 
 def pytest_configure():
     allow_ctrl_c()
+    gc.set_threshold(100_000, 2, 2)  # as for the commands that run long: fabrics are many objects and little garbage
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each search for garbage goes through every test module again
 
 
 @pytest.fixture(autouse=True)

@@ -62,6 +62,7 @@ def commands(group=cli, path=()):
             yield from commands(member, (*path, name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", KEYS)
 def test_json_keys(demo, words):
     demo["node02"].description = b"renamed"
@@ -74,6 +75,7 @@ def test_json_keys(demo, words):
         assert set(keys.split()) <= set(entry)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", READS)
 def test_with_a_dead_node_the_json_parses_and_names_the_failure(demo, words):
     demo["leaf01"].silent = True

@@ -206,6 +206,7 @@ def test_a_cables_downs_keep_their_labels_when_its_first_plane_goes(own_guids, u
     assert (labels, 3) in series("ibmad_cable_planes")
 
 
+@pytest.mark.slow
 @both_forms
 def test_events_tell_of_a_plane_and_of_a_cable_once(own_guids):
     world = world_of(own_guids=own_guids)
@@ -243,6 +244,7 @@ def test_diff_tells_each_cable_once(own_guids):
     assert [change.kind for change in ibmad.diff(short, whole)] == ["cable-added", "plane", "speed"]
 
 
+@pytest.mark.slow
 @both_forms
 def test_cable_joins_the_planes(own_guids):
     world = world_of(own_guids=own_guids, lost=[("gpu3", 1)])
@@ -259,6 +261,7 @@ def test_trace_takes_a_plane_that_both_hosts_have(own_guids):
     assert [(hop["width"], hop["lost_planes"]) for hop in found["hops"]] == [(3, [1]), (4, []), (4, []), (3, [2])]
 
 
+@pytest.mark.slow
 @both_forms
 def test_routes_are_judged_in_each_plane(own_guids):
     world = world_of(own_guids=own_guids, leaves=4, hosts=8)

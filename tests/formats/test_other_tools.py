@@ -148,6 +148,7 @@ READINGS["db_csv"] = (FIXTURES / "made-up.db_csv").read_text()
 PAIRS = [pair for pair in itertools.product(READINGS, repeat=2) if set(pair) != {"plain", "no switch"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "second"), PAIRS)
 def test_two_readings_in_one_file(first, second):
     for between in ("", "# padding\n" * 8000):

@@ -40,6 +40,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("how", SAVED)
 def test_a_plan_as_people_save_it(plan, how, encoding):
@@ -178,6 +179,7 @@ def test_ndt_with_a_directors_blade():
     assert [finding["check"] for finding in extras] == ["plan-extra"] * 5  # of 8 links, 2 planned and 1 inside
 
 
+@pytest.mark.slow
 def test_ufms_director_against_its_plans():
     plans = [shared(f"field/plans/ufm-switch_to_{name}.ndt") for name in ("host_topo1", "switch_topo2")]
     dump = shared("field/topologies/ufm-director.txt")

@@ -30,6 +30,7 @@ def test_a_version_1_file_opens_whole():
     assert checks == ["link-speed", "environment", "unreachable", "port-errors", "counter-saturated"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["saved.json", "saved.json.gz"])
 def test_a_snapshot_gives_the_live_audit(demo, name):
     demo["store04"].silent = True

@@ -204,6 +204,7 @@ def test_a_busy_day_stays_readable():
     assert sum(entry.count for entry in short) == 1008
 
 
+@pytest.mark.slow
 def test_cable_shows_the_past_beside_the_present(tmp_path):
     demo_history(tmp_path / "demo.db").close()
     ask_cable = partial(command, "cable", "--demo", "--history")
@@ -242,6 +243,7 @@ def test_what_a_gap_hid_has_no_exact_time(days):
     assert "went down (at some time since " in ask(days).out
 
 
+@pytest.mark.slow
 def test_a_replaced_cable_starts_anew_and_the_old_one_is_still_found(tmp_path):
     with demo_history(tmp_path / "demo.db") as history, connect(demo=True) as ib:
         fabric = ib.sweep(facets.PHY)

@@ -142,6 +142,7 @@ def test_a_writer_goes_on_once_the_disk_has_room(days):
     assert last_whole_reading(days.history) == number
 
 
+@pytest.mark.slow
 def test_writers_begin_and_fill_one_file_together(small, tmp_path):
     """The fabric's errors are the milliseconds of a clock that they share."""
     path, origin = tmp_path / "fabric.db", time.monotonic()
@@ -181,6 +182,7 @@ def public():
         yield Path(folder, "fabric.db")
 
 
+@pytest.mark.slow
 def test_a_user_who_may_only_read_queries_while_it_is_written(small, public):
     readings = [reading(small, number) for number in range(41)]
     add(public, readings[0])

@@ -276,6 +276,7 @@ def test_sacct_records_that_the_lab_cannot_make_at_will(tmp_path, monkeypatch):
     assert job_runs(7) == [Run(["a1", "a2"], 95, 95, "7", "NODE_FAIL"), Run(["a3"], 100, 120, "7", "CANCELLED")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own_guids", [False, True])
 def test_an_xdr_cable_is_one_link_and_one_suspect(tmp_path, own_guids):
     days = Days(World(xdr_fabric(own_guids=own_guids)), tmp_path / "xdr.db")

@@ -68,6 +68,7 @@ def test_a_command_tells_what_it_would_of_a_snapshot(past, words, number):
     assert provenance in then.out + then.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", ["routes leaf01", "trace node01 node08", "multicast", "audit --routes"])
 def test_what_is_not_kept_is_unknown(demo, words):
     with History("h.db", create=True) as history:
@@ -94,6 +95,7 @@ def test_a_gap_is_told(past):
     assert "GAP" not in command("links", "--from", "h.db", "--at", iso(past[2])).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

@@ -81,6 +81,7 @@ def test_no_check_takes_it_for_a_fault(site, way, which):
     assert any("kim disabled" in each and ' ago: "ticket 7"' in each for each in site.messages)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [(), ("--baseline", "base.json"), ("--hosts", "HOSTS")])
 @pytest.mark.parametrize("actions", [("reset",), ("disable", "enable"), ("disable", "audit", "enable")])
 def test_nor_afterwards(site, way, actions):

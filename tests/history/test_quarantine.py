@@ -228,6 +228,7 @@ def out(site):
     return site
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", [("leaf1", UP), ("spine0", 3)])
 def test_a_release_that_holds_wipes_the_evidence_but_not_what_follows(out, end):
     result = out.world.run("quarantine", "--history", out.path, "--release", *end, "--yes")

@@ -322,6 +322,7 @@ def test_random_days_come_back_as_they_were(small, tmp_path, seed, told):
             assert diff(fabric, history.fabric_at(following.time - 1)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_lost_packets_make_no_fall_and_no_growth(tmp_path, seed):
     world = World()

@@ -52,6 +52,7 @@ def inferred(fabric):
     return {node: node.inferred_name for node in fabric.nodes if node.inferred_name}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_switches_are_named_despite_hosts_that_are_off_and_faults(seed):
     rng, cluster = random.Random(seed), three_tier(pods=4, leaves=4, spines=4, cores=4, hosts=8)

@@ -129,6 +129,7 @@ def test_the_master_is_elsewhere(world):
         assert world.run("audit", "--expect-sm", bad).status == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["0x5ec2e75ec2e7", "0X00005EC2E75EC2E7", "5ec2e75ec2e7", "104191248024295"])
 @pytest.mark.parametrize("rule", [("--expect-sm", "{}"), ("--expect-sm", "store04, {}"), ("--expect", "{}=4x")])
 def test_a_long_number_that_names_no_node_is_never_shown(world, key, rule):

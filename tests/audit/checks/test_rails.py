@@ -279,6 +279,7 @@ def test_faults_are_found_whatever_hosts_are_called(seed, naming):
     assert rail_findings(cluster.fabric()) == []
 
 
+@pytest.mark.slow
 @any_naming
 @pytest.mark.parametrize("count", [2, 4])
 @pytest.mark.parametrize("fault", ["dead rail", "absent leaf"])

@@ -189,6 +189,7 @@ def test_a_clear_between_two_reads_gives_no_rate(small, monkeypatch, option):
     assert "cleared between the two reads" in cable["verdict"]["what"]
 
 
+@pytest.mark.slow
 def test_verifying_judges_only_the_time_watched(small):
     port = small["leaf1"].ports[7]
     port.counters["symbol_error_counter"], port.phy.effective_ber = 5000, 1e-9
@@ -201,6 +202,7 @@ def test_verifying_judges_only_the_time_watched(small):
     assert small.ib.cables("leaf1", 7, verify=2900).cables[0].verdict.severity == "ok"
 
 
+@pytest.mark.slow
 def test_a_link_without_a_full_ber_is_never_verified(small):
     small["leaf1"].chassis.carriers = ()
     only(small, "leaf1", 7, status=0)

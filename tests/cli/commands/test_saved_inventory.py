@@ -18,6 +18,7 @@ def test_the_released_snapshot_gives_a_switchs_serial_number_whatever_else_was_u
     assert command("inventory", "--from", RELEASED).status == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", [["leaf03"], ["leaf03", "--cables"], ["--hosts", "node[01-03]"], ["--cables"]])
 def test_a_snapshot_gives_what_the_fabric_gave(demo, args):
     demo.run("snapshot", "saved.json", "--inventory")

@@ -138,6 +138,7 @@ def test_no_key_is_in_any_output(command):
     assert keys_in(everything(command)) == set()
 
 
+@pytest.mark.slow
 def test_the_search_would_find_them():
     commands = ("inventory 1", "bbm bkey 8", "sa SMInfoRecord", "portcounters 1 3", "cc CongestionKeyInfo 1")
     assert keys_in(b"".join(everything(command, "--show-keys") for command in commands)) == set(KEYS)

@@ -97,6 +97,7 @@ def assert_fits(text):
     assert [line for line in text.splitlines() if cells(line) > 80] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ON_ANY_FABRIC + ON_THE_DEMO)
 def test_no_line_passes_the_width_on_the_demo(command, shown):
     assert_fits(shown(*command.split(), "--demo"))
@@ -118,6 +119,7 @@ def test_no_line_of_help_passes_the_width(command, shown):
     assert [line for line in shown(command, "--help").splitlines() if len(line) > 80] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["links", "top --count 1 --interval 0.1"])
 def test_a_real_terminal_is_asked_for_its_width(command, long_names):
     ours, theirs = pty.openpty()

@@ -62,6 +62,7 @@ def cost(line, *, sa):
     return walk.call_count, len(world.transport.sent)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", [*READS, "sa PathRecord slid={leaf} 'dlid={other} mlx5_0'"])
 def test_where_an_sa_answers_a_read_does_not_discover(line):
     assert cost(line, sa=True)[0] == 0

@@ -79,6 +79,7 @@ def test_two_hosts_with_one_guid_have_a_cable_each(world):
         assert not feed.wait(5)
 
 
+@pytest.mark.slow
 def test_a_cable_that_falls_while_it_is_unread_is_told_of_once_it_is_read(world):
     world.network.notices.muted = True
     monitor = Monitor(world.ib, refresh=0)
@@ -346,6 +347,7 @@ def test_no_key_shows_in_an_event_or_a_capture(tmp_path):
     assert "Report(Notice)" in command("decode", tmp_path / "c.pcap").out
 
 
+@pytest.mark.slow
 def test_the_command_prints_lines_in_which_names_stay_text(demo):
     demo["node14"].description = b"node14\x1b[2J\nx"
     result = demo.run("events", "--count", 1)
@@ -353,6 +355,7 @@ def test_the_command_prints_lines_in_which_names_stay_text(demo):
     assert not demo.network.notices.subscriptions
 
 
+@pytest.mark.slow
 def test_json_lines_end_after_a_duration(demo):
     result = demo.run("events", "--json", "--duration", 0.8)
     lines = list(map(json.loads, result.out.splitlines()))
