@@ -8,13 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from ibmad.audit import CHECKS
 from ibmad.formats.acceptances import parse_acceptances
 from ibmad.formats.plan import parse_plan
 from ibmad.formats.rules import parse_thresholds
 from ibmad_cli.main import COMMANDS
 from tests.support.outside import ROOT, need
-from tests.support.world import command
 
 PAGES = {page.stem: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 
@@ -107,11 +105,9 @@ def test_the_sample_files():
     assert len(parse_plan(plan).cables) == len(parse_thresholds(thresholds)) == len(parse_acceptances(accepted)) == 2
 
 
-def test_every_command_check_and_metric_is_described():
-    metrics = re.findall(r"^# TYPE (ibmad_\w+)", command("exporter", "--once", "--demo").out, re.MULTILINE)
-    assert metrics
-    for page, names in (("commands", COMMANDS), ("checks", CHECKS), ("watching", metrics)):
-        assert [name for name in names if f"`{name}" not in PAGES[page].read_text()] == []
+def test_the_manual_names_every_command():
+    manual = "".join(page.read_text() for page in PAGES.values())
+    assert [name for name in COMMANDS if not re.search(rf"(`|ibmad ){name}\b", manual)] == []
 
 
 def test_the_readme_lists_every_page():

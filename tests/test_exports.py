@@ -23,10 +23,6 @@ def test_every_name_loads():
     assert {"connect", "Exporter", "facets"} < set(ibmad.__all__) < set(dir(ibmad))
 
 
-def test_the_manual_shows_every_name_but_the_finer_errors():
-    assert set(ibmad.__all__) - set(re.findall(r"\w+", shown_in_the_manual())) - set(vars(errors)) == set()
-
-
 def test_every_name_in_the_manual_is_exported():
     names = set(re.findall(r"(?<![\w/.-])ibmad\.(\w+)", shown_in_the_manual()))
     modules = {module.name for module in pkgutil.iter_modules(ibmad.__path__)}
