@@ -135,6 +135,33 @@ def _readings(fabric: Fabric, options: AuditOptions) -> _Readings:
 
 @check("port-errors", needs=[facets.COUNTERS], order=70, about_cable=True, omission="error counters were not checked")
 def port_errors(fabric: Fabric, options: AuditOptions) -> Results:
+    """Find error counters that are high, that grow, or that were reset.
+
+    The physical errors are SymbolErrorCounter, LinkErrorRecoveryCounter, PortRcvErrors, LocalLinkIntegrityErrors and
+    ExcessiveBufferOverrunErrors. A total is a warning above 10 for these and for LinkDownedCounter, and above 100 for
+    the other error counters. `--thresholds` changes that. A total that the history has not seen grow for a week is
+    `info`.
+
+    With `--interval`, `--baseline` or `--history`, any growth counts, unless `--growth-thresholds` allows it:
+
+    - Physical errors that grow are an error. They are a warning if the link came up meanwhile or its falls are excused
+      as below, because a link that trains counts them too.
+    - LinkDownedCounter is an error if a link between switches fell and is up again, or any link fell more than once.
+      One fall of a host's link is a warning, since a pulled cable counts that too. With a history, a fall is a warning,
+      or `info` if a restart or `ibmad port` caused it, and `link-flapping` says whether there are too many.
+    - Hosts that rebooted are one `info`. A host has rebooted if the switches saw all its rails fall alike (at most once
+      more than most) while its adapters counted nothing. With one rail, or without a host's name, up to six falls pass.
+    - Discards, constraint errors, relay errors and VL15Dropped are a warning, because congestion, routes and partitions
+      cause them.
+    - PortRcvRemotePhysicalErrors are a warning about the sender, since those packets were damaged before they left it.
+    - A counter that was reset is `info`, or a warning if it has counted since.
+
+    A port that is down is judged only by its physical errors and LinkDownedCounter. A baseline that is newer than the
+    fabric's reading, or simulated when the fabric is real, is refused.
+
+    An acceptance can limit each counter, summed over the cable's ends: `SymbolErrorCounter` is a total, and
+    `SymbolErrorCounter.growth` its growth.
+    """
     if unasked := sum(len(failure.ports) for failure in fabric.failures if is_explained(fabric, failure)):
         yield NotChecked("port-errors", f"{counted(unasked, 'port')} without a usable LID or an active link")
     readings = _readings(fabric, options)
@@ -183,7 +210,11 @@ def _reboots(by_host: dict[str, list[Finding]]) -> Finding:
 
 @check("port-errors", needs=[facets.COUNTERS], about_cable=True, needs_crew=False)
 def key_violations(fabric: Fabric, options: AuditOptions) -> Results:
-    """Find ports that drop packets for their keys, by the thresholds of a switch's PortRcvConstraintErrors."""
+    """Warn of ports that drop packets for their P_Key or Q_Key.
+
+    PKeyViolations and QKeyViolations have the thresholds of PortRcvConstraintErrors: a total above 100, or any growth.
+    They are part of PortInfo, so resetting the counters leaves them. Accept a total that no longer grows.
+    """
     limit = {**LIFETIME_LIMITS, **(options.thresholds or {})}[_CONSTRAINT]
     tolerated = options.growth_thresholds.get(_CONSTRAINT, 0)
     for port in fabric.endpoints():
@@ -224,12 +255,22 @@ def _violations_since(fabric: Fabric, options: AuditOptions, port: Port, label: 
     omission="error counters were not checked",
 )
 def counter_saturated(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a counter that has stopped at its greatest value, and so can show no new error.
+
+    An acceptance can limit each counter by its name, summed over the cable's ends.
+    """
     for now in _readings(fabric, options).noisy.values():
         yield from _saturated(now)
 
 
 @check("congestion", needs=[facets.COUNTERS], order=90, needs_crew=False, omission="congestion was not measured")
 def congestion(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a port whose PortXmitWait grows by more than 1,000,000 a second.
+
+    It needs two timed readings, from `--interval` or `--baseline`; a history keeps no PortXmitWait.
+    `--growth-thresholds` changes the rate. A total counts only if `--thresholds` gives PortXmitWait a limit. An
+    acceptance can limit `PortXmitWait.rate`, in ticks a second, or the total `PortXmitWait`.
+    """
     readings = _readings(fabric, options)
     earlier = [sweep.by_port for sweep in readings.samples]
     if not any(sample.seconds > 0 for then in earlier for sample in then.values()):

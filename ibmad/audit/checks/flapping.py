@@ -55,6 +55,12 @@ def too_many(falls: Sequence[Falls], now: float, options: AuditOptions) -> Falls
 
 @check(FLAPPING, order=65, about_cable=True, omission="links were not checked for flapping")
 def link_flapping(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a link that fell twice in 24 hours, or as often as `--flapping` says.
+
+    It needs a history. Falls that a restart or `ibmad port` caused do not count. Counters do not tell when a link fell,
+    so falls between readings that lie far apart count only if enough of them must lie within one window. An acceptance
+    can limit `falls`.
+    """
     for ends, falls in flapping(fabric, options).items():
         what = f"the link fell {counted(falls.times, 'time')} from {moment(falls.earliest)} to {moment(falls.latest)}"
         where, cable = " <-> ".join(map(str, ends)), CableMention(ends[0], ends[1])

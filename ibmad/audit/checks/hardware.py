@@ -24,6 +24,11 @@ def _known(fabric: Fabric) -> dict[Node, Hardware]:
     "firmware", needs=[facets.INVENTORY], order=220, needs_crew=False, omission="firmware versions were not compared"
 )
 def firmware(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of firmware that differs from that of the node's peers.
+
+    Peers have one model, PSID and tier, and the patterns of their names may split them. A version that a quarter of the
+    peers also have is `info`. On a tie, the newer version counts as the usual one.
+    """
     known = _known(fabric)
     yield from _firmware(known, standing_in(fabric, options))
     if lacking := sum(found.firmware is None for found in known.values()):
@@ -37,6 +42,12 @@ def firmware(fabric: Fabric, options: AuditOptions) -> Results:
     omission="fans, power supplies and temperatures were not checked",
 )
 def environment(fabric: Fabric, options: AuditOptions) -> Results:
+    """Find hot sensors, failed fans and failed power supplies.
+
+    A temperature over the device's own limit is an error, and so is a failed fan. A failed supply is a warning, and an
+    empty supply bay is `info`. A device without readings in known units is not checked. An acceptance can limit each
+    sensor's `NAME.celsius`, and each part's `NAME.failed` or `NAME.absent`.
+    """
     known = _known(fabric)
     for node, found in known.items():
         yield from _environment(node, found)

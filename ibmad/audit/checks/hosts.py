@@ -155,6 +155,16 @@ def host_list(names: list[str]) -> str:
 
 @check(HOST_DOWN, order=145, explains=[Symptom.GAP], omission="absent hosts were not looked for")
 def host_down(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of hosts that have lost all their links, as one host list. In a job they are an error.
+
+    It needs `--plan`, `--baseline`, `--history` or `--interval` to know who was there. Such a host's cables have no
+    other finding. Hosts that an absent switch cuts off are that switch's finding, and a disabled port stays
+    `plan-missing`. A host that is caught with only some of its links up looks like one with dead rails.
+
+    Accept hosts by name, list or pattern, as in `host-down gpu[03,07]`. That never covers one dead rail of a host that
+    is up. An adapter without a host's name counts as a host of its own. It may be a dead rail, so only its GUID or port
+    accepts it.
+    """
     is_job = isinstance(fabric, JobPart)
     if not is_job and options.plan is None and options.baseline is None and options.past is None:
         yield NotRun.without(HOST_DOWN, "--plan")

@@ -46,7 +46,11 @@ def _unlike_planes(adapter: Node) -> list[Port]:
 
 @check("duplicate-guid", order=100, needs_crew=False, omission="GUIDs were not checked for duplicates")
 def guids(fabric: Fabric, options: AuditOptions) -> Results:
-    """Nodes are compared with nodes and ports with ports, as a subnet manager keeps a table of each."""
+    """Report as an error nodes or ports that share a GUID, or whose GUID is 0.
+
+    Nodes are compared with nodes and ports with ports, as a subnet manager keeps a table of each. The planes of one XDR
+    adapter may share theirs.
+    """
     of_nodes: dict[int, list[Port]] = {}
     of_ports: dict[int, list[Port]] = {}
     for node in fabric.nodes:
@@ -67,6 +71,11 @@ def guids(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check("duplicate-lid", order=110, needs_crew=False, omission="LIDs were not checked for duplicates")
 def lids(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error ports that answer to one LID, also where their LMC ranges overlap.
+
+    A port whose LID changed during the sweep is not checked. Ports that share their GUID too are left to
+    `duplicate-guid`.
+    """
     moved = _with_moved_lid(fabric)
     if moved:
         yield NotChecked("duplicate-lid", f"{counted(len(moved), 'port')} whose LID changed in the sweep")
@@ -87,6 +96,7 @@ def _with_moved_lid(fabric: Fabric) -> set[Port]:
 
 @check("lid-unassigned", order=130, needs_crew=False, omission="ports were not checked for missing LIDs")
 def lid_unassigned(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a node that has an Active link but no unicast LID, as with LID 0 or 65535."""
     yield from _not_stated("lid-unassigned", fabric)
     unstated = _without_stated_lid(fabric)
     for port in fabric.endpoints():
@@ -134,6 +144,10 @@ def _should_have_lid(fabric: Fabric, endpoint: Port) -> bool:
     omission="names were not checked for duplicates",
 )
 def names(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of nodes that share a name.
+
+    Names from the factory are one `info`. SHARP's nodes and others that are built into a switch are left out.
+    """
     port_list, unnamed = fabric.basis.lacks_node_guids, unread_parts(fabric).unnamed
     if port_list:
         yield NotChecked("duplicate-name", "adapters: a port list does not show which ports are on one adapter")

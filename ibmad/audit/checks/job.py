@@ -19,6 +19,11 @@ from ibmad.text import counted
 
 @check("job-host", order=25, omission="the job's hosts were not checked for missing links")
 def job_host(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a job's host that is not in the fabric, and warn of one that lacks a link.
+
+    It runs with `--hosts` or `--job`, and holds each host's links against those of the job's other hosts. A host that
+    is absent because its link is out on purpose is still an error.
+    """
     if not isinstance(fabric, JobPart):
         return
     if absent := fabric.absent:
@@ -35,6 +40,7 @@ def job_host(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check("duplicate-guid", "duplicate-lid", needs_crew=False)
 def duplicates_elsewhere(fabric: Fabric, options: AuditOptions) -> Results:
+    """In an audit of one job, list the nodes outside it as not checked for duplicates."""
     if isinstance(fabric, JobPart):
         yield NotChecked("duplicate-guid", "nodes outside the job")
         yield NotChecked("duplicate-lid", "nodes outside the job")
@@ -46,7 +52,10 @@ def wait_limit(options: AuditOptions) -> int:
 
 @check("congestion", needs=[facets.COUNTERS], order=90, needs_crew=False)
 def back_pressure(fabric: Fabric, options: AuditOptions) -> Results:
-    """One finding for each cause, however many ports it holds up."""
+    """In an audit of one job with `--interval`, follow waiting ports to the link or host that holds them up.
+
+    The limit is the same 1,000,000 ticks a second. Each cause is one warning, however many ports it holds up.
+    """
     if not isinstance(fabric, JobPart) or options.first_sample is None:
         return
     by_cause: dict[tuple[int, int], list[list[Load]]] = {}

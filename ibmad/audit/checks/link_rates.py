@@ -80,6 +80,25 @@ class _Verdict(NamedTuple):
     planes_as_one=True,
 )
 def link_width(fabric: Fabric, options: AuditOptions) -> Results:
+    """Find links that run on too few lanes.
+
+    A link is an error if it is narrower than at the start of `--interval` or in `--baseline` and carries less for it,
+    or if it is narrower than `--expect` or the plan says. One that has the width of its host's rule or of the plan
+    passes. Any other is held against what both ends enable and against its peers, as `link-speed` describes, with two
+    additions:
+
+    - A link that is narrower than anyone builds is an error, if its ends, its peers or its switches do better. The
+      fewest lanes are 4 below HDR, 2 at HDR and NDR, and 1 at XDR.
+    - A 2x link at HDR or above, or one that is reported as fallen from such a speed, is `info` if its port is split, an
+      end enables only 2x, or its kind does the same. Otherwise it is a warning. It is an error if both ends enable
+      more, and either links of like names are wider or it joins two switches and differs from its peers.
+
+    On a switch in split mode (80 or 128 ports), a port counts as split if its number is even, its other half has a
+    link, or it enables only 2x. We infer that a 100G adapter may enable both 4x and HDR. A lone one among 200G adapters
+    is therefore reported, unless its name too is one of a kind.
+
+    An acceptance can limit the width, as in `down to 2x`.
+    """
     return _judged(_WIDTH, fabric, options)
 
 
@@ -92,6 +111,29 @@ def link_width(fabric: Fabric, options: AuditOptions) -> Results:
     planes_as_one=True,
 )
 def link_speed(fabric: Fabric, options: AuditOptions) -> Results:
+    """Find links whose lanes run too slowly.
+
+    A link is an error if it is slower than at the start of `--interval` or in `--baseline` and carries less for it, or
+    if it is slower than `--expect` or the plan says. One that has the speed of its host's rule or of the plan passes.
+    Any other is held against what both ends enable, and against its peers: the links between the same models and tiers.
+    Names may split those into kinds, and a rack whose hosts all run alike is a kind of its own.
+
+    - A link that is slower than its peers, alone or with a few others, is an error. It is a warning if only one peer is
+      faster.
+    - Links that are slower together with a quarter of their peers are one `info`. They are a warning if both ends
+      enable more, and an error if links of like names also do better.
+    - A link without peers is an error if both ends enable more. In a file that does not say what they enable, it is a
+      warning if it joins two switches that both have faster links. Otherwise it is not checked.
+    - In a file without models, a slow link may be older hardware. It is an error between two switches that both have
+      faster links, a warning for a host whose switch has, and otherwise `info`.
+
+    `--expect [HOSTS=]RATE` is repeatable, and width and speed each come from the most specific rule that states them. A
+    host's rule wins over a switch's, both win over the plan, and that over a general rule. Ties go to the rule that
+    matches fewer nodes, then to one without `*` or `?`, then to the later one. A rule that matches nothing is listed as
+    not checked.
+
+    An acceptance can limit the speed, as in `down to EDR`.
+    """
     return _judged(_SPEED, fabric, options)
 
 

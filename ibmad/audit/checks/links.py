@@ -39,6 +39,12 @@ _ACTIVE = PortState.ACTIVE
     omission="the states of links were not checked",
 )
 def link_state(fabric: Fabric, options: AuditOptions) -> Results:
+    """Find links that are up but not Active, or that are stuck in training.
+
+    A link in Init or Armed is an error. It is a warning for a host that has no LID yet, since that may be booting,
+    unless the host is in the audited job. A port that is stuck in training or error recovery is a warning. Unused ports
+    are no fault. If no manager has ever made a link Active, `subnet-manager` alone says so.
+    """
     unmanaged = "subnet-manager" not in options.skip and never_managed(fabric)
     seen: set[Port] = set(left_to_plane(fabric, options)["link-state"])
     if fabric.basis.gives_states_only and not any(port.physical_state for port in fabric.ports()):
@@ -72,6 +78,7 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check("link-state", needs=[facets.PORTS], order=31)
 def disabled_ports(fabric: Fabric, options: AuditOptions) -> Results:
+    """List the disabled ports as one `info`. With a plan, `plan-missing` names those that should have a link."""
     if options.plan:
         return  # it says which of them should have a link, and plan-missing names those
     seen = set(left_to_plane(fabric, options)["link-state"])
@@ -116,6 +123,11 @@ def _was_read(fabric: Fabric, port: Port) -> bool:
     omission="the MTUs of links were not compared",
 )
 def mtu(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a link whose ends differ in MTU, and warn of one below its peers' MTU.
+
+    A smaller MTU that a quarter of the peers share is `info`. A link between switches that has no peers is a warning if
+    both have links with a larger one. An acceptance can limit `mtu`, in bytes.
+    """
     if fabric.basis.gives_states_only:
         yield NotRun.not_in_file("mtu", "MTUs")
     sizes: dict[Link, int] = {}
@@ -166,6 +178,7 @@ def _measure(bits: int) -> Measure:
 
 @check("plan-missing", "port-errors")
 def incomplete_baseline(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report an incomplete baseline as `unknown`, because what it lacks could not be compared."""
     if options.baseline is None or options.baseline.complete:
         return
     serves_as_plan = options.plan is None and "plan-missing" not in options.skip
@@ -177,6 +190,7 @@ def incomplete_baseline(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check("link-state", about_cable=True, explains=[Symptom.GAP])
 def losses(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a switch or link that was lost during `--interval`. A host's link is a warning."""
     if options.first_sample is None:
         return
     down, planned = ports_of_down_hosts(fabric, options), explained(Symptom.LOST_LINK, fabric, options)

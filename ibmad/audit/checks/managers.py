@@ -35,6 +35,11 @@ def _warning(port: Port, what: str, advice: str) -> Finding:
     omission="the subnet managers were not checked",
 )
 def stuck_master(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a master that seems stuck between two readings at least 30 s apart.
+
+    Either its activity count did not move, or a switch flagged a port's change in both readings while the master sent
+    fewer SMPs than there are links. A master that computes routes for that long looks the same.
+    """
     for earlier in (options.pulse, options.first_sample, options.baseline):
         if earlier is None:
             continue
@@ -47,6 +52,7 @@ def stuck_master(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check(_NAME, needs=[facets.MANAGERS], order=10, in_a_job=InJob.NOTHING, needs_crew=False)
 def misplaced_master(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a master on another host than `--expect-sm` allows."""
     if not (allowed := AllowedHosts(options.expect_sm)):
         return
     for master in managers_of(fabric).in_state("master"):
@@ -62,6 +68,10 @@ def misplaced_master(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check(_NAME, needs=[facets.MANAGERS], order=10, in_a_job=InJob.NOTHING, needs_crew=False)
 def changed_managers(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a failover or a lost standby during `--interval` or since `--baseline`.
+
+    A standby that became master is no loss, nor is one that another has replaced.
+    """
     told: set[int] = set()
     for old, when in ((options.first_sample, "during the audit"), (options.baseline, "since the baseline")):
         if old is None:
@@ -133,6 +143,10 @@ def never_managed(fabric: Fabric) -> bool:
 
 @check("subnet-manager", needs=[facets.MANAGERS], order=10, in_a_job=InJob.NOTHING, needs_crew=False)
 def subnet_manager(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a fabric with no master subnet manager, or with several.
+
+    It is `unknown` if none was found, but the place where the master last ran could not be read.
+    """
     if not fabric.links():
         yield NotChecked(_NAME, "no link was read")
     elif len(found := masters(fabric)) > 1:

@@ -28,6 +28,13 @@ _LOWER = "the group's mtu= or rate= in the subnet manager's partitions.conf."
     omission="multicast groups were not checked",
 )
 def multicast(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as errors hosts that cannot join their IPoIB group, and faulty multicast trees.
+
+    A host cannot join if its MTU or rate is below that of its partition's IPoIB broadcast group. A tree is faulty if it
+    loops, is in pieces, has a link that only one end forwards on, or misses a member. The SA names members only if it
+    is given its key, `--sa-key`. Trees that keep changing, partitions that the SA hides and members on no known port
+    are not checked. An acceptance can limit the number of `trees` with a fault.
+    """
     record = facets.MULTICAST.of(fabric)
     if record is None:
         yield NotChecked(_NAME, "the groups were not read")

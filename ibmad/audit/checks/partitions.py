@@ -26,6 +26,17 @@ _PARTITIONS = "Check the subnet manager's partitions.conf."
     omission="partition memberships were not checked",
 )
 def partition(fabric: Fabric, options: AuditOptions) -> Results:
+    """Find hosts whose P_Keys cut them off.
+
+    A host outside the default partition is an error, and so is a P_Key that the host's switch port drops. A host that
+    can talk to no other is a warning, and so is a partition without a full member.
+
+    A full member is sought among the hosts' physical ports, in an audit of a whole fabric without routers. The default
+    partition is exempt, because its full member may be the manager in a switch.
+
+    The audit reads a P_Key table up to a block of 32 entries whose second half is empty, and a switch port's table only
+    if it enforces partitions. It reads the tables whole before it reports a fault in them.
+    """
     hosts = (port for port in fabric.endpoints() if port.node.is_host and port.state == PortState.ACTIVE)
     tables = {port: port.p_keys for port in hosts if port.p_keys is not None}
     kinds = Counter(tables.values())  # most hosts have the same table

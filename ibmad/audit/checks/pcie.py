@@ -44,6 +44,18 @@ _ASPECTS = (
 
 @check("pcie", needs=[facets.INVENTORY], order=235, omission="the PCIe links of adapters were not checked")
 def pcie(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of an adapter whose PCIe link is narrower or slower than its peers', or whose slot gives too little power.
+
+    Peers are the adapters of one model and PSID, split by their hosts' names and their own, such as `gpu#` and
+    `mlx5_4`. The lanes of a Socket Direct card's links are added up. A link is at most `info` if a quarter of its peers
+    do the same, or if it runs at all that its card and slot offer, as a Gen5 card's does in a Gen4 host. A slot's width
+    cannot be read, nor a link above a PCIe switch in the host: `ibmad host` sees those.
+
+    Firmware may refuse the register, MPEIN, in band. Such an adapter is not checked, and the exit status stays as it
+    is. A refusal or silence costs two MADs for each adapter, and so does an answer with one link.
+
+    An acceptance can limit `lanes.lost` and `generations.lost`, against the peers, and `power.lacking`.
+    """
     adapters = [node for node in fabric.nodes if _is_in_a_host(node)]
     known = {node: node.hardware for node in adapters if node.hardware and node.hardware.pcie}
     for node, found in known.items():

@@ -35,6 +35,12 @@ _ENABLE = "Ask the fabric's administrator to enable {}. The cabling needs no wor
     planes_as_one=True,
 )
 def plan_missing(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a planned cable or switch that is absent.
+
+    Without `--plan`, the cables of `--baseline` or those that the history remembers serve as the plan. An absent switch
+    is one finding with all its cables, and a host that has lost all its links is left to `host-down`. Planned cables
+    where the fabric was not read are `unknown`, and so is a plan that may itself lack cables.
+    """
     compared = comparison(fabric, options)
     if compared is None:
         if not is_from_memory(options):
@@ -70,6 +76,12 @@ def _as_remembered(finding: Finding) -> Finding:
     "plan-miswired", order=160, in_a_job=InJob.WHOLE, explains=_OF_CABLING, omission=_NOT_COMPARED, planes_as_one=True
 )
 def plan_miswired(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a planned cable that leads elsewhere. Two that are swapped are one finding.
+
+    It needs `--plan` or `--baseline`. A cable is `unknown` if two rows claim one of its ports, its label fits no one
+    port, its switch cannot be told from others, or the plan gives no GUID and the adapter there has no host's name yet.
+    Cables that a `.topo` file lets be checked only as far as the box are counted in one `info`.
+    """
     compared = None if is_from_memory(options) else comparison(fabric, options)
     if compared is None:
         yield NotRun.without("plan-miswired", "--plan")
@@ -112,6 +124,10 @@ def _on_names(severity: Severity, kind: str, names: list[str], what: str, advice
     planes_as_one=True,
 )
 def plan_extra(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a cable that the plan lacks, or that is in a port which the plan leaves empty.
+
+    It needs `--plan`, since a cable that a baseline lacks is only new. Links inside a director do not count.
+    """
     # A cable that a baseline lacks is only new.
     compared = comparison(fabric, options) if options.plan else None
     if compared is None:
@@ -273,6 +289,7 @@ def _is_disabled(port: Port) -> bool:
 
 @check("plan-missing", order=151, in_a_job=InJob.NOTHING)
 def rows_without_cables(fabric: Fabric, options: AuditOptions) -> Results:
+    """List as not checked the plan's rows and sheets that plan no cable, since they may have been meant to."""
     compared = comparison(fabric, options)
     if compared is None:
         return
@@ -290,6 +307,21 @@ _KEEP_NAMES = "To keep the names, write a map with `ibmad discover --format name
 
 @check("plan-miswired", order=161, in_a_job=InJob.NOTHING)
 def stand_ins(fabric: Fabric, options: AuditOptions) -> Results:
+    """Tell of the devices that stand in for planned ones.
+
+    A device that neither its GUID nor its name finds is looked for by its neighbours. Each cable to a known device
+    speaks for the node at its other end. The best supported node is settled first and then counts as known, so the
+    search spreads outward from the hosts that are up. A node is taken only if no other fits as well, and more of its
+    cables agree than lead elsewhere.
+
+    A switch with a factory name is `info`, and findings use the plan's name for it. One with another name is a warning.
+    A device with another GUID than the plan or baseline gives is `info`: it was replaced, and its counters are not
+    compared with the old one's. If none of several nameless switches fits best, that switch's cables are not checked.
+
+    An adapter is inferred only where the plan gives its GUID, and never if it bears another host's name. A row that
+    gives a host but not its adapter cannot tell that host's leaves apart. A box whose ports a `.topo` file gives as
+    `L1/P1` is not inferred.
+    """
     compared = None if is_from_memory(options) else comparison(fabric, options)
     if compared is None:
         return

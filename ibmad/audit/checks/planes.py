@@ -21,6 +21,16 @@ _MANAGER = "See in the subnet manager's log why it has not set them alike."
 
 @check("plane", order=35, about_cable=True, omission="the planes of XDR cables were not checked")
 def plane(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error an XDR cable whose planes are missing, crossed or unlike, and a switch that lacks a chip.
+
+    A plane is crossed if it leads to another plane's chip, or to another port or device than the rest. Planes are
+    unlike if they differ in state, speed, width, MTU or P_Keys, or share a GUID but not a LID. The cables of a switch
+    that lacks a chip are not reported one by one, and chips that were not reached are `unknown`.
+
+    A cable gets one such finding, which other checks do not repeat unless this one is skipped. A fault of all planes,
+    such as a missing or slow cable, is left to them. An acceptance can limit the number of `missing` planes, so that
+    the loss of another is still reported.
+    """
     if not fabric.has_planes:
         return
     yield from _chips(short_boxes(fabric, unread_parts(fabric)))

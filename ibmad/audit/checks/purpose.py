@@ -26,6 +26,12 @@ _REPAIR = "Clean and reseat the cable at both ends, or replace it. Its light sta
     omission="links that are out on purpose were not listed",
 )
 def link_out(fabric: Fabric, options: AuditOptions) -> Results:
+    """List as `info` each link that was taken out on purpose and is still disabled, with who did it, when and why.
+
+    It needs the history in which `ibmad port` or `quarantine` noted that. No other check then reports the link, or the
+    devices that it alone cuts off, but `job-host` still fails a job that lists such a host. A quarantined link is on
+    the work list.
+    """
     if options.past is None or not options.past.out:
         return
     boxes = {node.box.guid: node.box for node in fabric.nodes}

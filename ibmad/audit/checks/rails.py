@@ -32,6 +32,13 @@ _MEND = (
     planes_as_one=True,
 )
 def rail_miswired(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a host's cable that leads to another leaf than the same cable of similar hosts.
+
+    A unit is the hosts that share one leaf on each rail. ibmad learns from them which leaf each adapter belongs on.
+    Adapters must be named `HOST DEVICE`, and three hosts must have the same devices. A host that lacks an adapter is
+    not judged, because its driver may have renumbered the rest. Two cables that are on each other's leaves are one
+    finding.
+    """
     misplaced = rails_in(fabric).misplaced
     if misplaced:
         planned = explained(Symptom.WRONG_RAIL, fabric, options)
@@ -55,6 +62,20 @@ def rail_miswired(fabric: Fabric, options: AuditOptions) -> Results:
     planes_as_one=True,
 )
 def rail_missing(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a host that has more than half of its peers' links, but not all.
+
+    A host's peers are the hosts of units with as many rails, and hosts outside units are each other's. The adapters'
+    model splits peers, and so does a pattern that three names share, such as `gpu007` or `gpu-3fa2c1`. A lack that a
+    quarter of the peers share is `info`, and one where the fabric was not read is `unknown`. A host that is wholly
+    absent is not seen.
+
+    Login and storage hosts have half or fewer, so such a host is a fault only if its name has its peers' pattern and,
+    where it lacks several, nearly all of them are whole. Where names have no pattern, one link of two is a fault too.
+
+    The work list names the adapter unless the host renumbered. It gives the leaf's port if nearly all hosts of the unit
+    use one number on all their leaves, or if the leaf has only one empty port. An acceptance can limit the number of
+    `missing` links.
+    """
     # A unit that lacks a leaf is shape-missing's one finding.
     hosts = [short for short in rails_in(fabric).short if not _only_lacks_absent_leaves(short)]
     if not hosts:

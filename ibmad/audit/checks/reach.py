@@ -29,6 +29,11 @@ def is_explained(fabric: Fabric, failure: Failure) -> bool:
 
 @check("unreachable", order=20, runs_last=True, omission="devices that do not answer were not listed")
 def unreachable(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as `unknown` each node or port that could not be read, with the switch port that leads to it.
+
+    An incomplete file is reported in the same way. A node that could not be asked because its LID is missing or shared
+    is left to the check that reports that cause.
+    """
     by_node: dict[Node, list[Failure]] = {}
     if fabric.basis is Basis.SA:
         yield NotChecked("unreachable", "this port cannot send SMPs, so nodes and links are as the SA last saw them")

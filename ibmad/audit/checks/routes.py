@@ -39,6 +39,13 @@ _REROUTE = "Have the subnet manager route the fabric again, and read its log."
     omission="routes between hosts were not followed",
 )
 def route_dead_end(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a path between hosts that leads nowhere.
+
+    The static unicast tables are followed from the hosts' switches to each host's LIDs. A path ends where a table has
+    no entry, or gives an inactive port, another host or the switch itself. Switches that lose the same destinations are
+    one finding. Faults that show while the topology is changing make the audit incomplete. An acceptance can limit the
+    number of `destinations`.
+    """
     paths = paths_of(fabric)
     if paths.goals:
         yield from _dead_ends(paths)
@@ -48,6 +55,7 @@ def route_dead_end(fabric: Fabric, options: AuditOptions) -> Results:
     "route-loop", needs=[facets.ROUTES], order=190, needs_crew=False, omission="routes between hosts were not followed"
 )
 def route_loop(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error a path between hosts that runs in a circle, by the static unicast tables."""
     paths = paths_of(fabric)
     if paths.goals:
         for circle, goals in paths.loops.items():
@@ -64,6 +72,10 @@ def route_loop(fabric: Fabric, options: AuditOptions) -> Results:
     omission="the balance of routes was not checked",
 )
 def route_imbalance(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a link that carries at least 1.75 times its share of destinations, and at least 4 more than its share.
+
+    An acceptance can limit the number of `destinations`.
+    """
     paths = paths_of(fabric)
     if paths.goals:
         yield from _imbalance(paths)
@@ -78,6 +90,13 @@ def route_imbalance(fabric: Fabric, options: AuditOptions) -> Results:
     omission="routes were not checked for deadlock",
 )
 def credit_loop(fabric: Fabric, options: AuditOptions) -> Results:
+    """Report as an error links that wait for each other's buffers in a circle, which can stop all traffic on them.
+
+    Service levels are sampled from the SA among 16 hosts. If paths use several, as with lash and dfsssp, a loop is only
+    `info` and the check is listed as not checked. In other tools' files, which give no virtual lanes, it is a warning.
+
+    A loop that only the paths of SHARP's nodes close is a warning, or `info` if it runs between the tiers of a tree.
+    """
     paths = paths_of(fabric)
     if cycle := loop_in(fabric, paths):
         yield from _credit_loop(fabric, cycle)
@@ -87,6 +106,11 @@ def credit_loop(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check(*_CHECKS, needs=[facets.ROUTES], needs_crew=False)
 def paths_not_followed(fabric: Fabric, options: AuditOptions) -> Results:
+    """List as not checked the paths that the static tables do not show.
+
+    Those are paths through a switch whose table was not read, paths that leave an XDR plane, and the choices of
+    adaptive routing where that is on or unknown.
+    """
     if fabric.has_planes:
         reason = "paths that leave an XDR plane, or start at a switch with all planes on one chip"
         yield from (NotChecked(name, reason) for name in _CHECKS)
@@ -209,6 +233,11 @@ _ON_OR_OFF = {True: "on", False: "off"}
     omission="adaptive routing was not checked",
 )
 def adaptive_routing(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a switch whose adaptive routing is set differently from its peers'.
+
+    It compares whether adaptive routing is on and, if so, its service levels, excluded transports, fast link recovery
+    and hash-based forwarding, as far as the switch has them. A setting that a quarter of the peers share is `info`.
+    """
     by_setting: dict[str, dict[Node, str]] = {}
     unknown = 0
     for switch in fabric.switches:

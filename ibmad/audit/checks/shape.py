@@ -36,6 +36,24 @@ _POWER_TASK = "Check that it is switched on, and that its cables are plugged in.
     planes_as_one=True,
 )
 def shape_missing(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of uplinks and switches that a tree lacks by its own pattern.
+
+    A switch's peers are those of its tier, pod and model. The loss of half its uplinks or more is an error.
+
+    - A switch lacks uplinks if it has fewer than its peers, and room for them. The port and the far end are given only
+      if nine tenths of the peers agree on them, and its own cabling does too.
+    - A switch lacks links downward if a large minority of the switches below it, and at least three, have lost their
+      link to it.
+    - A pod or core group lacks a switch if its switches all have the same hole among their uplinks' ports, or have
+      counted those links' fall. One of two is an error.
+
+    Fewer uplinks are a design, and at most `info`, if a large minority lacks the very same ones, or all switches of one
+    name pattern or kind of hosts do. So is a switch that lacks over a quarter of them too tidily for chance, or that
+    also differs in name or hosts. A port that has counted a link's fall shows a loss all the same.
+
+    In a fabric that is no tree, only the leaves' uplinks are counted. A switch without peers is not checked. An
+    acceptance can limit the number of `missing` links.
+    """
     shape = audited_shape(fabric, options)
     if unread_parts(fabric).anywhere and shape.tiers:
         yield NotChecked("shape-missing", "what was not read may be anywhere")
@@ -58,6 +76,11 @@ def shape_missing(fabric: Fabric, options: AuditOptions) -> Results:
     "shape-stray", order=174, in_a_job=InJob.NOTHING, omission="stray cables were not looked for", planes_as_one=True
 )
 def shape_stray(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of an uplink that is plugged in elsewhere, and of a cable that joins two ports of one switch.
+
+    A cable is stray only if it sits in a port of a missing uplink, and the rest of its tier is regular. Other working
+    cables that fit no pattern are one `info`.
+    """
     shape = audited_shape(fabric, options)
     if not shape.outside.tiers:
         yield NotChecked("shape-stray", _NO_TREE)
@@ -190,6 +213,7 @@ def _is_disabled(port: Port) -> bool:
 
 @check("shape-missing", order=172, in_a_job=InJob.NOTHING)
 def absent_leaves(fabric: Fabric, options: AuditOptions) -> Results:
+    """Warn of a unit that lacks a leaf, which shows in that all its hosts lack the same rail."""
     shape = audited_shape(fabric, options)
     units = [unit for unit in rails_in(fabric).units if unit.absent_leaves]
     if not units or shape.kind != "tree" or unread_parts(fabric).anywhere:
