@@ -30,8 +30,20 @@ from ibmad_cli.session import UNKNOWN, Session
 def events(session: Session, count: int | None, duration: float | None, poll: float | None) -> int:
     """Print what happens on the fabric, as it happens.
 
-    Links that go down or come up, hosts that leave or join, a new subnet manager, multicast groups and wrong keys.
-    It subscribes to the SA's notices; where it cannot, it polls and says so.
+    Each line names its kind: link-down or link-up; plane-down or plane-up for part of an XDR cable; link-changed for a
+    change that was over before ibmad looked; host-out, host-in, switch-out or switch-in; subnet-manager; group-created
+    or group-deleted for multicast; renamed; bad-key; link-errors; or notice for any other standard trap. Keys are never
+    shown, and vendors' traps are not asked for.
+
+    It subscribes to the SA's notices. Since those can get lost, it also sweeps now and then, and an event that a sweep
+    finds has that sweep's time. Where it cannot subscribe, it says why and only sweeps. A large fabric is swept less
+    often, unless you give --poll.
+
+    After kill -9 the SA keeps the subscription, which `saquery IIR` lists, and OpenSM logs an error for each notice. A
+    short run on the same port removes it: `ibmad events --duration 0.1`, or `ibmad top --count 1` if it was top or the
+    exporter that was killed.
+
+    The status is 3 if the last sweep was incomplete, else 0.
 
     \b
     Example: ibmad events --demo --count 2

@@ -90,7 +90,15 @@ def record(session: Session, /, file: str, interval: float, **given: Any) -> int
     """Keep the fabric's history in FILE until stopped.
 
     It sweeps and audits as the exporter does, but serves nothing. The SA's notices give each link's fall its exact
-    time. SIGHUP rereads the plan and accept files, as does a change to them.
+    time. It logs the audit's counts as they change, and stores no findings, so `audit --new` on the same file still
+    tells of each.
+
+    It outlasts the loss of its port, a failover, and a file that cannot be written for a while. If its own link falls,
+    or most switches vanish at once, it counts the rest of the fabric as unread and not as down, for up to a week. It
+    stops at the start, with status 3, if FILE is no history or another fabric's.
+
+    SIGHUP rereads the plan and accept files, as does a change to them. SIGTERM stores the notices that are waiting.
+    After SIGKILL those are lost, and the counters tell of their falls at the next start.
 
     \b
     Example: ibmad record history.db --demo --phy &
@@ -132,7 +140,15 @@ def exporter(
 ) -> int:
     """Serve counters, links and audit findings to Prometheus.
 
-    Sweeps keep their own clock: a scrape adds no load to the fabric.
+    Sweeps keep their own clock, so a scrape adds no load to the fabric. No counter is ever cleared. The server has no
+    authentication.
+
+    The plan and accept files are read again when they change, and on SIGHUP. If one is broken or missing, the earlier
+    one stays in force. With --history it also does the work of `ibmad record`.
+
+    --once --output writes its file whole or not at all. With -C or -P, its series get the label local_port, so that
+    several fabrics' files can share a folder. A single sweep cannot tell a stuck master, and knows of a host that is
+    down only by --plan or --history.
 
     \b
     Example: ibmad exporter --once --demo

@@ -65,8 +65,19 @@ def history(
 ) -> int:
     """Tell what happened, by cause and oldest first, or which cables were worst.
 
-    TARGET is a switch, a host, a GUID or a serial number, even of what is gone today. The status is 1 if anything
-    happened, and 3 if part of the time is not covered.
+    TARGET is a switch, a host, a list of hosts, a GUID or a serial number, even of what is gone today. A port's cables
+    are followed to where they were moved. A note without PORT goes to the target's only cable, or else to the target
+    itself.
+
+    --worst counts a cable's falls, and then its symbol, receive, integrity and overrun errors and link recoveries. It
+    leaves out what a restart or an administrator caused, and all before the cable was replaced.
+
+    --job asks sacct for the job's hosts and times. A requeued job or an array gets an answer for each run, up to 100,
+    and then the gravest. 1234_5 names one task, and 1234+1 one part of a heterogeneous job. In JSON, `answer` has the
+    `verdict`, its `message` and the `suspect`, and `runs` has each run.
+
+    The status is 3 if part of the time is not covered or a job's answer is in doubt, else 1 if anything happened.
+    --worst names such gaps too, but ends with 0.
 
     \b
     Example: ibmad history --worst --demo

@@ -25,8 +25,18 @@ from ibmad_cli.session import Session
 def impact(session: Session, target: str, number: int | str | None) -> int:
     """Tell what the loss of some switches, or of one cable, would do. It changes nothing.
 
-    TARGET may be a list. An XDR switch counts with all its chips, and so does a director's name.
-    The status is 3 if something could not be read, else 2 if anything would be cut off.
+    TARGET may be a list of switches, and with PORT it is that port's cable. A director's name stands for all its chips,
+    and an XDR switch or cable counts with all its planes.
+
+    What is parted from the majority of the adapters is cut off, wherever ibmad runs. If no part keeps a majority, all
+    are cut off. Only active links count as a way round an active one. Hosts are listed as scontrol takes them, and
+    adapters without a host's name apart. A topology dump does not say where the subnet managers are.
+
+    Uplinks are the cables to the next tier or, in a ring or mesh, to any other switch. A switch's usual number is what
+    its peers have, or its own with the disabled ports that may be uplinks, whichever is more.
+
+    The status is 3 if something could not be read, else 2 if an adapter, a switch or the master subnet manager would be
+    cut off.
 
     \b
     Example: ibmad impact spine02 --demo

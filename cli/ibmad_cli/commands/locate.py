@@ -33,6 +33,11 @@ def _state(seconds: int) -> str:
 def locate(session: Session, target: str, number: int | str | None, seconds: int, yes: bool, dry_run: bool) -> int:
     """Blink a switch's or a port's light for a while, so that a crew finds it.
 
+    The device keeps the time, so the command ends at once. On an adapter it is the port's light. Older firmware blinks
+    a switch's light along with its port's, and the preview says so.
+
+    It writes the Mellanox register MLCR and reads it back, with the keys that `inventory` needs.
+
     \b
     Example: ibmad locate leaf01 3 --seconds 600 --yes --demo
     """

@@ -29,6 +29,9 @@ _FORCE: dict[Action, str] = {
 def port() -> None:
     """Enable, disable or reset a port, or set its widths and speeds.
 
+    Each shows the change and asks before it makes it. With a history, it notes who made the change and when, so that
+    the link's fall is not taken for a fault. That excuses two falls at most.
+
     \b
     Example: ibmad port disable leaf01 3 --dry-run --demo
     """

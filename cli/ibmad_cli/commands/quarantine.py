@@ -42,8 +42,21 @@ def quarantine(
 ) -> int:
     """Take out the links between switches that flap or damage packets, as far as the fabric can spare them.
 
-    It acts only after a yes: without a terminal or --yes, it only proposes. The status is 2 if a released link had to
-    be taken out again, 3 if something could not be read or changed, else 0.
+    It adds a reading to the history, and proposes the links that flap, and then those whose errors grew by more than 10
+    at one end while they stayed up. Symbol, receive, integrity and overrun errors count, and link recoveries. Both are
+    judged over the time of --flapping, and since the link was last released, enabled or replaced.
+
+    It acts only after a yes: without a terminal or --yes, it only proposes. No option lifts its limits, and it says
+    which of them held a link back. Runs that share a history take turns through a .lock file beside it, and give up
+    after a minute.
+
+    --release takes either end. Traffic may cross the link while it is watched. A watch that is too short to prove the
+    bit error rate is no fault.
+
+    JSON has the links that are `proposed`, `held_back`, `taken` by this run and `out`, each with `a`, `b`, `reason`,
+    `who` and `time`. A release adds `link`, `released`, `fault` and `cables`.
+
+    The status is 2 if a released link had to be taken out again, 3 if something could not be read or changed, else 0.
 
     \b
     Example: ibmad quarantine --flapping 2/8d --dry-run --demo

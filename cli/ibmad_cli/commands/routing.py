@@ -32,6 +32,13 @@ _ADAPTIVE = {
 def routes(session: Session, switch: str) -> int:
     """Print a switch's unicast forwarding table, with names.
 
+    Each LID has its owner, the outgoing port and the next node. The LIDs in use that have no entry come last. --from
+    takes other tools' tables, or a snapshot that was saved with --routes, which holds only the blocks of 64 LIDs that
+    are in use.
+
+    Adaptive routing is unknown on other makers' switches than Mellanox and on those that do not answer, which is no
+    failure. `smp ARInfo SWITCH` shows its settings in full.
+
     \b
     Example: ibmad routes leaf01 --demo
     """
@@ -86,7 +93,14 @@ _OUTCOMES = {
 def trace(session: Session, source: str, destination: str, interval: float | None) -> int:
     """Follow the route from one node to another, with each hop's rate and errors, and the P_Key that they share.
 
-    It follows the static forwarding tables. With adaptive routing, packets may take other ways too.
+    It follows the static forwarding tables. With adaptive routing, packets may take other ways too. Loads and waits
+    include everybody's traffic.
+
+    The outcome is arrived if the route is whole. It is blocked if the ends share no P_Key, both are limited members, or
+    a switch port drops their P_Key. It is broken if the tables lead nowhere, in a loop, to a port that is not Active or
+    to another node, and unknown if a node or table on the way was not read.
+
+    The status is 0 if it arrived and no read failed, else 3.
 
     \b
     Example: ibmad trace node01 node11 --demo

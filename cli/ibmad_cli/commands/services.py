@@ -40,6 +40,14 @@ USUAL_INTERVAL = 1.0
 def sm(session: Session, interval: float | None) -> int:
     """List the subnet managers, and whether their activity counts move.
 
+    A count is moving, idle if it grew only by our own read, still if it did not grow, or restarted if it fell or
+    wrapped. Idle is normal, since OpenSM sweeps every 10 s by default. A snapshot, or a port that cannot send SMPs,
+    shows no activity.
+
+    Over 30 s or more, the master seems stuck if its count is still, or if a switch flags a port's change throughout and
+    the master sent fewer SMPs than there are links. The standbys' polls can hide that over a long time or on a tiny
+    fabric. ibmad never clears the flag, because the master relies on it.
+
     The status is 3 if something could not be read, else 2 unless there is one master, and 1 if it seems stuck.
 
     \b
@@ -88,7 +96,11 @@ def _lines(found: Managers) -> Iterator[str]:
 def partitions(session: Session, host: str | None) -> int:
     """List each partition's full and limited members, or the partitions of HOST.
 
-    HOST is a host, a list of hosts, or any other target. Two limited members cannot talk to each other.
+    It reads the P_Key table of every adapter port and switch, so it needs no SA key. Keys are shown without the
+    membership bit, and a host's name alone stands for all its ports. Two limited members cannot talk to each other.
+    Ports that are in no partition or could not be read come last, and the latter give status 3.
+
+    HOST is a host, a list of hosts, or any other target. With it, or with --csv, there is a row for each port and key.
 
     \b
     Example: ibmad partitions --demo
@@ -141,6 +153,11 @@ def _memberships(found: Partitions) -> Table:
 @click.pass_obj
 def multicast(session: Session) -> int:
     """List the multicast groups of this port's partitions; with --sa-key, their members too.
+
+    The SA's key is 1 unless OpenSM's sa_key says otherwise. Under UFM's enhanced trust model, the only groups without
+    members that can be listed are IPoIB's broadcast groups.
+
+    --from takes a snapshot that was saved with --multicast. `audit --multicast` checks the groups' trees.
 
     \b
     Example: ibmad multicast --demo --sa-key 1
@@ -224,7 +241,11 @@ def _summary(result: Pings) -> Iterator[str]:
 def ping(session: Session, target: str, count: int, interval: float, smp: bool) -> int:
     """Time a node's answers. It needs no server there.
 
-    Each probe is sent once, and any loss ends with status 3. Ctrl-C sums up the probes so far.
+    It asks the performance agent by LID, and so tests the routes, the partition and the PM_Key. With --smp or a
+    directed route it sends an SMP. To probe a node that is down, give its LID, since a name must be found first.
+
+    Each probe is sent once, to each adapter of a host or list. Any reply within --timeout counts, even a refusal, and
+    any loss ends with status 3. Ctrl-C sums up the probes so far.
 
     \b
     Example: ibmad ping node02 --count 3 --demo
