@@ -149,7 +149,6 @@ groups:
           severity: info
         annotations:
           summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}{{ $labels.counter }} has stopped on {{ $value }} ports, so alerts on it are blind there."
-  # No master, or several, is an error of the audit.
       - alert: InfinibandHistoryNotWritten
         expr: ibmad_history_writable == 0
         for: 10m
@@ -157,6 +156,14 @@ groups:
           severity: warning
         annotations:
           summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}The history cannot be written. The exporter's log says why."
+      - alert: InfinibandFileIgnored
+        expr: ibmad_files_current == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ with or $labels.fabric $labels.local_port }}{{ . }}: {{ end }}A plan or accept file is broken or missing, so an earlier one is in force. The exporter's log says why."
+  # No master, or several, is an error of the audit.
   - name: ibmad-sm
     rules:
       # A master is also silent while it computes routes, which can take minutes on a large fabric.

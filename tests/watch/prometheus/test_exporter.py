@@ -109,7 +109,8 @@ def test_the_rules_and_the_dashboard_use_metrics_that_exist(demo, monkeypatch):
     exporter.sweep()
     demo.network.unlink(demo["node05"].ports[1])
     exporter.sweep()
-    written = once(demo, "--phy", "--expect-sm", "node01", "--history", "fabric.db")
+    Path("accepted.txt").write_text("link-width leaf02 port 11\n")
+    written = once(demo, "--phy", "--expect-sm", "node01", "--history", "fabric.db", "--accept", "accepted.txt")
     names = {sample.name for sample in (*written, *flat(exporter.collect()))}
     assert set(re.findall(r"\b(?:ibmad|infiniband)_\w+", text)) <= names
 
