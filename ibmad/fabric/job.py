@@ -44,7 +44,13 @@ class Run(NamedTuple):
 
 
 class JobPart(ScopedFabric):
-    """The part of a fabric that a job uses. It holds copies, and a switch has only the job's ports."""
+    """The part of a fabric that a job uses. It holds copies, and a switch has only the job's ports.
+
+    It can be audited, but not saved or compared. Its hosts, cables and rates are then held against the rest of the
+    fabric, and its MTUs and firmware against each other. In the audit's JSON, `job` has `hosts`, `absent`, `paths`,
+    `left_out` and `loads`, each with `from`, `to`, `xmit_wait_per_second`, `xmit_share` and `paths`. A finding on a
+    link has `job_paths`.
+    """
 
     def __init__(self, whole: Fabric, adapters: dict[str, list[Node]], ports: Iterable[Port]) -> None:
         self._copies = _copied(ports)

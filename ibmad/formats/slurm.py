@@ -44,7 +44,20 @@ class SlurmTree(NamedTuple):
 
 
 def slurm_tree(fabric: Fabric, roots: Roots = ()) -> SlurmTree:
-    """Each host stands under one switch, and each switch under at most one. `roots` are as for `shape_of`."""
+    """Arranges a fabric for Slurm: each host under one switch, and each switch under at most one.
+
+    Leaves become unit1, unit2 and so on, their spines pod1, and the highest tier top. The numbers follow the hosts'
+    names, so they shift when a unit is added or lost. A switch is merged with a fuller one if it has over half of that
+    one's children, so missing cables and swapped rails change nothing. A host goes in the unit with most of its cables,
+    or on a tie in the fuller one. Hosts on a spine alone form a unit beside its leaves. Without a tree, all units stand
+    under the top. `roots` are as for `shape_of`.
+
+    Storage and management hosts are listed too: slurmctld logs those that it does not know, and goes on. The notes tell
+    of what is left out: adapters with a factory name or localhost, hosts with no cable to a switch, switches with no
+    host below them, and names that Slurm could misread. A name may have up to 64 ASCII letters, digits, `_`, `.` and
+    `-`. It may not begin with `.` or `-`, end in more than 18 digits, or be ALL. That keeps a host from adding text to
+    the file, but not from taking another host's name.
+    """
     fabric.require_whole("written for Slurm")
     if not fabric.switches:
         raise InputError("the fabric has no switch, so there is no tree to give Slurm")

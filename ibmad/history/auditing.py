@@ -109,7 +109,13 @@ def audit_with(
     *,
     facets: Iterable[Facet[Any]] = (),
 ) -> Report:
-    """As `run_checks`, with a history. A whole fabric is added to that at its own time, so give the oldest first."""
+    """As `run_checks`, with a history. A whole fabric is added to that at its own time, so give the oldest first.
+
+    A finding is known by its check and its ports, and `info` and accepted ones are no news. It has worsened when its
+    severity or a value passes the worst that was told, or a count or an error rate does so tenfold. It has not cleared
+    while its port is unread or has lost its link, its check is skipped, or the option that raised it is left out.
+    In JSON, a cleared one has `check`, `severity`, `where`, `what` and `since`, which is in seconds since 1970.
+    """
     options = options or AuditOptions()
     with Remembering(history, create=not isinstance(fabric, JobPart)) as memory:
         options = replace(options, past=memory.past_of(fabric, options))

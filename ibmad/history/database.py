@@ -1,5 +1,8 @@
 """The SQLite file: its schema, and which files are taken for one.
 
+Times are seconds since 1970, so summer time changes nothing. SQLite keeps the comments within a CREATE TABLE, so that
+`sqlite3 FILE .schema` explains the file to whoever queries it.
+
 It keeps SQLite's rollback journal. A write-ahead log would need shared memory, which a user who may only read the
 folder cannot make, and which does not work over NFS.
 """
@@ -25,31 +28,47 @@ KEEP_DAYS = 366
 
 SCHEMA = """
 CREATE TABLE settings (
+    -- keep_days, and what ibmad keeps for itself.
     name TEXT PRIMARY KEY, value,
     CONSTRAINT keep_days_is_a_whole_number_from_1 CHECK (name != 'keep_days' OR typeof(value) = 'integer' AND value > 0)
 ) WITHOUT ROWID;
 CREATE TABLE looks (
+    -- An unbroken run of readings. Time outside them is a gap.
     id INTEGER PRIMARY KEY, began REAL NOT NULL, ended REAL NOT NULL, seen_by TEXT NOT NULL, complete INTEGER NOT NULL
 );
 CREATE INDEX looks_by_end ON looks (ended);
-CREATE TABLE readings (time REAL PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE sm_activity (time REAL PRIMARY KEY, counts TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE readings (
+    -- A sweep or an audit that was kept.
+    time REAL PRIMARY KEY
+) WITHOUT ROWID;
+CREATE TABLE sm_activity (
+    -- Each subnet manager's node, port and ActCount at that reading, as JSON.
+    time REAL PRIMARY KEY, counts TEXT NOT NULL
+) WITHOUT ROWID;
 CREATE TABLE nodes (
+    -- A node that was ever seen. holder tells equal GUIDs apart, and box is its host's name or its switch's GUID.
     id INTEGER PRIMARY KEY, guid TEXT NOT NULL, holder INTEGER NOT NULL, name TEXT NOT NULL, box TEXT NOT NULL,
     is_switch INTEGER NOT NULL, serial_number TEXT, UNIQUE (guid, holder)
 );
 CREATE INDEX nodes_by_box ON nodes (box);
 CREATE TABLE states (
+    -- A port's record as in a snapshot, from since on. Port -1 is the node itself, and NULL means not seen.
     node INTEGER NOT NULL, port INTEGER NOT NULL, since REAL NOT NULL, record TEXT, PRIMARY KEY (node, port, since)
 ) WITHOUT ROWID;
-CREATE TABLE latest (node INTEGER NOT NULL, port INTEGER NOT NULL, digest BLOB, PRIMARY KEY (node, port)) WITHOUT ROWID;
+CREATE TABLE latest (
+    -- What ibmad compares the next reading with.
+    node INTEGER NOT NULL, port INTEGER NOT NULL, digest BLOB, PRIMARY KEY (node, port)
+) WITHOUT ROWID;
 CREATE TABLE cables (
+    -- Two ports that were joined, until retired.
     id INTEGER PRIMARY KEY, a_node INTEGER NOT NULL, a_port INTEGER NOT NULL, b_node INTEGER NOT NULL,
     b_port INTEGER NOT NULL, first_seen REAL NOT NULL, retired REAL, moved_to INTEGER, serial_number TEXT
 );
 CREATE INDEX cables_by_a ON cables (a_node, a_port);
 CREATE INDEX cables_by_b ON cables (b_node, b_port);
 CREATE TABLE outages (
+    -- A cable's falls between earliest and down. up is NULL while it is down.
+    -- cause is host, switch or administrator, or NULL if the cable fell by itself.
     id INTEGER PRIMARY KEY, cable INTEGER NOT NULL, earliest REAL NOT NULL, down REAL NOT NULL, up REAL,
     falls INTEGER NOT NULL, seen_by TEXT NOT NULL, counted_at TEXT NOT NULL DEFAULT '', cause TEXT, cause_box TEXT
 );
@@ -58,26 +77,31 @@ CREATE INDEX outages_by_end ON outages (up);
 CREATE INDEX outages_by_cable ON outages (cable, down);
 CREATE INDEX outages_open ON outages (cable) WHERE up IS NULL;
 CREATE TABLE errors (
+    -- An error counter's growth between earliest and time.
     node INTEGER NOT NULL, port INTEGER NOT NULL, time REAL NOT NULL, counter TEXT NOT NULL, earliest REAL NOT NULL,
     growth INTEGER NOT NULL, cable INTEGER, PRIMARY KEY (node, port, time, counter)
 ) WITHOUT ROWID;
 CREATE INDEX errors_by_time ON errors (time);
 CREATE TABLE waits (
+    -- A time of congestion. peak is in PortXmitWait ticks a second.
     node INTEGER NOT NULL, port INTEGER NOT NULL, began REAL NOT NULL, ended REAL NOT NULL, peak REAL NOT NULL,
     PRIMARY KEY (node, port, began)
 ) WITHOUT ROWID;
 CREATE INDEX waits_by_end ON waits (ended);
 CREATE TABLE changes (
+    -- Any other change, of a kind that diff or events knows. old and new are JSON.
     id INTEGER PRIMARY KEY, time REAL NOT NULL, earliest REAL NOT NULL, kind TEXT NOT NULL, node INTEGER, port INTEGER,
     old TEXT, new TEXT, message TEXT NOT NULL
 );
 CREATE INDEX changes_by_time ON changes (time);
 CREATE INDEX changes_by_node ON changes (node, time);
 CREATE TABLE notes (
+    -- What somebody wrote or did.
     id INTEGER PRIMARY KEY, time REAL NOT NULL, who TEXT NOT NULL, action TEXT NOT NULL, node INTEGER NOT NULL,
     port INTEGER, cable INTEGER, text TEXT NOT NULL
 );
 CREATE TABLE findings (
+    -- An audit's finding, until closed.
     id INTEGER PRIMARY KEY, identity TEXT NOT NULL, opened REAL NOT NULL, closed REAL, severity TEXT NOT NULL,
     name TEXT NOT NULL, message TEXT NOT NULL, details TEXT NOT NULL
 );

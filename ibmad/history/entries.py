@@ -27,6 +27,17 @@ _DEEDS = {
 
 @dataclass(frozen=True)
 class Entry:
+    """One thing that happened, with all that it caused. Its JSON has these fields, but for `cables`.
+
+    A `switch-out` or `host-out` is a restart with all its links, or three or more that began within five minutes. A
+    `link-down` is one cable's falls until six quiet hours, or one fall that an administrator caused. A `counters` is
+    one cable's errors until six quiet hours, but those of an outage are in its own entry. A `note` is what somebody
+    did. The other kinds are those of a `Change`, and three or more at one time or place are one entry.
+
+    A switch or host is back with its first link. An outage that lasts throughout the time that was asked for is an
+    entry only if its target was named, and is otherwise counted in `down_throughout`.
+    """
+
     time: float
     """When it began, or the reading that first saw it."""
     earliest: float

@@ -50,7 +50,18 @@ class Action(StrEnum):
 
 
 class History:
-    """With `create`, a file that does not exist is begun. Close it, or use it in a `with` block."""
+    """One fabric's history file. Close it, or use it in a `with` block.
+
+    With `create`, a file that does not exist is begun. One that is empty, a newer ibmad's or no history is refused and
+    left as it is. So is a reading of another fabric, or a simulated one for a real fabric's history.
+
+    Programs that share the file take turns, and wait up to a minute for one. After a writer was killed in the midst of
+    a commit, a user who may only read must wait until one who may write has opened the file.
+
+    Where a counter was cleared or has stopped, or a device was replaced, only the growth that is certain is kept. If
+    the clock steps back, readings keep their order. If it leaps ahead and returns, what was kept meanwhile is moved
+    back. What is older than `keep_days` is dropped at each day's first reading, not counting the longest gap.
+    """
 
     def __init__(self, path: FilePath, *, create: bool = False) -> None:
         self.path = path

@@ -101,6 +101,18 @@ class Wait(NamedTuple):
 
 @dataclass(frozen=True)
 class JobPast:
+    """What a history knows of one run of a job, and its verdict.
+
+    That is `likely` if a link fell while the job ran. It is `possible` if the fall lies between two readings of which
+    one is outside the job, or if a link changed its state or rate, spoilt or dropped data, was narrowed before, or was
+    a host's own and down at the start. Without a suspect it is `not-known` if there are `doubts`, else `congested` if
+    ports waited, else `nothing-seen`. A running job is judged up to the last reading, unless the next is overdue.
+
+    Its JSON has `job`, `state`, `hosts`, `start`, `end`, `links`, `verdict`, `message`, `entries`, `suspects`, `waits`,
+    `gaps` and `unknown_hosts`. A wait has `port`, `from`, `to` and `peak`. A suspect has `kind` (`cable`, `switch` or
+    `host`), `name`, `ports`, `what`, `harm`, `earliest`, `time` and `is_certain`.
+    """
+
     run: Run
     until: float
     """The run's end or, while it runs, the last reading."""

@@ -20,7 +20,7 @@ When = float | str | datetime
 
 
 class Moment(NamedTuple):
-    """The reading that stands for a time."""
+    """The reading that stands for a time. A command's JSON lists these fields under `readings`."""
 
     time: float
     asked: float | None

@@ -63,6 +63,8 @@ class Pulses:
 class Recorder:
     """Sweeps and audits a fabric again and again, and adds each sweep to the `history` file.
 
+    Use it in a `with` block, and iterate over `sweeps(interval)`, which yields what each sweep could not read.
+
     `connect` is called again after the local port has gone away.
     `plans` and `accept` are files, which are read again when they change. `tell` is told in words of what goes wrong.
     With `phy_interval` each port's link quality is read so often.

@@ -354,11 +354,10 @@ def manual():
     return (ROOT / "docs/history.md").read_text().partition("## The file")[2]
 
 
-def test_the_manual_gives_the_tables_and_the_version(days):
-    rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", manual(), re.MULTILINE)
-    tables = days.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
-    columns = {table: [row[1] for row in days.rows(f"PRAGMA table_info({table})")] for (table,) in tables}
-    assert {table: names.split(", ") for table, names in rows} == columns
+def test_the_file_explains_its_tables_and_the_manual_gives_the_version(days):
+    tables = days.rows("SELECT name, sql FROM sqlite_master WHERE type = 'table'")
+    assert tables
+    assert [name for name, sql in tables if not sql.splitlines()[1].lstrip().startswith("-- ")] == []
     assert f"`user_version` is {database.VERSION}" in manual()
     assert f"{database.APPLICATION_ID:#x}" in manual()
     assert f"{database.KEEP_DAYS} days" in manual()

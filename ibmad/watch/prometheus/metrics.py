@@ -1,4 +1,9 @@
-"""Every metric of the exporter."""
+"""Every metric of the exporter.
+
+Those that begin with infiniband_ have the names, labels and link rates of treydock's infiniband_exporter. There are no
+samples for an unread port, a saturated traffic counter or a duplicate GUID. A switch port that is down has counters if
+it has counted errors, and a state if it was seen linked.
+"""
 
 from __future__ import annotations
 
@@ -73,7 +78,8 @@ class CounterTable:
             return
         for counter in counters.saturated:
             label = COUNTER_LABELS[counter]
-            self._metrics.add("ibmad_port_saturated", "A counter that has stopped.", 1, **labels.values, counter=label)
+            meaning = "A counter that has stopped at its highest value."
+            self._metrics.add("ibmad_port_saturated", meaning, 1, **labels.values, counter=label)
             if counter in TRAFFIC_COUNTERS:  # it would show the busiest port as idle
                 counters = counters._replace(**{counter: None})  # type: ignore[arg-type]
         for counter in self._unseen.copy():
@@ -135,7 +141,7 @@ def _add_planes(metrics: Metrics, cable: Link, labels: dict[str, object]) -> Non
 
 
 def add_fabric(metrics: Metrics, sample: Sample) -> None:
-    """Add each port's link quality. Ports that share a GUID would share their series, so they have none."""
+    """Add the nodes, counters and links. Ports that share a GUID would share their series, so they have none."""
     fabric = sample.fabric
     holders = _holders(fabric.endpoints())
     failed: dict[Port, list[Failure]] = {}
@@ -188,7 +194,8 @@ def add_hosts(metrics: Metrics, sample: Sample, gone: Sequence[GoneHost], report
             metrics.put("ibmad_host_link_info", "The host that a switch port leads or led to.", 1, labels)
     for host in dict.fromkeys(hosts.values()):
         labels = Labels(host=host, status=down[host]) if down.get(host) else Labels(host=host)
-        metrics.put("ibmad_host_down", "Whether all of a host's links are gone.", int(host in down), labels)
+        meaning = "Whether all of a host's links are gone. Its status is accepted if host-down is accepted or skipped."
+        metrics.put("ibmad_host_down", meaning, int(host in down), labels)
 
 
 def add_collector(metrics: Metrics, name: str, failed: list[list[Failure]], seconds: float, time: float) -> None:
@@ -207,7 +214,7 @@ def _add_violations(metrics: Metrics, endpoints: list[Port]) -> None:
     for port in endpoints:
         labels = port_labels(port)
         for counter, count in port.key_violations.items():
-            metrics.put(_VIOLATION_METRICS[counter], "Packets that the port dropped for this key.", count, labels)
+            metrics.put(_VIOLATION_METRICS[counter], "Packets that the port dropped for a wrong key.", count, labels)
 
 
 def _add_endpoint(
@@ -334,23 +341,29 @@ def add_audit(metrics: Metrics, report: Report) -> None:
         metrics.add("ibmad_audit_findings", "How many findings a check has.", count, check=check, severity=severity)
     distinct = list(dict.fromkeys((finding.check, finding.severity, finding.where) for finding in each))
     for check, severity, where in distinct[:MOST_FINDINGS]:
-        metrics.add("ibmad_audit_finding_info", "The worst findings.", 1, check=check, severity=severity, where=where)
+        meaning = f"One of the audit's {MOST_FINDINGS} worst findings."
+        metrics.add("ibmad_audit_finding_info", meaning, 1, check=check, severity=severity, where=where)
 
 
 def add_stats(metrics: Metrics, stats: Stats) -> None:
     for name, counts in stats.classes.items():
         for event in ClassStats.COUNTS:
             count = getattr(counts, event)
-            metrics.add("ibmad_mads_total", "What became of MADs.", count, mgmt_class=name, event=event)
+            metrics.add("ibmad_mads_total", "What became of ibmad's own MADs.", count, mgmt_class=name, event=event)
         for kind, seconds in counts.response_times().items():
             metrics.add(
-                "ibmad_response_seconds", "Response times since the start.", seconds, mgmt_class=name, stat=kind
+                "ibmad_response_seconds",
+                "How long ibmad's MADs took to be answered, since its start.",
+                seconds,
+                mgmt_class=name,
+                stat=kind,
             )
     for window, peak in stats.peak.items():
         metrics.add("ibmad_window_peak", "The most requests that were in flight at once.", peak, window=window)
     for seconds, address in stats.slowest:
         guid = guid_text(address.guid) if address.guid else ""
-        metrics.add("ibmad_slowest_response_seconds", "The slowest nodes.", seconds, target=address, guid=guid)
+        meaning = "The response times of the nodes that answered most slowly."
+        metrics.add("ibmad_slowest_response_seconds", meaning, seconds, target=address, guid=guid)
 
 
 _STAGES: dict[BerKind, str] = {
@@ -413,18 +426,34 @@ def _add_port(metrics: Metrics, port: Port, reading: QualityReading) -> None:
 
 
 def _add_bit_errors(own: _PortMetrics, ber: BitErrorRates) -> None:
-    own.add("ibmad_phy_bit_count_total", "Bits received, idle ones too.", ber.bits)
+    own.add(
+        "ibmad_phy_bit_count_total",
+        "Bits received, idle ones too. The present BER is the rate of errors over this one's.",
+        ber.bits,
+    )
     for stage, words in _STAGES.items():
         own.add(f"ibmad_phy_{stage}_errors_total", f"Errors {words}.", ber.errors(stage))
         if rate := ber.rate(stage):  # 0 is no measurement
-            own.add(f"ibmad_phy_{stage}_ber", f"The bit error rate {words}, since the last clear.", rate)
+            own.add(
+                f"ibmad_phy_{stage}_ber",
+                f"The bit error rate {words}, since the last clear. Absent without an error.",
+                rate,
+            )
 
 
 def _add_standard_counters(own: _PortMetrics, ber: BitErrorRates) -> None:
     """Add the standard FEC counters. They count no bits, so they have names of their own."""
     if not ber.saturated:
-        own.add("ibmad_phy_corrected_symbols_total", "From the standard counters.", ber.raw_errors)
-        own.add("ibmad_phy_uncorrectable_blocks_total", "From the standard counters.", ber.effective_errors)
+        own.add(
+            "ibmad_phy_corrected_symbols_total",
+            "Corrected symbols, where a device has only the standard counters.",
+            ber.raw_errors,
+        )
+        own.add(
+            "ibmad_phy_uncorrectable_blocks_total",
+            "Uncorrectable blocks, where a device has only the standard counters.",
+            ber.effective_errors,
+        )
 
 
 def _add_module(own: _PortMetrics, module: ModuleReading) -> None:
@@ -454,14 +483,26 @@ def add_managers(metrics: Metrics, found: Managers, allowed: AllowedHosts) -> No
     # Ports that share a GUID would share their series.
     for guid, manager in {manager.port.guid: manager for manager in found.managers}.items():
         labels = {"guid": guid_text(guid), "host": manager.host}
-        metrics.add("ibmad_sm_info", "A subnet manager.", 1, **labels, lid=manager.port.lid, state=manager.state)
-        metrics.add("ibmad_sm_priority", "Its priority, from 0 to 15.", manager.priority, **labels)
-        metrics.add("ibmad_sm_activity_total", "Its ActCount.", manager.act_count, **labels)
+        metrics.add(
+            "ibmad_sm_info",
+            "A subnet manager, with its LID and state.",
+            1,
+            **labels,
+            lid=manager.port.lid,
+            state=manager.state,
+        )
+        metrics.add("ibmad_sm_priority", "A subnet manager's priority, from 0 to 15.", manager.priority, **labels)
+        metrics.add("ibmad_sm_activity_total", "A subnet manager's ActCount.", manager.act_count, **labels)
         if manager.state != "master":
             continue
         metrics.add("ibmad_sm_master", "The manager that is master.", 1, **labels)
         if manager.activity:
-            metrics.add("ibmad_sm_stuck", "Whether the master seems stuck.", int(bool(manager.stuck)), **labels)
+            metrics.add(
+                "ibmad_sm_stuck",
+                "Whether the master seems stuck. It takes sweeps 30 s apart to tell.",
+                int(bool(manager.stuck)),
+                **labels,
+            )
         if allowed:
             misplaced = int(not allowed.allow(manager.port))
             metrics.add("ibmad_sm_misplaced", "Whether the master runs outside --expect-sm.", misplaced, **labels)
