@@ -58,7 +58,15 @@ class WorkItem(NamedTuple):
 
 
 def work_list(report: Report) -> list[WorkItem]:
-    """In natural order of the first end's rack, device and port, so that the crew visits each rack once."""
+    """List a report's work for a crew: an item for each cable, and for each other fault that needs hands.
+
+    Accepted findings, `info`, cables that could not be checked and faults that are mended in software are left out. The
+    items are in natural order of the first end's rack, device and port, so that the crew visits each rack once.
+
+    The first end is on a switch if there is one. A missing or misplaced cable has its planned ends, and all others,
+    including swapped ones, are as found. A port is given only if no other can be meant; otherwise `what` says that it
+    is unknown.
+    """
     work = list(filter(_is_work, singles(report.findings)))
     short = ShortNames(report.fabric.nodes)
     on_cables = [finding for finding in work if not _is_one_row(finding)]

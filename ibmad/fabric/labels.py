@@ -1,4 +1,11 @@
-"""Ports as they are printed on the box: their labels, and the formulas of the models that have one."""
+"""Ports as they are printed on the box: their labels, and the formulas of the models that have one.
+
+A Switch-IB's port is its cage, and so is a Quantum's, which in split-ready mode has the ports 2 * cage - 1 and 2 *
+cage. A Quantum-2's 1/cage/port is p = 2 * (cage - 1) + port, or in that mode 2p - 1 and 2p. Quantum-3 has no formula.
+
+A dump gets its labels from these, except for a director's chips and for the ports of a split-ready Quantum-2 whose
+second half has no link.
+"""
 
 from __future__ import annotations
 

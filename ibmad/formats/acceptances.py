@@ -29,6 +29,30 @@ _THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 def read_acceptances(path: FilePath) -> list[Acceptance]:
+    """Read a file of accepted findings, as `audit --accept` does.
+
+    Each line is `[SEVERITY] CHECK [NODE [port N] [<-> NODE port N]]`, which is how findings are headed. A comment
+    begins a line, or follows two spaces. Except for `unreachable`, an `unknown` finding is accepted only by a line that
+    begins with `unknown`.
+
+    NODE is a name, a host's name with or without its domain, a GUID, a list such as `gpu[001-016],login1`, or a pattern
+    with `*` and `?`. If the audit reads serial numbers, it may be a device's, or a cable's whose ports are certain. A
+    node's exact name always means that node alone. Because commas also separate columns, each plain name in a list must
+    match some node's name, apart from its digits. A finding about several cables or nodes stands until the file names
+    them all, or gives the finding's heading.
+
+    These clauses may follow:
+
+    - `until 2027-03-31` accepts it through that day, by this host's clock. The year must come first.
+    - `up to NAME=VALUE ...` accepts it while none of its values is higher, or missing from the line. Each check's
+      description names its values, and a finding's `measures` show them.
+    - `down to 4xEDR` or `down to NAME=VALUE` does the same for values where less is worse.
+    - `id=0123456789ab` accepts it only with this severity, place and figures, however it is worded. That serves
+      findings that have no port. Those that agree in all three share an id, which holds while their number stays the
+      same.
+
+    The file may have 16 MiB, in lines of 1,024 characters.
+    """
     return parse_acceptances(read_text(path, MOST_BYTES), path)
 
 

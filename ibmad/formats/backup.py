@@ -50,9 +50,13 @@ class Contents(NamedTuple):
 
 
 def save_backup(data: bytes, origin: Origin, where: FilePath | None = None) -> Path:
-    """Saves VPD bytes as a backup, and returns its path.
+    """Save VPD bytes as a backup, and return its path.
 
-    `where` is a folder or a new file; the working folder by default. Nothing is ever overwritten.
+    `where` is a folder or a new file, and by default the working folder, where the name is
+    `vpd-GUID-DEVICE-OFFSET-TIME.bin`. Nothing is ever overwritten.
+
+    A backup is one line, such as `ibmad VPD backup: node 0x0002c90300d00010 device 0xa0 offset 0x100 length 2`, and
+    then the old bytes. One without that line is placed by its name, or by the extended attribute `user.ibmad.backup`.
     """
     guid, device, offset = origin
     path = Path(where or ".").absolute()

@@ -27,7 +27,15 @@ _Additions = dict[DumpFormat, list[tuple[str, object]]]
 
 
 def read_fabric(path: FilePath, *more: FilePath) -> Fabric:
-    """One topology, and any files that add to it, such as forwarding tables, in any order. A path may be a folder."""
+    """Read one topology, and any files that add to it, such as forwarding tables, in any order.
+
+    A path may be a folder, of which every file that has a known format and is not hidden is read, up to 20,000 files
+    and 1,024 MiB. In ibdiagnet's folder the `db_csv` gives the topology, and that run's other views of it are passed
+    over. One file may hold a topology and tables, as a terminal's log does, but never two readings of the topology.
+
+    A file may have 1,024 MiB, packed or unpacked, and past 16 MiB no more than 500 times its packed size. Lines may
+    have 4,096 characters, or 16,384 in a `db_csv`; a snapshot's have no limit.
+    """
     return parse_files(file for each in (path, *more) for file in _texts_at(each))
 
 

@@ -181,9 +181,11 @@ def write_atomically(path: FilePath, data: bytes, *, replace: bool = True) -> No
 
 @contextmanager
 def atomic_file(path: FilePath, *, replace: bool = True, private: bool = False) -> Iterator[BinaryIO]:
-    """On leaving, the data is on disk. An error, a kill or a full disk leaves what was there before.
+    """Write a file whole or not at all. On leaving, the data is on disk.
 
-    A file that is replaced keeps its owner and permissions, unless the new one is `private` to this user.
+    An error, a kill or a full disk leaves what was there before, though a kill may leave a `.NAME.*.tmp` beside it. A
+    file that is replaced keeps its mode, its ACL and, where possible, its owner and group, unless the new one is
+    `private` to this user.
     """
     try:
         with _stream(path, private) if replace and is_stream(path) else _whole_file(path, replace, private) as file:

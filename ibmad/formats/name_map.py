@@ -35,6 +35,10 @@ _EXPECTED = "expected a GUID such as 0x0002c90300a00010, then a name"
 
 
 def read_name_map(path: FilePath) -> dict[int, str]:
+    """Read a node-name map of up to 32 MiB: on each line a node GUID and then a name, quoted or not, or as CSV.
+
+    A title that resembles an entry must begin with `#`.
+    """
     return parse_name_map(read_text(path, MOST_BYTES), path)
 
 
@@ -76,7 +80,13 @@ def _name_in(rest: str, gap: str, where: str) -> str:
 
 
 def format_name_map(fabric: Fabric) -> str:
-    """Each node's present name, switches first. A node that has none gets a comment to fill in."""
+    """Write each node's present name as a node-name map, switches first.
+
+    A node that has no name gets a comment to fill in, and a name that was inferred from a plan stands under a comment
+    that says so. The format has no escapes, so quotes, `#` and control characters are spelt out, as in `\\x23`, and
+    names are cut at 230 bytes. A map made from `ibnetdiscover -p` holds only switches, because that dump lacks
+    adapters' node GUIDs.
+    """
     lines = [comment("Node-name map, written by ibmad"), *caveats(fabric)]
     nodes = fabric.nodes
     if fabric.basis.lacks_node_guids:

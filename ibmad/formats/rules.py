@@ -32,6 +32,11 @@ def stated_lines(text: str, name: object) -> Iterator[tuple[str, str]]:
 
 
 def read_thresholds(path: FilePath) -> dict[str, int]:
+    """Read counter thresholds in the format of infiniband-diags: `SymbolErrorCounter=10` on each line.
+
+    A misspelt counter is refused. A title above the first line must begin with `#` if it holds an equals sign, a
+    counter's name or a number other than a date or time. The file may have 16 MiB, in lines of 1,024 characters.
+    """
     return parse_thresholds(read_text(path, MOST_BYTES), path)
 
 

@@ -70,10 +70,33 @@ def check_host(
     report: FilePath | None = None,
     max_age: float = MOST_AGE,
 ) -> HostReport:
-    """Judges this host's InfiniBand adapters. It needs no root, and sends no MAD.
+    """Judge this host's InfiniBand adapters, from sysfs and libibumad. It needs no root, and sends no MAD.
 
     `expect` is the least rate, and `adapters` the number of ports that should be active. `report` is the JSON of the
-    fabric's last audit, which counts for `max_age` seconds.
+    fabric's last audit, which counts for `max_age` seconds. The checks are these:
+
+    - `adapters` is an error if fewer ports are in use than `adapters`, or without that number none at all.
+    - `link-state` is an error for a port in use that is not Active.
+    - `link-width` and `link-speed` are errors below `expect`. Without it, 1x is an error, and so is one port that is
+      slower than those of its model and PSID. With one peer or several slow ports that is a warning, and `info` once
+      they are a quarter. pyverbs, if installed, names speeds that sysfs cannot.
+    - `port-errors` is an error for a physical error counter that is over its threshold and grows within 0.05 s. A high
+      total alone is `info`, because it stays until a reboot. Slower growth needs `report`.
+    - `pcie` is an error for a link, up to the root port, that is narrower or slower than both its ends can be. It is a
+      warning if the link still carries the ports below it.
+    - `firmware` warns of a version that differs among cards of one model and PSID.
+    - `unreachable` and `report` are `unknown`, for an adapter that cannot be read and a report that cannot vouch for
+      this host. What a device does not offer is only not checked.
+
+    Ethernet ports, NVLink management ports, and virtual functions beside their physical function do not count. A
+    guest's virtual functions count, but their counters and PCIe links are not read. A port without a link that has
+    received nothing since boot does not count if another port of its card is up or is Ethernet, unless like cards use
+    that port too. When exactly `adapters` ports have a link, a wholly uncabled card passes as well.
+
+    The report's ports are matched by GUID, and a planned port that was absent by the host's name, with or without its
+    domain. Errors of the subnet manager, routes, partitions and multicast become warnings, since draining mends none. A
+    report cannot vouch for this host if it is unreadable or too old by its `time`, may have missed this host by its
+    `adapters_read`, or found faults here before the host had been up for five minutes.
     """
     rate = Rate.parse(expect) if isinstance(expect, str) else expect
     if not isinstance(rate, Rate):

@@ -74,7 +74,13 @@ def _unexamined(report: Report) -> list[tuple[str, str, str]]:
 def format_history_page(
     history: History, answer: Answer, provenance: str = "", *, about: str = "", everything: bool = False
 ) -> str:
-    """An answer from this history as one HTML page with a timeline. It loads nothing, and has no script."""
+    """Return an answer from this history as one HTML page with a timeline. It loads nothing, and has no script.
+
+    A restart is on its host's or switch's row. A dashed outline spans two readings between which something happened,
+    such as a fall that only a counter saw. Marks within a 120th of the time are joined; point at one for its times and
+    counts. Unless all are asked for, the worst 40 cables and 20 other devices have rows of their own, and the rest
+    share one row for each kind.
+    """
     story = story_of(history, answer, everything=everything)
     return _template("history.html").render(
         title=f"{story.title}: {about}" if about else story.title,
@@ -87,7 +93,26 @@ def format_history_page(
 
 
 def format_page(report: Report, provenance: str = "", *, history: History | None = None) -> str:
-    """The report as one HTML page. It loads nothing, and its policy lets no script run but its own."""
+    """Return the report as one HTML page. It loads nothing, and its policy lets no script run but its own.
+
+    The map draws a tree in tiers, a ring as a ring, and any other fabric as a grid. A director's chips are folded into
+    one box, and with more than 24 other switches so are pods, core groups and units. A line stands for all cables
+    between two switches or boxes, and a striped band replaces too many lines. Blue lines are the selection's. With all
+    boxes open, the round marks hold each cable that the header counts, but for `info`.
+
+    A row passes a filter if it holds every word, and one name of a list; `leaf02 port 1` means that port alone. A
+    filtered work list says so, on each sheet or in a last column, `filter`. A link to a finding fits only its own
+    report. An XDR cable has one row, with the errors of all its planes and the signal of the worst.
+
+    With a history, the page has room for the past of 500 cables or 5,000 marks. Those with findings come first, then
+    the worst, and any other says that it was left out. A bit error rate there is the worse end's, and holds until it
+    changes its order of magnitude.
+
+    In the plot of bit error rates, ports that saw no error lie in a band outside the axes, and ports that lack a raw or
+    an effective rate are only counted. A list names the ports over a limit and the five nearest to one.
+
+    On paper, a map that would fit a sheet only at under half its size is left out.
+    """
     script = f'"use strict";\n{_joined(".js")}\nstart();\n'
     taken = report.fabric.time
     return _template("page.html").render(

@@ -1,6 +1,12 @@
 """The Mellanox registers of a port's physical layer: error counts, the module, and the port's place on the box.
 
-`Statistics.of(5)` asks for local port 5's. PPCNT and PDDR are headers, and each group or page is a subclass.
+`Statistics.of(5)` asks for local port 5's. PPCNT, PPHCR and PDDR also take the InfiniBand port's number, with
+`numbering=PortNumbering.INFINIBAND`. PPCNT and PDDR are headers, and each group or page is a subclass. They are longer
+than one MAD, so they need the vendor class's Get carrier. PPHCR has its first 16 bins here.
+
+Some bits make a mere read change the device: they clear PPCNT, reset MTMP's peak or set its events, set PPHCR's bins,
+or lock or unlock a module in MCIA. Building a register with such a bit raises InputError, and `ibmad decode` shows one
+in another program's request as an `Action`.
 """
 
 from __future__ import annotations

@@ -112,7 +112,18 @@ def audit(
 ) -> int:
     """Check the whole fabric or one job's links, and say which cable to look at.
 
-    The status is 2 for errors, 3 if part of the fabric could not be read, 1 for warnings alone, else 0.
+    It prints a verdict, and then each finding with where it is and what to do. A check that lacks its data is listed as
+    not checked, with the option that it needs. Only --inventory and --phy send baseboard or vendor-class MADs, and they
+    add the cables' serial numbers to findings.
+
+    Nine or more findings of a kind become one group, which names its worst members and never mixes uplinks with host
+    links, or one remedy with another. --csv, --json and --html list them all.
+
+    --write-accept appends today's findings with their present values, and any lines of --accept that FILE lacks. It
+    refuses a file of another kind, and does not change this run's status.
+
+    The status is 2 for errors, 3 if part of the fabric could not be read, 1 for warnings alone, else 0. Neither --skip
+    nor --accept makes an unread fabric pass.
 
     \b
     Example: ibmad audit --demo --interval 1 --routes

@@ -66,8 +66,21 @@ def cable(
 ) -> int:
     """Show both ends of a cable, with bit error rates and optics, and say what to do about it.
 
-    A host or a switch without PORT gives each of its cables. With a history, their past follows. The status is 2 for
-    an error or a link that is down, 3 if an end could not be read, 1 for warnings alone, else 0.
+    A host or a switch without PORT gives each of its cables. A switch's, or more than 16, are a table, which names the
+    worse end first and gives its rates. It includes a switch's down ports that hold a module or have a finding, and
+    with --all those that have errors or are stuck in training. --csv has a row for each end. With a history, the
+    cables' past follows.
+
+    The far end is found through the forwarding tables. The whole fabric is discovered if that fails, for more than 32
+    nodes, or to compare a slow link with others. An adapter whose link is down cannot be found: name the switch's port,
+    or give --baseline, which does not go with --hosts.
+
+    --verify reads every 10 seconds, and stops early once every cable has an error or has gone down. The result is
+    unknown if the time was too short to prove the link good, an end gives no full BER, or somebody cleared the counts
+    meanwhile. Ctrl-C gives the result so far. --reset never clears the bit error counts.
+
+    The status is 2 for an error or a link that is down, 3 if an end could not be read or the result is unknown, 1 for
+    warnings alone, else 0.
 
     \b
     Example: ibmad cable leaf03 12 --demo

@@ -126,7 +126,12 @@ def _items(values: Iterable[object]) -> Iterator[str]:
 def decode(session: Session, file: str, attribute: str | None) -> int:
     """Decode MADs from hex, libibmad's debug output, or a pcap, pcapng or ERF capture.
 
-    A FILE of - is standard input.
+    A FILE of - is standard input, as in `smpquery -dd nodeinfo 3 2>&1 | ibmad decode -`. A capture may hold InfiniBand,
+    ERF or RoCE v2 and be of any size, with up to 4 MiB a packet. Hex may have spaces, 0x, offsets or a text column, and
+    up to 16 MiB. The status is 3 if no MAD is found.
+
+    --attribute reads an attribute without a header, as smpdump prints it. A number in place of the name is an SMP's
+    attribute ID. A table's entries are then numbered within their block.
 
     \b
     Example: ibmad portinfo 1 1 --demo --capture one.pcap && ibmad decode one.pcap

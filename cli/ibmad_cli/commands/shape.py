@@ -21,6 +21,12 @@ from ibmad_cli.session import Session
 def shape(session: Session, roots: tuple[str, ...]) -> int:
     """Show the tiers, pods, rails and oversubscription, and what is irregular.
 
+    The roots, or top tier, are the switches that reach three quarters of the adapters in the fewest hops, and the
+    others are ranked down from them, in up to five tiers. Oversubscription is a tier's Gb/s downward divided by its
+    Gb/s upward, as cabled today. SHARP's nodes are left out.
+
+    What is irregular does not set the status here, as it does in `ibmad audit`.
+
     \b
     Example: ibmad shape --demo
     """

@@ -28,8 +28,8 @@ SHOWN_OF_A_KIND = 50
 def snapshot(session: Session, file: str, asked: list[Facet[Any]]) -> int:
     """Save nodes, links, port states and counters, for diff, --baseline, --plan, --from and --sim.
 
-    A FILE that ends in .gz is compressed. No key is saved. An incomplete sweep never replaces a complete
-    one: it is saved beside it, as NAME.incomplete.json.
+    A FILE that ends in .gz is compressed. No key is saved. An incomplete sweep gives status 3, and never replaces a
+    complete one: it is saved beside it, as a.incomplete.json.gz instead of a.json.gz.
 
     \b
     Example: ibmad snapshot before.json.gz --demo
@@ -58,7 +58,9 @@ def snapshot(session: Session, file: str, asked: list[Facet[Any]]) -> int:
 def diff(session: Session, old: str | None, new: str | None, since: float | None, until: float | None) -> int:
     """Compare a snapshot, a dump or a moment of a history with another, or with the fabric as it is now.
 
-    The fabric's routes and inventory are read if OLD holds them.
+    Only what both sides hold is compared, and the rest is named. The fabric's routes, inventory and link quality are
+    read if OLD holds them. iblinkinfo prints the names of a node-name map, so give diff the same map.
+
     The status is 3 if part of either could not be read, 1 for changes, else 0.
 
     \b

@@ -301,6 +301,9 @@ def nodes(session: Session, kinds: tuple[str, ...], hosts: list[str] | None) -> 
 def plan(session: Session) -> int:
     """Print today's cabling as a CSV file to edit, and to give to `audit --plan`.
 
+    Devices go by name, so that a replaced one still fits. A GUID is added only for a name that repeats, comes from the
+    factory or would not survive a spreadsheet. If part of the fabric could not be read, the last row says so.
+
     \b
     Example: ibmad plan --demo
     """

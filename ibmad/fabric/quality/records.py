@@ -179,6 +179,26 @@ class LastDown:
 
 @dataclass(frozen=True)
 class LinkQuality:
+    """What one port has counted and measured of the signal that it receives.
+
+    `ber` has the `raw`, `effective` and `symbol` rates, and the `bits` and `seconds` that they cover. A rate is errors
+    divided by bits; the device's own one-digit figure is used only where the two differ more than twofold. A rate of 0
+    means that no error was seen, so it is under `floor`. `since` gives the rates between two reads.
+
+    `module` has the identity, readings and alarm limits, and an empty cage has the kind `unplugged`. Old firmware gives
+    powers in whole dBm, which `whole_dbm` marks. A dual-port adapter's modules are certain only if both ports answer,
+    with different ones.
+
+    `--phy` reads the rates, the FEC and the module at both ends of every link, and at down switch ports that have
+    counted errors. It reads `histogram`, `retransmission`, `diagnosis` and `last_down` only where a port is down or
+    over the default limits. After two ports of a device fail in a row, as with another VS_Key, all its ports are
+    `unread`.
+
+    A device without Mellanox's registers gives a `lower_bound`, from PortExtendedSpeedsCounters. Those need two reads
+    to give a rate, and stop at their highest value, which takes 17 minutes at 4xNDR and a raw BER of 1e-5. They are not
+    available below FDR or with low-latency RS.
+    """
+
     fec: str | None = None
     """The error correction in use, in words."""
     fec_code: int | None = None

@@ -25,6 +25,12 @@ _SUBJECTS: dict[str, Subject] = {
 
 
 def parse_db_csv(text: str, name: object = "the db_csv") -> Fabric:
+    """Read the four sections. Columns are found by name, and 64-bit counters are preferred.
+
+    The result is incomplete if a section is absent or cut short, a row is garbled or contradicts another, a port that
+    is up has no link, or an Active port lacks an error counter. A linked port is unknown if it lacks its state, MTU,
+    widths or speeds. The first node stands for the local one.
+    """
     return _Reader(text, name).read()
 
 

@@ -47,7 +47,10 @@ TOOL_ERROR = _pattern(r"bad status \d+|Connection timed out|^(?>.*?(?:ibwarn|ibe
 
 
 def parse_dump(text: str, name: object = "the dump") -> Fabric:
-    """Unread in the file become the fabric's failures."""
+    """Read a dump. What it says was not read becomes the fabric's failures.
+
+    It is incomplete if it is cut short, or holds ibnetdiscover's error lines or ibmad's `# Incomplete:` lines.
+    """
     reader = _Reader(name)
     for reader.line, line in enumerate(lines_of(text), 1):
         if len(line) > LONGEST_LINE:

@@ -22,6 +22,22 @@ _ENDS_IN_A_STUB = re.compile(r"[\r\n][^\S\r\n]*(\d+([^\S\r\n]+\d*)?|Switch[^:\r\
 
 
 def parse_iblinkinfo(text: str, name: object = "the listing") -> Fabric:
+    """Read iblinkinfo's output: plain, or from `--line`, `-p` or `--switches-only`.
+
+    It is incomplete if it shows a link from one end only, holds error lines, skips ports or was filtered. It lacks
+    adapters' node GUIDs, so a port's GUID stands in, and a name map renames only switches. It lacks LMCs, so only base
+    LIDs are compared and routed to.
+
+    Plain output does not give the peer's GUID, so rows are joined by LID, port and name. If several fit, the link is
+    unknown.
+
+    With `--switches-only`, a far end that has no row is an adapter. If any looks like a switch, by its ports or an
+    `MF0;` name, the file is incomplete instead. Plain output then gives no adapter's GUID, so each gets one that begins
+    with `0xffff`, and is compared by name.
+
+    `--line` does not give a node's type. A node counts as a switch if it has a port above 4, or several ports with one
+    GUID that are not XDR planes. Every other port counts as an adapter.
+    """
     reader = _Reader(name)
     for line in reader.lines(text):
         reader.take(line)

@@ -30,6 +30,11 @@ _ROW = re.compile(rf"{_END}\s*{_END}\s*PHY=(\S+)\s+LOG=(ACT|ARM|INI|DWN)(?:\s+SP
 
 
 def parse_subnet_lst(text: str, name: object = "the list") -> Fabric:
+    """Read the list, which is incomplete if it shows a link from one end only.
+
+    A `CA` with more than 8 ports and one GUID counts as a switch, as some of ibutils' lists need. Old lists have no
+    speeds. That `SPD=100` and `SPD=200` mean NDR and XDR is inferred.
+    """
     reader = _Reader(name)
     for line in reader.lines(text):
         if match := _ROW.fullmatch(line):

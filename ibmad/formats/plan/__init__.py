@@ -19,7 +19,43 @@ _OLD_WORKBOOK_MARK = b"\xd0\xcf\x11\xe0"
 
 
 def read_plans(paths: Iterable[FilePath]) -> Plan:
-    """All the files' cables, each once."""
+    """Read cabling plans, and give all the files' cables, each once.
+
+    A plan is a text table, an `.xlsx` workbook, a `.topo` file, or any file that holds a fabric. docs/plans.md shows
+    the layouts, and these are the finer rules.
+
+    In a table, the separator may be a comma, semicolon, tab or bar, and the columns may come in any order. Unknown
+    columns and blank rows are skipped. So are rows with a leading `#`, no end, the header's words again, an Ethernet
+    port such as `Eth1/1` or `eno1`, the `Protocol` `ethernet` or `nvlink`, or one end that fits no port. A cable above
+    the header is refused, and so is an open quote, a row with two ends of which one lacks its device or port, and an
+    end that holds a failed formula such as `#N/A`.
+
+    `IB Port 2` is port 2 of a host's only adapter. `2` under `HCA/Port` is a host's `mlx5_1` or `HCA-2`. Where the
+    host's adapters do not fit that, any of them matches.
+
+    These titles give the fields of a finding's `sites`: `rack` from `Rack` or `Cabinet`; `unit` from `U`, `RU`, `Unit`
+    or `U height`; `location` from `Location` or `DeviceLocation`; an end's `label` from `Label` or `Port label`; and
+    the whole `cable`'s label from `Cable ID`, `Cable label` or a lone `Label`. A title may name its end, as in
+    `a_rack`, `Z-RU` or `EndDeviceLocation`. One that appears twice belongs to the two ends in order. One that appears
+    once belongs to the first end if it comes before that end's port, and is otherwise ignored. A port that the plan
+    does not list gets the rack and unit of its device.
+
+    In a workbook, the header must be among a sheet's first 100 filled rows and first 100 columns, and may have `From`
+    and `To` in a row above it. A sheet without one seems to list cables if it gives ports to the plan's devices or
+    begins with a cable, and then the plan is incomplete. A cell that is merged across rows applies to each row, and a
+    row with only one cell, merged across three or more columns, is a heading. A formula counts by its saved value, and
+    a device or port whose formula has none is refused. So is a GUID that was stored as a number, since it has lost
+    digits.
+
+    In a `.topo` file, the type and `CFG:` are ignored. `P7`, `U1/P7`, `mlx5_0/P1` and `L01/U2/P7` name a chip or
+    adapter and its port. `L1/P1` names the box, and also the leaf where the chips have names such as
+    `MF0;core1:MCS8500/L01/U1`. `M/P1`, `lc1-0A/P1`, `C-12A` and other labels on a box of several chips name only the
+    box. A box consists of the chips whose names begin with its name, and of nameless chips with the same system image
+    GUID. The plan need not list the links between them. If all its chips are nameless, its cables are `unknown` until a
+    node-name map names the chips.
+
+    A text plan may have 1,024 MiB in lines of 4,096 characters, and a workbook 256 MiB unpacked.
+    """
     merger = _Merger()
     for path in paths:
         data = read_bytes(path)

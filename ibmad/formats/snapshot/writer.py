@@ -24,9 +24,32 @@ _Index = Mapping[Node, int]
 
 
 def write_snapshot(path: FilePath, fabric: Fabric) -> str:
-    """Whole or not at all; with gzip if the name ends in .gz. Returns the path that was written.
+    """Save a fabric, whole or not at all, and return the path that was written. A name in .gz is compressed.
 
-    An incomplete fabric never replaces a complete one: it goes beside it, as NAME.incomplete.json.
+    An incomplete fabric is saved with its failures, unless it has no node. It never replaces a complete snapshot or a
+    file of another kind: it goes beside that, to `a.incomplete.json.gz` instead of `a.json.gz`.
+
+    A snapshot is one JSON object with these keys, whose types are in `ibmad/formats/snapshot/schema.py`:
+
+    - `format` and `version` are `ibmad-snapshot` and 1.
+    - `taken` is the time, `source` is `fabric`, `simulated` or `file`, and `origin` is the local port.
+    - `read` lists the facets that were asked for. `sa`, `port-list` and `listing` say where the topology came from.
+    - `counter_names` names each port's `counters`, in order.
+    - `failures` tells what was not read. Each names in `unknown` the data that is missing because of it.
+    - `service_levels` are the SLs of sampled paths.
+    - `nodes` has each node's identity and `ports`, and where known its `labels`, `modules`, `hardware`, `forwarding`
+      (in base64) and `lanes`. A partial table has `table_covers`, the half-open range of LIDs that it covers.
+    - `records`, on the snapshot, a node or a port, holds other facets by name. A switch's `routes` is its ARInfo, and a
+      port's `phy` a `LinkQuality`. `multicast` has `groups` (`settings`, and `members` as JoinState by port GUID),
+      `tables` (ports by switch GUID and MLID), `unsettled` and `asked_by_port`.
+
+    A port is referred to as `[index in nodes, port number]`, because a GUID may repeat. Attributes such as `port_info`
+    are stored as their bytes in hex, with keys zeroed. `unstated` names the fields of it that another tool's file did
+    not give.
+
+    The schema grows without a new version. Readers ignore counters, fields and facets that they do not know, and a
+    counter that the file lacks is None. A failure without `unknown` gets it from its `attribute`, and one with an
+    unfamiliar `unknown` is assumed to hide links.
     """
     if not fabric.nodes:
         cause = f": {fabric.failures[0].message}" if fabric.failures else ""

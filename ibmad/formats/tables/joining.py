@@ -20,7 +20,14 @@ def add_listings(fabric: Fabric, files: Iterable[tuple[str, object]]) -> None:
 
 
 def add_tables(fabric: Fabric, tables: Iterable[ListedTable]) -> None:
-    """A table that contradicts the topology is not used, since it would show faults that never were."""
+    """Give the switches their tables. One that contradicts the topology is not used, since it would show false faults.
+
+    A LID without an entry is a dead end only if the table is whole and covers that LID. The route is unknown instead if
+    the table is absent, cut short or for other LIDs, if its LIDs contradict the topology, or if two listings of it
+    differ. A LinearFDBTop that is too low looks like a cut table, and `ibroute` and `dump_fts` leave out the highest
+    LID if it is a multiple of 64. With `-n` and in `.fdbs`, only the switch's own LID can be compared with the
+    topology.
+    """
     if facets.ROUTES in fabric.read:
         raise InputError("the snapshot has forwarding tables of its own: give other tables beside a dump")
     by_guid: dict[int, list[ListedTable]] = {}

@@ -58,7 +58,7 @@ class ListedTable(NamedTuple):
 
 
 def parse_tables(text: str, name: object = "the file") -> list[ListedTable]:
-    """Multicast tables among them are passed over."""
+    """Read up to 16,384 unicast tables of 196,608 lines each. Multicast tables among them are passed over."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     failed = {int(guid, 16) for guid in _FAILED_BLOCK.findall(text)}
