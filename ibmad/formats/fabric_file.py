@@ -34,8 +34,8 @@ def read_fabric(path: FilePath, *more: FilePath) -> Fabric:
     over. One file may hold a topology and tables, as a terminal's log does, but never two readings of the topology.
 
     A file may have 1,024 MiB, packed or unpacked, and past 16 MiB no more than 500 times its packed size. Lines may
-    have 4,096 characters, or 16,384 in a `db_csv`; a snapshot's have no limit. Its nesting is bounded by Python's recursion
-    limit.
+    have 4,096 characters, or 16,384 in a `db_csv`; a snapshot's have no limit. Its nesting is bounded by Python's
+    recursion limit.
     """
     return parse_files(file for each in (path, *more) for file in _texts_at(each))
 
