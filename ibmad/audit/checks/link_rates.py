@@ -119,7 +119,7 @@ def link_speed(fabric: Fabric, options: AuditOptions) -> Results:
     Names may split those into kinds, and a rack whose hosts all run alike is a kind of its own.
 
     - A link that is slower than its peers, alone or with a few others, is an error. It is a warning if only one peer is
-      faster.
+      faster, unless both its ends enable more.
     - Links that are slower together with a quarter of their peers are one `info`. They are a warning if both ends
       enable more, and an error if links of like names also do better.
     - A link without peers is an error if both ends enable more. In a file that does not say what they enable, it is a
