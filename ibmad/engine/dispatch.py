@@ -89,7 +89,8 @@ class _Node:
         self.flying = 0
         self.waiting = False
         """Whether it stands in a window's `turns`."""
-        self.unanswered: dict[int, int] | None = None
+        self.unanswered: dict[tuple[int, bytes], int] | None = None
+        """By class and directed route, since silence may be the route's fault."""
 
 
 class Dispatcher:
@@ -160,7 +161,7 @@ class Dispatcher:
     def _launch(self, request: Request[Any], node: _Node, window: _Window, now: float) -> None:
         operation, address = request.operation, request.address
         mgmt_class = operation.mgmt_class
-        if node.unanswered and node.unanswered.get(mgmt_class, 0) >= SILENT_AFTER:
+        if node.unanswered and node.unanswered.get((mgmt_class, address.route), 0) >= SILENT_AFTER:
             self._fail(request, NoAnswerError("no answer: the node has gone silent"))
             return
         tid = next(self._tids) & 0xFFFFFFFF
@@ -232,7 +233,7 @@ class Dispatcher:
         if elapsed > self._slow:
             self._slow = self._stats.note_slow(elapsed, request.address)
         if request.node.unanswered:
-            request.node.unanswered.pop(operation.mgmt_class, None)
+            request.node.unanswered.pop((operation.mgmt_class, request.address.route), None)
         window = request.window
         if elapsed >= OVERDUE:
             window.note_late_answer()
@@ -296,9 +297,9 @@ class Dispatcher:
 
     def _note_unanswered(self, request: Request[Any]) -> None:
         if not request.operation.optional:
-            node, mgmt_class = request.node, request.operation.mgmt_class
+            node, way = request.node, (request.operation.mgmt_class, request.address.route)
             node.unanswered = node.unanswered or {}
-            node.unanswered[mgmt_class] = node.unanswered.get(mgmt_class, 0) + 1
+            node.unanswered[way] = node.unanswered.get(way, 0) + 1
 
     def _retry(self, request: Request[Any], error: MadError) -> bool:
         # Among tens of thousands of requests, a fabric that loses a few in a hundred would lose one four times.

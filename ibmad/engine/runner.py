@@ -126,7 +126,7 @@ class _Run:
             task.request = item
             self._dispatcher.submit(item)
         elif type(item) is Group:
-            item.waiter = task
+            item.waiter, task.request = task, item
         else:
             heapq.heappush(self._sleepers, (self._transport.now() + item.seconds, id(task), task))
 
@@ -134,14 +134,21 @@ class _Run:
         group, task.request = task.group, None
         group.running.discard(task)
         if group.finished:
-            for other in group.running:
-                other.cancelled = True
-                other.procedure.close()
-                self._dispatcher.withdraw(other.request)
-            group.running.clear()
+            self._cancel(group)
         if not group.running and group.waiter:
             self._runnable.append(group.waiter)
             group.waiter = None
+
+    def _cancel(self, group: Group) -> None:
+        """End its tasks, and those that they wait for."""
+        for task in group.running:
+            task.cancelled = True
+            task.procedure.close()
+            if type(task.request) is Group:
+                self._cancel(task.request)
+            else:
+                self._dispatcher.withdraw(task.request)
+        group.running.clear()
 
     def abandon(self) -> None:
         """After an error or Ctrl-C, close what never started, lest Python warn of each."""

@@ -24,6 +24,7 @@ class Task:
         self.group = group
         self.cancelled = False
         self.request: Any = None
+        """The request or the group that it last waited for."""
 
 
 class Group:

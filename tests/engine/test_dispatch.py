@@ -6,7 +6,7 @@ import pytest
 from benchmarks.fattree import fattree
 from ibmad import Connection, Limits, MalformedError, NoAnswerError, RefusedError
 from ibmad.engine.request import get, put
-from ibmad.engine.tasks import Group, gather, sleep
+from ibmad.engine.tasks import Group, gather, sleep, within
 from ibmad.sim.transport import Faults
 from ibmad.transport import Address
 from ibmad.wire.mad import ClassPortInfo, MadHeader, Status
@@ -201,3 +201,26 @@ def test_duplicates_are_counted_as_stray():
     world = World(faults=Faults(duplicate=1))
     assert world.ib.discover().complete
     assert world.ib.stats.classes["Subn"].stray > 100
+
+
+def test_a_job_that_is_given_up_takes_along_what_it_started(small):
+    small["leaf2"].silent = True
+
+    async def give_up_and_linger():
+        assert await within(0.1, gather([get(NodeInfo, Address(2))])) is None
+        await sleep(FULL_WAIT)
+
+    small.ib.run(lambda _: give_up_and_linger())
+    assert len(small.transport.sent) == 1  # it was not tried again
+
+
+def test_silence_on_one_route_does_not_keep_a_node_from_being_asked_by_another(small):
+    guid = small["leaf2"].guid
+    broken, sound = (Address(route=bytes([0, 1, uplink, 2]), guid=guid) for uplink in (7, 8))
+    small.network.unlink(small["leaf1"].ports[7])
+
+    async def ask_by_both():
+        await gather([get(NodeInfo, broken), get(NodeInfo, broken)])
+        return await get(NodeInfo, sound)
+
+    assert small.ib.run(lambda _: ask_by_both()).node_guid == guid
