@@ -19,6 +19,7 @@ from ibmad.wire.smp import EVERY_SPEED, PortInfo
 
 if TYPE_CHECKING:
     from ibmad.sim.routing import Routing
+    from ibmad.wire.sa_frame import SaRecord
 
 SWEEP_SECONDS = 10
 
@@ -33,6 +34,13 @@ class ManagerWork:
         """SMPs other than those sweeps'."""
         self.changed: set[SimNode] = set()
         """The switches that show PortStateChange."""
+        self.tables: dict[type[SaRecord], dict[SimPort, list[SaRecord]]] | None = None
+        """While the master lags behind the fabric, what its SA still tells of each endpoint. See `sim.sa.lag`."""
+
+    def note_change(self, *ends: SimPort) -> None:
+        """A master that keeps up has cleared the flags before anyone looks."""
+        if self.tables is not None:
+            self.changed.update(end.node for end in ends if end.node.is_switch)
 
     def answer(self, port: SimPort) -> None:
         if self.counts_answers:
@@ -172,14 +180,17 @@ class Network:
         return next(node for node in self.nodes if name in (node.name, node.name.partition(" ")[0]))
 
     def link(self, a: SimPort, b: SimPort, rate: Rate) -> None:
+        state = PortState.ACTIVE if self.sm_work.tables is None else PortState.INITIALIZE
         for near, far in ((a, b), (b, a)):
             near.peer, near.rate = far, rate
-            near.state, near.physical_state = PortState.ACTIVE, PhysicalState.LINK_UP
+            near.state, near.physical_state = state, PhysicalState.LINK_UP
+        self.sm_work.note_change(a, b)
         self.changed()
         self.notices.link_changed(a, b, up=True)
 
     def unlink(self, port: SimPort) -> None:
         if port.peer:
+            self.sm_work.note_change(port, port.peer)
             self.notices.link_changed(port, port.peer, up=False)
         for end in filter(None, (port, port.peer)):
             end.phy.change(self.now)

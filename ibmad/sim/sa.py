@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import ceil
 
 from ibmad.sim import multicast, sma
@@ -13,6 +13,7 @@ from ibmad.wire import registry, sa
 from ibmad.wire.addressing import Gid, PathRate, Selector
 from ibmad.wire.mad import MAD_SIZE, ClassPortInfo, Method, MgmtClass, Status
 from ibmad.wire.notice import InformInfo
+from ibmad.wire.port_codes import PortState
 from ibmad.wire.query import components_of
 from ibmad.wire.record import Record
 from ibmad.wire.sa import SaRecord
@@ -75,7 +76,7 @@ def _p_keys(network: Network, end: SimPort) -> Iterator[SaRecord]:
     yield sa.PKeyTableRecord(lid=end.lid, port_num=end.number, table=PKeyTable(p_keys=end.p_keys[:P_KEY_BLOCK]))
 
 
-_RECORDS: dict[type[Record], Callable[[Network, SimPort], Iterator[SaRecord]]] = {
+_RECORDS: dict[type[SaRecord], Callable[[Network, SimPort], Iterator[SaRecord]]] = {
     sa.NodeRecord: _nodes,
     sa.PortInfoRecord: _port_infos,
     sa.LinkRecord: _links,
@@ -88,6 +89,26 @@ _RECORDS: dict[type[Record], Callable[[Network, SimPort], Iterator[SaRecord]]] =
 """Each of these begins with a LID."""
 _LID_COMPONENT = 1
 _LID_BYTES = 2
+_FROM_SWEEPS = (sa.NodeRecord, sa.PortInfoRecord, sa.LinkRecord, sa.SwitchInfoRecord)
+
+
+def lag(network: Network) -> None:
+    """Hold the master up. Its SA goes on telling of the fabric as it is now, and new links stay in Init."""
+    ends = set(network.by_lid(network.sm or network.origin).values())
+    network.sm_work.tables = {kind: {end: list(_RECORDS[kind](network, end)) for end in ends} for kind in _FROM_SWEEPS}
+
+
+def catch_up(network: Network) -> None:
+    """Let a master that lagged finish its sweep. As OpenSM does, it clears the flags once it has seen the changes."""
+    work = network.sm_work
+    for switch in work.changed:
+        for port in switch.ports:
+            if port.peer and port.state == PortState.INITIALIZE:
+                port.state = port.peer.state = PortState.ACTIVE
+    if network.sm:
+        work.sent[network.sm] += sum(len(node.ports) for node in network.nodes)
+    work.tables, work.changed = None, set()
+    network.changed()
 
 
 def _compared_bits(kind: type[Record], component_mask: int) -> int:
@@ -110,21 +131,33 @@ def _shares_a_partition(asker: SimPort, end: SimPort) -> bool:
     )
 
 
-def _matching(x: Exchange, asked: Record, mask: int) -> list[SaRecord]:
+def _matching(x: Exchange, asked: SaRecord, mask: int) -> list[SaRecord]:
     kind = type(asked)
     if kind not in _RECORDS:
         return []
-    holders = x.network.by_lid(x.port)
-    if mask & _LID_COMPONENT:
-        # Any LID of a port's LMC range stands for the port, so this one is not compared bit by bit.
-        lid = int.from_bytes(bytes(asked)[:_LID_BYTES])
-        ends = [holders[lid]] if lid in holders else []
-    else:
-        ends = sorted(set(holders.values()), key=lambda end: end.lid)
-    ends = [end for end in ends if _shares_a_partition(x.network.origin, end)]
+    lid = int.from_bytes(bytes(asked)[:_LID_BYTES]) if mask & _LID_COMPONENT else None
     bits = _compared_bits(kind, mask & ~_LID_COMPONENT)
-    records = (record for end in ends for record in _RECORDS[kind](x.network, end))
-    return [record for record in records if not (record.bits ^ asked.bits) & bits]
+    return [
+        record
+        for end, records in _held(x.network, kind, lid)
+        if _shares_a_partition(x.network.origin, end)
+        for record in records
+        if not (record.bits ^ asked.bits) & bits
+    ]
+
+
+def _held(network: Network, kind: type[SaRecord], lid: int | None) -> list[tuple[SimPort, Iterable[SaRecord]]]:
+    """Each endpoint's records, or only those of a LID's holder. Any LID of a port's LMC range stands for the port."""
+    if stale := (network.sm_work.tables or {}).get(kind):
+        lids = {end: int.from_bytes(bytes(records[0])[:_LID_BYTES]) for end, records in stale.items() if records}
+        ends = [end for end, base in lids.items() if lid is None or 0 <= lid - base < 1 << end.lmc]
+        return [(end, stale[end]) for end in sorted(ends, key=lids.__getitem__)]
+    holders = network.by_lid(network.sm or network.origin)
+    if lid is None:
+        ends = sorted(set(holders.values()), key=lambda end: end.lid)
+    else:
+        ends = [holders[lid]] if lid in holders else []
+    return [(end, _RECORDS[kind](network, end)) for end in ends]
 
 
 def _paths(x: Exchange, sources: set[object], goals: set[object]) -> list[SaRecord]:
