@@ -116,6 +116,7 @@ COMMON = [
     _Common("-P", "--Port", "--ca-port", "ca_port", type=NUMBER, help="The local port to use."),
     _Common("-G", "--Guid", "guid", is_flag=True, help="Read TARGET as a GUID."),
     _Common("-D", "--Direct", "direct", is_flag=True, help="Read TARGET as a directed route."),
+    _Common("--walk", is_flag=True, help="Walk the fabric, and take no topology or name from the SA."),
     _Common("-t", "--timeout", type=NUMBER, metavar="MS", help="The wait for each try.  [default: 500]"),
     _Common("--retries", type=NUMBER, help="Tries after the first.  [default: 3]"),
     _Common("--p-key", type=NUMBER, help="The partition to use, if not the default one."),

@@ -171,10 +171,14 @@ class Connection(Base):
     # The whole fabric
 
     def discover(self, *, counters: bool = False) -> Fabric:
-        """Every node and link; with `counters`, every linked port's counters too."""
-        from ibmad.connection.sweeping import sweep
+        """Every node and link; with `counters`, every linked port's counters too.
 
-        return sweep(self, [COUNTERS] if counters else [], switch_info=not counters)
+        The links come from the SA where the switches confirm them, so a switch's port may have a state and a rate but
+        no `info`. `sweep` reads every port's.
+        """
+        from ibmad.connection.sweeping import topology
+
+        return topology(self, counters=counters)
 
     def sweep(
         self,

@@ -32,6 +32,7 @@ class Base:
     ) -> None:
         self.engine, self.names, self.source = Engine(transport, limits, keys), names or {}, source
         self.ask_fdr10 = True
+        self.always_walks = False
         self.gaps: list[Failure] = []
         """What is missing from the file that a simulated fabric was built from."""
         self.cleanup = ExitStack()
@@ -61,7 +62,7 @@ class Base:
         if self._closed:
             raise InputError("the connection is closed")
         survey = Survey(self.local_port, self.names, self.engine.keys, ask_fdr10=self.ask_fdr10)
-        survey.gaps = self.gaps
+        survey.gaps, survey.always_walks = self.gaps, self.always_walks
         return self.engine.run(procedure(survey))
 
     def pause(self, seconds: float) -> None:

@@ -57,12 +57,13 @@ def connect(
     node_name_map: FilePath | None = None,
     capture: FilePath | CaptureFile | None = None,
     show_keys: bool = False,
+    walk: bool = False,
 ) -> Connection:
     """Open the best local port, or the one that `ca` and `port` name.
 
     `demo` and `sim` give a simulated fabric instead: the built-in one, or one built from a file. What is not
     given comes from IBMAD_M_KEY and its like, OpenSM's key files, ibdiag.conf and the usual name map.
-    `at` chooses the moment, where `sim` is a history.
+    `at` chooses the moment, where `sim` is a history. With `walk`, no topology or name is taken from the SA.
     A CaptureFile, in place of a path, goes on after this connection; whoever made it closes it.
     """
     if demo and sim is not None:
@@ -105,6 +106,7 @@ def connect(
             transport = capture.recording(transport)
         connection = Connection(transport, limits, keys, names, source="fabric" if real else "simulated")
         connection.ask_fdr10, connection.gaps = settings.mlx_epi, gaps
+        connection.always_walks = walk
         connection.cleanup = cleanup.pop_all()
     return connection
 

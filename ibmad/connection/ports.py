@@ -13,7 +13,7 @@ from ibmad.fabric.counters import Counters
 from ibmad.fabric.model import Failure, Port, Reading
 from ibmad.fabric.names.targets import Target, TargetLike, check_port, require_one_node
 from ibmad.procedures.counters import perf
-from ibmad.procedures.locating.identity import at_own_lids, by_endpoint, check_name, discover_once
+from ibmad.procedures.locating.identity import at_own_lids, by_endpoint, check_name, walk_once
 from ibmad.procedures.locating.targets import select_ports
 from ibmad.procedures.survey import Survey
 from ibmad.wire.smp import PortInfo
@@ -104,7 +104,7 @@ async def discover_for_name(survey: Survey, target: TargetLike) -> None:
     """The SA's word on a name is not enough for a change."""
     parsed = Target.parse(target) if isinstance(target, str) else target
     if isinstance(parsed, Target) and parsed.form == "name":
-        await discover_once(survey)
+        await walk_once(survey)
 
 
 async def port_to_change(survey: Survey, target: TargetLike, port: int | str) -> Port:

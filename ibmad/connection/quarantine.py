@@ -31,7 +31,7 @@ from ibmad.history.own_changes import taken_out
 from ibmad.history.suspects import end_trial, evidence_in, links_out
 from ibmad.procedures.changes.ports import PATIENCE as LAG
 from ibmad.procedures.changes.ports import TRAINING, PortChange, make_change, plan_change, read_until
-from ibmad.procedures.locating.identity import discover_once
+from ibmad.procedures.locating.identity import walk_once
 from ibmad.procedures.survey import Survey
 from ibmad.text import duration
 from ibmad.wire.port_codes import PhysicalState, PortState
@@ -146,7 +146,7 @@ def _take(ib: Base, history: History, evidence: Evidence, link: Isolation, resul
     out = taken_out(history)
 
     async def plan(survey: Survey) -> PortChange | Proposal:
-        fabric = await discover_once(survey)
+        fabric = await walk_once(survey)
         again = choose(fabric, own, out)
         if not again.proposed:
             result.failures += fabric.failures
@@ -275,7 +275,7 @@ def _fault_in(report: CableReport) -> str | None:
 
 def _take_back(ib: Base, history: History, link: Isolation, reason: str) -> None:
     async def plan(survey: Survey) -> PortChange:
-        end = _nearer_end(await discover_once(survey), link.sockets)
+        end = _nearer_end(await walk_once(survey), link.sockets)
         return await plan_change(survey, end, "disable", force=False)
 
     try:

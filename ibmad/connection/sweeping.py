@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -17,7 +17,7 @@ from ibmad.fabric.managers import Managers, managers_of, pulse_of
 from ibmad.fabric.model import Basis, Fabric, Link, Node, Port, ScopedFabric
 from ibmad.fabric.names.targets import Target, TargetLike
 from ibmad.fabric.partitions import Partitions, partitions_of
-from ibmad.procedures.discovery import Depth, discover
+from ibmad.procedures.discovery import Depth, discover, quick
 from ibmad.procedures.locating.identity import at_own_lids, check_lid
 from ibmad.procedures.locating.targets import locate_nodes
 from ibmad.procedures.managers import read_again
@@ -26,6 +26,7 @@ from ibmad.procedures.scope import Scope, find_scope
 from ibmad.procedures.survey import Survey, Visit
 
 Readers = Mapping[Facet[Any], FacetReader]
+Discovery = Callable[[Survey, Depth], Procedure[Fabric]]
 
 
 def sweep(
@@ -36,13 +37,19 @@ def sweep(
     traffic: bool = True,
     cables: bool = False,
     switch_info: bool = True,
+    discovery: Discovery = discover,
 ) -> Fabric:
     readers = readers_of(wanted, Detail(traffic, cables, whole_p_keys=True))
-    fabric = find(ib, readers, scope, switch_info=switch_info)
+    fabric = find(ib, readers, scope, switch_info=switch_info, discovery=discovery)
     finish(Filling(ib, fabric), readers)
     if scope is None and facets.PARTITIONS in fabric.read:
         add_remaining_p_keys(ib, fabric)
     return fabric
+
+
+def topology(ib: Base, *, counters: bool) -> Fabric:
+    wanted = [facets.COUNTERS] if counters else []
+    return sweep(ib, wanted, switch_info=not counters, discovery=quick.discover)
 
 
 def add_remaining_p_keys(ib: Base, fabric: Fabric) -> None:
@@ -88,11 +95,18 @@ def readers_of(wanted: Iterable[Facet[Any]], detail: Detail) -> Readers:
     return {facet: reader_of(facet, detail) for facet in facets.in_order(wanted)}
 
 
-def find(ib: Base, readers: Readers, scope: Scope | TargetLike | None = None, *, switch_info: bool = True) -> Fabric:
+def find(
+    ib: Base,
+    readers: Readers,
+    scope: Scope | TargetLike | None = None,
+    *,
+    switch_info: bool = True,
+    discovery: Discovery = discover,
+) -> Fabric:
     """Find nodes and links, and read what overlaps with finding them."""
     depth = Depth(both_ends=facets.PORTS in readers, switch_info=switch_info, visit=visit_of(readers))
     if scope is None:
-        fabric = ib.run(lambda survey: discover(survey, depth))
+        fabric = ib.run(lambda survey: discovery(survey, depth))
     else:
         refuse_in_scope(readers)
         targets = [scope] if isinstance(scope, str | int | Target | Node | Port | Link) else scope

@@ -13,6 +13,7 @@ from ibmad.fabric.facets import Facet, Part, Subject
 from ibmad.fabric.planes.marking import mark_planes
 from ibmad.text import listed
 from ibmad.wire.rates import XDR
+from ibmad.wire.smp import NodeInfo
 
 __all__ = ["AGGREGATION_NODE", "KINDS", "Fabric", "Failure", "Link", "Node", "Port", "Reading", "Source"]
 
@@ -124,7 +125,7 @@ class Reading(NamedTuple):
         return not self.failures
 
 
-def may_have_planes(node: Node) -> bool:
+def may_have_planes(node: Node | NodeInfo) -> bool:
     """Whether its NodeInfo allows planes that are still to be found. It takes its links to be sure."""
     return node.device_id == QUANTUM_3 or (node.device_id == CONNECTX_8 and node.num_ports > 1)
 

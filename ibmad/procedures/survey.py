@@ -39,8 +39,12 @@ class Survey:
         """The local port cannot send SMPs, and the nodes are the SA's."""
         self.sa = SaClient(partial(sa_address, local))
         self.service_levels = ServiceLevels(local, self.sa)
+        self.always_walks = False
+        """The SA's word on names and links is not to be taken."""
         self.topology: Fabric | None = None
         """What a discovery found, if the query has needed one to find its targets."""
+        self.has_walked = False
+        """That discovery took nothing from the SA, as a change requires."""
         self._failures: dict[object, Failure] = {}
         self._subject: Subject = Part.TOPOLOGY
 

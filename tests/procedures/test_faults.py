@@ -131,7 +131,7 @@ def test_a_link_that_drops_during_the_sweep(command, node, number):
 
 
 @pytest.mark.parametrize("command", [*FACTS, "snapshot saved.json", "top --count 1 --interval 0.1", "portinfo absent"])
-@pytest.mark.parametrize("moment", [0, 7, 100])
+@pytest.mark.parametrize("moment", [0, 7, 70])
 def test_a_local_port_that_vanishes(command, moment, tmp_path):
     world = planted()
     at_mad(world, moment, lambda: setattr(world.transport, "gone", True))

@@ -16,7 +16,7 @@ from ibmad.fabric import facets
 from ibmad.fabric.impact import Cut, Impact, cut_at, impact_of
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.procedures import managers
-from ibmad.procedures.locating.identity import check_identity, check_name, discover_once
+from ibmad.procedures.locating.identity import check_identity, check_name, walk_once
 from ibmad.procedures.survey import Survey
 from ibmad.text import counted, guid_text
 from ibmad.wire.link_modes import (
@@ -103,7 +103,7 @@ async def plan_change(survey: Survey, port: Port, action: Action, *, force: bool
     if port.number == 0:
         raise InputError("port 0 is the switch itself, and has no link")
     check_name(port.node)
-    fabric = None if action == "enable" else await discover_once(survey)
+    fabric = None if action == "enable" else await walk_once(survey)
     seen = as_discovered(fabric, port) if fabric else None
     endpoint = port.endpoint
     if seen and not endpoint.address.route:
@@ -317,7 +317,7 @@ async def plan_modes(
     if speeds is not None:
         named = parse_speeds(speeds) or now.supported.speeds
         wanted = wanted._replace(speeds=with_base_speeds(named, now.enabled, now.supported))
-    seen = as_discovered(await discover_once(survey), port)
+    seen = as_discovered(await walk_once(survey), port)
     peer = seen.peer if seen else None
     peer_enables = await _enabled_if_readable(survey, peer) if peer else None
     change = ModeChange(port, now.supported, now.enabled, wanted, peer, peer_enables, retraining.cut)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from ibmad.engine.request import get
-from ibmad.engine.tasks import Group, gather, sleep
+from ibmad.engine.tasks import Group, Procedure, gather, sleep
 from ibmad.errors import FailureKind, MadError, MalformedError, NotSentError
 from ibmad.fabric.facets import Part
 from ibmad.fabric.model import Fabric, Failure, Node, Port, may_have_planes
@@ -22,6 +23,7 @@ MOST_TWIN_SWITCHES = 8
 MOST_WALKS = 3
 LIDS_SETTLE = 1.0
 """Seconds that a subnet manager is given to finish assigning LIDs."""
+_DOWN = PortState.DOWN  # an enum's member takes as long to look up as a function to call
 
 
 class Depth(NamedTuple):
@@ -38,16 +40,30 @@ async def discover(survey: Survey, depth: Depth) -> Fabric:
     """
     suspects: set[int] = set()
     for _ in range(MOST_WALKS):
-        walk = _Walk(survey.anew(), depth, suspects)
+        walk = Walk(survey.anew(), depth, suspects)
         await walk.run()
         if walk.origin is None:
             return await _without_smps(survey, depth, walk.survey.failures)
-        fabric = Fabric([node for twins in walk.nodes.values() for node in twins], walk.failures(), walk.origin)
+        fabric = walk.fabric()
         moved = await moved_lids(fabric)
         if walk.overflowed or not (walk.contradictions or moved):
             break
         suspects = suspects | {guid for guid, _ in walk.contradictions}
-    fabric.failures += [*moved, *survey.gaps]
+    fabric.failures += moved
+    return _concluded(survey, fabric)
+
+
+async def attempt(walk: Walk) -> Fabric | None:
+    """What a walk finds that takes some things on trust. None if it met any reason for doubt."""
+    await walk.run()
+    if walk.origin is None or walk.contradictions:
+        return None
+    fabric = walk.fabric()
+    return None if await moved_lids(fabric) else _concluded(walk.survey, fabric)
+
+
+def _concluded(survey: Survey, fabric: Fabric) -> Fabric:
+    fabric.failures += survey.gaps
     if survey.keys.vary_by_port:
         survey.hints.lids.update((lid, port.guid) for port in fabric.endpoints() for lid in port.lids)
     return fabric
@@ -81,8 +97,10 @@ async def _without_smps(survey: Survey, depth: Depth, failures: list[Failure]) -
         return Fabric([], [*failures, Failure.of(error)])
 
 
-class _Walk:
-    def __init__(self, survey: Survey, depth: Depth, suspects: set[int]) -> None:
+class Walk:
+    """One pass over the fabric. It reads every port and crosses every link, unless a subclass knows some already."""
+
+    def __init__(self, survey: Survey, depth: Depth, suspects: Container[int] = ()) -> None:
         self.survey, self.depth, self.suspects = survey, depth, suspects
         self.nodes: dict[int, list[Node]] = {}
         self.origin: Port | None = None
@@ -111,7 +129,10 @@ class _Walk:
                 if number not in node.ports:
                     await self._leave_by_plane(origin, number)
 
-    def failures(self) -> list[Failure]:
+    def fabric(self) -> Fabric:
+        return Fabric([node for twins in self.nodes.values() for node in twins], self._failures(), self.origin)
+
+    def _failures(self) -> list[Failure]:
         unread = [failure for failure in self.survey.failures if not (failure.beyond and failure.ports[0].peer)]
         reason = "its answers contradict earlier ones"
         return unread + [
@@ -143,6 +164,7 @@ class _Walk:
         except MadError as error:
             self.survey.fail(error, port, unknown=Part.TOPOLOGY)
             return
+        port.info = None  # it was read through another plane
         await self._read_adapter(port, first=False)
 
     def _add(self, info: NodeInfo) -> Node:
@@ -160,32 +182,51 @@ class _Walk:
         return node
 
     async def _read_switch(self, node: Node) -> None:
-        """Read a switch and cross its links, a request at a time, so that most are found from the other end first."""
-        survey, both_ends, endpoint = self.survey, self.depth.both_ends, node.ports[0]
-        await survey.read_port_info(endpoint)
-        for number in range(1, node.num_ports + 1):
-            port = node.port(number)
-            if self.overflowed:
-                return
-            if port.peer and not both_ends:
-                continue
-            await survey.read_port_info(port)
-            if port.state == PortState.DOWN:
-                if port.peer:
-                    self.contradictions.append((node.guid, port.peer))
-            elif port.state and (both_ends or not port.peer):
-                await self._tasks.start(self._cross(port))
+        survey, endpoint = self.survey, node.ports[0]
+        if endpoint.info is None:
+            await survey.read_port_info(endpoint)
+        await self._read_ports(node)
+        if self.overflowed:
+            return
         await survey.read_description(endpoint)
-        if self.depth.switch_info:
-            try:
-                node.switch_info = await get(SwitchInfo, endpoint.address)
-            except MadError as error:
-                survey.fail(error, endpoint, unknown=Part.SWITCH_INFO)
+        if self.depth.switch_info and node.switch_info is None:
+            await self._read_switch_info(node)
         if self.depth.visit:
             await self.depth.visit(survey, endpoint)
 
-    async def _read_adapter(self, port: Port, *, first: bool, leave: bool = False) -> None:
+    async def _read_switch_info(self, switch: Node) -> None:
+        try:
+            switch.switch_info = await get(SwitchInfo, switch.ports[0].address)
+        except MadError as error:
+            self.survey.fail(error, switch.ports[0], unknown=Part.SWITCH_INFO)
+
+    async def _read_ports(self, switch: Node) -> None:
+        """A request at a time, so that most links are found from the other end first."""
+        for number in range(1, switch.num_ports + 1):
+            port = switch.port(number)
+            if self.overflowed:
+                return
+            if port.peer is None or self.depth.both_ends:
+                await self.survey.read_port_info(port)
+                if self._is_to_cross(port):
+                    await self._tasks.start(self._cross(port))
+
+    async def _read_and_cross(self, port: Port) -> None:
         await self.survey.read_port_info(port)
+        if self._is_to_cross(port):
+            await self._cross(port)
+
+    def _is_to_cross(self, port: Port) -> bool:
+        """For a switch's port that has just been read. One that is down under a link is a contradiction."""
+        if port.state == _DOWN:
+            if port.peer:
+                self.contradictions.append((port.node.guid, port.peer))
+            return False
+        return bool(port.state) and (port.peer is None or self.depth.both_ends)
+
+    async def _read_adapter(self, port: Port, *, first: bool, leave: bool = False) -> None:
+        if port.info is None:
+            await self.survey.read_port_info(port)
         # Only switches forward, so the local adapter is the only one that a route may leave.
         if leave and port.is_linked:
             await self._tasks.start(self._cross(port))
@@ -204,43 +245,60 @@ class _Walk:
         address = self.survey.address_beyond(near)
         try:
             info = await cross(address)
-            guid = info.node_guid
-            twins = self.nodes.get(guid)
-            if guid in self.suspects:
-                known = await self._which(guid, near, info)
+            if info.node_guid in self.suspects:
+                known = await self._which(info.node_guid, near, info)
             else:
-                known = twins[0] if twins else None
-            if near.peer and not known:  # from the other end, another node has claimed this link
-                self.contradictions += [(near.peer.node.guid, near), (near.node.guid, near)]
-                return
-            node = known or self._add(info)
+                known = self._met(info)
+            far = self._join(near, known, info, info.local_port_num, address.route)
         except MadError as error:
-            error.target = str(address)
-            self.survey.add(Failure.of(error, near, beyond=True))
+            self._fail_beyond(near, error, address)
             return
+        if far:
+            await self._read(far, first=not known)
 
-        if known and not _consistent(node, info, near):
-            self.contradictions += [(guid, near), (near.node.guid, near)]
-            return
-        far, route = node.port(info.local_port_num), address.route
+    def _met(self, info: NodeInfo) -> Node | None:
+        twins = self.nodes.get(info.node_guid)
+        return twins[0] if twins else None
+
+    def _fail_beyond(self, near: Port, error: MadError, address: Address) -> None:
+        error.target = str(address)
+        self.survey.add(Failure.of(error, near, beyond=True))
+
+    def _join(self, near: Port, known: Node | None, info: NodeInfo, number: int, route: bytes) -> Port | None:
+        """Link `near` to this port of the node that `info` tells of. Returns that port, if its endpoint is new."""
+        if near.peer and not known:  # from the other end, another node has claimed this link
+            self.contradictions += [(near.peer.node.guid, near), (near.node.guid, near)]
+            return None
+        if known and not _consistent(known, info, number, near):
+            self.contradictions += [(known.guid, near), (near.node.guid, near)]
+            return None
+        node = known or self._add(info)
+        far = node.port(number)
         if far.peer:
-            return
+            return None
         near.connect(far)
         if far.info is None:
             far.state, far.rate = near.state, near.rate
-        if not known or not node.is_switch:
-            if far is not self.origin:
+        if known and node.is_switch:
+            if len(route) < len(far.endpoint.address.route):
                 place(far.endpoint, info, route)
-                await (self._read_switch(node) if node.is_switch else self._read_adapter(far, first=not known))
-        elif len(route) < len(far.endpoint.address.route):
-            place(far.endpoint, info, route)
+            return None
+        if far is self.origin:
+            return None
+        place(far.endpoint, info, route)
+        return far
+
+    def _read(self, far: Port, *, first: bool) -> Procedure[None]:
+        return self._read_switch(far.node) if far.node.is_switch else self._read_adapter(far, first=first)
 
     async def _which(self, guid: int, near: Port, info: NodeInfo) -> Node | None:
         """Which known holder of a suspect GUID is behind `near`, if any is."""
         index, number = 0, info.local_port_num
         while index < len(twins := self.nodes.get(guid, [])):  # it may grow while we wait
             twin, index = twins[index], index + 1
-            if _consistent(twin, info, near) and (not twin.is_switch or await self._leads_to(twin, number, near)):
+            if _consistent(twin, info, number, near) and (
+                not twin.is_switch or await self._leads_to(twin, number, near)
+            ):
                 return twin
         return None
 
@@ -256,11 +314,11 @@ class _Walk:
         return (info.node_guid, info.local_port_num) == (near.node.guid, near.number)
 
 
-def _consistent(node: Node, info: NodeInfo, near: Port) -> bool:
-    """Whether `near` can lead to the port of this node that `info` names."""
+def _consistent(node: Node, info: NodeInfo, number: int, near: Port) -> bool:
+    """Whether `info` can be this node's, and `near` can lead to its port of this number."""
     if node.type != info.node_type or node.num_ports != info.num_ports:
         return False
-    far = node.ports.get(info.local_port_num)
+    far = node.ports.get(number)
     if far is None:
         return near.peer is None
-    return far is not near and far.state != PortState.DOWN and far.peer in (None, near) and near.peer in (None, far)
+    return far is not near and far.state != _DOWN and far.peer in (None, near) and near.peer in (None, far)

@@ -57,12 +57,21 @@ def on_one_node(ports: list[Port]) -> list[Port]:
 
 
 async def discover_once(survey: Survey) -> Fabric:
-    """The topology, walked at most once in a query."""
-    from ibmad.procedures.discovery import Depth, discover  # a query by LID never needs it
+    """The topology for a read, found at most once in a query."""
+    from ibmad.procedures.discovery import Depth, discover, quick  # a query by LID never needs it
 
     if survey.topology is None:
-        survey.topology = await discover(survey, Depth())
+        confirmed = await quick.by_sa(survey, Depth())
+        survey.topology, survey.has_walked = confirmed or await discover(survey, Depth()), confirmed is None
     return survey.topology
+
+
+async def walk_once(survey: Survey) -> Fabric:
+    """The topology for a change, which takes nothing from the SA."""
+    survey.always_walks = True
+    if not survey.has_walked:
+        survey.topology = None
+    return await discover_once(survey)
 
 
 async def check_identity(survey: Survey, node: Node, address: Address, tables: TableWalk | None = None) -> None:

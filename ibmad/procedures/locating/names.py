@@ -12,7 +12,7 @@ from ibmad.fabric.model import Fabric, Failure, Node, Port
 from ibmad.fabric.names.lists import MOST_NAMES
 from ibmad.fabric.names.lookup import Named, Names, members
 from ibmad.fabric.names.targets import Directory, Target, host_key, name_key
-from ibmad.procedures.locating.identity import answers_promptly, at_lid, discover_once, on_one_node
+from ibmad.procedures.locating.identity import answers_promptly, at_lid, discover_once, on_one_node, walk_once
 from ibmad.procedures.sa.query import ask_table
 from ibmad.procedures.sa.view import endpoints_of
 from ibmad.procedures.survey import Survey
@@ -81,7 +81,7 @@ async def locate_names(survey: Survey, texts: Sequence[str], *, use_sa: bool = T
         if len(wanted) > MOST_NAMES:
             raise InputError(f"the targets stand for over {MOST_NAMES:,} names, which is more than a subnet can hold")
     found = None
-    if use_sa and survey.topology is None:
+    if use_sa and survey.topology is None and not survey.always_walks:
         found = await _by_sa(survey, texts, sorted(wanted))
     if found is None:
         found = await _by_discovery(survey, texts)
@@ -95,7 +95,7 @@ def _located(survey: Survey, text: str, named: Named) -> list[Port] | MadError:
         survey.add(*map(Failure.of, errors[1:]))
         return errors[0]
     survey.add(*map(Failure.of, errors))
-    if len(nodes) > 1 or errors or survey.topology is None:
+    if len(nodes) > 1 or errors or not survey.has_walked:
         for node in nodes:
             node.unchecked_name = text
     return [port for node in nodes for port in node.endpoints]
@@ -172,7 +172,7 @@ async def settle_names(survey: Survey, ports: Iterable[Port]) -> None:
     nodes = [node for node in dict.fromkeys(port.node for port in ports) if node.unchecked_name]
     if not nodes:
         return
-    fabric = await discover_once(survey)
+    fabric = await walk_once(survey)
     directory = Directory(fabric)
     for node in nodes:
         name = node.unchecked_name

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from ibmad.procedures import discovery
+from ibmad.procedures.discovery import Walk
 from tests.support.clusters import rail_fabric
 from tests.support.world import World
 
@@ -36,9 +36,8 @@ READS = [
     "cable --hosts {host},{other}",
     "top --count 2 --interval 0.1 --hosts {host},{other}",
 ]
-WHOLE_FABRIC = [
-    "routes {leaf}",
-    "nodes --hosts {host}",
+LISTINGS = ["routes {leaf}", "nodes --hosts {host}", "discover", "links", "shape", "plan", "portcounters --all"]
+CHANGES = [
     "port disable {leaf} 3 --dry-run",  # after the prompt, it looks again at what the link's loss cuts off
     "port enable {leaf} 3 --yes",
     "port reset {leaf} 3 --yes",
@@ -52,14 +51,14 @@ TEXT = rail_fabric(units=2, rails=8, hosts=4, spines=1).text()
 
 
 def cost(line, *, sa):
-    """The discoveries that it makes, and the MADs that it sends."""
+    """The discoveries that it makes, the MADs that it sends, and how many of those discoveries are plain walks."""
     world = World(TEXT)
     if not sa:
         world.network.sm = None
-    with mock.patch.object(discovery, "_Walk", wraps=discovery._Walk) as walk:
+    with mock.patch.object(Walk, "run", autospec=True, side_effect=Walk.run) as run:
         result = world.run(*shlex.split(line.format(host="gpu003", other="gpu007", leaf="leaf02")))
     assert "no node" not in result.err
-    return walk.call_count, len(world.transport.sent)
+    return run.call_count, len(world.transport.sent), sum(type(call.args[0]) is Walk for call in run.call_args_list)
 
 
 @pytest.mark.slow
@@ -69,14 +68,25 @@ def test_where_an_sa_answers_a_read_does_not_discover(line):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", READS + WHOLE_FABRIC)
+@pytest.mark.parametrize("line", READS + LISTINGS + CHANGES)
 def test_without_an_sa_one_discovery_is_enough(line):
     assert cost(line, sa=False)[0] == 1
 
 
-@pytest.mark.parametrize("line", WHOLE_FABRIC)
-def test_what_needs_the_whole_fabric_discovers_once(line):
-    assert cost(line, sa=True)[0] == 1
+@pytest.mark.parametrize("line", [*LISTINGS, "top --count 2 --interval 0.1", "exporter --once"])
+def test_what_needs_only_the_topology_takes_it_from_the_sa(line):
+    assert cost(line, sa=True)[::2] == (1, 0)
+
+
+@pytest.mark.parametrize("line", [*CHANGES, "audit", "snapshot saved.json"])
+def test_changes_and_the_audit_walk_once(line):
+    assert cost(line, sa=True)[::2] == (1, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("line", [*READS, *LISTINGS])
+def test_with_walk_every_read_walks_once(line):
+    assert cost(f"{line} --walk", sa=True)[::2] == (1, 1)
 
 
 def test_a_host_of_eight_adapters_is_found_and_read_in_50_mads():

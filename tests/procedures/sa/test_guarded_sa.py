@@ -7,7 +7,7 @@ import pytest
 from ibmad.sim.multicast import SimGroup, ipoib_group
 from ibmad.wire.addressing import Gid
 from ibmad.wire.mad import MgmtClass
-from tests.procedures.locating.test_name_costs import READS, WHOLE_FABRIC
+from tests.procedures.locating.test_name_costs import CHANGES, LISTINGS, READS
 from tests.procedures.sa.test_service_levels import with_levels
 from tests.support.clusters import rail_fabric
 from tests.support.world import World
@@ -16,7 +16,8 @@ TEXT = rail_fabric(units=2, rails=2, hosts=12, spines=2).text()
 KEY, WRONG_KEY = "--sa-key 1", "--sa-key 7"
 NEED_NO_KEY = [
     *READS,
-    *WHOLE_FABRIC,
+    *LISTINGS,
+    *CHANGES,
     "audit",
     "audit --routes",
     "audit --hosts gpu[001-020]",

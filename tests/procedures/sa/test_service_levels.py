@@ -2,6 +2,7 @@
 
 import pytest
 
+from ibmad.procedures.discovery.quick import HEAD_START
 from ibmad.watch.monitor import Monitor
 from ibmad.wire.mad import MgmtClass
 
@@ -44,7 +45,7 @@ def test_every_general_mad_has_its_paths_level(demo, command):
 def test_a_sweep_asks_for_one_table_and_a_repeated_one_for_nothing(demo):
     monitor = Monitor(demo.ib)
     monitor.sample()
-    assert len(sent(demo, MgmtClass.SUBN_ADM)) <= 11
+    assert len(sent(demo, MgmtClass.SUBN_ADM)) <= 11 + 7  # the topology takes three tables and four records
     demo.transport.sent.clear()
     monitor.sample()
     assert sent(demo, MgmtClass.SUBN_ADM) == []
@@ -53,8 +54,8 @@ def test_a_sweep_asks_for_one_table_and_a_repeated_one_for_nothing(demo):
 def test_a_silent_sa_costs_one_requests_wait(demo):
     demo.transport.tamper = lambda to, mad, reply: None if mad[1] == MgmtClass.SUBN_ADM else reply
     assert demo.ib.discover(counters=True).complete
-    assert len(sent(demo, MgmtClass.SUBN_ADM)) == 2
-    assert demo.transport.now() < 2.1  # on the virtual clock
+    assert len(sent(demo, MgmtClass.SUBN_ADM)) == 1 + 2  # for the topology, and for the paths
+    assert demo.transport.now() < HEAD_START + 2.1  # on the virtual clock
 
 
 def wrong_levels(world, levels):
