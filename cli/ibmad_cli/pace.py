@@ -12,7 +12,7 @@ from ibmad_cli.session import Session
 
 
 def beats(
-    session: Session, interval: float, most: int | None, wait: Callable[[float], object] = time.sleep
+    session: Session, interval: pace.Interval, most: int | None, wait: Callable[[float], object] = time.sleep
 ) -> Iterator[int]:
     collect_as_usual()
     return pace.beats(lambda: session.connection, interval, most, wait)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from ibmad.connection import sweeping
 from ibmad.connection.base import Base
 from ibmad.connection.readers import Detail, Filling
-from ibmad.engine.tasks import together
+from ibmad.engine.tasks import Procedure, together
 from ibmad.fabric import facets
 from ibmad.fabric.facets import Facet
 from ibmad.fabric.job import HostList, JobPart, host_names, job_part, leaves_the_job, ranked_loads, trails
 from ibmad.fabric.model import Basis, Fabric, Port
-from ibmad.procedures.routing.job import chase, explore, fill
+from ibmad.procedures.discovery import Depth
+from ibmad.procedures.discovery.mending import Doubt, Mend, doubt_of
+from ibmad.procedures.routing.job import Explored, chase, explore, fill
 from ibmad.procedures.survey import Survey
 
 MOST_CHASES = 8
@@ -26,8 +28,27 @@ class JobSweeps:
 
     def __init__(self, ib: Base, hosts: HostList, *, walk: bool = False) -> None:
         self._ib, self._names = ib, host_names(hosts)
-        self._explored, self.by_sa = ib.run(lambda survey: explore(survey, self._names, walk=walk))
+
+        def find(survey: Survey) -> Procedure[Explored]:
+            survey.always_walks |= walk
+            return explore(survey, self._names)
+
+        self._explored, self.by_sa = ib.run(find)
         sweeping.stamped(ib, self._explored)
+
+    def renew(self, doubted: Collection[Doubt]) -> None:
+        """Follow the forwarding tables again after a change, without the SA's tables."""
+
+        async def find(survey: Survey) -> Explored:
+            survey.always_walks = True
+            if self.by_sa is None:
+                old = self._explored
+                again = {*doubted, *(doubt_of(port) for failure in old.failures for port in failure.ports)}
+                survey.topology = await Mend(old, old.failures, again).discover(survey, Depth())
+            return await explore(survey, self._names, self.by_sa)
+
+        self._explored, self.by_sa = self._ib.run(find)
+        sweeping.stamped(self._ib, self._explored)
 
     def sweep(self, wanted: Iterable[Facet[Any]], detail: Detail, *, again: bool = False) -> JobPart:
         """Read these facets of the job's part. With `again`, the ports' states are read anew."""

@@ -1,153 +1,46 @@
-"""Keeps a fabric's topology, and sweeps only its counters."""
+"""Keeps a fabric's topology, sweeps its counters, and reads again only what has changed."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import cycle, islice
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
-from ibmad.engine.request import Request, getter
-from ibmad.engine.tasks import together
-from ibmad.errors import FailureKind, MadError
+from ibmad.connection import sweeping
+from ibmad.connection.readers import Detail
+from ibmad.engine.tasks import Procedure
 from ibmad.fabric import facets
 from ibmad.fabric.counters import Counters
-from ibmad.fabric.elements import KEY_VIOLATIONS
-from ibmad.fabric.facets import Part, Subject
 from ibmad.fabric.job import HostList, host_names
 from ibmad.fabric.model import Basis, Fabric, Failure, Port
 from ibmad.fabric.traffic import RateMeter, Rates, rates_of
 from ibmad.procedures.counters import perf
-from ibmad.procedures.counters.optional import read_error_details
-from ibmad.procedures.managers import renew_state_change
-from ibmad.procedures.sa.query import ask_table
+from ibmad.procedures.discovery import quick
+from ibmad.procedures.discovery.mending import Doubt, Mend, doubt_of
 from ibmad.procedures.survey import Survey
 from ibmad.watch.downtime import Downtimes
 from ibmad.watch.events.changes import Event, detached
 from ibmad.watch.events.feed import Listener
-from ibmad.wire.mad import is_unicast
+from ibmad.watch.recheck import Recheck
 from ibmad.wire.notice import ANY_TRAP, Trap
 from ibmad.wire.perf_details import PortRcvErrorDetails
-from ibmad.wire.sa import NodeRecord
-from ibmad.wire.smp import PortInfo, link_status
-from ibmad.wire.smp_tables import SMInfo
+from ibmad.wire.port_codes import PortState
 
 if TYPE_CHECKING:
     from ibmad.connection import Connection
+    from ibmad.connection.job import JobSweeps
     from ibmad.watch.quality import QualityReading, QualityWatch
 
-_GET_PORT_INFO = getter(PortInfo)
-_GET_SM_INFO = getter(SMInfo, optional=True)
-_IDENTITY = PortInfo.mask_of("lid", "lmc", "master_sm_lid", "capability_mask", "port_state")
-_VIOLATIONS = PortInfo.mask_of(*KEY_VIOLATIONS.values())
-
-
-def _take_violations(endpoint: Port, known: PortInfo, fresh: PortInfo) -> None:
-    """Renew the key violations, which are counters though PortInfo holds them. The rest stays as it was read."""
-    if (known.bits ^ fresh.bits) & _VIOLATIONS:
-        info = PortInfo.from_bits(known.bits & ~_VIOLATIONS | fresh.bits & _VIOLATIONS)
-        endpoint.info = info.beside(endpoint.vendor_info) if endpoint.vendor_info else info
-
-
-class Recheck:
-    """Reads each endpoint's counters, and then its LID, since a counter's reply does not say whose it is."""
-
-    def __init__(self, survey: Survey, fabric: Fabric, *, error_details: bool = False) -> None:
-        self.survey, self.fabric = survey, fabric
-        self._wants_details = error_details
-        self.error_details: dict[Port, PortRcvErrorDetails] = {}
-        self.stale = False
-        self.seconds: dict[Port, float] = {}
-        """How long each endpoint took."""
-
-    async def run(self, probed: Iterable[Port]) -> None:
-        """Read all counters, and the states of the `probed` ports."""
-        jobs = map(self._endpoint, self.fabric.endpoints())
-        if self.fabric.basis is Basis.SA:
-            await together(jobs)
-            await self._ask_sa()
-        else:
-            await together([*jobs, *map(self._probe, probed)])
-        if self.fabric.has_planes:
-            await perf.settle_planes(self.survey, self.fabric.endpoints())
-
-    async def _endpoint(self, endpoint: Port) -> None:
-        ports = perf.counted_ports(endpoint)
-        before = [port.counters for port in ports]
-        await perf.read_endpoint(self.survey, endpoint)
-        if self._wants_details:
-            self.error_details |= await read_error_details(self.survey, endpoint)
-        for port, then in zip(ports, before, strict=True):
-            if then and (now := port.counters) and now.link_downed_counter != then.link_downed_counter:
-                self.stale = True  # it may have come back at another rate, or to another node
-        if endpoint.info is None or not endpoint.address.route:
-            return
-        try:
-            info = await (request := Request(_GET_PORT_INFO, endpoint.address, endpoint.number))
-        except MadError as error:
-            self._disown(Failure.of(error, endpoint, unknown=Part.PORT_STATE), endpoint)
-            return
-        if ports and (first := ports[0].counters):
-            self.seconds[endpoint] = request.sent_at - first.time
-        if (info.bits ^ endpoint.info.bits) & _IDENTITY:
-            self._changed(endpoint, "PortInfo", "its LID or state changed in the sweep", Part.PORT_STATE)
-        else:
-            _take_violations(endpoint, endpoint.info, info)
-            if endpoint.sm_info:
-                await self._manager(endpoint, endpoint.sm_info)
-        if facets.MANAGERS in self.fabric.read:
-            await renew_state_change(endpoint)
-
-    def _changed(self, endpoint: Port, attribute: str, reason: str, unknown: Subject) -> None:
-        self._disown(Failure(FailureKind.CHANGED, attribute, "", reason, (endpoint,), unknown=unknown), endpoint)
-
-    def _disown(self, failure: Failure, *endpoints: Port) -> None:
-        self.stale = True
-        self.survey.add(failure)
-        for endpoint in endpoints:
-            for port in perf.counted_ports(endpoint):
-                port.counters = None
-
-    async def _manager(self, endpoint: Port, known: SMInfo) -> None:
-        try:
-            endpoint.sm_info = info = (await Request(_GET_SM_INFO, endpoint.address)).replace(sm_key=0)
-        except MadError:
-            self.stale = True
-        else:
-            self.stale |= info.sm_state != known.sm_state
-
-    async def _probe(self, port: Port) -> None:
-        try:
-            info = await Request(_GET_PORT_INFO, port.endpoint.address, port.number)
-        except MadError as error:
-            self.survey.fail(error, port, unknown=Part.PORT_STATE)
-            return
-        status = link_status(info, port.endpoint.info, port.vendor_info)
-        # A port that discovery did not read has its peer's state and rate, and perhaps its FDR10.
-        knows_speed = port.status and port.rate.speed
-        same_rate = status.rate == port.rate if knows_speed else status.rate.width == port.rate.width
-        self.stale |= status.state != port.state or not same_rate
-
-    async def _ask_sa(self) -> None:
-        """Ask the SA who has each LID, which nothing else can say without SMPs."""
-        endpoints = list(self.fabric.endpoints())
-        try:
-            records = (await ask_table(self.survey.sa, NodeRecord, {})).whole()
-        except MadError as error:
-            self._disown(Failure.of(error, unknown=facets.COUNTERS), *endpoints)
-            return
-        holders = {record.lid: record.node_info.port_guid for record in records}
-        self.stale |= len(holders) != len({endpoint.lid for endpoint in endpoints})
-        for endpoint in endpoints:
-            if is_unicast(endpoint.lid) and holders.get(endpoint.lid) != endpoint.guid:
-                self._changed(endpoint, "NodeRecord", "its LID changed in the sweep", facets.COUNTERS)
-
-
 REFRESH = 300.0
-REFRESH_WITH_HOLES = 30.0
+RETRY_HOLES = 30.0
+"""Seconds after which what a discovery could not read is tried again."""
 PROBED = 256
-"""Switch ports whose state each sweep looks at, in turn: a link can go down and leave no trace in the counters."""
+"""Switch ports whose state each sweep looks at in turn, and at least one of each switch. A link can go down and leave
+no trace in the counters."""
+ASKED_OF_SA = 32
+"""The same for a port that cannot send SMPs, where each look is a query to the SA."""
+_SETTLED = (PortState.ACTIVE, PortState.DOWN, None)
 
 
 class Sample(NamedTuple):
@@ -160,7 +53,7 @@ class Sample(NamedTuple):
     """When it ended, in seconds since 1970."""
     seconds: float
     discovery_seconds: float | None
-    """None: the topology was not read anew."""
+    """None: nothing of the topology was read anew."""
     node_seconds: dict[Port, float]
     error_details: dict[Port, PortRcvErrorDetails]
     quality: dict[Port, QualityReading] | None = None
@@ -175,6 +68,7 @@ class Sample(NamedTuple):
 class Monitor:
     """Samples a fabric's counters again and again, and never clears them.
 
+    The topology is discovered every `refresh` seconds. In between, only the links that have changed are read again.
     With `audited`, each discovery reads all that the checks need.
     With `hosts` it keeps to the links that their traffic crosses, as the tables have them at each discovery.
     With `quality` the samples also hold what `read_quality` has read between them.
@@ -198,10 +92,15 @@ class Monitor:
         self.error_details, self.quality = error_details, quality
         self._hosts = None if hosts is None else host_names(hosts)
         self._downtimes, self._meter = Downtimes(), RateMeter()
-        self._fabric = Fabric([], [])
+        self.fabric = Fabric([], [])
+        """The last sample's."""
         self._holes: list[Failure] = []
-        self._turns: Iterator[Port] = iter(())
-        self._due = float("-inf")
+        self._job: JobSweeps | None = None
+        self._doubted: set[Doubt] = set()
+        self._turn = 0
+        self._due = self._holes_due = -inf
+        self._knows_levels = False
+        """Each path's SL has been asked for since the last discovery."""
         self._keeps_notices = keep_notices
         self._kept: list[Event] = []
         self._shown = 0
@@ -228,10 +127,18 @@ class Monitor:
         """Take the notices that have come, without waiting."""
         if self._listener:
             self._listener.listen(0)
-            noted = [self._downtimes.note(event) for event in self._listener.events]
+            for event in self._listener.events:
+                if self._downtimes.note(event):
+                    self._doubted.update(map(doubt_of, event.ports))
             self._keep_notices(self._listener)
-            if any(noted) or self._listener.stale:
-                self._due = float("-inf")
+            self._doubted |= self._listener.doubted
+            if self._listener.subscription.gap:
+                self._due = -inf
+
+    @property
+    def _is_behind(self) -> bool:
+        """Whether something is known to have changed since the topology was read."""
+        return bool(self._due == -inf or self._doubted or (self._listener and self._listener.stale))
 
     def _keep_notices(self, listener: Listener) -> None:
         if self._keeps_notices:
@@ -240,14 +147,14 @@ class Monitor:
 
     def _take_notices(self) -> list[Event]:
         """A link that changed after the discovery waits for the next one, or its notice would contradict the fabric."""
-        count = self._shown if self._due == -inf else len(self._kept)
+        count = self._shown if self._is_behind else len(self._kept)
         taken, self._kept, self._shown = self._kept[:count], self._kept[count:], 0
         return taken
 
     def reconnect(self, ib: Connection) -> None:
         """Go on with another connection, keeping the cables' downtimes."""
         is_new = ib is not self.ib
-        self.ib, self._meter, self._due = ib, RateMeter(), float("-inf")
+        self.ib, self._meter, self._due = ib, RateMeter(), -inf
         if self._listener and is_new:
             self._listener.subscription.close()
             self._listener = self._subscribe()
@@ -257,14 +164,8 @@ class Monitor:
         started = clock()
         self.listen()
         self._downtimes.pass_time(started)
-        discovery = self._discover() if started >= self._due else None
-        check = self._sweep()
-        if check.stale and discovery is None:
-            self.listen()
-            discovery, check = self._discover(), self._sweep()
-        if check.stale:
-            self._due = -inf
-        fabric = self._fabric
+        check, discovery = self._read(started)
+        fabric = self.fabric
         fabric.failures = [*self._holes, *check.survey.failures, *(perf.disown_shared(fabric) if self._shared else ())]
         fabric.time = now = time.time()
         self.listen()  # before the counters tell of the same falls
@@ -283,16 +184,67 @@ class Monitor:
     def read_quality(self, seconds: float = inf) -> None:
         """Read the last sample's ports that are due, for about so long. The rest wait for the next call."""
         if self.quality:
-            self.quality.read(self.ib, self._fabric, seconds)
+            self.quality.read(self.ib, self.fabric, seconds)
 
-    def _discover(self) -> float:
+    def _read(self, now: float) -> tuple[Recheck, float | None]:
+        """Sweep, with the topology mended before and after as needed. Also returns the seconds that this took."""
+        updates = []
+        if now >= self._holes_due:
+            self._doubted.update(doubt_of(port) for hole in self._holes for port in hole.ports)
+        if now >= self._due or now >= self._holes_due or self._is_behind:
+            updates.append(self._update(anew=now >= self._due))
+        is_fresh = any(not update.kept for update in updates)
+        check = self._sweep(may_skip=not is_fresh)
+        if check.doubted and not is_fresh:
+            self.listen()
+            updates.append(update := self._update(anew=self._due == -inf))
+            check = self._resume(check, update.kept) if update.kept else self._sweep(may_skip=False)
+        return check, sum(update.seconds for update in updates) if updates else None
+
+    def _update(self, *, anew: bool) -> _Update:
+        """Discover the topology anew, or mend it where it is in doubt."""
         clock = self.ib.engine.transport.now
-        started = clock()
-        self._fabric = fabric = self._topology()
+        started, old = clock(), self.fabric
+        kept: dict[Port, Port] = {}
+        if self._hosts is not None:
+            fabric = self._find_job(self._hosts, anew=anew)
+        elif anew:
+            fabric = self._find(quick.discover)
+        else:
+            fabric = self._find((mend := Mend(old, self._holes, self._doubted)).discover)
+            kept = mend.kept
+        self._knows_levels = not anew and _keep_service_levels(old, fabric)
+        self._take(fabric)
+        if anew:
+            self._due = clock() + self.refresh
+        if not fabric.links():
+            self._due = started
+        if fabric.complete:
+            self._holes_due = inf
+        elif not kept or self._holes_due == inf or started >= self._holes_due:
+            self._holes_due = clock() + RETRY_HOLES
+        return _Update(kept, clock() - started)
+
+    def _find(self, discovery: sweeping.Discovery) -> Fabric:
+        wanted = [facet for facet in facets.usual() if facet is not facets.COUNTERS] if self.audited else []
+        return sweeping.sweep(self.ib, wanted, discovery=discovery)
+
+    def _find_job(self, hosts: list[str], *, anew: bool) -> Fabric:
+        from ibmad.connection.job import JobSweeps  # numpy stays off the start-up path
+
+        if anew or self._job is None:
+            self._job = JobSweeps(self.ib, hosts)
+        else:
+            self._job.renew(self._doubted)
+        return self._job.sweep([facets.PARTITIONS] if self.audited else [], Detail())
+
+    def _take(self, fabric: Fabric) -> None:
+        self.fabric, self._doubted = fabric, set()
         fabric.read.add(facets.COUNTERS)
         self._holes, self._shared = fabric.failures, bool(fabric.shared_lids())
-        self._probes = [port for node in fabric.switches for port in node.ports.values() if port.number and port.state]
-        self._turns = cycle(self._probes)
+        by_switch = ([port for port in node.ordered_ports if port.number and port.state] for node in fabric.switches)
+        self._probes = list(filter(None, by_switch))
+        self._unsettled = [port for ports in self._probes for port in ports if port.state not in _SETTLED]
         if self._listener:
             self._listener.take(fabric)
             for event in self._listener.events:
@@ -301,23 +253,55 @@ class Monitor:
             self._keep_notices(self._listener)
             self._shown = len(self._kept)
         self._downtimes.lay_over(fabric)
-        self._due = clock() + (self.refresh if fabric.complete else min(self.refresh, REFRESH_WITH_HOLES))
-        if not fabric.links():
-            self._due = started
-        return clock() - started
 
-    def _topology(self) -> Fabric:
-        if self._hosts is not None:
-            return self.ib.sweep_job(self._hosts, *([facets.PARTITIONS] if self.audited else []))
-        return self.ib.sweep(counters=False) if self.audited else self.ib.discover()
+    def _probed(self) -> list[Port]:
+        """The ports whose turn it is, and those that are likely to change."""
+        self._turn += 1
+        if self.fabric.basis is Basis.SA:
+            due = _in_turn([port for ports in self._probes for port in ports], ASKED_OF_SA, self._turn)
+        else:
+            share = max(1, PROBED // max(1, len(self._probes)))
+            due = [port for ports in self._probes for port in _in_turn(ports, share, self._turn)]
+        due += self._unsettled
+        due += [port for ports in self._downtimes.gone.values() for port in ports if port.state]
+        if self._listener:
+            unread, self._listener.unread = self._listener.unread, set()
+            due += [port for ports in self._probes if ports[0].node.guid in unread for port in ports]
+        return list(dict.fromkeys(due))
 
-    def _sweep(self) -> Recheck:
-        probed = {port for ports in self._downtimes.gone.values() for port in ports if port.state}
-        probed.update(islice(self._turns, min(PROBED, len(self._probes))))
+    def _sweep(self, *, may_skip: bool) -> Recheck:
+        probed = self._probed()
+        return self._checked(lambda check: check.run(probed, may_skip=may_skip))
 
+    def _resume(self, earlier: Recheck, kept: dict[Port, Port]) -> Recheck:
+        return self._checked(lambda check: check.resume(earlier, kept))
+
+    def _checked(self, read: Callable[[Recheck], Procedure[None]]) -> Recheck:
         async def sweep(survey: Survey) -> Recheck:
-            check = Recheck(survey, self._fabric, error_details=self.error_details)
-            await check.run(probed)
+            survey.service_levels.may_ask_table = not self._knows_levels
+            check = Recheck(survey, self.fabric, error_details=self.error_details)
+            await read(check)
             return check
 
-        return self.ib.run(sweep)
+        check = self.ib.run(sweep)
+        self._doubted.update(map(doubt_of, check.doubted))
+        return check
+
+
+class _Update(NamedTuple):
+    kept: dict[Port, Port]
+    """Each port that was not read again, with its copy."""
+    seconds: float
+
+
+def _in_turn(ports: list[Port], count: int, turn: int) -> list[Port]:
+    return [ports[(turn * count + step) % len(ports)] for step in range(min(count, len(ports)))]
+
+
+def _keep_service_levels(old: Fabric, new: Fabric) -> bool:
+    """Carry the paths' SLs over, unless they differ: routings that use several may choose others after a change."""
+    levels = {(port.guid, port.lid): port.service_level for port in old.endpoints() if port is not old.origin}
+    are_alike = len(set(levels.values()) - {None}) <= 1
+    for port in new.endpoints():
+        port.service_level = levels.get((port.guid, port.lid)) if are_alike else None
+    return are_alike

@@ -9,15 +9,26 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ibmad.connection import Connection
+    from ibmad.fabric.model import Fabric
 
 LISTEN_EVERY = 0.05
 SHARE_OF_INTERVAL = 0.5
 """How much of the time between two sweeps link quality may take."""
 ONLY_SAMPLES = "cannot subscribe to the SA's notices, so down times are only as exact as the sweeps"
+SHORTEST_USUAL_INTERVAL = 2.0
+PORTS_A_SECOND = 5_000
+
+Interval = float | Callable[[], float]
+"""Seconds, or what tells them after each sample."""
+
+
+def usual_interval(fabric: Fabric) -> float:
+    """The seconds between samples that leave a fabric of this size at rest for most of the time."""
+    return max(SHORTEST_USUAL_INTERVAL, 2 * len(fabric.plane_links()) / PORTS_A_SECOND)
 
 
 def beats(
-    connection: Callable[[], Connection | None], interval: float, most: int | None, wait: Callable[[float], object]
+    connection: Callable[[], Connection | None], interval: Interval, most: int | None, wait: Callable[[float], object]
 ) -> Iterator[int]:
     """Yields every `interval` seconds. After a sweep that takes longer, the fabric gets a rest all the same."""
     numbers = count() if most is None else range(most)
@@ -25,7 +36,8 @@ def beats(
         started = time.monotonic()
         yield beat
         if beat + 1 != most:
-            wait(max(started + interval - time.monotonic(), interval / 10))
+            seconds = interval() if callable(interval) else interval
+            wait(max(started + seconds - time.monotonic(), seconds / 10))
             if (ib := connection()) and ib.source == "simulated":
                 ib.pause(time.monotonic() - started)  # its clock stands still unless told
 

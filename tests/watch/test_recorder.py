@@ -104,8 +104,8 @@ def test_a_link_that_changes_after_the_discovery_has_one_outage(small, monkeypat
     monitor = service.exporter._monitor
     sweep, steps = monitor._sweep, [service.down, service.up]
 
-    def sweep_and_change():
-        check = sweep()
+    def sweep_and_change(**how):
+        check = sweep(**how)
         steps.pop(0)(uplink)
         return check
 

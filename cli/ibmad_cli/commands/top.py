@@ -25,7 +25,7 @@ from ibmad.fabric.plan.model import End
 from ibmad.fabric.quality.limits import BerLimits, ber_text
 from ibmad.text import counted, duration, printable, scaled
 from ibmad.watch.monitor import Monitor, Sample
-from ibmad.watch.pace import ONLY_SAMPLES, SHARE_OF_INTERVAL, listening
+from ibmad.watch.pace import ONLY_SAMPLES, SHARE_OF_INTERVAL, listening, usual_interval
 from ibmad.watch.quality import QualityWatch
 from ibmad.watch.rates import ORDERS, LinkRates, cable_rates, ranked
 from ibmad.wire.perf import COUNTER_LABELS
@@ -39,7 +39,9 @@ from ibmad_cli.shared_options import ber_limit_option, phy_options
 
 
 @click.command(cls=Command)
-@click.option("--interval", type=SECONDS, default="2", metavar="S", show_default=True, help="Between sweeps.")
+@click.option(
+    "--interval", type=SECONDS, metavar="S", help="Between sweeps.  [default: 2, or 1 for every 5,000 linked ports]"
+)
 @click.option("--refresh", type=SECONDS, default="300", metavar="S", show_default=True, help="Between discoveries.")
 @click.option("--count", type=click.IntRange(1), metavar="N", help="Stop after so many sets of rates.")
 @click.option("--sort", "order", type=click.Choice(list(ORDERS)), help="[default: traffic; with --phy, ber]")
@@ -53,7 +55,7 @@ from ibmad_cli.shared_options import ber_limit_option, phy_options
 @click.pass_obj
 def top(
     session: Session,
-    interval: float,
+    interval: float | None,
     refresh: float,
     count: int | None,
     order: str | None,
@@ -83,10 +85,13 @@ def top(
     most = None if count is None else count + 1  # the first sweep gives no rates
     status = 0
 
+    def pace() -> float:
+        return interval or usual_interval(monitor.fabric)
+
     def read_quality(beat: int) -> None:
         """For the next sample. A run with --count may end soon, so it gives every port its turn at once."""
         if most is None:
-            monitor.read_quality(interval * SHARE_OF_INTERVAL)
+            monitor.read_quality(pace() * SHARE_OF_INTERVAL)
         elif beat + 1 < most:
             monitor.read_quality()
 
@@ -94,12 +99,12 @@ def top(
     with suppress(KeyboardInterrupt):
         if sys.stdout.isatty() and not session.settings.json:
             with Screen(session, order, words, limit, stays=count is not None, phy=quality is not None) as screen:
-                for beat in beats(session, interval, most, listening(monitor.listen, screen.wait)):
+                for beat in beats(session, pace, most, listening(monitor.listen, screen.wait)):
                     screen.show(sample := monitor.sample())
                     status = 0 if sample.fabric.complete else UNKNOWN
                     read_quality(beat)
             return status
-        for beat in beats(session, interval, most, listening(monitor.listen)):
+        for beat in beats(session, pace, most, listening(monitor.listen)):
             sample = monitor.sample()
             status = 0 if sample.fabric.complete else UNKNOWN
             if beat:

@@ -43,9 +43,13 @@ class Explored(NamedTuple):
     """Where no discovery was made: all nodes and links as the SA has them, without states or rates."""
 
 
-async def explore(survey: Survey, names: list[str], *, walk: bool = False) -> Explored:
-    """Find the hosts' links: by the SA if the hosts are surely whole; else, or with `walk`, by a discovery."""
-    by_sa = None if walk else await _topology_by_sa(survey)
+async def explore(survey: Survey, names: list[str], by_sa: Fabric | None = None) -> Explored:
+    """Find the hosts' links: by the SA if the hosts are surely whole, and else by a discovery.
+
+    With `by_sa` from an earlier time, the SA is not asked again.
+    """
+    if by_sa is None and survey.topology is None and not survey.always_walks:
+        by_sa = await _topology_by_sa(survey)
     explorer = await _towards_hosts(survey, Names(by_sa), names) if by_sa else None
     if explorer is None:
         by_sa, fabric = None, await discover_once(survey)

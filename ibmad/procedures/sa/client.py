@@ -172,11 +172,12 @@ class ServiceLevels:
         self._local, self._sa = local, sa
         self._once = Once()
         self._asked_singly: set[int] = set()
+        self.may_ask_table = True
 
     async def to(self, lid: int) -> int:
         if lid == self._local.lid or not is_unicast(lid):
             return 0
-        if lid not in self._asked_singly and len(self._asked_singly) >= MOST_SINGLE_QUERIES:
+        if self.may_ask_table and lid not in self._asked_singly and len(self._asked_singly) >= MOST_SINGLE_QUERIES:
             table = await self._once.result("table", self._read_table)
             if table is not None:
                 return table.get(lid, 0)

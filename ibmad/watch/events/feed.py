@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from math import inf
 from typing import TYPE_CHECKING, Self
 
+from ibmad.connection.sweeping import sweep
 from ibmad.engine.tasks import gather_all
 from ibmad.errors import InputError
 from ibmad.fabric.diff import Change, Kind
 from ibmad.fabric.model import Basis, Fabric, Failure
+from ibmad.procedures.discovery.mending import Doubt, doubt_of
 from ibmad.procedures.sa.notices import NoticedPort, changed_ports
 from ibmad.watch.events.changes import Event, Sighting, Tracker, describe
 from ibmad.watch.events.subscription import Subscription
@@ -41,6 +43,10 @@ class Listener:
         self.events: list[Event] = []
         """For its owner to take."""
         self.stale = False
+        self.doubted: set[Doubt] = set()
+        """What the notices have shown to be changed since the last sweep."""
+        self.unread: set[int] = set()
+        """The GUIDs of switches that told of a change, and could not be asked about it."""
         self._tracker = Tracker(self._tell, partial=partial)
         self._unexplained: dict[int, Sighting] = {}
         self._left: dict[int, Sighting] = {}
@@ -64,7 +70,7 @@ class Listener:
             self._tracker.take_master(fabric.origin.info.master_sm_lid, polled)
         elif subscription.local:
             self._tracker.take_master(subscription.local.sm_lid, polled)
-        self._unexplained, self._left = {}, {}
+        self._unexplained, self._left, self.doubted = {}, {}, set()
         self.stale = subscription.gap = subscription.lids_moved = False
 
     def listen(self, seconds: float) -> None:
@@ -115,9 +121,11 @@ class Listener:
         for (lid, switch), ports in zip(switches.items(), found, strict=True):
             moment = noticed[lid]
             if ports is None:
+                self.unread.add(switch.guid)
                 self._leave_to_sweep(lid, moment)
                 continue
             for change in ports:
+                self.doubted.add((switch.guid, change.number))
                 if tracker.port_changed(switch, change, moment):
                     self._leave_to_sweep(lid, moment)
             if not ports and not tracker.changed_lately(switch, moment.clock - SAME_CHANGE):
@@ -140,6 +148,8 @@ class Listener:
                 self._tracker.capabilities(endpoint, details.capability_mask, moment)
             elif endpoint is None or LocalChanges.NODE_DESCRIPTION in details.change_flags:
                 self.stale = True
+                if endpoint:
+                    self.doubted.add(doubt_of(endpoint))
         else:
             self._tell(moment, describe(notice, self._tracker.by_lid))
 
@@ -242,7 +252,7 @@ class EventFeed:
 
     def _sweep(self) -> None:
         started = self._now()
-        fabric = self._ib.discover()
+        fabric = sweep(self._ib, [])  # a walk: asking so often for whole tables would load the SA
         self._listener.take(fabric)
         cut_off = self._listener.cut_off
         self.failures = [*fabric.failures, cut_off] if cut_off else fabric.failures
