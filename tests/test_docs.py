@@ -101,7 +101,8 @@ def test_the_script_that_keeps_a_report(shell):
 
 
 def test_the_sample_files():
-    plan, thresholds, accepted = blocks("formats", "text")
+    (plan,) = blocks("plans", "text")
+    thresholds, accepted = blocks("formats", "text")
     assert len(parse_plan(plan).cables) == len(parse_thresholds(thresholds)) == len(parse_acceptances(accepted)) == 2
 
 

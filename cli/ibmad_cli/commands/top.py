@@ -67,8 +67,11 @@ def top(
 ) -> int:
     """Watch the busiest, most congested and most faulty cables.
 
-    Keys: t, w, e, d and b sort by traffic, wait, errors, downs and BER; / filters; q quits. When piped, it prints
-    a line of JSON for each sweep. No counter is ever cleared.
+    Keys: t, w, e, d and b sort by traffic, wait, errors, downs and BER; / filters, and Esc clears that; q quits.
+    When piped, it prints a line of JSON for each sweep. No counter is ever cleared.
+
+    With --phy, a cable shows its worse end's recent bit error rates. A - means no error or no reading yet, and > marks
+    a lower bound. In JSON its `quality` has `severity`, `what`, `advice`, `raw_ber`, `effective_ber` and `lower_bound`.
 
     \b
     Example: ibmad top --demo --count 1

@@ -145,7 +145,8 @@ def _name_as_planned(fabric: Fabric, plan: ibmad.Plan) -> list[Failure]:
 def discover(session: Session, form: str | None, dot: bool, roots: tuple[str, ...], plans: tuple[str, ...]) -> int:
     """Print the topology in ibnetdiscover's format, or for Graphviz, for Slurm or as a node-name map.
 
-    It goes by directed route, so it needs no subnet manager.
+    It takes the links from the SA and confirms them at the nodes. With --walk, or where there is no subnet manager,
+    it follows every link by directed route.
 
     \b
     Example: ibmad discover --demo

@@ -42,6 +42,29 @@ def _cables(fabric: Fabric) -> list[tuple[Port, ...]]:
 
 @check("link-quality", needs=[facets.PHY], order=72, omission="bit error rates were not checked")
 def link_quality(fabric: Fabric, options: AuditOptions) -> Results:
+    """Find links whose raw, effective or symbol bit error rate (BER) is over its limit.
+
+    A rate above the first figure is a warning, and above the second an error. The limits depend on the FEC:
+
+    - `plr` is any code with retransmission, and unknown codes. Its effective limits are 5e-12 and 1e-11, and its symbol
+      limits 5e-15 and 1e-14.
+    - `rs` is RS(544,514) and RS(272,258) without retransmission. Its limits are 5e-15 and 1e-14 for both rates.
+    - `other` is no FEC, Fire code, RS(528,514) and RS(271,257) without retransmission. Its limits are 1e-12 and 1e-11
+      for both rates.
+    - A raw BER above 1e-5 is a warning with any FEC, and never an error.
+
+    `--ber-limit [FEC:]KIND=WARNING[,ERROR]` changes a limit. A rule for one FEC wins over a general one. Without ERROR
+    the error limit stays, but never falls below the warning limit.
+
+    A rate counts once it rests on 30 errors, or on 3 after 12 minutes, because one uncorrectable codeword counts as
+    many errors. A link is cleared once its symbol BER, or else its effective BER, is under the warning limit with 95 %
+    confidence. Until then it is listed as not checked. An end that could not be read is `unknown`.
+
+    `--interval`, or a `--baseline` taken with `--phy`, judges the recent rates too. If those clear the link, older
+    errors are only `info`. The FEC histogram and the firmware's diagnosis are not judged.
+
+    An acceptance can limit `raw-ber`, `effective-ber` and `symbol-ber`, of the worse end and rounded up to one digit.
+    """
     limits = BerLimits(options.ber_limits)
     failed = _nodes_told_unreachable(fabric, options)
     gaps = Counter[str]()
@@ -141,6 +164,15 @@ def _finding(name: str, worst_end: Port, verdict: Verdict, alike: str) -> Findin
 
 @check("optics", needs=[facets.PHY], order=74, omission="the light and temperature of modules were not checked")
 def optics(fabric: Fabric, options: AuditOptions) -> Results:
+    """Hold each module to its own alarm limits. Overheating is an error, and any other breach a warning.
+
+    The limits are those for temperature, voltage, received and transmitted power, and laser current. Light and current
+    are judged only while the link is up, and only if the module measures them. Lanes count from 1 within the port. With
+    `--inventory`, `environment` may report a hot module instead.
+
+    An acceptance can limit `celsius`, `volts`, `rx-power`, `tx-power` and `bias`, each with `.high` or `.low`. They are
+    rounded outward to whole °C, dBm and mA, and to 0.25 V.
+    """
     told = {(_module_key(port), TOO_HOT) for port in _hot_in_environment(fabric, options)}
     unread = without_limits = 0
     for ends in _cables(fabric):
