@@ -51,7 +51,8 @@ class Rate(NamedTuple):
     speed: Speed | None
 
     def __str__(self) -> str:
-        return f"{self.width or '?'}x{self.speed or '?'}" if self.width or self.speed else "-"
+        speed = self.speed.name if self.speed else "?"
+        return f"{self.width or '?'}x{speed}" if self.width or self.speed else "-"
 
     @property
     def data_gbps(self) -> float | None:

@@ -1,7 +1,7 @@
 """What may befall a simulated fabric, each at a place that a Random chooses, and what two readings must share."""
 
 from ibmad.wire.port_codes import PortState
-from ibmad.wire.rates import EDR, Rate
+from ibmad.wire.rates import EDR, FDR10, QDR, Rate
 
 
 def facts(fabric):
@@ -115,12 +115,16 @@ def disable_empty_port(network, random):
 
 
 def leave_armed(network, random):
-    port = random.choice(_hosts(network))
+    port = random.choice(_switch_ports(network, linked=True))
     flap(network, port)
     port.state = port.peer.state = PortState.ARMED
 
 
-OF_LINKS = [pull_cable, add_cable, move_cable, swap_cables, slow_link, leave_armed]
+def run_at_fdr10(network, random):
+    flap(network, random.choice(_switch_ports(network, linked=True)), Rate(4, random.choice([QDR, FDR10])))
+
+
+OF_LINKS = [pull_cable, add_cable, move_cable, swap_cables, slow_link, run_at_fdr10, leave_armed]
 MISHAPS = [
     *OF_LINKS,
     *(hang_host, hang_switch, rename, share_lid, change_lid, share_guid, hide_in_partition, disable_empty_port),

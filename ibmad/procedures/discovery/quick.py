@@ -3,19 +3,19 @@
 Each node is asked for its PortInfo and its name, by the route that the SA's links give. A node's GUID changes only
 while its links are down, so one that is still there under its LID is the one that the SA means.
 
-A link is taken on trust if the SA has it Active from both ends, and its switch does not show PortStateChange. OpenSM
-clears that flag only after it has found what changed, so tables that were right when they were read, and are the same
-after the flags have been read, are right now. Every other port is read, and its link crossed, as in any walk.
+A link is taken on trust if the SA has it from both ends, and its switch does not show PortStateChange. OpenSM clears
+that flag only after it has found what changed, so tables that are the same before and after the flags are read are
+right. Every other port is read, and its link crossed, as in any walk. So is a link that is not plainly Active.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ibmad.engine.request import Request, getter
-from ibmad.engine.tasks import within
+from ibmad.engine.tasks import gather_all, within
 from ibmad.errors import MadError, NoAnswerError
 from ibmad.fabric.model import Fabric, Node, Port, may_have_planes
 from ibmad.procedures import discovery
@@ -27,8 +27,10 @@ from ibmad.transport import Address
 from ibmad.wire.mad import PERMISSIVE_LID, is_unicast
 from ibmad.wire.port_codes import NodeType, PortState
 from ibmad.wire.rates import QDR, Rate
-from ibmad.wire.sa import LinkRecord, NodeRecord, PortInfoRecord, SMInfoRecord
+from ibmad.wire.sa import LinkRecord, NodeRecord, PortInfoRecord, SaRecord, SMInfoRecord
 from ibmad.wire.smp import NodeInfo, PortInfo, SwitchInfo, link_status
+
+S = TypeVar("S", bound=SaRecord)
 
 HEAD_START = 0.1
 """Seconds that the SA has for a small answer. One that is dead, busy with routes or wants its key delays no walk."""
@@ -57,18 +59,19 @@ async def _confirm_tables(survey: Survey, depth: Depth) -> Fabric | None:
     activity = await _activity(sa)
     if activity is None:
         return None
-    links = await within(TABLE_SECONDS, _read_links(sa))
+    links = await _read_links(sa)
     if not links:
         return None
-    fabric = await attempt(_Confirming(survey.anew(), depth, links))
+    walk = _Confirming(survey.anew(), depth, links)
+    fabric = await attempt(walk)
     if fabric is None:
         return None
     later = await _activity(sa)
     if later == activity:
         return fabric  # a manager that has sent no SMP has cleared no flag
-    if later is None or links != await within(TABLE_SECONDS, _read_links(sa)):
+    if later is None or links != await _read_links(sa):
         return None
-    return fabric
+    return fabric if walk.rates is None or walk.rates == await _read_rates(sa) else None
 
 
 async def _activity(sa: SaClient) -> int | None:
@@ -82,6 +85,13 @@ async def _activity(sa: SaClient) -> int | None:
     return managers[0].sm_info.act_count if managers else None
 
 
+async def _table(sa: SaClient, kind: type[S]) -> list[S]:
+    table = await within(TABLE_SECONDS, ask_table(sa, kind, {}))
+    if table is None:
+        raise NoAnswerError("the SA has become busy")
+    return table.whole()
+
+
 class _Endpoint(NamedTuple):
     lid: int
     node_info: NodeInfo
@@ -89,84 +99,105 @@ class _Endpoint(NamedTuple):
     is_switch: bool
 
 
-class _Link(NamedTuple):
-    """A link, as seen from a switch's port."""
-
-    far: _Endpoint
-    far_number: int
-    rate: Rate
+class _FarEnd(NamedTuple):
+    endpoint: _Endpoint
+    number: int
 
 
-Links = dict[int, dict[int, _Link]]
-"""By the switch's LID, and its port."""
+Links = dict[int, dict[int, _FarEnd]]
+"""By a switch's LID, and its port."""
+Rates = dict[tuple[int, int], Rate]
+"""Of the Active ports, by LID and number."""
 
 
 async def _read_links(sa: SaClient) -> Links:
     """The links that may be taken on trust. There are none where LIDs are shared, as they are by XDR's planes."""
-    endpoints = _endpoints((await ask_table(sa, NodeRecord, {})).whole())
-    if not endpoints:
-        return {}
-    ports, links = await ask_table(sa, PortInfoRecord, {}), await ask_table(sa, LinkRecord, {})
-    rates = _active_rates(ports.whole())
-    peers = {(link.from_lid, link.from_port): (link.to_lid, link.to_port) for link in links.whole()}
-    found: Links = defaultdict(dict)
-    for near, far in peers.items():
-        rate = rates.get(near)
-        if rate and rate == rates.get(far) and peers.get(far) == near and far[0] in endpoints:
-            found[near[0]][near[1]] = _Link(endpoints[far[0]], far[1], rate)
-    return found
-
-
-def _endpoints(records: list[NodeRecord]) -> dict[int, _Endpoint]:
     endpoints = {}
-    for record in records:
+    for record in await _table(sa, NodeRecord):
         lid, info = record.lid, record.node_info
         if lid in endpoints or may_have_planes(info):
             return {}
         if is_unicast(lid):
             endpoints[lid] = _Endpoint(lid, info, info.node_guid, info.node_type == NodeType.SWITCH)
-    return endpoints
+    peers = {(link.from_lid, link.from_port): (link.to_lid, link.to_port) for link in await _table(sa, LinkRecord)}
+    found: Links = defaultdict(dict)
+    for near, far in peers.items():
+        if peers.get(far) == near and far[0] in endpoints:
+            found[near[0]][near[1]] = _FarEnd(endpoints[far[0]], far[1])
+    return found
 
 
-def _active_rates(records: list[PortInfoRecord]) -> dict[tuple[int, int], Rate]:
-    """The rate of each Active port, by LID and number. QDR is left out, since only the port tells it from FDR10."""
-    infos = {(record.lid, record.port_num): record.port_info for record in records}
-    rates = {}
-    for port, info in infos.items():
-        status = link_status(info, infos.get((port[0], 0), info))
-        if status.state == _ACTIVE and status.rate.speed is not QDR:
-            rates[port] = status.rate
-    return rates
+async def _read_rates(sa: SaClient) -> Rates:
+    infos = {(record.lid, record.port_num): record.port_info for record in await _table(sa, PortInfoRecord)}
+    statuses = {port: link_status(info, infos.get((port[0], 0))) for port, info in infos.items()}
+    return {port: status.rate for port, status in statuses.items() if status.state == _ACTIVE and status.rate.speed}
 
 
 class _Confirming(Walk):
     def __init__(self, survey: Survey, depth: Depth, links: Links) -> None:
         super().__init__(survey, depth)
         self._links = links
-        self._guids = {link.far.lid: link.far.guid for ports in links.values() for link in ports.values()}
-        self._waiting: dict[int, list[tuple[Port, _Link]]] = {}
+        self._guids = {far.endpoint.lid: far.endpoint.guid for ports in links.values() for far in ports.values()}
+        self._waiting: dict[int, list[tuple[Port, _FarEnd]]] = {}
         """By a switch that is being asked, the other links to it."""
         self._unconfirmed: set[int] = set()
+        self._assumed: list[Port] = []
+        """An end of each link between switches that has been taken for Active, and has no rate yet."""
+        self.rates: Rates | None = None
+
+    async def run(self) -> None:
+        """Walk while the table of ports, which is by far the largest, is on its way."""
+        if self.depth.both_ends:
+            await super().run()
+            return
+
+        async def read_rates() -> None:
+            self.rates = await _read_rates(self.survey.sa)
+
+        await gather_all([read_rates(), super().run()])
+        for port in self._assumed:
+            if port.peer and port.info is None and not self._take_rate(port, port.peer):
+                await self._tasks.start(self._read_link(port, port.peer))
+        await self._tasks.join()
+
+    def _take_rate(self, near: Port, far: Port) -> bool:
+        rates = self.rates or {}
+        rate = rates.get((near.endpoint.base_lid, near.number))
+        if rate is None or rate.speed is QDR or rate != rates.get((far.endpoint.base_lid, far.number)):
+            return False  # only the port itself tells QDR from FDR10
+        for end in (near, far):
+            if end.info is None:
+                end.rate = rate
+        return True
+
+    async def _read_link(self, near: Port, far: Port) -> None:
+        """Read both ends of a link that was taken on trust, and cross it after all."""
+        for end in (near, far):
+            await self.survey.read_port_info(end)
+            self._is_to_cross(end)
+        await self._cross(near)
 
     async def _read_ports(self, switch: Node) -> None:
         links = await self._trusted_links(switch)
         both_ends = self.depth.both_ends
         for number in range(1, switch.num_ports + 1):
-            port, link = switch.port(number), links.get(number)
+            port, far = switch.port(number), links.get(number)
             if port.peer and not both_ends:
                 continue
-            if link and not both_ends:
-                port.state, port.rate = _ACTIVE, link.rate
+            if far and not both_ends:
+                port.state = _ACTIVE
+                if far.endpoint.is_switch:
+                    self._assumed.append(port)
             else:
                 await self.survey.read_port_info(port)
                 if not self._is_to_cross(port):
                     continue
-            if link and port.state == _ACTIVE:
-                await self._follow(port, link)
+            if far and port.state == _ACTIVE:
+                await self._follow(port, far)
             else:
                 await self._tasks.start(self._cross(port))
 
-    async def _trusted_links(self, switch: Node) -> dict[int, _Link]:
+    async def _trusted_links(self, switch: Node) -> dict[int, _FarEnd]:
         endpoint = switch.ports[0]
         if self._guids.get(endpoint.base_lid) != switch.guid:
             return {}
@@ -178,51 +209,57 @@ class _Confirming(Walk):
             switch.switch_info = info
         return {} if info.port_state_change else self._links.get(endpoint.base_lid, {})
 
-    async def _follow(self, near: Port, link: _Link) -> None:
+    async def _follow(self, near: Port, far: _FarEnd) -> None:
         """Go over a trusted link. Only the first to lead to an endpoint costs an SMP."""
-        far = link.far
-        if far.guid in self._unconfirmed:
+        _, node_info, guid, is_switch = far.endpoint
+        if guid in self._unconfirmed:
             await self._tasks.start(self._read_and_cross(near))
-        elif near.peer or (far.is_switch and far.guid in self.nodes):
+        elif near.peer or (is_switch and guid in self.nodes):
             route = near.endpoint.address.route + HOPS[near.number]
-            self._join(near, self._met(far.node_info), far.node_info, link.far_number, route)
-        elif far.guid in self._waiting:
-            self._waiting[far.guid].append((near, link))
+            self._join(near, self._met(node_info), node_info, far.number, route)
+        elif guid in self._waiting:
+            self._waiting[guid].append((near, far))
         else:
-            if far.is_switch:
-                self._waiting[far.guid] = []
-            await self._tasks.start(self._confirm(near, link))
+            if is_switch:
+                self._waiting[guid] = []
+            await self._tasks.start(self._confirm(near, far))
 
-    async def _confirm(self, near: Port, link: _Link) -> None:
+    async def _confirm(self, near: Port, far: _FarEnd) -> None:
         """Ask the far end for its PortInfo, and read on there if it is as the SA has it."""
-        far, node_info = link.far, link.far.node_info
+        lid, node_info, guid, is_switch = far.endpoint
         address = Address(PERMISSIVE_LID, near.endpoint.address.route + HOPS[near.number], node_info.port_guid)
         entered, known = None, None
         try:
             check_hops(address.route)
-            info = await Request(_GET_PORT_INFO, address, 0 if far.is_switch else link.far_number)
-            if _is_as_told(info, link):
+            info = await Request(_GET_PORT_INFO, address, 0 if is_switch else far.number)
+            if (info.lid, info.local_port_num) != (lid, far.number):
+                self.contradictions.append((guid, near))
+            elif is_switch or _take_status(near, info):
                 known = self._met(node_info)
-                entered = self._join(near, known, node_info, link.far_number, address.route)
+                entered = self._join(near, known, node_info, far.number, address.route)
             else:
-                self.contradictions.append((far.guid, near))
+                await self._tasks.start(self._read_and_cross(near))
         except NoAnswerError as error:
-            self._unconfirmed.add(far.guid)
+            self._unconfirmed.add(guid)
             await self.survey.read_port_info(near)
             if self._is_to_cross(near):
                 self._fail_beyond(near, error, address)  # asking for its NodeInfo would double the wait
         except MadError:
-            self._unconfirmed.add(far.guid)
+            self._unconfirmed.add(guid)
             await self._tasks.start(self._read_and_cross(near))
         if entered:
             entered.endpoint.learn(info)
-        for port, other in self._waiting.pop(far.guid, ()):
+        for port, other in self._waiting.pop(guid, ()):
             await self._follow(port, other)
         if entered:
             await self._read(entered, first=not known)
 
 
-def _is_as_told(info: PortInfo, link: _Link) -> bool:
-    if (info.lid, info.local_port_num) != (link.far.lid, link.far_number):
+def _take_status(near: Port, adapter: PortInfo) -> bool:
+    """Give a switch's port the rate of the adapter that it leads to, if that is plainly Active."""
+    status = link_status(adapter, adapter)
+    if status.state != _ACTIVE or status.rate.speed is QDR:
         return False
-    return link.far.is_switch or link_status(info, info)[:2] == (_ACTIVE, link.rate)
+    if near.info is None:
+        near.rate = status.rate
+    return True

@@ -49,7 +49,7 @@ async def ask_table(
     if cut:
         reason = "the table was cut short; filter it further"
         failures.append(Failure.of(CutTableError(reason, attribute=kind.__name__, target=str(sa.address))))
-    return SaTable(list(filter(asked.matches, records)), failures)
+    return SaTable(list(filter(asked.matches, records)) if filters else records, failures)
 
 
 def wants_key(sa: SaClient, kind: type[SaRecord]) -> NoAnswerError:
