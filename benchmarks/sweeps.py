@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import json
+import signal
 import statistics
+import subprocess
 import sys
+from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import floor
@@ -23,12 +27,9 @@ class Target(NamedTuple):
         return f" (at least {self.least:g}: {verdict}; the aim is {self.aim:g})"
 
 
-TARGETS = {
-    "portcounters --all --json": (Target(8, 12), Target(6, 9)),
-    "audit --json": (Target(5, 7), Target(3.3, 4.5)),
-    "discover": (Target(5, 6.5), Target(2.4, 3)),
-}
-"""On `fattree 20` at hardware's pace: against the C tools' defaults, and against their `-o 8`."""
+TARGETS = {"portcounters --all --json": Target(10, 15), "audit --json": Target(5, 6), "discover": Target(8, 12)}
+"""On `fattree 20` at hardware's pace with an SA, against the C tools' defaults."""
+MOST_SMPS = {"portcounters --all --json": 6_000, "audit --json": 27_500, "discover": 6_000}
 _CAPTURE = "sweep.pcap"
 WIDE = "-o 8"
 MOST_PEER_RUNS = 2
@@ -56,10 +57,11 @@ def compare(lab: Lab, repeats: int, *, with_targets: bool = False) -> None:
             if lab.latency:
                 floors.append(_floor(lab))
         seconds = {command: median(its_runs) for command, its_runs in runs.items()}
-        print(f"  {ours}: {seconds[ours]:.2f} s{loads[ours]}")
-        for peer, target in zip(peers, TARGETS[ours], strict=True):
+        limit = f" (at most {MOST_SMPS[ours]:,} SMPs)" if with_targets else ""
+        print(f"  {ours}: {seconds[ours]:.2f} s{loads[ours]}{limit}")
+        for peer in peers:
             ratio = seconds[peer] / seconds[ours]
-            beside = target.beside(ratio) if with_targets else ""
+            beside = TARGETS[ours].beside(ratio) if with_targets and peer == theirs else ""
             print(f"    {ratio:.2f} times{beside}: {peer} takes {seconds[peer]:.2f} s{loads[peer]}", flush=True)
         if floors:
             smps, least = statistics.median_low(floors)
@@ -82,7 +84,7 @@ def _loaded(lab: Lab, command: list[str], statuses: tuple[int, ...]) -> tuple[Ru
     run = timed(command, lab.env, lab.folder, statuses)
     seen = lab.take_stats()
     peaks = f"at most {seen['peak_smps']} SMPs in flight, {seen['peak_smps_at_one_node']} at a node"
-    return run, f"; {seen['smps'] + seen['gmps']:,} MADs, {peaks}"
+    return run, f"; {seen['smps']:,} SMPs and {seen['gmps']:,} other MADs, {peaks}"
 
 
 def _floor(lab: Lab) -> tuple[int, float]:
@@ -96,6 +98,36 @@ def _repeated(lab: Lab, repeats: int) -> float:
     command = [IBMAD, "top", "--interval", "0.1", "--limit", "1", "--count", 2 * repeats + 1]
     lines = timed(command, lab.env, lab.folder).output.splitlines()
     return statistics.median(float(json.loads(line)["sweep_seconds"]) for line in lines)
+
+
+def cost_to_opensm(lab: Lab, repeats: int) -> None:
+    """OpenSM's CPU time for the tables of one command, beside that of one heavy sweep of its own."""
+    manager = lab.managers[-1]
+    for ours in ("discover", "portcounters --all --json"):
+        before = _cpu_seconds(manager.pid)
+        for _ in range(repeats):
+            timed([IBMAD, *ours.split()], lab.env, lab.folder)
+        print(f"  {ours} costs OpenSM {(_cpu_seconds(manager.pid) - before) / repeats * 1000:.0f} ms of CPU")
+    before = _cpu_seconds(manager.pid)
+    lab.await_sweep(lambda: manager.send_signal(signal.SIGHUP))
+    print(f"  a heavy sweep of its own costs it {(_cpu_seconds(manager.pid) - before) * 1000:.0f} ms", flush=True)
+
+
+def _cpu_seconds(pid: int) -> float:
+    return sum(int(thread.read_text().split()[0]) for thread in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def one_link(lab: Lab, cable: str) -> None:
+    """The SMPs of `top`'s sweeps while a cable, given as ibsim names a port, is pulled and put back."""
+    command = [IBMAD, "top", "--interval", "2", "--limit", "1", "--count", "7", "--stats"]
+    totals = []
+    with subprocess.Popen(command, env=lab.env, cwd=lab.folder, stdout=subprocess.PIPE, text=True) as top:
+        for beat, line in enumerate(top.stdout or ()):
+            totals.append(json.loads(line)["stats"]["classes"]["Subn"]["sent"])
+            if beat in (1, 4):
+                lab.console(f"{'Unlink' if beat == 1 else 'ReLink'} {cable}")
+    quiet, *others = (later - earlier for earlier, later in pairwise(totals))
+    print(f"  top: {quiet:,} SMPs in a quiet sweep, and at most {max(others) - quiet} more after {cable} has changed")
 
 
 def routes(lab: Lab) -> None:

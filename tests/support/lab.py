@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -45,6 +46,7 @@ class Lab:
     ) -> None:
         self.topology, self.latency, self.sm = Path(topology).resolve(), latency, sm
         self.cut_tables = cut_tables
+        self.managers: list[subprocess.Popen[str]] = []
         self._barriers = count()
 
     def __enter__(self) -> Self:
@@ -81,10 +83,21 @@ class Lab:
         log = f"osm{next(self._barriers)}.log"
         command = ["opensm", *filter(None, options), "--maxsmps", "64", "-d2", "-f", self.folder / log]
         sm = self.start("opensm", command, self.env | ({"SIM_HOST": host} if host else {}))
+        self.managers.append(sm)
+        self._last_log = self.folder / log
         self.await_text(log, until, sm)
         if "--once" in options:
             sm.wait()
         return sm
+
+    def await_sweep(self, cause: Callable[[], object]) -> None:
+        """Do what makes the last OpenSM sweep, and wait until it has."""
+        before = self._last_log.read_text(errors="replace").count("SUBNET UP")
+        cause()
+        while self._last_log.read_text(errors="replace").count("SUBNET UP") == before:
+            if self.managers[-1].poll() is not None:
+                raise RuntimeError("OpenSM has ended")
+            time.sleep(0.02)
 
     def start(self, name: str, command: list[object], env: dict[str, str] | None = None) -> subprocess.Popen[str]:
         """Start a program that ends with the lab. Its output goes to NAME.log."""
