@@ -1,7 +1,15 @@
 """Query, audit and watch InfiniBand fabrics from user space.
 
+```python
 with ibmad.connect() as ib:
     print(ib.port_counters(12, 1).symbol_error_counter)
+```
+
+Begin with `connect` and `Connection`. `read_fabric` reads a saved `Fabric`, and `run_checks` judges one.
+`ibmad.facets` is the module `ibmad.fabric.facets`.
+
+A value that was not read, or that a device lacks, is None; only an unknown GUID, LID or ID is 0.
+Times are seconds since 1970.
 
 The names are listed in `__init__.pyi`, where type checkers find them. A name's module is imported when the name is
 first used, so that a single query does not wait for numpy or jinja2.

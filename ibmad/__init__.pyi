@@ -1,10 +1,9 @@
-# The names of `ibmad`, which are those that the manual shows. `__init__.py` reads this list too.
+# The names of `ibmad`, which the reference documents. `__init__.py` reads this list too.
 
 from ibmad.audit import AuditOptions as AuditOptions
 from ibmad.audit import Finding as Finding
 from ibmad.audit import NotChecked as NotChecked
 from ibmad.audit import Report as Report
-from ibmad.audit import Severity as Severity
 from ibmad.audit import check as check
 from ibmad.audit import run_checks as run_checks
 from ibmad.audit import shared as shared
@@ -110,6 +109,7 @@ from ibmad.fabric.routing.tables import Trace as Trace
 from ibmad.fabric.routing.tables import routes_of as routes_of
 from ibmad.fabric.routing.tables import trace_in as trace_in
 from ibmad.fabric.severity import Measure as Measure
+from ibmad.fabric.severity import Severity as Severity
 from ibmad.fabric.shape.tree import Shape as Shape
 from ibmad.fabric.shape.tree import shape_of as shape_of
 from ibmad.fabric.traffic import Load as Load

@@ -33,12 +33,16 @@ from ibmad.wire.rates import NO_RATE, Rate
 
 
 class CableEnd(NamedTuple):
+    """One end of a cable, with its link quality."""
+
     port: Port
+    """The port, with its state and counters."""
     quality: LinkQuality | None
     """Its BER covers the time since the device's counters were cleared."""
     present: LinkQuality | None = None
     """After two reads, the same with the BER between them."""
     earlier_counters: Counters | None = None
+    """The counters of the first read, if there were two."""
 
     @property
     def latest(self) -> LinkQuality:
@@ -54,6 +58,7 @@ class CableEnd(NamedTuple):
         return now.new_errors(then)
 
     def to_json(self) -> dict[str, Any]:
+        """The end as `ibmad cable --json` prints it."""
         port, counters = self.port, self.port.counters
         entry = port.to_json() | {
             "label": port.label,
@@ -76,6 +81,7 @@ class Cable(NamedTuple):
     ends: tuple[CableEnd, ...]
     """The end that was asked for comes first. There is one where the far end is unknown."""
     verdict: Verdict
+    """Its `severity`, `what` is wrong or well, and the `advice`."""
     findings: tuple[Finding, ...] = ()
     """What the audit's checks say of its state, rate and counters. The verdict includes them."""
     planes: tuple[Cable, ...] = ()
@@ -89,19 +95,23 @@ class Cable(NamedTuple):
 
     @property
     def lost_planes(self) -> list[int]:
+        """The planes of an XDR cable that have no link."""
         return lost_planes(self._link) if len(self.ends) == 2 else []
 
     @property
     def state(self) -> PortState | None:
+        """The link's state, which is the lower of its ends'."""
         return self._link.state
 
     @property
     def rate(self) -> Rate:
+        """The link's width and speed. Both are None while it is down."""
         if self.state == PortState.DOWN:
             return NO_RATE  # a port that is down keeps stale values
         return self._link.rate
 
     def to_json(self) -> dict[str, Any]:
+        """The cable as `ibmad cable --json` prints it."""
         state, (width, speed) = self.state, self.rate
         return {
             "state": state.label if state else None,
@@ -119,13 +129,18 @@ class Cable(NamedTuple):
 
 @dataclass
 class CableReport(Judged):
+    """The verdicts on some cables, as `Connection.cables` and `cables_of` return them."""
+
     cables: list[Cable]
+    """Each cable once. Without a target, the worst comes first."""
     failures: list[Failure]
+    """What could not be read."""
     warnings: tuple[str, ...] = ()
     """Of cables that may be down, and so could not be found."""
 
     @property
     def complete(self) -> bool:
+        """Whether everything was read."""
         return not self.failures
 
     @property
@@ -135,6 +150,7 @@ class CableReport(Judged):
 
     @property
     def counts(self) -> dict[Severity, int]:
+        """The number of cables by their verdict's severity."""
         counts = Counter(cable.verdict.severity for cable in self.cables)
         return {grade: counts[grade] for grade in GRADES}
 
@@ -144,6 +160,7 @@ class CableReport(Judged):
         return exit_status(self.counts, complete=self.complete) or int(bool(self.warnings))
 
     def to_json(self) -> dict[str, Any]:
+        """The report as `ibmad cable --json` prints it."""
         return {
             "verdict": self.verdict,
             "counts": self.counts,

@@ -49,12 +49,18 @@ class CableMention(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault that a check found, or a group of like faults."""
+
     check: str
+    """The name of the check that found it."""
     severity: Severity
+    """ "error", "unknown", "warning" or "info"."""
     what: str
     """What is wrong."""
     where: str
+    """The cable, port or node, in words."""
     advice: str
+    """What to do about it."""
     ports: tuple[Place, ...] = ()
     """Both ends of each cable that it is about."""
     alike: str = ""
@@ -62,6 +68,7 @@ class Finding:
     members: tuple[Finding, ...] = ()
     """The findings that a group stands for."""
     cable_serial_number: str | None = None
+    """The serial number of its cable, if that was read."""
     planned: tuple[tuple[Place, ...], ...] = ()
     """The planned cables that it is about, whose ends do not lead to each other."""
     measures: tuple[Measure, ...] = ()
@@ -86,6 +93,7 @@ class Finding:
     """What identifies a finding without ports, in place of `where`: names and codes, which ids hash, and no prose."""
 
     def measuring(self, *measures: Measure) -> Finding:
+        """A copy with these `measures`."""
         return replace(self, measures=measures)
 
     @property
@@ -117,10 +125,12 @@ class Finding:
 
     @property
     def message(self) -> str:
+        """The whole finding as text: where it is, what is wrong and what to do."""
         heading = f"{self.where}: " if self.where else ""
         return " ".join(filter(None, (f"{heading}{self.what}.", self.worst, self.instructions)))
 
     def to_json(self) -> dict[str, Any]:
+        """The finding as `ibmad audit --json` prints it."""
         document: dict[str, Any] = {
             "check": self.check,
             "severity": self.severity,
@@ -177,6 +187,7 @@ def cable_of(port: Port) -> tuple[Port, ...]:
 
 
 def on_cable(check: str, severity: Severity, port: Port, what: str, advice: str, alike: str = "") -> Finding:
+    """A finding about the cable at `port`, for a check of your own. Those with the same `alike` can be grouped."""
     ends = cable_of(port)
     where = " <-> ".join(map(str, ends))
     return Finding(check, severity, what, where, advice, tuple(ends), alike or what, about=port)
@@ -191,8 +202,12 @@ def on_node(
 
 
 class NotChecked(NamedTuple):
+    """A check that could not run. It counts neither as passed nor as failed."""
+
     check: str
+    """The check's name."""
     reason: str
+    """Why it could not run, such as data that the file lacks."""
 
 
 class NotRun(NotChecked):

@@ -43,6 +43,8 @@ CONGESTED = 1_000_000
 
 @dataclass(frozen=True)
 class AuditOptions:
+    """What an audit expects of the fabric. Most fields are options of `ibmad audit`."""
+
     expect: Expected = NO_RATE
     """The least width and speed of any link, or rules as --expect takes them: `["4xHDR", "storage*=4xEDR"]`."""
     thresholds: Mapping[str, int] | None = None
@@ -53,6 +55,7 @@ class AuditOptions:
     growth_thresholds: Mapping[str, int] = field(default_factory=dict)
     """By counter, the growth that passes, in place of none; for PortXmitWait, in place of CONGESTED."""
     plan: Plan | None = None
+    """The cabling that there should be, from `read_plans`."""
     baseline: Fabric | None = None
     """An earlier snapshot, for the counters' growth. Without a plan its cables serve as one.
 
@@ -61,7 +64,9 @@ class AuditOptions:
     first_sample: Fabric | None = None
     """A sweep just before, on the same connection."""
     skip: Collection[str] = ()
+    """The names of the checks to leave out."""
     accept: Sequence[Acceptance] = ()
+    """Known findings, from `read_acceptances`."""
     checks: Sequence[CheckFunction] = ()
     """A script's own, which run beside ibmad's. `skip` and `accept` may name them."""
     roots: Roots = ()
@@ -79,6 +84,7 @@ class AuditOptions:
     past: Past | None = None
     """What a history remembers. An audit that is given one fills this in."""
     flap_count: int = 2
+    """So many falls of a link within `flap_window` are flapping."""
     flap_window: float = DAY
     """A link flaps if it falls so many times in so many seconds."""
 

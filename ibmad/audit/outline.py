@@ -20,13 +20,19 @@ from ibmad.text import guid_text, natural
 
 
 class Outline(NamedTuple):
+    """All that `ibmad shape` prints."""
+
     shape: Shape
+    """The tiers and pods."""
     hosts: dict[str, Host]
+    """Each host, by its name."""
     rails: Rails
+    """The rails and units that the hosts' adapters form."""
     irregular: list[Finding]
     """Worst first, and not grouped."""
 
     def to_json(self) -> dict[str, Any]:
+        """The outline as `ibmad shape --json` prints it."""
         shape = self.shape
         return {
             "kind": shape.kind,
@@ -52,6 +58,7 @@ class Outline(NamedTuple):
 
 
 def outline_of(fabric: Fabric, roots: Roots = ()) -> Outline:
+    """A whole fabric's shape, hosts and rails, and what is irregular. `roots` names the top tier's switches."""
     fabric.require_whole("given a shape")
     options = AuditOptions(roots=roots, skip=["link-state"])  # so that links in training count as missing
     with remembering({}):

@@ -54,18 +54,23 @@ class Isolation(NamedTuple):
     """A link that is to be taken out, is held back or is out, and why."""
 
     a: Port
+    """One end of the link."""
     b: Port | None
     """None for a port that was disabled without a cable."""
     reason: str
+    """Why it is taken out, or held back."""
     who: str | None = None
+    """The user who took it out, if it is out."""
     time: float | None = None
     """These two are known once it is out."""
 
     @property
     def sockets(self) -> Sockets:
+        """@private What tells this link from others."""
         return sockets_of(filter(None, (self.a, self.b)))
 
     def to_json(self) -> dict[str, Any]:
+        """The link as `ibmad quarantine --json` prints it."""
         return self._asdict() | {"a": self.a.to_json(), "b": self.b.to_json() if self.b else None}
 
     def __str__(self) -> str:

@@ -113,15 +113,20 @@ def _new_part(finding: Finding) -> Finding | None:
 
 @dataclass
 class Report(Judged):
+    """The result of an audit."""
+
     fabric: Fabric
+    """The fabric that was judged. Its `failures` say what could not be read."""
     findings: list[Finding] = field(default_factory=list)
     """Worst first."""
     not_checked: list[NotChecked] = field(default_factory=list)
+    """The checks that could not run, each with its reason."""
     accepted: list[Finding] = field(default_factory=list)
     """They do not count toward the status."""
     unused_acceptances: list[str] = field(default_factory=list)
     """Where each stands in its file."""
     expired_acceptances: list[str] = field(default_factory=list)
+    """The acceptances whose last day has passed."""
     exceeded_acceptances: list[str] = field(default_factory=list)
     """Those that name a finding which is worse than they allow."""
     loads: list[Load] = field(default_factory=list)
@@ -146,10 +151,12 @@ class Report(Judged):
 
     @property
     def complete(self) -> bool:
+        """Whether everything was read."""
         return self.fabric.complete
 
     @property
     def counts(self) -> dict[Severity, int]:
+        """The number of findings by severity."""
         counts = Counter[Severity](finding.severity for finding in self.findings)
         return {severity: counts[severity] for severity in SEVERITIES}
 
@@ -165,6 +172,7 @@ class Report(Judged):
 
     @property
     def summary(self) -> str:
+        """The verdict in one line, as a monitor shows it."""
         fabric = self.fabric
         found, counts = [], self.counts
         for severity, affected in self.affected.items():
@@ -185,10 +193,12 @@ class Report(Judged):
 
     @property
     def accepted_count(self) -> int:
+        """The number of accepted findings, counting each member of a group."""
         return sum(len(finding.members) or 1 for finding in self.accepted)
 
     @property
     def unchecked_by_reason(self) -> dict[str, list[str]]:
+        """The names of the checks that could not run, under each reason."""
         by_reason: dict[str, list[str]] = {}
         for check, reason in self.not_checked:
             by_reason.setdefault(reason, []).append(check)
@@ -216,6 +226,7 @@ class Report(Judged):
         return [guid_text(node.guid) for node in self.fabric.nodes if node.is_host and node not in unread]
 
     def to_json(self) -> dict[str, Any]:
+        """The report as `ibmad audit --json` prints it."""
         job = None
         if isinstance(self.fabric, JobPart):
             job = self.fabric.to_json() | {"loads": [load.to_json() for load in self.loads]}

@@ -36,19 +36,27 @@ class WorkItem(NamedTuple):
     """One cable, or in `a` alone a device or place. A missing or misplaced cable has its planned ends."""
 
     a: WorkEnd
+    """The cable's first end, or the device or place."""
     b: WorkEnd
+    """The cable's other end."""
     cable_label: str
+    """The label that the plan gives the cable."""
     serial_number: str
+    """The cable's serial number, if that was read."""
     severity: str
     """The worst of its findings'."""
     check: str
+    """The name of the check that found the fault."""
     what: str
+    """What is wrong."""
     advice: str
+    """What the crew should do."""
     ports: tuple[Port, ...]
     """Those of its ends that the fabric has."""
 
     @property
     def cable_cells(self) -> tuple[str, ...]:
+        """@private The cells of the row that name the cable."""
         return (*self.a, *self.b, self.cable_label, self.serial_number)
 
     @property

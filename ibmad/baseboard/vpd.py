@@ -55,9 +55,11 @@ class Vpd(bytes):
     """The bytes that were read, and the dialect that they were read in."""
 
     dialect: Dialect
+    """The dialect that the agent spoke: "ibis" or "iba"."""
 
     @classmethod
     def of(cls, data: bytes, dialect: Dialect) -> Self:
+        """These bytes, marked with their dialect."""
         self = cls(data)
         self.dialect = dialect
         return self
@@ -213,15 +215,24 @@ class Baseboard:
 
 
 class VpdChange(NamedTuple):
+    """A write of vital product data, proposed or made."""
+
     endpoint: Port
+    """The port through which the node is reached."""
     device: int
+    """0xa0 for the module, or 0xa8 for the chassis."""
     offset: int
+    """The first byte's place in that device."""
     old: bytes
+    """The bytes that were there."""
     new: bytes
+    """The bytes that replace them."""
     dialect: Dialect
+    """The dialect that the agent speaks."""
     backup: str | None = None
     """The file that holds the old bytes. None: nothing was written."""
 
     @property
     def written(self) -> bool:
+        """Whether the write was made."""
         return self.backup is not None

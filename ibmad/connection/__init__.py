@@ -55,6 +55,11 @@ class Connection(Base):
     """One local port, for one thread at a time.
 
     A call about one port raises MadError if it gets no result. A call about many returns its failures.
+
+    A `target` is a LID, a GUID, a `Node`, a `Port`, a `Target`, or any text that the commands take. A `port` is a
+    number or a label. A call with one result, or a change, raises NotFoundError for a host with several adapters.
+
+    A change asks only if it is given `confirm`: a function that is shown the change, and returns whether to make it.
     """
 
     # Chosen ports
@@ -188,7 +193,10 @@ class Connection(Base):
         traffic: bool = True,
         cables: bool = False,
     ) -> Fabric:
-        """These facets; with none, all that an audit needs. A `scope` is some targets, nodes, ports or links."""
+        """These facets; with none, all that an audit needs. `facets.every()` gives those of `--full`.
+
+        A `scope` is some targets, nodes, ports or links. `cables` adds the modules to an inventory.
+        """
         from ibmad.connection.sweeping import sweep
 
         wanted = [facet for facet in facets or usual() if counters or facet is not COUNTERS]
@@ -248,7 +256,8 @@ class Connection(Base):
         """Sweep and check. `facets` are optional ones to read; with `interval`, counters are read twice.
 
         `hosts` keeps it to those, and to the links that their traffic crosses. A `history` is consulted, and an
-        audit of the whole fabric adds to it.
+        audit of the whole fabric adds to it. `checks` are your own, to run beside ibmad's. On a real fabric it uses
+        the site's thresholds, unless the options have others.
         """
         from ibmad.connection.auditing import audit
 
@@ -365,7 +374,7 @@ class Connection(Base):
     def read_vpd(
         self, target: TargetLike, device: int, offset: int, length: int, **options: Unpack[AgentOptions]
     ) -> Vpd:
-        """The result is `bytes`, with the `dialect` that the agent spoke."""
+        """Read vital product data. The result is `bytes`. The options are `dialect` and `b_key`."""
         from ibmad.connection.baseboard import read_vpd
 
         return read_vpd(self, target, device, offset, length, **options)
@@ -373,13 +382,19 @@ class Connection(Base):
     def write_vpd(
         self, target: TargetLike, device: int, offset: int, data: bytes | FilePath, **options: Unpack[WriteOptions]
     ) -> VpdChange:
-        """Back up, write and read back; or raise WriteError. A backup's path, as `data`, fits only its own place."""
+        """Back up, write and read back; or raise WriteError. A backup's path, as `data`, fits only its own place.
+
+        The options are `backup` (a folder or a new file), `confirm`, `dialect` and `b_key`.
+        """
         from ibmad.connection.baseboard import write_vpd
 
         return write_vpd(self, target, device, offset, data, **options)
 
     def restore_vpd(self, target: TargetLike, file: FilePath, **options: Unpack[WriteOptions]) -> VpdChange:
-        """Write a backup to the device and offset that it came from, provided that it was taken from this node."""
+        """Write a backup to the device and offset that it came from, provided that it was taken from this node.
+
+        The options are those of `write_vpd`.
+        """
         from ibmad.connection.baseboard import restore_vpd
 
         return restore_vpd(self, target, file, **options)
@@ -397,7 +412,7 @@ class Connection(Base):
         return module_status(self, target)
 
     def set_b_key(self, target: TargetLike, wanted: BKeyInfo, *, confirm: Confirm[Port] = None) -> BKeyInfo | None:
-        """Send it with the connection's B_Key, and read it back with the new one. None: `confirm` said no."""
+        """Set BKeyInfo with the connection's B_Key, and read it back with the new one. None: `confirm` said no."""
         from ibmad.connection.baseboard import set_b_key
 
         return set_b_key(self, target, wanted, confirm)

@@ -42,17 +42,25 @@ class DevicePort(NamedTuple):
 
 
 class Device(NamedTuple):
+    """One of this host's adapters."""
+
     name: str
+    """The kernel's name for it, such as mlx5_0."""
     model: str
+    """Its model, as the kernel gives it."""
     firmware: str
+    """Its firmware version."""
     guid: int
+    """Its node GUID."""
     ports: list[DevicePort]
+    """Its ports, each with its state and whether ibmad would use it."""
     verbs: dict[str, Any] | None
     """Its `limits` and its `ports`' MTUs and GIDs, or an `error`. None without pyverbs."""
     queue_pairs: list[QueuePair] | None
     """None: they were not asked for, or could not be listed."""
 
     def to_json(self) -> dict[str, Any]:
+        """The adapter as `ibmad devices --json` prints it."""
         entry: dict[str, Any] = {
             "name": self.name,
             "model": self.model,
@@ -67,10 +75,14 @@ class Device(NamedTuple):
 
 
 class Devices(NamedTuple):
+    """This host's adapters, as `list_devices` returns them."""
+
     devices: list[Device]
+    """Each adapter."""
     queue_pairs: list[QueuePair]
     """All of the host's, those of devices that libibumad does not list included."""
     failures: list[Failure]
+    """What could not be read."""
 
 
 def list_devices(

@@ -33,6 +33,8 @@ _GENERAL: Operation[Any] = Operation(
 
 
 class Probe(NamedTuple):
+    """One request of a ping."""
+
     seconds: float | None
     """None: it was lost."""
     note: str = ""
@@ -46,23 +48,30 @@ class Ping:
     port: Port | None
     """None: a LID at which nothing answered beforehand."""
     address: Address
+    """Where the probes are sent."""
     smp: bool
+    """Whether the probes are SMPs."""
     probes: list[Probe] = field(default_factory=list)
+    """Each probe, in the order that they were sent."""
 
     @property
     def name(self) -> str:
+        """The node's name and address, for people."""
         return f"{self.port.node} ({self.address})" if self.port else str(self.address)
 
     @property
     def attribute(self) -> str:
+        """The name of the attribute that the probes ask for."""
         return (_SMP if self.smp else _GENERAL).name
 
     @property
     def times(self) -> list[float]:
+        """The seconds that each answered probe took."""
         return [probe.seconds for probe in self.probes if probe.seconds is not None]
 
     @property
     def lost(self) -> int:
+        """The number of probes that got no answer."""
         return len(self.probes) - len(self.times)
 
     @property
@@ -73,7 +82,10 @@ class Ping:
 
 
 class Pings(NamedTuple):
+    """The result of `Connection.ping`."""
+
     pings: list[Ping]
+    """One for each port that was probed."""
     unreached: list[Failure]
     """Nodes of the target to which no probe could be sent."""
 

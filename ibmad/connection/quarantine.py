@@ -45,28 +45,39 @@ _FACETS = (facets.PORTS, facets.COUNTERS, facets.MANAGERS)
 
 @dataclass
 class Quarantine:
+    """What `Connection.quarantine` proposed and did."""
+
     proposed: list[Isolation]
+    """The faulty links that the fabric can spare."""
     held_back: list[Isolation]
+    """The faulty links that stay in, each with the reason."""
     out: list[Isolation]
     """All that is out afterwards, whoever took it."""
     failures: list[Failure]
+    """What could not be read or done."""
     taken: list[Isolation] = field(default_factory=list)
     """Those of the proposed that this run took out."""
 
     def to_json(self) -> dict[str, Any]:
+        """The result as `ibmad quarantine --json` prints it."""
         names = ("proposed", "held_back", "taken", "out")
         return {name: [link.to_json() for link in getattr(self, name)] for name in names}
 
 
 class Release(NamedTuple):
+    """The result of giving back a link that was out."""
+
     link: Isolation
+    """The link, and why it was out."""
     is_released: bool = False
+    """Whether it is in use again."""
     fault: str | None = None
     """Why it was taken out again."""
     report: CableReport | None = None
     """What the watch showed."""
 
     def to_json(self) -> dict[str, Any]:
+        """The result as `ibmad quarantine --json` prints it for a release."""
         cables = self.report.to_json()["cables"] if self.report else []
         return {"link": self.link.to_json(), "released": self.is_released, "fault": self.fault, "cables": cables}
 

@@ -44,20 +44,28 @@ class Difference(NamedTuple):
 
 
 class Comparison(NamedTuple):
+    """One question that was put both to ibmad and to another tool."""
+
     probe: Question
+    """What was asked: its `subject`, `lid` and `port`."""
     tool: str
+    """The other tool's name."""
     agreed: list[str]
+    """The names of the fields on which both agree."""
     differences: list[Difference]
+    """Each has the `field`, and the values `ours` and `theirs`."""
     reason: str = ""
     """Why some or all of it could not be compared."""
 
     @property
     def verdict(self) -> Agreement:
+        """ "agrees", "differs" or "not-compared"."""
         if self.differences:
             return "differs"
         return "not-compared" if self.reason else "agrees"
 
     def to_json(self) -> dict[str, Any]:
+        """The comparison as `ibmad crosscheck --json` prints it."""
         return {
             "subject": self.probe.subject,
             "lid": self.probe.lid,
@@ -71,17 +79,22 @@ class Comparison(NamedTuple):
 
 
 class Crosscheck(NamedTuple):
+    """The result of comparing ibmad with the installed tools."""
+
     comparisons: list[Comparison]
+    """One for each question and tool."""
     unread: list[Failure]
     """What kept parts of the fabric out of the sample."""
 
     @property
     def failures(self) -> list[Failure]:
+        """What could not be read or compared."""
         gaps = [each for each in self.comparisons if each.reason]
         return self.unread + [Failure(FailureKind.ERROR, gap.probe.subject, str(gap.probe), gap.reason) for gap in gaps]
 
     @property
     def status(self) -> int:
+        """The exit status: 2 if something differs, else 3 if there are failures, else 0."""
         if any(each.differences for each in self.comparisons):
             return 2
         return 3 if self.failures else 0

@@ -9,14 +9,21 @@ from ibmad.transport import Address
 
 
 class Limits(NamedTuple):
+    """The pace of a connection's requests, for `connect(limits=)`."""
+
     timeout_ms: int = 500
+    """The wait for each try."""
     retries: int = 3
+    """The tries after the first."""
     smp_window: int = 8
     """VL15 has no flow control: SMPs beyond what switches can buffer are dropped."""
     gmp_window: int = 64
+    """The most requests other than SMPs that may await their answers at once."""
     per_node: int = 2
+    """The most requests that may await one node's answers at once."""
 
     def checked(self) -> "Limits":
+        """These limits, if each is in its range. Raises InputError otherwise."""
         for name, least, most in (
             ("timeout_ms", 1, 600_000),
             ("retries", 0, 100),

@@ -19,27 +19,49 @@ class Counters(NamedTuple):
     """Raw values, the widest that the port has. None: the port lacks it, or it was not asked for."""
 
     port_xmit_data: int | None = None
+    """Data sent, in words of four bytes."""
     port_rcv_data: int | None = None
+    """Data received, in words of four bytes."""
     port_xmit_pkts: int | None = None
+    """Packets sent."""
     port_rcv_pkts: int | None = None
+    """Packets received."""
     port_unicast_xmit_pkts: int | None = None
+    """Unicast packets sent."""
     port_unicast_rcv_pkts: int | None = None
+    """Unicast packets received."""
     port_multicast_xmit_pkts: int | None = None
+    """Multicast packets sent."""
     port_multicast_rcv_pkts: int | None = None
+    """Multicast packets received."""
     symbol_error_counter: int | None = None
+    """Minor errors on the link's lanes."""
     link_error_recovery_counter: int | None = None
+    """The times that the link retrained and recovered."""
     link_downed_counter: int | None = None
+    """The times that the link failed to recover, and went down."""
     port_rcv_errors: int | None = None
+    """Packets that arrived damaged or malformed."""
     port_rcv_remote_physical_errors: int | None = None
+    """Packets that arrived marked as bad, having been damaged on an earlier link."""
     port_rcv_switch_relay_errors: int | None = None
+    """Packets that the switch received here and could not forward."""
     port_xmit_discards: int | None = None
+    """Packets dropped instead of sent, as when the port was down or congested."""
     port_xmit_constraint_errors: int | None = None
+    """Packets that a partition or raw-packet filter kept from leaving."""
     port_rcv_constraint_errors: int | None = None
+    """Packets that a partition or raw-packet filter dropped on arrival."""
     local_link_integrity_errors: int | None = None
+    """The times that physical errors passed the port's LocalPhyErrors threshold."""
     excessive_buffer_overrun_errors: int | None = None
+    """The times that buffer overruns passed the port's OverrunErrors threshold."""
     vl15_dropped: int | None = None
+    """SMPs dropped for lack of buffers."""
     port_xmit_wait: int | None = None
+    """Ticks in which the port had data but could not send it."""
     qp1_dropped: int | None = None
+    """MADs other than SMPs that were dropped for lack of resources."""
     saturated: tuple[str, ...] = ()
     """Counters that have stopped at their greatest value, so that the true count is unknown."""
     time: float = 0.0
@@ -64,6 +86,7 @@ class Counters(NamedTuple):
 
     @property
     def has_errors(self) -> bool:
+        """Whether any error counter is above 0."""
         return any(_errors(self))
 
     @property
@@ -72,9 +95,11 @@ class Counters(NamedTuple):
         return any(_events(self))
 
     def values(self) -> dict[str, int | None]:
+        """Every counter's value, by its name."""
         return dict(zip(COUNTERS, self.counts, strict=True))
 
     def get(self, name: str) -> int | None:
+        """One counter's value, by its name in snake case."""
         return getattr(self, name)  # type: ignore[no-any-return]
 
     def moved(self, earlier: "Counters", names: Iterable[str]) -> Iterator[tuple[str, int, int]]:
@@ -101,10 +126,12 @@ class Counters(NamedTuple):
 
     @property
     def xmit_bytes(self) -> int | None:
+        """Data sent, in bytes."""
         return None if self.port_xmit_data is None else self.port_xmit_data * BYTES_PER_WORD
 
     @property
     def rcv_bytes(self) -> int | None:
+        """Data received, in bytes."""
         return None if self.port_rcv_data is None else self.port_rcv_data * BYTES_PER_WORD
 
 

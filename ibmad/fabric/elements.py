@@ -95,11 +95,13 @@ class Node:
     """A switch, channel adapter or router. Two share a GUID only where the fabric has that fault."""
 
     records: Mapping[Facet[Any], Any] = MappingProxyType({})
+    """@private What facets have read of it. `Facet.of` looks here."""
     labels: Mapping[int, str] = MappingProxyType({})
     """What is printed on the box, for the ports where that is known and is not their number."""
     modules: Mapping[int, int] = MappingProxyType({})
     """The cable module of each port, where the device has told."""
     port_map: PortMap | None = None
+    """@private Which module and label each port has, as the device gave it."""
     table_covers = range(1 << 16)
     """The LIDs for which no entry in `forwarding` means no route. A listing may hold only part of a table."""
 
@@ -119,8 +121,18 @@ class Node:
         device_id: int = 0,
         system_guid: int = 0,
     ) -> None:
-        self.guid, self.type, self.num_ports = guid, node_type, num_ports
-        self.vendor_id, self.device_id, self.system_guid = vendor_id, device_id, system_guid
+        self.guid = guid
+        """The node GUID, or 0 if it is unknown."""
+        self.type = node_type
+        """NodeInfo's code for its type. `kind` is the word."""
+        self.num_ports = num_ports
+        """How many ports it has, without a switch's port 0."""
+        self.vendor_id = vendor_id
+        """The maker's id, or 0 if it is unknown."""
+        self.device_id = device_id
+        """The model's id, or 0 if it is unknown."""
+        self.system_guid = system_guid
+        """The system image GUID, which the nodes of one box share, or 0 if it is unknown."""
         self.description = description
         """What the node calls itself: up to 64 bytes of a remote host's choosing."""
         self.alias = ""
@@ -130,10 +142,13 @@ class Node:
         self.shares_name = False
         """Another node of its fabric has the same name."""
         self.is_switch = node_type == _SWITCH
+        """Whether it is a switch."""
         self.ports: dict[int, Port] = {}
         """The ports that anything is known of. A switch always has port 0."""
         self.switch_info: SwitchInfo | None = None
+        """A switch's SwitchInfo, if that was read."""
         self.hardware: Hardware | None = None
+        """Its serial number, firmware and sensors, if the inventory was read."""
         self.forwarding: bytes | None = None
         """A switch's port for each LID."""
         self.lanes: dict[tuple[int, int], tuple[int, ...]] = {}
@@ -153,6 +168,7 @@ class Node:
 
     @classmethod
     def from_info(cls, info: NodeInfo) -> Node:
+        """A node as its NodeInfo describes it."""
         node = cls(
             info.node_guid,
             info.node_type,
@@ -166,6 +182,7 @@ class Node:
 
     @property
     def name(self) -> str:
+        """The name that an audit took from the plan, or else the name map's, or else its own `description`."""
         return self.inferred_name or self.alias or self.description
 
     @property
@@ -195,6 +212,7 @@ class Node:
 
     @property
     def has_factory_name(self) -> bool:
+        """Whether its name is still the one that its maker gave it."""
         return is_factory_name(self.name)
 
     @property
@@ -206,6 +224,7 @@ class Node:
 
     @property
     def kind(self) -> str:
+        """ "ca", "switch" or "router"."""
         return KINDS.get(self.type, f"type-{int(self.type)}")
 
     @property
@@ -218,9 +237,11 @@ class Node:
 
     @property
     def is_host(self) -> bool:
+        """Whether it is a host's adapter, and not one that is built into a switch, such as SHARP's."""
         return self.type == _CA and not self.is_aggregation_node and not self.is_built_in
 
     def port(self, number: int) -> Port:
+        """Its port of this number. A port that was not read has no state."""
         port = self.ports.get(number)
         if port is None:
             port = self.ports[number] = Port(self, number)
@@ -251,6 +272,7 @@ class Node:
 
     @property
     def linked_ports(self) -> list[Port]:
+        """Its ports that have a link, by number."""
         return [port for port in self.ordered_ports if port.peer or (port.number and port.is_linked)]
 
     @property
@@ -260,6 +282,7 @@ class Node:
 
     @property
     def ordered_ports(self) -> list[Port]:
+        """All its known ports, by number."""
         ports = [*self.ports.values()]
         if len(ports) > 1:  # most nodes have one
             ports.sort(key=_NUMBER)
@@ -307,10 +330,16 @@ class Port:
 
     def __init__(self, node: Node, number: int) -> None:
         # No defaults on the class: Python 3.11 reads an attribute that has one much more slowly.
-        self.node, self.number = node, number
+        self.node = node
+        """The node that it belongs to."""
+        self.number = number
+        """Its number on that node."""
         self.endpoint: Port = node.ports[0] if number and node.is_switch else self
+        """The port that holds its GUID, LID and address: port 0 on a switch, and otherwise itself."""
         self.guid = 0
+        """The port GUID, or 0 if it is unknown. A switch has one only on its `endpoint`."""
         self.base_lid = 0
+        """@private The first LID of an endpoint. `lid` serves every port."""
         self.lmc = 0
         """These three, and the addresses, are kept on the endpoint: port 0 of a switch."""
         self.address = _NO_ADDRESS
@@ -322,27 +351,39 @@ class Port:
         self.service_level: int | None = None
         """That of the path to it from the local port."""
         self.perf_capabilities: tuple[int, int] | None = None
+        """@private The capability masks of its performance agent."""
         self.peer: Port | None = None
+        """The port at the cable's other end."""
         self.planes: tuple[Port, ...] = ()
         """On an XDR cable: the linked ports at this end, one for each plane. The first stands for the cable."""
         self.info: PortInfo | None = None
+        """Its PortInfo."""
         self.vendor_info: MlnxExtPortInfo | None = None
+        """Mellanox's extended PortInfo, which tells FDR10 from QDR."""
         self.status: LinkStatus | None = None
+        """@private What its PortInfo says of the link."""
         self.state: PortState | None = None
+        """The logical state of its link."""
         self.listed_physical_state: PhysicalState | None = None
         """From a file that gives it without the PortInfo."""
         self.rate: Rate = NO_RATE
+        """Its link's width and speed."""
         self.could_be: Rate | None = None
         """The better width or speed that both ends support, from a file that says so."""
         self.unstated: tuple[str, ...] = ()
         """The fields of `info` that its file does not give. They are zero, and mean nothing."""
         self.counters: Counters | None = None
+        """Its traffic and error counters."""
         self.p_keys: tuple[int, ...] | None = None
+        """The P_Keys in its table, with their membership bits."""
         self.sm_info: SMInfo | None = None
+        """The SMInfo of a subnet manager that runs here."""
         self.records: Mapping[Facet[Any], Any] = _NOTHING
+        """@private What facets have read of it. `Facet.of` looks here."""
 
     @property
     def lid(self) -> int:
+        """The first LID of its endpoint, or 0 if it has none."""
         return self.endpoint.base_lid
 
     @property
@@ -364,6 +405,7 @@ class Port:
 
     @property
     def physical_state(self) -> PhysicalState | None:
+        """The physical state of its link."""
         return self.info.port_physical_state if self.info else self.listed_physical_state
 
     @property
@@ -377,6 +419,7 @@ class Port:
 
     @property
     def is_linked(self) -> bool:
+        """Whether its link is up, even if the far end could not be read."""
         return self.peer is not None or (self.state is not None and self.state >= _UP)
 
     @property
@@ -399,6 +442,7 @@ class Port:
 
     @property
     def gmp_address(self) -> Address:
+        """Where requests other than SMPs go, for a procedure of your own."""
         end = self.endpoint
         return Address(end.base_lid, b"", end.guid, end.service_level or 0, gid=end.gid)
 
@@ -413,9 +457,11 @@ class Port:
             self.info = info.beside(vendor_info)
 
     def connect(self, other: Port) -> None:
+        """@private Make the two ports each other's `peer`, in the model only."""
         self.peer, other.peer = other, self
 
     def to_json(self) -> dict[str, Any]:
+        """The port as JSON output names it: `guid`, `port`, `name` and any `label`."""
         node = self.node
         entry = {"guid": f"0x{node.guid:016x}", "port": self.number, "name": node.name}
         if self.number in node.labels:
@@ -461,10 +507,13 @@ class Link(NamedTuple):
     """A cable. Where only one end is on a switch, that is `a`."""
 
     a: Port
+    """One end."""
     b: Port
+    """The other end."""
 
     @classmethod
     def at(cls, port: Port) -> Link:
+        """The link at a port that has a `peer`."""
         assert port.peer
         a, b = sorted((port, port.peer), key=_end_order)
         return cls(a, b)
@@ -507,6 +556,7 @@ class Link(NamedTuple):
 
     @property
     def state(self) -> PortState | None:
+        """The lowest state of its ends, in any plane."""
         ends = self.a.planes + self.b.planes or self
         return min((end.state for end in ends if end.state is not None), default=None)
 

@@ -35,9 +35,11 @@ class Part(StrEnum):
     PORT_STATE = "port-state"
     """A port's PortInfo, and so whether it has a link at all."""
     NAME = "name"
+    """A node's description."""
     SPEED = "speed"
     """Whether a link runs at QDR or at FDR10."""
     SWITCH_INFO = "switch-info"
+    """A switch's SwitchInfo."""
 
 
 class Holder(Protocol):
@@ -47,6 +49,8 @@ class Holder(Protocol):
 
 
 class Facet(Generic[T]):
+    """One kind of data that a sweep can read, such as `facets.COUNTERS` or `facets.ROUTES`."""
+
     def __init__(
         self,
         name: str,
@@ -84,9 +88,11 @@ class Facet(Generic[T]):
         return self._record
 
     def of(self, holder: Holder) -> T | None:
+        """What it has read of this fabric, node or port, or None: `facets.PHY.of(port)`."""
         return holder.records.get(self)
 
     def put(self, holder: Holder, record: T) -> None:
+        """Keep a record on a fabric, node or port. The facet's reader calls this."""
         holder.records = {**holder.records, self: record}
 
     def __repr__(self) -> str:

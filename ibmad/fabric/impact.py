@@ -24,10 +24,14 @@ from ibmad.wire.port_codes import PortState
 
 
 class SwitchImpact(NamedTuple):
+    """What a loss would leave of one switch's uplinks."""
+
     node: Node
+    """The switch."""
     uplinks: int
     """Those that work now."""
     uplinks_left: int
+    """How many uplinks it would keep."""
     usual: int
     """How many it has when none is out."""
     name: str
@@ -35,16 +39,21 @@ class SwitchImpact(NamedTuple):
 
     @property
     def is_under_half(self) -> bool:
+        """Whether it would keep less than half of the `usual` number."""
         return 2 * self.uplinks_left < self.usual
 
     def to_json(self) -> dict[str, Any]:
+        """The switch as `ibmad impact --json` prints it."""
         counts = {"uplinks": self.uplinks, "uplinks_left": self.uplinks_left, "usual": self.usual}
         return {"guid": guid_text(self.node.guid), "name": self.name, **counts}
 
 
 @dataclass(frozen=True)
 class Impact:
+    """What the loss of some switches or links would do, as `impact_of` and `impact_at` return it."""
+
     lost_switches: list[Node]
+    """The switches whose loss was asked about."""
     lost_links: list[Link]
     """These two are what was asked about."""
     cut_off: list[Port]
@@ -52,7 +61,9 @@ class Impact:
     hosts_cut_off: list[str]
     """Those that keep no port."""
     hosts_losing_rail: list[str]
+    """The names of the hosts that would lose some adapters and keep others."""
     switches_cut_off: list[Node]
+    """The other switches that would be out of reach."""
     switches: list[SwitchImpact]
     """Those that stay on and lose an uplink, the worst first."""
     falls_apart: bool
@@ -60,6 +71,7 @@ class Impact:
     subnet_manager_lost: bool | None
     """Whether the master is lost or cut off. None: the reading does not say."""
     standby_remains: bool | None
+    """Whether a standby subnet manager would stay in reach. None unless `facets.MANAGERS` was read."""
     failures: list[Failure]
     """What was not read may be cut off too."""
 
@@ -76,6 +88,7 @@ class Impact:
         return 2 if self.cut_off or self.switches_cut_off or self.subnet_manager_lost else 0
 
     def to_json(self) -> dict[str, Any]:
+        """The impact as `ibmad impact --json` prints it."""
         return {
             "cut_off": [port.to_json() for port in self.cut_off],
             "hosts": fold(self.hosts),

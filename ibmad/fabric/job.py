@@ -35,10 +35,13 @@ class Run(NamedTuple):
     """Where and when a job ran. Times are seconds since 1970."""
 
     hosts: HostList
+    """Its hosts, as names or as a list in Slurm's form."""
     start: float
+    """When it began."""
     end: float | None = None
     """None while it runs."""
     job: str = ""
+    """Slurm's id for it, if it has one."""
     state: str = ""
     """Slurm's word, such as NODE_FAIL."""
 
@@ -69,6 +72,7 @@ class JobPart(ScopedFabric):
         self.paths: dict[Port, int] = {}
         """How many of the job's paths leave by each port. A path leads from an adapter port to a LID of another."""
         self.path_count = 0
+        """The job's paths, counted on the links that `take_paths` was given."""
         self.left_out = ""
         """Why the forwarding tables were not followed, if they were not."""
         self.is_spread = False
@@ -90,16 +94,19 @@ class JobPart(ScopedFabric):
         return own
 
     def take_paths(self, counts: dict[Port, int]) -> None:
+        """@private Keep how many of the job's paths cross each port."""
         self.paths = {self._copies[port]: count for port, count in counts.items() if port in self._copies}
         cables = {port.planes or (port,) for port in self.host_ports}
         self.path_count = sum(max(self.paths.get(port, 0) for port in planes) for planes in cables)
 
     @property
     def host_ports(self) -> list[Port]:
+        """The ports of the job's adapters."""
         return _endpoints(self.adapters)
 
     @cached_property
     def shape(self) -> Shape:
+        """The shape of the whole fabric."""
         return shape_of(self.whole)
 
     @cached_property
@@ -119,6 +126,7 @@ class JobPart(ScopedFabric):
         return max(sum(self.paths.get(end, 0) for end in plane) for plane in link.planes)
 
     def to_json(self) -> dict[str, Any]:
+        """The `job` of `ibmad audit --json`."""
         return {
             "hosts": list(self.adapters),
             "absent": self.absent,

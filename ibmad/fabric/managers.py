@@ -48,11 +48,16 @@ class Pulse(NamedTuple):
 
 @dataclass(frozen=True)
 class Manager:
+    """One subnet manager."""
+
     port: Port
+    """The port that it runs on."""
     state: str
     """`master`, `standby`, `discovering`, `not-active`; `unknown` if it does not answer."""
     priority: int | None = None
+    """From 0 to 15. The highest should be the master."""
     act_count: int | None = None
+    """Its activity count, which grows while it works."""
     act_growth: int | None = None
     """Since the earlier sample. None without one, or if the count fell."""
     activity: Activity | None = None
@@ -66,17 +71,21 @@ class Manager:
         return host_name(self.port.node) or self.port.node.name
 
     def to_json(self) -> dict[str, Any]:
+        """The manager as `ibmad sm --json` prints it."""
         facts = ("host", "state", "priority", "act_count", "act_growth", "activity", "stuck")
         return self.port.to_json() | {"lid": self.port.lid} | {name: getattr(self, name) for name in facts}
 
 
 class Managers(NamedTuple):
+    """A subnet's managers, as `Connection.managers` and `managers_of` return them."""
+
     managers: list[Manager]
     """Masters first, then by falling priority."""
     failures: list[Failure]
     """Whatever was not read may hold another."""
 
     def in_state(self, state: str) -> list[Manager]:
+        """The managers in this state, such as "master" or "standby"."""
         return [manager for manager in self.managers if manager.state == state]
 
     @property

@@ -49,19 +49,25 @@ class Failure(NamedTuple):
     """Something that was asked for and not read."""
 
     kind: FailureKind
+    """Why it was not read."""
     attribute: str
     """For people to read. Verdicts go by `kind` and `unknown`."""
     target: str
+    """The address that was asked, in words."""
     reason: str
+    """What went wrong, in words."""
     ports: tuple[Port, ...] = ()
+    """The ports that it concerns, where they are known."""
     beyond: bool = False
     """True: `ports` answered, and what was not read is on the far side of their links."""
     error: MadError | None = None
+    """The error behind it, if a request failed."""
     unknown: Subject = Part.TOPOLOGY
     """Which facet of `ports`, or which part of the topology, it leaves unknown."""
 
     @classmethod
     def of(cls, error: MadError, *ports: Port, beyond: bool = False, unknown: Subject = Part.TOPOLOGY) -> Failure:
+        """The failure that stands for a request's error."""
         if beyond:
             unknown = Part.NEIGHBOR
         return cls(error.kind, error.attribute, error.target, error.reason, ports, beyond, error, unknown)
@@ -89,6 +95,7 @@ class Failure(NamedTuple):
 
     @property
     def message(self) -> str:
+        """The whole failure as text: where, what and why."""
         what = ": ".join(filter(None, (self.attribute, self.reason)))
         if not self.ports:
             return ": ".join(filter(None, (self.target, what)))
@@ -103,6 +110,7 @@ class Failure(NamedTuple):
         return f"{self.ports[0].node.label}{ports}{at}: {what}{via}"
 
     def to_json(self) -> dict[str, Any]:
+        """The failure as it stands in the `failures` of JSON output."""
         good = self.last_good_port
         return {
             "kind": self.kind,
@@ -118,10 +126,13 @@ class Reading(NamedTuple):
     """The ports that a query covered, and what could not be read of them."""
 
     ports: list[Port]
+    """The ports. What was not read of one is None."""
     failures: list[Failure]
+    """What could not be read."""
 
     @property
     def complete(self) -> bool:
+        """Whether everything was read."""
         return not self.failures
 
 
@@ -148,13 +159,19 @@ class Fabric:
         source: Source = "fabric",
     ) -> None:
         self.nodes = sorted(nodes, key=lambda node: (not node.is_switch, node.guid))
-        self.failures, self.source = failures, source
+        """Every node: the switches first, and each kind by GUID."""
+        self.failures = failures
+        """What could not be read. Nothing here may be taken for healthy or absent."""
+        self.source = source
+        """ "fabric", "simulated" or "file"."""
         self.origin = origin
         """The port that it was seen from."""
         self.read: set[Facet[Any]] = set()
         """What was asked for beyond the topology."""
         self.records: Mapping[Facet[Any], Any] = {}
+        """@private What facets have read of the whole fabric. `Facet.of` looks here."""
         self.basis = Basis.SMPS
+        """@private What kind of source the nodes and links came from."""
         self.time: float | None = None
         """When the sweep ended, in seconds since 1970."""
         self.taken_from = source
@@ -175,10 +192,12 @@ class Fabric:
 
     @property
     def complete(self) -> bool:
+        """Whether everything was read."""
         return not self.failures
 
     @property
     def gives_lmc(self) -> bool:
+        """@private Whether its source tells how many LIDs a port has."""
         return not (self.basis.lacks_node_guids or self.basis.gives_states_only)
 
     def require_whole(self, action: str) -> None:
@@ -186,6 +205,7 @@ class Fabric:
 
     @property
     def switches(self) -> list[Node]:
+        """The switches. Each chip of a larger box is one."""
         return [node for node in self.nodes if node.is_switch]
 
     @property
@@ -195,6 +215,7 @@ class Fabric:
 
     @property
     def hosts(self) -> list[Node]:
+        """The hosts' adapters. `hosts_of` groups them by host."""
         return [node for node in self.nodes if node.is_host]
 
     def ports(self) -> Iterator[Port]:
@@ -208,6 +229,7 @@ class Fabric:
             yield from node.counted_ports
 
     def endpoints(self) -> Iterator[Port]:
+        """Every port that has a LID of its own: adapters' ports and switches' port 0."""
         for node in self.nodes:
             yield from node.endpoints
 
@@ -244,6 +266,7 @@ class Fabric:
         return [(lid, list(ports)) for ports, lid in reversed(shared.items())]
 
     def rename(self, names: Mapping[int, str]) -> None:
+        """Apply a node-name map, such as `load_names()` or `read_name_map` gives."""
         for node in self.nodes:
             node.alias = names.get(node.guid, node.alias)
         self.infer_names({})

@@ -20,13 +20,20 @@ _BROADCAST = bytes(6) + b"\xff" * 4
 
 
 class MulticastGroup(NamedTuple):
+    """One multicast group, as the SA knows it."""
+
     mgid: Gid
+    """Its multicast GID."""
     mlid: int
+    """The multicast LID by which switches forward it."""
     p_key: int
     """Without the membership bit."""
     mtu: int | None
+    """Its MTU in bytes."""
     rate_gbps: float | None
+    """The rate that a port needs to join it."""
     sl: int
+    """Its service level."""
     members: list[Port] | None
     """None without the SA's key."""
     other_members: list[str] | None
@@ -34,26 +41,35 @@ class MulticastGroup(NamedTuple):
 
     @property
     def kind(self) -> str:
+        """ "ipoib-broadcast", "ipv4", "ipv6" or "other"."""
         signature = int.from_bytes(self.mgid.packed[2:4])
         if signature == _IPV4 and self.mgid.packed[6:] == _BROADCAST:
             return "ipoib-broadcast"
         return {_IPV4: "ipv4", _IPV6: "ipv6"}.get(signature, "other")
 
     def to_json(self) -> dict[str, Any]:
+        """The group as `ibmad multicast --json` prints it."""
         members = None if self.members is None else [port.to_json() for port in self.members]
         return self._asdict() | {"mgid": str(self.mgid), "kind": self.kind, "members": members}
 
 
 class MulticastGroups(NamedTuple):
+    """The result of `Connection.multicast` or `multicast_of`."""
+
     groups: list[MulticastGroup]
+    """Each group."""
     failures: list[Failure]
+    """What could not be read."""
     asked_by_port: bool = False
+    """Only in older snapshots: the SA's table was cut, so members on virtual ports may be missing."""
 
     @property
     def complete(self) -> bool:
+        """Whether everything was read."""
         return not self.failures
 
     def to_json(self) -> dict[str, Any]:
+        """The groups as `ibmad multicast --json` prints them."""
         return {"groups": [group.to_json() for group in self.groups], "asked_by_port": self.asked_by_port}
 
 

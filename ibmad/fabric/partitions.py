@@ -17,13 +17,17 @@ DEFAULT_PARTITION = 0x7FFF
 
 
 class Partition(NamedTuple):
+    """One partition and its members."""
+
     p_key: int
     """Without the membership bit."""
     full: list[Port]
+    """The full members, which can talk to every member."""
     limited: list[Port]
     """A port whose table holds the key both ways is in both lists."""
 
     def to_json(self) -> dict[str, Any]:
+        """The partition as `ibmad partitions --json` prints it."""
         return {
             "p_key": self.p_key,
             "full": [port.to_json() for port in self.full],
@@ -32,11 +36,14 @@ class Partition(NamedTuple):
 
 
 class Partitions(NamedTuple):
+    """The result of `Connection.partitions` or `partitions_of`."""
+
     partitions: list[Partition]
     """The default partition first, and the others by P_Key."""
     ports: list[Port]
     """All that were looked at: adapters' ports, and port 0 of switches."""
     failures: list[Failure]
+    """What could not be read."""
 
     @property
     def unread(self) -> list[Port]:
@@ -49,6 +56,7 @@ class Partitions(NamedTuple):
         return [port for port in self.ports if port.p_keys == ()]
 
     def to_json(self) -> dict[str, Any]:
+        """The partitions as `ibmad partitions --json` prints them."""
         return {
             "partitions": [partition.to_json() for partition in self.partitions],
             "outside": [port.to_json() for port in self.outside],

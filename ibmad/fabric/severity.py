@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "unknown", "warning", "info", "ok"]
+"""How grave a finding is. "unknown" means that it could not be read, and only a cable's verdict can be "ok"."""
 SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
 """Those of a finding, worst first."""
 GRADES: tuple[Severity, ...] = (*SEVERITIES, "ok")
@@ -20,7 +21,9 @@ class Measure(NamedTuple):
     name: str
     """A word, such as `SymbolErrorCounter` or `missing`. Users' files hold it, so it never changes."""
     value: float
+    """How bad the finding is, by the measure's `name`."""
     less_is_worse: bool = False
+    """Whether a lower value is the worse one, as with a link's width."""
 
 
 def exit_status(counts: Mapping[Severity, int], *, complete: bool) -> int:
@@ -37,11 +40,13 @@ class Judged(ABC):
 
     @property
     @abstractmethod
-    def counts(self) -> dict[Severity, int]: ...
+    def counts(self) -> dict[Severity, int]:
+        """The number of results by severity."""
 
     @property
     @abstractmethod
-    def complete(self) -> bool: ...
+    def complete(self) -> bool:
+        """Whether everything was read."""
 
     @property
     def status(self) -> int:
@@ -50,4 +55,5 @@ class Judged(ABC):
 
     @property
     def verdict(self) -> str:
+        """The word for `status`: OK, WARNING, CRITICAL or UNKNOWN."""
         return STATUS_NAMES[self.status]

@@ -17,18 +17,24 @@ class Rates(NamedTuple):
     """A port's traffic, waits and errors by the second, over `seconds`."""
 
     seconds: float
+    """The time between the two readings."""
     xmit_bytes: float | None
+    """Bytes sent a second."""
     rcv_bytes: float | None
+    """Bytes received a second."""
     xmit_share: float | None
+    """What it sent, as a share of the link's rate from 0 to 1."""
     rcv_share: float | None
     """Of the link's data rate, from 0 to 1."""
     xmit_wait: float | None
+    """The growth of PortXmitWait, in ticks a second."""
     errors: float | None
     """All twelve error counters together; None if one of them has stopped."""
     new_errors: dict[str, int]
     """By how much each has grown, of those that have."""
 
     def to_json(self) -> dict[str, Any]:
+        """The `rates` of `ibmad portcounters --interval --json`."""
         return {
             "seconds": self.seconds,
             "xmit_bytes_per_second": self.xmit_bytes,
@@ -117,16 +123,20 @@ class Load(NamedTuple):
     share: float | None
     """Of the link's data rate, from 0 to 1."""
     paths: int = 0
+    """How many of a job's paths cross it."""
 
     @property
     def is_full(self) -> bool:
+        """Whether it carries nearly all that the link can."""
         return (self.share or 0) >= FULL
 
     @property
     def rank(self) -> tuple[float, float, int]:
+        """What loads are sorted by: the wait, then the share, then the paths."""
         return self.wait or 0, self.share or 0, self.paths
 
     def to_json(self) -> dict[str, Any]:
+        """The load as `ibmad audit --json` prints it for a job."""
         return {
             "from": self.port.to_json(),
             "to": self.port.peer.to_json() if self.port.peer else None,

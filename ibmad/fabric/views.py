@@ -45,6 +45,8 @@ def find_nodes(fabric: Fabric, target: int | str | Target) -> Named:
 
 
 class Neighborhood(NamedTuple):
+    """A target's nodes and the far ends of their links, as `Connection.neighborhood` returns them."""
+
     nodes: list[Node]
     """Those of a target."""
     fabric: Fabric
@@ -130,15 +132,20 @@ def _is_down(port: Port, unread: set[Port]) -> bool:
 
 
 class Total(NamedTuple):
+    """One node's counters, added up over its ports by `sum_counters`."""
+
     node: Node
+    """The node."""
     counters: Counters | None
     """None if no port was read. A counter is saturated if it is on any port, so that its sum is too low."""
     ports: list[Port]
     """Those in the sum."""
     unread: list[Port]
+    """Its ports whose counters could not be read, and are not in the sum."""
 
     @property
     def status(self) -> str:
+        """ "ok", "partial" or "unread"."""
         if not self.ports:
             return "unread"
         return "partial" if self.unread else "ok"

@@ -45,21 +45,26 @@ class Entry:
     last: float
     """When the last of it was seen."""
     kind: Kind
+    """What kind of thing it was."""
     message: str
     """Only for people. It holds names and notes: pass it through `printable` for a terminal."""
     ports: tuple[Port, ...] = ()
+    """The ports that it concerns."""
     count: int = 1
     """The falls, hosts, switches, errors or changes that it stands for."""
     seconds: float | None = None
     """How long it was down. None if that is not known, or it still is."""
     still_down: bool = False
+    """Whether what went down has not come back."""
     cause: Cause | None = None
+    """Why it happened, where the history can tell."""
     errors: Mapping[str, int] = field(default_factory=dict)
     """The growth of error counters."""
     cables: frozenset[int] = frozenset()
     """Their ids in the history."""
 
     def to_json(self) -> dict[str, Any]:
+        """The entry as `ibmad history --json` prints it."""
         return {
             "time": self.time,
             "kind": self.kind.value,

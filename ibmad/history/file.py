@@ -65,8 +65,11 @@ class History:
 
     def __init__(self, path: FilePath, *, create: bool = False) -> None:
         self.path = path
+        """The SQLite file."""
         self.db = database.connect(path, create=create)
+        """@private The open database."""
         self.states = States(self.db)
+        """@private The stored states of the fabric."""
         self._version: int | None = None
         self._look: int | None = None
         """The row that this writer last extended."""
@@ -78,6 +81,7 @@ class History:
         self.close()
 
     def close(self) -> None:
+        """Close the file. A `with` block does this at its end."""
         self.db.close()
 
     @contextmanager
@@ -188,6 +192,7 @@ class History:
 
     @property
     def is_simulated(self) -> bool:
+        """Whether it is the history of a simulated fabric."""
         with self.transaction() as db:
             return bool(db.execute("SELECT 1 FROM settings WHERE name = 'fabric' AND value = 'simulated'").fetchone())
 

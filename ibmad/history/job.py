@@ -114,16 +114,21 @@ class JobPast:
     """
 
     run: Run
+    """The run that was asked about."""
     until: float
     """The run's end or, while it runs, the last reading."""
     link_count: int
+    """How many links the job used."""
     entries: list[Entry]
+    """What happened on those links while it ran."""
     suspects: list[JobSuspect]
     """The likeliest first: falls before lesser faults, and then the latest, since a job dies of its last trouble."""
     waits: list[Wait]
     """The worst first."""
     gaps: list[BlindSpell]
+    """The times in the run of which the history knows nothing, or only a part."""
     unknown_hosts: list[str]
+    """The job's hosts that the history does not know."""
     uncounted: list[str]
     """The links whose counters of falls were full."""
 
@@ -144,6 +149,7 @@ class JobPast:
 
     @property
     def verdict(self) -> Likelihood:
+        """How likely it is that it was the fabric."""
         if self.suspects:
             first = self.suspects[0]
             return Likelihood.LIKELY if first.harm is Harm.FELL and first.is_certain else Likelihood.POSSIBLE
@@ -153,6 +159,7 @@ class JobPast:
 
     @property
     def answer(self) -> str:
+        """The verdict and its reason, as text."""
         verdict, doubts = self.verdict, "; ".join(self.doubts)
         if verdict is Likelihood.NOT_KNOWN:
             return f"Not known: {doubts}."
@@ -174,11 +181,13 @@ class JobPast:
 
     @property
     def heading(self) -> str:
+        """The job, its hosts and its time, as text."""
         run = self.run
         who = f"Job {run.job} ({run.state}) on {fold(run.hosts)}" if run.job else fold(run.hosts)
         return f"{who}, from {moment(run.start)} to {moment(self.until)}: {counted(self.link_count, 'link')}"
 
     def rows(self, *, everything: bool) -> list[tuple[float, str, str]]:
+        """@private The time, kind and text of each line to show."""
         entries = self.entries if everything else condensed(self.entries)
         rows = [(entry.time, entry.kind.value, entry.message) for entry in entries]
         shown = self.waits if everything else self.waits[:WAITS_SHOWN]
@@ -189,6 +198,7 @@ class JobPast:
         return sorted(rows, key=lambda row: row[0])
 
     def to_json(self) -> dict[str, Any]:
+        """The run as `ibmad history --job --json` prints it."""
         run = self.run
         return {
             "job": run.job or None,

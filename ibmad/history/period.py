@@ -15,14 +15,23 @@ JUST_NOW = 10.0
 
 
 class Period(NamedTuple):
+    """The time that an answer from a history covers. Times are seconds since 1970."""
+
     since: float
+    """Its beginning."""
     until: float
+    """Its end."""
     gaps: list[BlindSpell]
+    """The times in it that were not watched, each with `began`, `ended` and `is_partial`."""
     first_reading: float
+    """The time of the history's oldest reading."""
     last_reading: float
+    """The time of its newest."""
     keep_days: float
+    """For how many days the history keeps what happened."""
 
     def to_json(self) -> dict[str, Any]:
+        """The period's keys in `ibmad history --json`."""
         gaps = [{"from": gap.began, "to": gap.ended, "partial": gap.is_partial} for gap in self.gaps]
         return {"since": self.since, "until": self.until, "last_reading": self.last_reading, "gaps": gaps}
 

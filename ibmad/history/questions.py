@@ -21,41 +21,54 @@ Subject = TargetLike | Selection | None
 
 
 class Happenings(NamedTuple):
+    """What happened in some time, as `what_happened` returns it."""
+
     entries: list[Entry]
+    """Each thing that happened, the oldest first."""
     period: Period
+    """The time that they cover, and its gaps."""
     down_throughout: int = 0
     """The links that were down before it began and stayed so, where the entries leave them out."""
 
     @property
     def status(self) -> int:
+        """The exit status: 3 if the period has gaps, else 1 if anything happened, else 0."""
         return 3 if self.period.gaps else int(bool(self.entries))
 
     @property
     def summary(self) -> str:
+        """The answer in one line."""
         down = f" {counted(self.down_throughout, 'link')} stayed down throughout." if self.down_throughout else ""
         if self.entries:
             return f"{counted(len(self.entries), 'entry', 'entries')} {self.period}.{down}"
         return _none("Nothing", "happened", self.period) + down
 
     def to_json(self) -> dict[str, Any]:
+        """The answer as `ibmad history --json` prints it."""
         listed = [entry.to_json() for entry in self.entries]
         return {"entries": listed, "down_throughout": self.down_throughout, **self.period.to_json()}
 
 
 class Ranking(NamedTuple):
+    """The cables that had the most faults, as `worst_cables` returns them."""
+
     cables: list[CableRecord]
+    """The worst comes first."""
     total: int
     """How many cables had a fault, which may be more than are listed."""
     period: Period
+    """The time that they cover, and its gaps."""
 
     @property
     def summary(self) -> str:
+        """The answer in one line."""
         if not self.total:
             return _none("No fault of a cable", "occurred", self.period)
         listed = f" These are the worst {len(self.cables):,}." if len(self.cables) < self.total else ""
         return f"{counted(self.total, 'cable')} had falls or errors with no other cause {self.period}.{listed}"
 
     def to_json(self) -> dict[str, Any]:
+        """The answer as `ibmad history --worst --json` prints it."""
         return {"cables": [cable.to_json() for cable in self.cables], **self.period.to_json()}
 
 

@@ -26,17 +26,24 @@ class CableRecord(NamedTuple):
     """One cable's own faults, wherever it was plugged in. `a` and `b` are where it was last."""
 
     a: Port
+    """One end."""
     b: Port
+    """The other end."""
     downs: int
+    """How often it went down."""
     down_seconds: float | None
     """Of the falls whose length is known. None if it fell, and only counters saw that."""
     errors: int
+    """How many errors it counted."""
     serial_number: str | None
+    """Its serial number, if that was ever read."""
     still_down: bool
+    """Whether it has not come back from its last fall."""
     notes: list[Note]
     """All of them, however old."""
 
     def to_json(self) -> dict[str, Any]:
+        """The cable as `ibmad history --worst --json` prints it."""
         kept = [{"time": note.time, "who": note.who, "action": note.action, "text": note.text} for note in self.notes]
         return self._asdict() | {"a": self.a.to_json(), "b": self.b.to_json(), "notes": kept}
 

@@ -22,18 +22,23 @@ REASON_WIDTH = 150
 
 @dataclass
 class HostReport(Judged):
+    """The verdict on this host's own adapters, as `check_host` returns it."""
+
     findings: list[Finding]
     """Worst first."""
     not_checked: list[NotChecked]
+    """The checks that could not run, each with its reason."""
     rates: dict[str, Rate]
     """Of each port in use, by its name."""
 
     @property
     def counts(self) -> dict[Severity, int]:
+        """The number of findings by severity."""
         return {severity: sum(each.severity == severity for each in self.findings) for severity in SEVERITIES}
 
     @property
     def complete(self) -> bool:
+        """Whether everything was read."""
         return not self.counts["unknown"]
 
     @property
@@ -53,6 +58,7 @@ class HostReport(Judged):
         return (line if len(line) <= room else f"{line[: room - 3]}...") + more
 
     def to_json(self) -> dict[str, Any]:
+        """The report as `ibmad host --json` prints it."""
         return {
             "complete": self.complete,
             "verdict": self.verdict,

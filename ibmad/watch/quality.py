@@ -73,7 +73,10 @@ class QualityWatch:
     """Each port's last reading. It outlasts a discovery, unless the link is gone or leads elsewhere."""
 
     def __init__(self, interval: float = PHY_INTERVAL, limits: BerLimits = DEFAULT_LIMITS) -> None:
-        self.interval, self.limits = interval, limits
+        self.interval = interval
+        """The seconds between two readings of a port."""
+        self.limits = limits
+        """The limits by which it judges bit error rates."""
         self.readings: dict[Port, QualityReading] = {}
         """By the ports of the fabric that it was last laid over."""
         self.pending = 0

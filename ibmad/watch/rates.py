@@ -26,9 +26,12 @@ from ibmad.wire.port_codes import PortState
 
 
 class RateReading(NamedTuple):
+    """The result of `read_rates`."""
+
     rates: dict[Port, Rates | None]
     """The ports hold their second reading. None: the port was not read both times, or is in `reset`."""
     failures: list[Failure]
+    """What could not be read."""
     reset: set[Port]
     """Ports on which a counter was cleared in between."""
 

@@ -116,6 +116,7 @@ class Recorder:
         self.close()
 
     def close(self) -> None:
+        """Close the local port and the history."""
         self._close_port()
         if self._history:
             self._history.close()

@@ -17,6 +17,8 @@ def camel(name: str) -> str:
 
 
 class Code(IntEnum):
+    """A field's code. One that the specification does not name is kept too."""
+
     @classmethod
     def _missing_(cls, value: object) -> Self:
         member = int.__new__(cls, cast(int, value))
@@ -25,10 +27,12 @@ class Code(IntEnum):
 
     @property
     def known(self) -> bool:
+        """Whether the code has a name."""
         return self._name_ in type(self).__members__
 
     @property
     def label(self) -> str:
+        """The code as the specification spells it, such as "LinkUp"."""
         return self._spell() if self.known else f"unknown ({self.value:#x})"
 
     def _spell(self) -> str:

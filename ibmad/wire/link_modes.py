@@ -20,9 +20,12 @@ Choice = str | Iterable[int | str | Speed] | int
 
 
 class LinkModes(NamedTuple):
+    """A set of widths and speeds, which a port supports or has enabled."""
+
     widths: frozenset[int]
     """In lanes."""
     speeds: frozenset[Speed]
+    """The speeds of a lane, such as EDR."""
 
     def __str__(self) -> str:
         widths = ",".join(f"{lanes}x" for lanes in sorted(self.widths))
@@ -30,6 +33,7 @@ class LinkModes(NamedTuple):
         return f"{widths or 'no width'} at {speeds or 'no speed'}"
 
     def to_json(self) -> dict[str, object]:
+        """Its `widths` and `speeds`, as `ibmad port set --json` prints them."""
         return {"widths": sorted(self.widths), "speeds": [speed.name for speed in sorted(self.speeds)]}
 
     def best_with(self, other: LinkModes) -> Rate | None:

@@ -197,11 +197,15 @@ class Attribute(Record):
     """A record that a MAD carries. Each class has a base that sets MGMT_CLASS and FRAME."""
 
     MGMT_CLASS: ClassVar[MgmtClass]
+    """The management class whose MADs carry it."""
     FRAME: ClassVar[type[Record]] = Frame
+    """@private The layout of those MADs."""
     ATTRIBUTE_ID: ClassVar[int] = 0
+    """Its id in that class."""
     MODIFIER: ClassVar[str] = ""
     """What the attribute modifier selects."""
     DEFAULT_MODIFIER: ClassVar[int] = 0
+    """The attribute modifier that is sent if none is given."""
 
     def __init_subclass__(cls, *, size: int = 0, attribute_id: int = 0) -> None:
         super().__init_subclass__(size=size)

@@ -15,23 +15,41 @@ class NodeType(Code):
 
 
 class PortState(Code):
+    """The logical state of a port's link."""
+
     NO_CHANGE = 0
+    """Only in a Set: leave the state as it is."""
     DOWN = 1
+    """There is no link."""
     INITIALIZE = 2
+    """The link has trained, and carries only SMPs until a subnet manager sets it up."""
     ARMED = 3
+    """The subnet manager has set it up, but not yet made it active."""
     ACTIVE = 4
+    """It carries traffic."""
     ACTIVE_DEFER = 5
+    """It was active, and is trying to recover from an error."""
 
 
 class PhysicalState(Code):
+    """The physical state of a port's link."""
+
     NO_CHANGE = 0
+    """Only in a Set: leave the state as it is."""
     SLEEP = 1
+    """It waits for the far end to begin."""
     POLLING = 2
+    """It is looking for a far end, as when no cable is plugged in."""
     DISABLED = 3
+    """It was switched off."""
     PORT_CONFIGURATION_TRAINING = 4
+    """The ends are agreeing on a width and speed."""
     LINK_UP = 5
+    """The link has trained."""
     LINK_ERROR_RECOVERY = 6
+    """It is retraining after an error."""
     PHY_TEST = 7
+    """It is in a test mode."""
 
 
 class LinkWidth(Choices):

@@ -46,9 +46,12 @@ def speed_named(name: str) -> Speed:
 
 
 class Rate(NamedTuple):
+    """A link's width and speed, such as 4xHDR."""
+
     width: int | None
     """In lanes."""
     speed: Speed | None
+    """The speed of one lane, or None if it is not known."""
 
     def __str__(self) -> str:
         speed = self.speed.name if self.speed else "?"
@@ -56,10 +59,12 @@ class Rate(NamedTuple):
 
     @property
     def data_gbps(self) -> float | None:
+        """What the link can carry in one direction, in Gb/s."""
         return (self.width or 0) * self.speed.data_gbps or None if self.speed else None
 
     @property
     def signal_gbps(self) -> float | None:
+        """Its signalling rate in Gb/s, which includes the encoding."""
         return (self.width or 0) * self.speed.signal_gbps or None if self.speed else None
 
     @classmethod

@@ -61,6 +61,8 @@ class NodeDescription(SubnAttribute, size=64, attribute_id=0x10):
 
 
 class NodeInfo(SubnAttribute, size=40, attribute_id=0x11):
+    """A node's type, GUIDs and model, and the port at which the request arrived."""
+
     base_version: int = uint(8, "BaseVers")
     class_version: int = uint(8, "ClassVers")
     node_type: NodeType = coded(8, NodeType)
@@ -76,6 +78,8 @@ class NodeInfo(SubnAttribute, size=40, attribute_id=0x11):
 
 
 class SwitchInfo(SubnAttribute, size=20, attribute_id=0x12):
+    """A switch's table sizes and capabilities, and its PortStateChange flag."""
+
     linear_fdb_cap: int = uint(16)
     random_fdb_cap: int = uint(16)
     multicast_fdb_cap: int = uint(16, "McastFdbCap")
@@ -168,6 +172,7 @@ class PortInfo(SubnAttribute, size=64, attribute_id=0x15):
 
     @property
     def rate(self) -> Rate:
+        """The link's active width and speed."""
         # A switch's outer port has no capability mask, and leaves the speed fields that it lacks at zero.
         capable = self if self.capability_mask else EVERY_SPEED
         return link_status(self, capable, vars(self).get("vendor_info")).rate

@@ -70,16 +70,23 @@ Value = Node | Port | Link | SMInfo | Speed | int | str | bytes | _Several | Non
 
 @dataclass(frozen=True)
 class Change:
+    """One difference that `diff` found."""
+
     kind: Kind
+    """What changed, such as "cable-moved". The man page ibmad-diff(1) lists the kinds."""
     old: Value
+    """The value before, or None if it was absent or unread. For counters and settings it maps names to values."""
     new: Value
+    """The value now, in the same form as `old`."""
     message: str
     """Only for people. It holds names of the nodes' own choosing: pass it through `printable` for a terminal."""
     ports: tuple[Port, ...] = ()
+    """The ports that it concerns."""
 
     def at(self, place: object, *ports: Port) -> Change:
         """Say where it happened."""
         return replace(self, message=f"{place}: {self.message}", ports=self.ports or ports)
 
     def to_json(self) -> dict[str, Any]:
+        """The change as `ibmad diff --json` prints it."""
         return {"kind": self.kind.value, "message": self.message, "ports": [port.to_json() for port in self.ports]}

@@ -21,7 +21,10 @@ _SERIAL = re.compile(r"(?<=[-_])(?:[0-9a-f]{6,}|(?=[a-f]*[0-9])[0-9a-f]{4,5})(?!
 
 
 class Host(NamedTuple):
+    """The adapters whose names begin with the same word."""
+
     name: str
+    """That word, which is the host's name."""
     adapters: list[Node]
     """In the order of their names."""
 

@@ -22,10 +22,16 @@ _INTERFACE_ID = (1 << 64) - 1
 
 
 class Target(NamedTuple):
+    """A LID, GUID, GID, directed route or name, as `parse` reads it from text."""
+
     form: Form
+    """Which of these it is."""
     number: int = 0
+    """The LID, GUID or GID."""
     route: bytes = b""
+    """The port to leave by at each hop of a directed route."""
     name: str = ""
+    """The name, host or list."""
 
     @classmethod
     def parse(cls, value: int | str, form: Form | None = None) -> "Target":

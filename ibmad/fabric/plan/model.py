@@ -121,7 +121,10 @@ class Undecided(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """The cabling that there should be, as `read_plans` returns it for `AuditOptions.plan`."""
+
     cables: Sequence[PlannedCable]
+    """Each planned cable."""
     gaps: Sequence[str] = ()
     """Why it may lack cables."""
     disputed: Sequence[tuple[PlannedCable, str]] = ()
@@ -129,6 +132,7 @@ class Plan(NamedTuple):
     empty: Sequence[End] = ()
     """Ports that are to have no cable."""
     notes: Sequence[tuple[PlannedCable, Notes]] = ()
+    """What the plan's other columns say of a cable, such as its label."""
     sites: Sequence[tuple[End, Site]] = ()
     """Of empty ports, and of whole devices."""
     unplaced: Sequence[PlannedCable] = ()
@@ -136,6 +140,7 @@ class Plan(NamedTuple):
     passed_over: Sequence[str] = ()
     """The rows and sheets that were taken to hold no cables."""
     stand_ins: Sequence[StandIn] = ()
+    """@private The devices that were taken for planned ones."""
     undecided: Sequence[Undecided] = ()
     """These two are known once it is set beside a fabric."""
 

@@ -204,11 +204,17 @@ class LinkQuality:
     fec_code: int | None = None
     """As PDDR numbers it. None where `fec` comes from the standard PortInfoExtended."""
     ber: BitErrorRates | None = None
+    """The `raw`, `effective` and `symbol` bit error rates."""
     histogram: FecHistogram | None = None
+    """How many FEC blocks needed each number of corrections."""
     retransmission: PlrCounts | None = None
+    """The counts of physical-layer retransmission (PLR)."""
     module: ModuleReading | None = None
+    """The module's identity, temperature and optical power, with its limits."""
     diagnosis: FirmwareDiagnosis | None = None
+    """What the firmware thinks is wrong with the link."""
     last_down: LastDown | None = None
+    """Why the link last went down."""
     absent: dict[str, str] = field(default_factory=dict)
     """Why a part that was asked for is None, by the name of its field."""
     unread: bool = False

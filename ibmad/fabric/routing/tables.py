@@ -21,7 +21,10 @@ from ibmad.wire.smp_tables import NO_ROUTE, leads_on
 
 
 class Route(NamedTuple):
+    """One entry of a switch's forwarding table."""
+
     lid: int
+    """The destination LID."""
     port: int
     """The switch's port that packets leave by; 0 for the switch itself."""
     destination: Port | None
@@ -31,9 +34,11 @@ class Route(NamedTuple):
 
     @property
     def name(self) -> str | None:
+        """The name of the node that has the LID, if one does."""
         return self.destination.node.name if self.destination else None
 
     def to_json(self) -> dict[str, Any]:
+        """The route as `ibmad routes --json` prints it."""
         end = self.destination
         return {
             "lid": self.lid,
@@ -45,7 +50,10 @@ class Route(NamedTuple):
 
 
 class RouteTable(NamedTuple):
+    """A switch's unicast forwarding table, as `Connection.routes` and `routes_of` return it."""
+
     switch: Node
+    """The switch."""
     routes: list[Route]
     """By LID."""
     unrouted: list[int]
@@ -53,9 +61,11 @@ class RouteTable(NamedTuple):
     adaptive: bool | None
     """Whether adaptive routing is on, so that packets may leave by other ports too. None: unknown."""
     failures: list[Failure]
+    """What could not be read."""
 
     @property
     def complete(self) -> bool:
+        """Whether everything was read."""
         return not self.failures
 
 
@@ -112,13 +122,20 @@ Outcome = Literal["arrived", "blocked", "broken", "unknown"]
 
 
 class Trace(NamedTuple):
+    """The way from one port to another, as `Connection.trace` and `trace_in` return it."""
+
     source: Port
+    """The port that it starts from."""
     destination: Port
+    """The port that it should reach."""
     lid: int
+    """The LID whose route was followed."""
     hops: list[Link]
     """Each from `a` to `b`, with its counters."""
     outcome: Outcome
+    """ "arrived", "broken", "blocked" (the ends share no partition) or "unknown" (a part was not read)."""
     failures: list[Failure]
+    """What could not be read, and why a route is broken or blocked."""
     sharing: Sharing = Sharing()
     """Judged only where the route is whole."""
     rates: Mapping[Port, Rates | None] = MappingProxyType({})
@@ -126,6 +143,7 @@ class Trace(NamedTuple):
 
     @property
     def arrived(self) -> bool:
+        """Whether a packet would arrive."""
         return self.outcome == "arrived"
 
     @property
@@ -135,6 +153,7 @@ class Trace(NamedTuple):
 
     @property
     def ports(self) -> list[Port]:
+        """Both ends of every hop, in order."""
         return [end for hop in self.hops for end in hop]
 
     @property
@@ -143,6 +162,7 @@ class Trace(NamedTuple):
         return next((end.node.plane for end in self.ports if end.node.plane), 0)
 
     def stopped_by(self, failure: Failure) -> Trace:
+        """@private This trace, ended by a failure."""
         is_broken = failure.kind in (FailureKind.BROKEN_ROUTE, FailureKind.WRONG_NODE)
         return self._replace(outcome="broken" if is_broken else "unknown", failures=[*self.failures, failure])
 

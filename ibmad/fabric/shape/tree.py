@@ -57,8 +57,12 @@ class Shape:
     """How a fabric's switches are arranged. A fabric that is no tree has no tiers and no pods."""
 
     def __init__(self, fabric: Fabric, graph: Graph, ranks: Mapping[Node, int] | None) -> None:
-        self.fabric, self.graph = fabric, graph
+        self.fabric = fabric
+        """The fabric that has this shape."""
+        self.graph = graph
+        """@private The switches and the links between them."""
         self.directors: list[Director] = []
+        """The large switches that are built of several chips."""
         self.outside = self
         """The same fabric with each director as one switch, which its first chip stands for."""
         self._is_tree = ranks is not None
@@ -69,6 +73,7 @@ class Shape:
 
     @property
     def kind(self) -> Literal["tree", "ring", "grid", "other"]:
+        """ "tree", "ring" (even if cut once), "grid" (a mesh or torus in two dimensions) or "other"."""
         if self._is_tree:
             return "tree"
         if ring_of(self.graph.peers):
@@ -86,9 +91,11 @@ class Shape:
 
     @property
     def roots(self) -> list[Node]:
+        """The switches of the top tier."""
         return self.tiers[-1] if self.tiers else []
 
     def tier_name(self, tier: int) -> str:
+        """What a switch of this tier is called. Tier 0 is "leaf"."""
         return ("leaf", "spine", "core")[tier] if tier <= _CORE else f"tier-{tier + 1} switch"
 
     @cached_property

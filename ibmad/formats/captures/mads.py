@@ -35,6 +35,7 @@ Found = tuple[str, Mad] | Failure
 
 
 def decode_file(data: bytes, name: object = "the input") -> Decoded:
+    """Decode the bytes of a capture or of hex, and return its `mads` and `failures`."""
     result = Decoded([], [])
     for found in decode_stream(io.BytesIO(data), name):
         if isinstance(found, Failure):

@@ -122,17 +122,21 @@ class CaptureFile:
     """One capture, which may outlast several connections. It is begun by the first, and is in place once closed."""
 
     def __init__(self, path: FilePath, *, show_keys: bool = False) -> None:
-        self.path, self._show_keys = path, show_keys
+        self.path = path
+        """The pcap file that it writes."""
+        self._show_keys = show_keys
         self._writer: dpkt.pcap.Writer | None = None
         self._cleanup = ExitStack()
 
     def recording(self, transport: Transport) -> Capture:
+        """@private A transport that writes each of its MADs here."""
         if self._writer is None:
             file = self._cleanup.enter_context(atomic_file(self.path, private=self._show_keys))
             self._writer = dpkt.pcap.Writer(file, snaplen=0xFFFF, linktype=ERF)
         return Capture(transport, self._writer, show_keys=self._show_keys)
 
     def close(self) -> None:
+        """Finish the file, and put it in place."""
         self._cleanup.close()
 
 

@@ -21,6 +21,7 @@ def _quoted(node: Node) -> str:
 
 
 def format_topology(fabric: Fabric) -> str:
+    """The fabric as text in ibnetdiscover's format."""
     return "\n".join(_lines(fabric)) + "\n"
 
 

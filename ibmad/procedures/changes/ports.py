@@ -76,10 +76,16 @@ _POLL = Operation.on(PortInfo, Method.GET, parser(PortInfo), repeatable=False, o
 
 
 class PortChange(NamedTuple):
+    """The enabling, disabling or resetting of a port, proposed or made."""
+
     port: Port
+    """The port."""
     action: Action
+    """ "enable", "disable" or "reset"."""
     before: PortInfo
+    """Its PortInfo before the change."""
     on_our_path: bool
+    """Whether ibmad reaches the port through the link that it changes."""
     after: PortInfo | None = None
     """None: nothing was sent."""
     cut: Cut = Cut()
@@ -251,11 +257,18 @@ _FDR10_BIT = 1
 
 
 class ModeChange(NamedTuple):
+    """A change of the widths and speeds that a port may train to, proposed or made."""
+
     port: Port
+    """The port."""
     supported: LinkModes
+    """What the port can do."""
     before: LinkModes
+    """What was enabled before the change."""
     wanted: LinkModes
+    """What is to be enabled."""
     peer: Port | None
+    """The link's other end, if it is known."""
     peer_enables: LinkModes | None
     """None: there is no peer, or it could not be read."""
     cut: Cut
@@ -265,6 +278,7 @@ class ModeChange(NamedTuple):
 
     @property
     def needed(self) -> bool:
+        """Whether `wanted` differs from `before`."""
         return self.wanted != self.before
 
     @property
@@ -274,6 +288,7 @@ class ModeChange(NamedTuple):
 
     @property
     def breaks_link(self) -> bool:
+        """Whether the two ends would have nothing in common to train to."""
         return self.peer_enables is not None and self.best_rate is None
 
 

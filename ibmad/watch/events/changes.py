@@ -43,8 +43,10 @@ class Event(Change):
     clock: float
     """The same moment on the connection's clock, which never jumps."""
     seen_by: SeenBy
+    """ "notice" if the SA told of it, or "poll" if ibmad saw it itself."""
 
     def to_json(self) -> dict[str, Any]:
+        """The event as a line of `ibmad events --json` holds it."""
         return {"time": self.time, **super().to_json(), "seen_by": self.seen_by}
 
 

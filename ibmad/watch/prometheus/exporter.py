@@ -137,6 +137,7 @@ class Exporter(Recorder):
         self._metrics = Metrics()
         """Those of the sweep that is under way."""
         self.published = self._finished(Metrics())
+        """@private The metrics of the last sweep."""
         self.on_publish: Callable[[], None] | None = None
         """Called by `sweep` as soon as `published` is new."""
 
