@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo quick test lint benchmark fuzz packages
+.PHONY: demo quick test lint docs benchmark fuzz packages
 
 # The demo cluster has faults planted in it, so a working audit ends with status 2.
 demo: .venv/.installed
@@ -20,6 +20,11 @@ lint: .venv/.developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+
+# The Python API as HTML, and the man pages.
+docs: .venv/.developing
+	rm -rf build/docs
+	$(BIN)/python -m reference build/docs
 
 benchmark: packages .venv/.developing
 	@sh .ci/fetch-mstlink

@@ -91,6 +91,8 @@ def _read(
 def smp(session: Session, attribute: str, target: str, modifier: int | None) -> int:
     """Read any subnet management attribute.
 
+    MODIFIER is a number, such as the port for PortInfo or the block of a table.
+
     \b
     Example: ibmad smp NodeInfo 0,1 --demo
     """
@@ -104,6 +106,8 @@ def smp(session: Session, attribute: str, target: str, modifier: int | None) -> 
 @click.pass_obj
 def perf(session: Session, attribute: str, target: str, port: int | str | None) -> int:
     """Read any performance management attribute.
+
+    For counters, a switch needs a PORT, or 255 for the sum of all.
 
     \b
     Example: ibmad perf PortRcvErrorDetails leaf01 3 --demo

@@ -105,7 +105,8 @@ def vpd_write(
 ) -> int:
     """Write bytes of vital product data.
 
-    It shows the old and new bytes, asks, saves the old bytes to a file, writes, and reads back.
+    It shows the old and new bytes, asks, saves the old bytes to a file, writes, and reads back. If it stops
+    midway, it says which bytes were written and which are in doubt. A backup restores only to its own node and place.
 
     \b
     Example: ibmad bbm vpd-write leaf01 --device 0xa0 --offset 0x100 --hex 5a00 --dry-run --demo
@@ -151,8 +152,30 @@ def _preview(change: VpdChange) -> Iterator[str]:
 def bbm() -> None:
     """Read and write baseboard data (VPD).
 
+    A wrong B_Key looks like a silent agent.
+
     \b
     Example: ibmad bbm serial storage-sw1 --demo
+    \f
+    DIALECTS
+
+    Agents speak one of two dialects and ignore the other, so ibmad tries both unless you give --dialect. iba uses the
+    Send method, and reads 39 or writes 35 bytes in a MAD. ibis uses Get and Set, with 96 bytes. Long ranges are split.
+
+    FROM IBIS
+
+    \b
+    IBIS          ibmad      Device, offset, bytes
+    bbmVpdRead    vpd-read   any
+    bbmVpdWrite   vpd-write  any; IBIS writes one byte
+    bbmFWVerRead  firmware   0xa0, 0x20, 3
+    bbmBSNRead    serial     0xa0, 0x3e, 32
+    bbmVSDRead    vsd        0xa0, 0x3e, 4
+    bbmModRead    module     0xa0, 0x177, 68
+    bbmChaRead    chassis    0xa8, 0x9e, 96
+
+    IBIS declares the vendor-specific bytes on top of the serial number. No public source gives units for the sensors,
+    or the bits of GetModuleStatus, so they are shown raw. ibmad decode reads the baseboard's traps 259 and 260.
     """
 
 
@@ -229,7 +252,8 @@ def bkey(
 ) -> int:
     """Read BKeyInfo or, with a yes, change it.
 
-    Keep a new key safe: without it the agent answers nothing more, and ibmad stores none.
+    Keep a new key safe: without it the agent answers nothing more, and ibmad stores none. If the agent does
+    not answer to the new key, keep the old one too.
 
     \b
     Example: ibmad bbm bkey storage-sw2 --demo

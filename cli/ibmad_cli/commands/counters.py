@@ -50,7 +50,9 @@ def portcounters(
     """Show a port's traffic and error counters.
 
     A node without PORT gives its linked ports, and a switch also its down ports that have counted errors. A TARGET
-    of - reads targets from standard input, one a line.
+    of - reads targets from standard input, one a line. A PORT may follow any target there but a name.
+
+    It reads the 64-bit counters where a port has them.
 
     \b
     Example: ibmad portcounters leaf01 3 --demo

@@ -33,6 +33,37 @@ def inventory(session: Session, target: str | None, cables: bool, hosts: list[st
 
     \b
     Example: ibmad inventory leaf03 --cables --demo
+    \f
+    STATUS OF A NODE
+
+    ok means that the device gave all that it has, and unsupported that it has neither registers nor a baseboard agent.
+    Both end with status 0. With partial, `unread` names the missing parts and `note` says why; the status is 3, or 0 if
+    the device has no way to send them. With unread it gave nothing, as happens with a wrong VS_Key or B_Key, and on
+    ibsim; the status is 3. With a TARGET, only that target's failures count.
+
+    A power supply is confirmed if its state matches that of real, working supplies. The codes of a failed supply are
+    not public, so any other state is only a warning in the audit. An empty bay beside a filled one is an info. A switch
+    that is powered by its rack lists no supplies. An adapter's PCIe link is listed if its firmware gives it.
+
+    CABLES
+
+    --cables adds each SFF-8636 or CMIS module's vendor, part, serial number, length, temperature and optical power. If
+    the device does not say which ports use which module, ibmad pairs them in order and marks them with a question
+    mark. Text names a module by its cage, as in cage 12. In JSON and CSV, `module` counts from 0.
+
+    CARRIERS
+
+    Mellanox and NVIDIA devices, including those that Bull sells, are read through registers, and others through the
+    baseboard agent. A carrier is a kind of MAD that can hold a register. ibmad tries three, in mstflint's order, and
+    gives up on one that fails before it has ever worked.
+
+    The first is a Set with TLVs in the vendor class, which needs a LID and the VS_Key. The second is a Get in that
+    class, which also needs bit 20 of GeneralInfo's capabilities. The third is an SMP Set with TLVs, which needs the
+    M_Key, and holds temperatures, fans, cables and the serial number, but not supplies. All three only read here.
+
+    An SMP Set with a wrong M_Key raises trap 256, even on a port that answers Gets. ibmad therefore reads PortInfo
+    first, and skips the third carrier if the port has a key that ibmad was not given. It never retries the first SMP
+    Set, or the first Set to a vendor class that has not answered.
     """
     node = None if target is None else session.target(target)
     if hosts is not None:

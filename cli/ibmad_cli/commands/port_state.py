@@ -34,6 +34,32 @@ def port() -> None:
 
     \b
     Example: ibmad port disable leaf01 3 --dry-run --demo
+    \f
+    SAFEGUARDS
+
+    With --history or IBMAD_HISTORY, port notes who changed the port and when, and --reason adds why. The note goes in
+    before the change is sent, so that the link's fall is not taken for a fault, and nothing is sent if it cannot be
+    kept. The note of a change that failed, or was not verified, says so.
+
+    port reset only sets the port to Polling, as ibportstate does, so it cannot leave the port disabled. enable and
+    reset wait up to 5 more seconds for the link, or 30 if ibmad reaches the port through that link. A LID of 0 stays 0.
+
+    Before disable and reset, ibmad tells what the loss of the link would cut off. Only active links count as a way
+    around an active link. Both need --force for this host's own link, and for ibmad's way to the port. disable also
+    needs it for the only way to a switch or to the master subnet manager, for a link without which a switch has under
+    half of its usual uplinks, and for one that leads to a node that cannot be read.
+
+    WIDTHS AND SPEEDS
+
+    port set enables the widths or speeds that you list, and disables the others. SDR always stays enabled. If you
+    list none of SDR, DDR and QDR, those three stay as they are, because their field cannot be empty. The link keeps
+    its rate until it retrains. By default OpenSM undoes the setting: to keep it, set force_link_width,
+    force_link_speed, force_link_speed_ext and fdr10 to 0 in opensm.conf.
+
+    port set needs --force to enable what the port does not support. On a link between switches, or one that this
+    host, the master subnet manager or ibmad's way to the port depends on, it also needs it to leave nothing in common
+    with the far end, or to disable anything while that end cannot be read. A parallel link does not lift this rule,
+    because it may have the same setting and not have retrained yet.
     """
 
 

@@ -91,7 +91,8 @@ def heading(title: str, port: Port) -> str:
 def portinfo(session: Session, target: str, port: int | str | None) -> int:
     """Show PortInfo: a port's state, rate and settings.
 
-    A switch without PORT gives all its ports. A TARGET of - reads targets from standard input, one a line.
+    A switch without PORT gives all its ports, and a host all its adapters. A TARGET of - reads targets from standard
+    input, one a line. A PORT may follow any target there but a name.
 
     \b
     Example: ibmad portinfo leaf02 11 --demo
