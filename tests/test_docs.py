@@ -57,6 +57,7 @@ SCRIPTS = {
         "SymbolErrorCounter grew",
         "leaf02 port 11 waits",
         "restored: True",
+        "1 read, and 1 failed",
         "storage-sw2 42",
     ],
     "services": ["lost leaf03 port 11 spine01 port 3"],
