@@ -6,6 +6,7 @@ and a packer that are derived from their construct. A value that a packer cannot
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from operator import index
@@ -25,6 +26,7 @@ else:  # only the stubs are generic
 Convert = Callable[[Any], Any]
 _REFUSALS = (cs.ConstructError, ValueError, TypeError, AttributeError, LookupError, OverflowError)
 _UNSIGNED_FORMATS = (">B", ">H", ">L", ">Q")
+_STRUCT_CODES = {8: "B", 16: "H", 32: "I", 64: "Q"}
 
 
 class Described(_Adapter):
@@ -113,6 +115,10 @@ def _is_unsigned(subcon: Construct) -> bool:
     return type(subcon) is cs.FormatField and subcon.fmtstr in _UNSIGNED_FORMATS
 
 
+def _is_signed(subcon: Construct) -> bool:
+    return type(subcon) is cs.BitsInteger and subcon.signed and not subcon.swapped
+
+
 def _reader(subcon: Construct, width: int) -> Convert | None:
     """From bits to the value; None where they are the same."""
     if isinstance(subcon, Described):
@@ -122,15 +128,26 @@ def _reader(subcon: Construct, width: int) -> Convert | None:
         return inner or outer
     if _is_unsigned(subcon):
         return None
+    if _is_signed(subcon):
+        sign = 1 << width - 1
+        return lambda bits: (bits ^ sign) - sign
     if subcon is cs.Flag and width == 1:
         return bool
     if type(subcon) is cs.Bytes:
         return lambda bits: bits.to_bytes(width // 8)
     if type(subcon) is cs.Array and width and not subcon.discard and _is_plain_item(subcon.subcon):
-        step = _width(subcon.subcon)
-        item, mask, shifts = _reader(subcon.subcon, step) or int, (1 << step) - 1, range(width - step, -1, -step)
-        return lambda bits: [item(bits >> shift & mask) for shift in shifts]
+        return _array_reader(subcon.subcon, width)
     return lambda bits: _parse(subcon, width, bits)
+
+
+def _array_reader(item: Construct, width: int) -> Convert:
+    step = _width(item)
+    read_item = _reader(item, step)
+    if read_item is None and step in _STRUCT_CODES:
+        unpack, size = struct.Struct(f">{width // step}{_STRUCT_CODES[step]}").unpack, width // 8
+        return lambda bits: list(unpack(bits.to_bytes(size)))
+    read, mask, shifts = read_item or int, (1 << step) - 1, range(width - step, -1, -step)
+    return lambda bits: [read(bits >> shift & mask) for shift in shifts]
 
 
 def _is_plain_item(subcon: Construct) -> bool:
@@ -152,6 +169,15 @@ def _packer(subcon: Construct, width: int) -> Convert | None:
             return index(value)
 
         return pack_number
+    if _is_signed(subcon):
+        sign = 1 << width - 1
+
+        def pack_signed(value: Any) -> int:
+            if (value + sign) >> width:
+                raise ValueError
+            return index(value + sign) ^ sign
+
+        return pack_signed
     if type(subcon) is cs.Bytes:
 
         def pack_bytes(value: Any) -> int:
@@ -260,14 +286,14 @@ class Field:
         bare = _bare(self.subcon)
         if type(bare) is cs.Bytes:
             return f"{self.width // 8}s"
-        return {8: "B", 16: "H", 32: "I", 64: "Q"}.get(self.width) if _is_unsigned(bare) else None
+        return _STRUCT_CODES.get(self.width) if _is_unsigned(bare) else None
 
     @property
     def is_always_valid(self) -> bool:
         """Whether any bits have a value, so that `reader` cannot fail."""
         if isinstance(self.subcon, Described) and self.subcon.style in ("bytes", "text"):
             return True
-        return self.subcon is cs.Flag or _is_plain_item(self.item or self.subcon)
+        return self.subcon is cs.Flag or _is_signed(_bare(self.subcon)) or _is_plain_item(self.item or self.subcon)
 
     @cached_property
     def reader(self) -> Convert | None:

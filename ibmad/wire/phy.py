@@ -11,6 +11,7 @@ in another program's request as an `Action`.
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from ibmad.errors import InputError
@@ -74,6 +75,8 @@ class Paged(PortRegister, size=0):
 
     def question(self) -> Self:
         page = getattr(self, self.SELECTOR)
+        if page == self.PAGE:
+            return self
         kind = self.layout_for(bytes(self))
         if page != kind.PAGE:
             raise InputError(f"{type(self).__name__} has no layout for {self.SELECTOR} {page:#x}")
@@ -116,9 +119,12 @@ class Ber(Record, size=2):
     @property
     def value(self) -> float | None:
         """None is no measurement: the device has seen no error (15 and 255), or does not fill this in."""
-        if self.magnitude == 255 or self.coefficient == 0:
-            return None
-        return float(f"{self.coefficient}e-{self.magnitude}")
+        return _ber_value(self.coefficient, self.magnitude)
+
+
+@cache
+def _ber_value(coefficient: int, magnitude: int) -> float | None:
+    return None if magnitude == 255 or coefficient == 0 else float(f"{coefficient}e-{magnitude}")
 
 
 NO_ERROR_SEEN = Ber(coefficient=15, magnitude=255)

@@ -51,6 +51,15 @@ def _getter(field: Field, size: int) -> Callable[[Record], Any]:
     return parse
 
 
+@per_layout
+def _setter(kind: type[Record], name: str) -> tuple[Callable[[Any], int], int, int]:
+    """What packs a field, its shift, and the mask of all other bits."""
+    if (field := kind.FIELDS.get(name)) is None:
+        raise InputError(f"{kind.__name__} has no field {name}")
+    others = (1 << kind.SIZE * 8) - 1 ^ kind.mask_of(name)
+    return field.to_bits, kind.SIZE * 8 - field.offset - field.width, others
+
+
 class _Unread:
     """Stands for a field until its first use, since a command reads few of the fields that it imports."""
 
@@ -126,14 +135,11 @@ class Record:
     @classmethod
     def _written(cls, bits: int, values: dict[str, Any]) -> int:
         for name, value in values.items():
-            if (field := cls.FIELDS.get(name)) is None:
-                raise InputError(f"{cls.__name__} has no field {name}")
-            shift = cls.SIZE * 8 - field.offset - field.width
+            to_bits, shift, others = _setter(cls, name)
             try:
-                new = field.to_bits(value)
+                bits = bits & others | to_bits(value) << shift
             except ValueError as error:
                 raise InputError(f"{cls.__name__}.{name}: {error}") from None
-            bits = bits & ~((1 << field.width) - 1 << shift) | new << shift
         return bits
 
     @classmethod

@@ -58,7 +58,9 @@ class Register(Record):
 
     @classmethod
     def from_bits(cls, bits: int) -> Self:
-        return super().from_bits(bits)._checked()
+        self = object.__new__(cls)
+        self._bits = bits
+        return self._checked() if bits & cls._ACTION_BITS else self
 
     @classmethod
     def parse(cls, data: bytes, offset: int = 0) -> Self:

@@ -104,3 +104,14 @@ def test_struct_packs_only_what_it_would_pack_right():
     assert kind.packer("big").pack(1) == b"\0\1\0\0"
     with pytest.raises(TypeError, match="little cannot be packed"):
         kind.packer("little")
+
+
+def test_a_signed_field_takes_its_whole_range_and_no_more():
+    kind = holding(cs.BitsInteger(8, signed=True), 8)
+    for value in range(-128, 128):
+        record = kind(value=value)
+        assert (record.bits >> 4).to_bytes() == struct.pack("b", value)
+        assert record.value == value
+    for value in (-129, 128, 1.0):
+        with pytest.raises(InputError):
+            kind(value=value)
