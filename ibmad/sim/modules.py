@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ibmad.fabric.hardware import CableModule
@@ -40,23 +40,21 @@ def cable_in(chassis: SimChassis, module: int) -> CableModule | None:
     if module >= chassis.module_count:
         return None
     ports = chassis.ports_of(module)
-    cage = CableModule(module, tuple(port.number for port in ports), mapping_sure=True, status="unplugged")
+    cage = partial(CableModule, module, tuple(port.number for port in ports), mapping_sure=True)
     port = chassis.plugged(module)
     if port is None:
-        return cage
+        return cage(status="unplugged")
     planted = next((each.phy.serial_number for each in ports if each.phy.serial_number), None)
-    cable = replace(
+    cable = partial(
         cage,
         status="ok",
         standard=CMIS if module in chassis.cmis or (port.rate.speed or SDR) >= NDR or _is_twin(chassis) else SFF,
         vendor="Simulated",
-        part_number="SIM-DAC-002",
         revision="A1",
         serial_number=planted or _serial_number(port),
-        length_m=2,
     )
     if not chassis.is_optical(module):
-        return cable
+        return cable(part_number="SIM-DAC-002", length_m=2)
     rx_mw = list(_RX_MW * chassis.chip.ports_per_cage)
     for each in ports:
         for index, lane in enumerate(each.phy.rx_lanes or lanes_of(chassis, each.number)):
@@ -64,8 +62,7 @@ def cable_in(chassis: SimChassis, module: int) -> CableModule | None:
                 rx_mw[lane] = 0
             if index in each.phy.rx_mw:
                 rx_mw[lane] = each.phy.rx_mw[index]
-    return replace(
-        cable,
+    return cable(
         part_number="SIM-AOC-010",
         length_m=10,
         celsius=chassis.temperature(FIRST_MODULE_SENSOR + module),

@@ -140,6 +140,8 @@ class SimChassis:
 
     carriers: tuple[str, ...] = ("smp", "tlv", "plain")
     supply_failed = False
+    started_at = -40 * 86400.0
+    """On the simulator's clock."""
     takes_ib_ports = True
     """False: registers refuse an IB port number in place of a local port."""
     gives_microwatts = True
@@ -173,7 +175,7 @@ class SimChassis:
         self.cmis: set[int] = set()
         """The modules that use CMIS, besides those at NDR and above."""
 
-    @property
+    @cached_property
     def caged_ports(self) -> int:
         ports = len(self._node.ports) - 1
         if self._node.is_switch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import zip_longest
 
 from ibmad.fabric.labels import label_from_text
@@ -90,8 +91,15 @@ def _lanes(chassis: SimChassis, port: SimPort, asked: phy.PMLP) -> phy.PMLP | No
             return None
         # A snapshot holds a port's readings, but not which of the module's lanes they are of.
         saved = port.phy.saved.module if port.phy.saved else None
+        label = _saved_label(chassis.saved, port.number)
         width = len(saved.rx_power_dbm or ()) if saved else 0
-        module, lanes = chassis.saved.modules[port.number], range(width or port.rate.width or 4)
-    pairs = zip_longest(lanes, port.phy.rx_lanes, fillvalue=0)
+        least = 2 if label and label.split else 4
+        module, lanes = chassis.saved.modules[port.number], range(max(width or port.rate.width or 0, least))
+    return _mapped(asked, module, lanes, port.phy.rx_lanes)
+
+
+@lru_cache(1024)
+def _mapped(asked: phy.PMLP, module: int, lanes: range, rx_lanes: tuple[int, ...]) -> phy.PMLP:
+    pairs = zip_longest(lanes, rx_lanes, fillvalue=0)
     mapped = tuple(phy.LaneMapping(module=module, lane=lane, rx_lane=rx_lane) for lane, rx_lane in pairs)
-    return asked.replace(width=len(lanes), lanes=mapped, has_rx_lanes=bool(port.phy.rx_lanes))
+    return asked.replace(width=len(lanes), lanes=mapped, has_rx_lanes=bool(rx_lanes))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from ibmad.sim.nodes import SimChassis, SimPort
 from ibmad.sim.signal import HISTOGRAM_BINS, Counts, by_lane
 from ibmad.wire import phy
@@ -44,7 +46,12 @@ def cut_off(errors: int, bits: int) -> phy.Ber:
     magnitude = max(len(str(bits)) - len(str(errors)), 0)
     if errors * 10**magnitude < bits:
         magnitude += 1
-    return phy.Ber(coefficient=min(errors * 10**magnitude // bits, 9), magnitude=magnitude)
+    return _ber(min(errors * 10**magnitude // bits, 9), magnitude)
+
+
+@cache
+def _ber(coefficient: int, magnitude: int) -> phy.Ber:
+    return phy.Ber(coefficient=coefficient, magnitude=magnitude)
 
 
 def statistics(asked: phy.Statistics, counts: Counts, lanes: tuple[int, ...], *, is_edr: bool) -> phy.Statistics:

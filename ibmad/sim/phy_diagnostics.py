@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 from math import log10
-from typing import Any
+from typing import Any, NamedTuple
 
 from ibmad.fabric.quality.records import AlarmLimits, ModuleReading
 from ibmad.sim.modules import CMIS, cable_in, cmis_length, fitted
@@ -13,7 +13,7 @@ from ibmad.sim.nodes import SimChassis, SimPort
 from ibmad.wire import eeprom, phy
 from ibmad.wire import phy_codes as codes
 from ibmad.wire.port_codes import PhysicalState
-from ibmad.wire.rates import HDR, Speed
+from ibmad.wire.rates import HDR, Rate, Speed
 from ibmad.wire.registers import Register
 
 _NO_LIGHT_DBM = -40
@@ -47,8 +47,7 @@ def read(chassis: SimChassis, port: SimPort, asked: phy.PDDR) -> Register | None
             status = _diagnosis(chassis, port)
             return troubleshooting(asked, status, port.phy.message or f"{status.label.capitalize()}.")
         case phy.ModuleInfo():
-            module, form = _module(chassis, port)
-            return module_info(asked, module, form)
+            return _module_page(chassis, port, asked)
         case phy.LinkDown():
             blame, local, remote = port.phy.down
             overall = local or (remote and remote + _REMOTE_REASONS)
@@ -61,17 +60,22 @@ def speed_bit(speed: Speed | None) -> int:
 
 
 def operation(port: SimPort, asked: phy.OperationInfo, fec: int) -> phy.OperationInfo:
+    return _operation(asked, port.physical_state, port.rate, port.best or port.rate, fec)
+
+
+@lru_cache(1024)
+def _operation(asked: phy.OperationInfo, state: PhysicalState, rate: Rate, best: Rate, fec: int) -> phy.OperationInfo:
     answer = asked.replace(protocol=codes.Protocol.INFINIBAND)
-    if port.physical_state == PhysicalState.DISABLED:
+    if state == PhysicalState.DISABLED:
         return answer
-    if not port.is_up:
+    if state != PhysicalState.LINK_UP:
         return answer.replace(manager_state=codes.ManagerState.POLLING, training_state=codes.TrainingState.POLLING)
     return answer.replace(
         manager_state=codes.ManagerState.ACTIVE,
         training_state=codes.TrainingState.UP,
-        cable_speeds=2 * speed_bit((port.best or port.rate).speed or HDR) - 1,
-        width=port.rate.width or 4,
-        speed=speed_bit(port.rate.speed),
+        cable_speeds=2 * speed_bit(best.speed or HDR) - 1,
+        width=rate.width or 4,
+        speed=speed_bit(rate.speed),
         fec=fec,
     )
 
@@ -92,30 +96,53 @@ def _diagnosis(chassis: SimChassis, port: SimPort) -> codes.Diagnosis:
     return codes.Diagnosis.UNPLUGGED
 
 
-def _module(chassis: SimChassis, port: SimPort) -> tuple[ModuleReading, codes.ModuleForm]:
+def _module_page(chassis: SimChassis, port: SimPort, asked: phy.ModuleInfo) -> phy.ModuleInfo:
     cable = cable_in(chassis, chassis.module_of(port.number))
     if cable is None or cable.status != "ok":
-        return ModuleReading("unplugged"), codes.ModuleForm.QSFP28
+        return module_info(asked, ModuleReading("unplugged"), codes.ModuleForm.QSFP28)
     form = codes.ModuleForm.QSFP28
     if cable.standard == CMIS:
         form = codes.ModuleForm.OSFP if chassis.chip.ports_per_cage > 1 else codes.ModuleForm.QSFP_CMIS
-    identity = (cable.vendor, cable.part_number, cable.serial_number, cable.revision)
-    if not cable.rx_power_mw or not cable.tx_power_mw:
-        return ModuleReading("copper", *identity, length_m=cable.length_m), form
-    # Every port of a module gives all of its lanes, and PMLP says which are whose.
-    module = ModuleReading(
-        "optical",
-        *identity,
-        length_m=cable.length_m,
-        celsius=cable.celsius,
-        volts=cable.volts,
-        rx_power_dbm=tuple(map(_dbm, cable.rx_power_mw)),
-        tx_power_dbm=tuple(map(_dbm, cable.tx_power_mw)),
-        bias_ma=(7.5,) * len(cable.tx_power_mw),
-        whole_dbm=not chassis.gives_microwatts,
-        **_OPTICS,
+    make = _Make(
+        cable.vendor,
+        cable.part_number,
+        cable.revision,
+        cable.length_m,
+        cable.volts,
+        cable.rx_power_mw,
+        cable.tx_power_mw,
     )
-    return module, form
+    model = _page_of(make, form, in_microwatts=chassis.gives_microwatts and _wants_microwatts(asked))
+    return _with_own(asked, model, cable.serial_number, cable.celsius)
+
+
+class _Make(NamedTuple):
+    """Modules differ in little but their serial number and temperature, so the rest is packed once."""
+
+    vendor: str | None
+    part_number: str | None
+    revision: str | None
+    length_m: float | None
+    volts: float | None
+    rx_mw: tuple[float, ...] | None
+    tx_mw: tuple[float, ...] | None
+
+
+@lru_cache(256)
+def _page_of(make: _Make, form: codes.ModuleForm, *, in_microwatts: bool) -> phy.ModuleInfo:
+    module = ModuleReading("copper", make.vendor, make.part_number, revision=make.revision, length_m=make.length_m)
+    if make.rx_mw and make.tx_mw:
+        # Every port of a module gives all of its lanes, and PMLP says which are whose.
+        module = replace(
+            module,
+            kind="optical",
+            volts=make.volts,
+            rx_power_dbm=tuple(map(_dbm, make.rx_mw)),
+            tx_power_dbm=tuple(map(_dbm, make.tx_mw)),
+            bias_ma=(7.5,) * len(make.tx_mw),
+            **_OPTICS,
+        )
+    return _model_info(module, form, in_microwatts=in_microwatts)
 
 
 def _dbm(milliwatts: float) -> float:
@@ -123,17 +150,28 @@ def _dbm(milliwatts: float) -> float:
 
 
 def module_info(asked: phy.ModuleInfo, module: ModuleReading, form: codes.ModuleForm) -> phy.ModuleInfo:
-    in_microwatts = asked.power_unit == codes.PowerUnit.MICROWATTS and not module.whole_dbm
-    # Modules differ in little else, and packing the rest anew would be most of a large sweep's time.
     model = replace(module, serial_number=None, celsius=None)
-    answer = phy.ModuleInfo.from_bits(asked.bits | _model_info(model, form, in_microwatts=in_microwatts).bits)
+    page = _model_info(model, form, in_microwatts=_wants_microwatts(asked) and not module.whole_dbm)
     if not module.plugged:
+        return phy.ModuleInfo.from_bits(asked.bits | page.bits)
+    return _with_own(asked, page, module.serial_number, module.celsius)
+
+
+def _wants_microwatts(asked: phy.ModuleInfo) -> bool:
+    return asked.power_unit == codes.PowerUnit.MICROWATTS
+
+
+def _with_own(
+    asked: phy.ModuleInfo, model: phy.ModuleInfo, serial_number: str | None, celsius: float | None
+) -> phy.ModuleInfo:
+    answer = phy.ModuleInfo.from_bits(asked.bits | model.bits).replace(
+        serial_number=fitted(serial_number, 16).ljust(16)
+    )
+    if celsius is None:
         return answer
-    serial_number = fitted(module.serial_number, 16).ljust(16)
-    answer = answer.replace(serial_number=serial_number, temperature=round((module.celsius or 0) * eeprom.DEGREE))
-    if module.celsius is None:
-        return answer
-    return answer.replace(monitors=answer.monitors | codes.Monitors.TEMPERATURE)
+    return answer.replace(
+        temperature=round(celsius * eeprom.DEGREE), monitors=answer.monitors | codes.Monitors.TEMPERATURE
+    )
 
 
 @lru_cache(256)

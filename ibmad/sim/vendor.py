@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from ibmad.errors import InputError
 from ibmad.fabric.hardware import Hardware
 from ibmad.sim import beacon, pcie, phy, saved_inventory
@@ -26,15 +28,13 @@ _READ, _WRITE = 1, 2
 _OPERATION = RegisterTlvs.mask_of("operation")
 _CONFIG_SPACE_DWORDS = 56
 _BOARD_SENSORS = ("asic", "inlet")
-_UPTIME = 40 * 86400
 
 
 def _facts(x: Exchange, chassis: SimChassis) -> r.DeviceFacts:
     if chassis.saved:
         return saved_inventory.facts(chassis.saved.hardware or Hardware(), x.node.device_id)
-    return r.DeviceFacts(hardware_revision=0xA0, device_id=x.node.device_id, uptime=_UPTIME + int(x.now)).replace(
-        month=0x05, day=0x03, year=0x2023, psid=chassis.psid, version=chassis.firmware
-    )
+    facts = r.DeviceFacts(hardware_revision=0xA0, device_id=x.node.device_id, uptime=int(x.now - chassis.started_at))
+    return facts.replace(month=0x05, day=0x03, year=0x2023, psid=chassis.psid, version=chassis.firmware)
 
 
 def _temperature(chassis: SimChassis, asked: r.MTMP) -> r.Register | None:
@@ -80,11 +80,17 @@ def _supply(x: Exchange, index: int, *, good: bool) -> r.SupplyBlock:
     return supply.replace(state=1, dc_state=0, fan_state=r.SUPPLY_FAN_GOOD, watts=0)
 
 
-def _read(x: Exchange, chassis: SimChassis, register_id: int, data: bytes) -> r.Register | bytes | None:
+@lru_cache(4096)
+def _question(register_id: int, data: bytes) -> r.Register | None:
+    """A sweep asks every device the same ones."""
     kind = layout_of(register_id, data)
-    if kind is None:
+    return kind.received(data) if kind else None
+
+
+def _read(x: Exchange, chassis: SimChassis, register_id: int, data: bytes) -> r.Register | bytes | None:
+    asked = _question(register_id, data)
+    if asked is None:
         return read(x, chassis, register_id, data)
-    asked = kind.received(data)
     try:
         if isinstance(asked, PortRegister):
             return phy.read(x, chassis, asked, data) or read(x, chassis, register_id, data)
@@ -139,11 +145,15 @@ def _by_tlvs(x: Exchange, chassis: SimChassis, start: int) -> bytes | None:
         return x.refuse(Status.INVALID_VALUE)
     size = min(tlvs.register_size, 44 if start == DATA else 204)
     register = _read(x, chassis, tlvs.register_id, x.mad[start + tlvs.SIZE :][:size])
-    status = TlvStatus.OK if register else TlvStatus.REGISTER_NOT_SUPPORTED
+    return x.reply(_answered(tlvs, found=bool(register)) + bytes(register or b"")[:size], offset=start)
+
+
+@lru_cache(256)
+def _answered(tlvs: RegisterTlvs, *, found: bool) -> bytes:
+    status = TlvStatus.OK if found else TlvStatus.REGISTER_NOT_SUPPORTED
     # Our layout builds only reads, so the operation is put back afterwards.
     head = tlvs.replace(response=True, status=status, operation=_READ).bits
-    head = head & ~_OPERATION | tlvs.bits & _OPERATION
-    return x.reply(head.to_bytes(tlvs.SIZE) + bytes(register or b"")[:size], offset=start)
+    return (head & ~_OPERATION | tlvs.bits & _OPERATION).to_bytes(tlvs.SIZE)
 
 
 def _config_space(x: Exchange, chassis: SimChassis) -> bytes:
