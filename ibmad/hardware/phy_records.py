@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal
+from functools import lru_cache, partial
+from typing import Any, Literal, NamedTuple
 
 from ibmad.fabric.hardware import given
 from ibmad.fabric.quality import records as records
@@ -133,56 +134,84 @@ def _kind(page: phy.ModuleInfo) -> str:
     return "co-packaged" if cable_type in _CO_PACKAGED else "unknown"
 
 
+class _Model(NamedTuple):
+    """What all modules of one make have in common."""
+
+    fields: dict[str, Any]
+    """Of their records."""
+    monitors: frozenset[Monitors]
+    """Those by lane that they may have."""
+
+
+_OWN_BITS = phy.ModuleInfo.mask_of(
+    *(field.name for field in phy.PDDR.named_fields()),
+    *("serial_number", "date_code", "temperature", "voltage", "rx_power", "tx_power", "tx_bias"),
+)
+_MODEL_BITS = phy.ModuleInfo.mask_of(*(field.name for field in phy.ModuleInfo.named_fields())) & ~_OWN_BITS
+
+
 def module_of(
     page: phy.ModuleInfo, lanes: Sequence[int], unit: PowerUnit, rx_lanes: Sequence[int] = ()
 ) -> ModuleReading:
     """Make a module's record from its page, in which zero stands for whatever it does not measure."""
-    kind = _kind(page)
-    if kind == "unplugged":
-        return ModuleReading(kind)
-    celsius, volts, has_light = page.temperature, page.voltage, _has_light(page)
-    # Old firmware lists no monitors.
-    monitors = (page.monitors or Monitors(0xFF)) if has_light else Monitors(0)
-    dbm = _whole_dbm if unit == PowerUnit.DBM else _dbm
-    rx, rx_limits = _by_lane(Monitors.RX_POWER in monitors, page, "rx_power", rx_lanes or lanes, dbm)
-    tx, tx_limits = _by_lane(Monitors.TX_POWER in monitors, page, "tx_power", lanes, dbm)
-    bias, bias_limits = _by_lane(
-        Monitors.TX_BIAS in monitors, page, "tx_bias", lanes, lambda count: (count << page.bias_scale) / 500
-    )
+    model = _model(page.bits & _MODEL_BITS, unit)
+    if model is None:
+        return ModuleReading("unplugged")
+    fields, monitors = model
+    celsius, volts, dbm = page.temperature, page.voltage, _TO_DBM[unit]
+    rx = tx = bias = None
+    if Monitors.RX_POWER in monitors:
+        rx = _by_lane(page.rx_power, rx_lanes or lanes, fields["rx_power_limits"], dbm)
+    if Monitors.TX_POWER in monitors:
+        tx = _by_lane(page.tx_power, lanes, fields["tx_power_limits"], dbm)
+    if Monitors.TX_BIAS in monitors:
+        bias = _by_lane(page.tx_bias, lanes, fields["bias_limits"], partial(_milliamperes, page.bias_scale))
     return ModuleReading(
-        kind,
-        vendor=given(page.vendor),
-        part_number=given(page.part_number),
         serial_number=given(page.serial_number),
-        revision=given(page.revision.strip(b"\0").decode("ascii", "backslashreplace")),
-        firmware=_firmware(page.firmware),
-        length_m=_metres(page) or None,
-        wavelength_nm=(page.wavelength or None) if has_light else None,
         celsius=_celsius(celsius) if celsius else None,
         volts=_volts(volts) if volts else None,
         rx_power_dbm=rx,
         tx_power_dbm=tx,
         bias_ma=bias,
-        celsius_limits=_limits(page.temperature_low, page.temperature_high, _celsius),
-        volts_limits=_limits(page.voltage_low, page.voltage_high, _volts),
-        rx_power_limits=rx_limits,
-        tx_power_limits=tx_limits,
-        bias_limits=bias_limits,
-        whole_dbm=unit == PowerUnit.DBM,
+        **fields,
     )
 
 
+@lru_cache(maxsize=1024)
+def _model(bits: int, unit: PowerUnit) -> _Model | None:
+    """Read a make once, as a fabric has few. None: the cage is empty."""
+    page = phy.ModuleInfo.from_bits(bits)
+    kind, has_light, dbm = _kind(page), _has_light(page), _TO_DBM[unit]
+    if kind == "unplugged":
+        return None
+    # Old firmware lists no monitors.
+    monitors = frozenset((page.monitors or Monitors(0xFF)) if has_light else ())
+    fields: dict[str, Any] = {
+        "kind": kind,
+        "vendor": given(page.vendor),
+        "part_number": given(page.part_number),
+        "revision": given(page.revision.strip(b"\0").decode("ascii", "backslashreplace")),
+        "firmware": _firmware(page.firmware),
+        "length_m": _metres(page) or None,
+        "wavelength_nm": (page.wavelength or None) if has_light else None,
+        "celsius_limits": _limits(page.temperature_low, page.temperature_high, _celsius),
+        "volts_limits": _limits(page.voltage_low, page.voltage_high, _volts),
+        "whole_dbm": unit == PowerUnit.DBM,
+    }
+    if Monitors.RX_POWER in monitors:
+        fields["rx_power_limits"] = _limits(page.rx_power_low, page.rx_power_high, dbm)
+    if Monitors.TX_POWER in monitors:
+        fields["tx_power_limits"] = _limits(page.tx_power_low, page.tx_power_high, dbm)
+    if Monitors.TX_BIAS in monitors:
+        fields["bias_limits"] = _limits(page.tx_bias_low, page.tx_bias_high, partial(_milliamperes, page.bias_scale))
+    return _Model(fields, monitors)
+
+
 def _by_lane(
-    is_monitored: bool, page: phy.ModuleInfo, name: str, lanes: Sequence[int], convert: Callable[[int], float]
-) -> tuple[tuple[float, ...] | None, AlarmLimits | None]:
-    if not is_monitored:
-        return None, None
-    of_module = getattr(page, name)
-    readings = [of_module[lane] for lane in lanes if lane < len(of_module)]
-    limits = _limits(getattr(page, f"{name}_low"), getattr(page, f"{name}_high"), convert)
-    if not limits and not any(readings):
-        return None, None
-    return tuple(map(convert, readings)), limits
+    of_module: Sequence[int], lanes: Sequence[int], limits: AlarmLimits | None, convert: Callable[[int], float]
+) -> tuple[float, ...] | None:
+    readings = [of_module[lane] for lane in lanes if lane < phy.LANES]
+    return tuple(map(convert, readings)) if limits or any(readings) else None
 
 
 def _limits(low: int, high: int, convert: Callable[[int], float]) -> AlarmLimits | None:
@@ -197,12 +226,20 @@ def _volts(count: int) -> float:
     return count / eeprom.VOLT
 
 
+def _milliamperes(scale: int, count: int) -> float:
+    return (count << scale) / 500
+
+
+@lru_cache(maxsize=4096)
 def _dbm(microwatts: int) -> float:
     return round(10 * math.log10(microwatts / 1000), 2) if microwatts else float(NO_LIGHT)
 
 
 def _whole_dbm(count: int) -> float:
     return float(count - 2 * _NEGATIVE if count >= _NEGATIVE else count)
+
+
+_TO_DBM: dict[PowerUnit, Callable[[int], float]] = {PowerUnit.DBM: _whole_dbm, PowerUnit.MICROWATTS: _dbm}
 
 
 def _firmware(version: int) -> str | None:

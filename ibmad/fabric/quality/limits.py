@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ibmad.errors import InputError
@@ -168,6 +168,11 @@ def judge_end(
     return worst_of([signal, verdict_of(faults)]) if faults else signal
 
 
+def has_fault(ber: BitErrorRates | None, fec_code: int | None, module: ModuleReading | None) -> bool:
+    """Whether `judge_end` would find a fault in these parts of a link that is up, by the default limits."""
+    return bool((ber and _weigh(ber, fec_code, DEFAULT_LIMITS)[0]) or module_faults(module))
+
+
 def worst_of(verdicts: Iterable[Verdict]) -> Verdict:
     """Join verdicts into one that tells of every fault and unread end, or else of why the cable is not cleared."""
     ranked = sorted(verdicts, key=lambda verdict: verdict.rank)
@@ -224,18 +229,7 @@ def _judge_period(quality: LinkQuality | None, limits: BerLimits, end: object) -
     if ber is None:
         return Verdict("info", f"{end} gives no BER: {quality.absent.get('ber', 'it was not asked for')}")
 
-    faults, share, doubtful = [], 0.0, False
-    for kind in reversed(KINDS):
-        rate, limit = ber.rate(kind), limits.of(quality.fec_code, kind)
-        if not rate:
-            continue
-        exact, rate = rate, float(ber_text(rate))  # what is shown as equal to its limit is not over it
-        if not _is_measured(ber, kind):
-            doubtful = doubtful or rate > limit.warning
-            continue
-        share = max(share, exact / limit.warning)
-        if rate > limit.warning:
-            faults.append(_ber_fault(ber, kind, rate, limit))
+    faults, share, doubtful = _weigh(ber, quality.fec_code, limits)
     if faults:
         faults.sort(key=lambda fault: GRADES.index(fault.severity))
         period = f" over {duration(ber.seconds)}" if ber.seconds else ""
@@ -244,7 +238,30 @@ def _judge_period(quality: LinkQuality | None, limits: BerLimits, end: object) -
     if quality.unread:
         why = "; ".join(dict.fromkeys(quality.absent.values()))
         return Verdict("unknown", f"{end} was read only in part: {why}", "Read it again.", share=share)
-    return replace(_without_fault(ber, quality.fec_code, limits, end, doubtful), share=share)
+    return Verdict(*_without_fault(ber, quality.fec_code, limits, end, doubtful), share=share)
+
+
+def _weigh(ber: BitErrorRates, fec_code: int | None, limits: BerLimits) -> tuple[list[Breach], float, bool]:
+    """Return the faults, a verdict's `share`, and whether a rate is over its limit on too few errors to count."""
+    faults, share, doubtful = [], 0.0, False
+    for kind in reversed(KINDS):
+        rate = ber.rate(kind)
+        if not rate:
+            continue
+        limit = limits.of(fec_code, kind)
+        is_over = _is_over(rate, limit.warning)
+        if not _is_measured(ber, kind):
+            doubtful = doubtful or is_over
+            continue
+        share = max(share, rate / limit.warning)
+        if is_over:
+            faults.append(_ber_fault(ber, kind, rate, limit))
+    return faults, share, doubtful
+
+
+def _is_over(rate: float, limit: float) -> bool:
+    """What is shown as equal to its limit is not over it. Rounding to two digits never doubles a rate."""
+    return 2 * rate > limit and float(ber_text(rate)) > limit
 
 
 def _is_measured(ber: BitErrorRates, kind: BerKind) -> bool:
@@ -255,27 +272,30 @@ def _is_measured(ber: BitErrorRates, kind: BerKind) -> bool:
 
 
 def _ber_fault(ber: BitErrorRates, kind: BerKind, rate: float, limit: Limit) -> Breach:
-    severity: Severity = "error" if rate > limit.error else "warning"
+    severity: Severity = "error" if _is_over(rate, limit.error) else "warning"
     verb = "is at least" if ber.lower_bound else "is"
     passed = limit.error if severity == "error" else limit.warning
     what = f"the {kind} BER {verb} {ber_text(rate)} (limit {ber_text(passed)})"
-    return Breach(severity, what, SIGNAL_ADVICE, Measure(f"{kind}-ber", rate), f"the {kind} BER is high")
+    reading = Measure(f"{kind}-ber", float(ber_text(rate)))
+    return Breach(severity, what, SIGNAL_ADVICE, reading, f"the {kind} BER is high")
 
 
-def _without_fault(ber: BitErrorRates, fec_code: int | None, limits: BerLimits, end: object, doubtful: bool) -> Verdict:
+def _without_fault(
+    ber: BitErrorRates, fec_code: int | None, limits: BerLimits, end: object, doubtful: bool
+) -> tuple[Severity, str, str]:
+    """Return a verdict's severity, words and advice."""
     if ber.lower_bound:
-        return Verdict("info", f"{end} has only the standard counters, which can show a fault but not rule one out")
+        return "info", f"{end} has only the standard counters, which can show a fault but not rule one out", ""
     if not ber.bits:
-        return Verdict("info", f"{end} has received no bits since its counters were cleared")
+        return "info", f"{end} has received no bits since its counters were cleared", ""
     period = duration(ber.seconds) if ber.seconds else counted(ber.bits, "bit")
     if doubtful:
-        what = f"{end} has counted a few errors in {period}, which is too early to judge"
-        return Verdict("info", what, "Look again later.")
+        return "info", f"{end} has counted a few errors in {period}, which is too early to judge", "Look again later."
     needed = CONFIDENCE_ERRORS / limits.of(fec_code, ber.last_kind).warning
     if ber.bits >= needed:
-        return Verdict("ok", f"the BER at {end} has been within its limits for {period}")
+        return "ok", f"the BER at {end} has been within its limits for {period}", ""
     advice = f"It takes {duration(ber.seconds * needed / ber.bits)} in all." if ber.seconds else "Look again later."
-    return Verdict("info", f"{end} shows no fault in {period}, which is too short to clear it", advice)
+    return "info", f"{end} shows no fault in {period}, which is too short to clear it", advice
 
 
 class _Monitor(NamedTuple):
@@ -318,21 +338,28 @@ def module_faults(module: ModuleReading | None, *, end: object = "this end", is_
         faults += _outside(_CELSIUS, [module.celsius], module.celsius_limits, end)
     if module.volts:
         faults += _outside(_VOLTS, [module.volts], module.volts_limits, end)
-    if is_up:
-        faults += _outside(_RX, _measured(module.rx_power_dbm, NO_LIGHT), module.rx_power_limits, end)
-        faults += _outside(_TX, _measured(module.tx_power_dbm, NO_LIGHT), module.tx_power_limits, end)
-        faults += _outside(_BIAS, _measured(module.bias_ma, 0), module.bias_limits, end)
+    if not is_up:
+        return faults
+    # A link that is up has light, so lanes that are all dark are not measured.
+    if module.rx_power_dbm and max(module.rx_power_dbm) > NO_LIGHT:
+        faults += _outside(_RX, module.rx_power_dbm, module.rx_power_limits, end)
+    if module.tx_power_dbm and max(module.tx_power_dbm) > NO_LIGHT:
+        faults += _outside(_TX, module.tx_power_dbm, module.tx_power_limits, end)
+    if module.bias_ma and max(module.bias_ma) > 0:
+        faults += _outside(_BIAS, module.bias_ma, module.bias_limits, end)
     return faults
 
 
-def _measured(lanes: tuple[float, ...] | None, nothing: float) -> list[float]:
-    """Return the lanes' readings, or none if all are dark: a link that is up has light, so they are not measured."""
-    return list(lanes) if lanes and max(lanes) > nothing else []
+def _outside(monitor: _Monitor, values: Sequence[float], limits: AlarmLimits | None, end: object) -> Iterable[Breach]:
+    if limits is None:
+        return ()
+    for value in values:
+        if not limits.low <= value <= limits.high:
+            return _breaches(monitor, values, limits, end) if limits.are_usable else ()
+    return ()
 
 
-def _outside(monitor: _Monitor, values: list[float], limits: AlarmLimits | None, end: object) -> Iterator[Breach]:
-    if not values or limits is None or not limits.are_usable:
-        return
+def _breaches(monitor: _Monitor, values: Sequence[float], limits: AlarmLimits, end: object) -> Iterator[Breach]:
     if low := [lane for lane, value in enumerate(values) if value < limits.low]:
         what = f"{_values_text(monitor, values, low, end)}, under the module's limit of {round(limits.low, 2):g}"
         reading = Measure(f"{monitor.name}.low", math.floor(min(values) / monitor.step) * monitor.step, True)
@@ -344,7 +371,7 @@ def _outside(monitor: _Monitor, values: list[float], limits: AlarmLimits | None,
         yield Breach(severity, what, monitor.high_advice, reading, f"a module's {monitor.words} is too high")
 
 
-def _values_text(monitor: _Monitor, values: list[float], lanes: list[int], end: object) -> str:
+def _values_text(monitor: _Monitor, values: Sequence[float], lanes: list[int], end: object) -> str:
     shown = [f"{round(values[lane], 2):g} {monitor.unit}" for lane in lanes]
     if len(values) > 1:
         shown = [f"{text} on lane {lane + 1}" for lane, text in zip(lanes, shown, strict=True)]

@@ -66,7 +66,8 @@ class BitErrorRates:
         )
 
     def rate(self, kind: BerKind) -> float | None:
-        return {"raw": self.raw, "effective": self.effective, "symbol": self.symbol}[kind]
+        rate: float | None = getattr(self, kind)
+        return rate
 
     def errors(self, kind: BerKind) -> int | None:
         return {"raw": self.raw_errors, "effective": self.effective_errors, "symbol": self.symbol_errors}[kind]
@@ -260,18 +261,23 @@ class LinkQuality:
 
     def to_json(self) -> dict[str, Any]:
         """Return the record as JSON. `ber` always has its keys, which are null where it was not read."""
-        shown: dict[str, Any] = _plain(replace(self, ber=self.ber or BitErrorRates()))
+        shown = _plain(self if self.ber else replace(self, ber=BitErrorRates()))
         del shown["time"], shown["bits_per_second"]
         return shown
 
 
-def _plain(value: Any) -> Any:
+_RECORDS = frozenset({BitErrorRates, FecHistogram, PlrCounts, AlarmLimits, ModuleReading, FirmwareDiagnosis, LastDown})
+
+
+def _plain(record: object) -> dict[str, Any]:
     """Like `asdict`, whose deep copies take seconds for a fabric's ports."""
-    if isinstance(value, tuple):
-        return tuple(map(_plain, value))
-    if hasattr(value, "__dataclass_fields__"):
-        return {name: _plain(each) for name, each in vars(value).items()}
-    return value
+    shown = dict(vars(record))
+    for name, value in shown.items():
+        if type(value) in _RECORDS:
+            shown[name] = _plain(value)
+    if isinstance(record, FecHistogram):
+        shown["bins"] = tuple(map(_plain, record.bins))
+    return shown
 
 
 def _clock_restarted(since_clear: float, counted: float, passed: float) -> bool:
