@@ -54,3 +54,7 @@ class PortMap:
         """By each local port that PLIB was asked for; 0 where it has no IB port."""
         self.without_lanes: set[int] = set()
         """Local ports that lead nowhere, as the second half of a port that is not split."""
+        self.started_at: float | None = None
+        """When the node had last started, as of the last time that it was asked."""
+        self.links: dict[int, tuple[int | None, int | None]] = {}
+        """The width of each port that was linked then, and how often its link had gone down."""

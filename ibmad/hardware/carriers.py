@@ -6,7 +6,7 @@ a Set with the wrong M_Key raises a trap even on a port that answers every Get.
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Literal, TypeVar
 
 from ibmad.engine.request import Operation, Request, get, getter
@@ -27,7 +27,7 @@ from ibmad.procedures.survey import Survey
 from ibmad.transport import Address
 from ibmad.wire.mad import Method, MgmtClass, Smp, data_offset, is_unsupported
 from ibmad.wire.mellanox import is_mellanox
-from ibmad.wire.registers import Register, require_pure_read
+from ibmad.wire.registers import DeviceFacts, Register, require_pure_read
 from ibmad.wire.smp import PortInfo
 from ibmad.wire.vendor import BLOCK, REGISTER_TLVS, GeneralInfo, PlainRegister, RegisterTlvs, TlvStatus, VendorMad
 
@@ -133,11 +133,12 @@ async def _with_later_blocks(asked: R, register: R, size: int, address: Address)
     return register
 
 
-def _fitting(register: Register, size: int) -> list[Carrier]:
+@cache
+def _fitting(whole_size: int, size: int) -> tuple[Carrier, ...]:
     """Choose carriers by size. No firmware has been seen to take a long register's start in a TLV, so not those."""
-    if register.SIZE > BLOCK:
-        return ["plain"]
-    return [carrier for carrier in ROOM if size <= ROOM[carrier]]
+    if whole_size > BLOCK:
+        return ("plain",)
+    return tuple(carrier for carrier in ROOM if size <= ROOM[carrier])
 
 
 def _lacks_m_key(info: PortInfo, ours: int) -> bool:
@@ -161,6 +162,10 @@ class Registers:
         """When the last register that was read was asked for, on the engine's clock."""
         self.last_used: tuple[Carrier, Address] = ("smp", endpoint.address)
         """How that register came."""
+        self.facts: DeviceFacts | None = None
+        """From `general_info`."""
+        self.started_at: float | None = None
+        """When the device last started, on the engine's clock, if it gives its uptime."""
 
     async def general_info(self) -> GeneralInfo | None:
         """Find the vendor class's address, and whether the device has the plain carrier. Call it first."""
@@ -169,8 +174,9 @@ class Registers:
         except UnaddressedError as error:
             self._lost["tlv"] = error
             return None
+        request = Request(getter(GeneralInfo, optional=True), address)
         try:
-            info = await Request(getter(GeneralInfo, optional=True), address)
+            info = await request
         except BusyError:
             raise
         except RefusedError:
@@ -180,6 +186,9 @@ class Registers:
             self._lost["plain"] = error
             return None
         self._vendor_class_answers = True
+        self.facts = info.facts
+        if uptime := self.facts.uptime:
+            self.started_at = request.sent_at - uptime
         if info.register_access:
             self._addresses["plain"] = address
         return info
@@ -205,7 +214,7 @@ class Registers:
         """
         register = register.question()
         size = size or register.SIZE
-        fitting = _fitting(register, size)
+        fitting = _fitting(register.SIZE, size)
         errors: list[MadError] = []
         for carrier in fitting:
             if carrier not in self._addresses:
@@ -255,7 +264,7 @@ class Registers:
             raise
         self._proven.add(carrier)
         self.sent_at, self.last_used = request.sent_at, (carrier, address)
-        return await _with_later_blocks(register, value, size, address)
+        return await _with_later_blocks(register, value, size, address) if size > BLOCK else value
 
     async def _check_m_key(self) -> None:
         """Raise unless we have the port's M_Key. PortInfo is read anew, since one from a snapshot has lost its key."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import Enum
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from ibmad.engine.tasks import together
@@ -16,11 +17,11 @@ from ibmad.errors import MadError, MalformedError, NoAnswerError, NoCarrierError
 from ibmad.fabric.facets import PHY
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.places import Place
-from ibmad.fabric.quality.limits import judge_end
+from ibmad.fabric.quality.limits import has_fault
 from ibmad.fabric.quality.records import LinkQuality
 from ibmad.hardware import phy_records
 from ibmad.hardware.carriers import Registers, has_registers
-from ibmad.hardware.port_map import plane_index, read_port_map
+from ibmad.hardware.port_map import Boards, plane_index, read_port_map
 from ibmad.procedures.counters.optional import StandardCounters
 from ibmad.procedures.counters.perf import general_address
 from ibmad.procedures.locating.identity import by_endpoint, check_lid
@@ -58,21 +59,30 @@ async def read_fabric(survey: Survey, fabric: Fabric, extent: Extent = Extent.BR
 
 
 async def read_ports(
-    survey: Survey, ports: Iterable[Port], extent: Extent = Extent.FULL, *, just_located: bool = False
+    survey: Survey,
+    ports: Iterable[Port],
+    extent: Extent = Extent.FULL,
+    *,
+    just_located: bool = False,
+    boards: Boards | None = None,
 ) -> None:
     """Put a `LinkQuality` on each of these ports, which may be down, and of any nodes."""
     groups = by_endpoint(dict.fromkeys(ports))
-    await together(_Device(survey, group[0].endpoint).read(group, extent, just_located) for group in groups)
+    boards = {} if boards is None else boards
+    await together(_Device(survey, group[0].endpoint, boards).read(group, extent, just_located) for group in groups)
 
 
 class _Device:
     """A switch, or one port of an adapter: each of those answers for itself, at its own LID."""
 
-    def __init__(self, survey: Survey, endpoint: Port) -> None:
-        self._survey, self._endpoint = survey, endpoint
-        self.standard = StandardCounters(survey, endpoint)
+    def __init__(self, survey: Survey, endpoint: Port, boards: Boards) -> None:
+        self._survey, self._endpoint, self._boards = survey, endpoint, boards
         self.registers: Registers | None = None
         self.places: dict[int, Place] = {}
+
+    @cached_property
+    def standard(self) -> StandardCounters:
+        return StandardCounters(self._survey, self._endpoint)
 
     async def read(self, ports: list[Port], extent: Extent, just_located: bool) -> None:
         error: MadError | None = None
@@ -103,7 +113,7 @@ class _Device:
             reason = "no answer in the vendor class, which is what a wrong VS_Key gets"
             raise NoAnswerError(reason, attribute=silence.attribute, target=silence.target)
         if info and info.register_access:
-            self.places = await read_port_map(registers, endpoint, [port.number for port in ports])
+            self.places = await read_port_map(registers, endpoint, [port.number for port in ports], self._boards)
             self.registers = registers
 
 
@@ -118,17 +128,29 @@ def _question(kind: type[R], port: int, plane: int, numbering: PortNumbering, un
     return kind.of(port, plane=plane, numbering=numbering)
 
 
+@cache
+def _fec_label(fec: Fec) -> str:
+    return fec.label
+
+
+def _lane_count(port: Port, place: Place | None) -> int:
+    """How many lanes the link uses. The others may be dark by design."""
+    if port.is_linked and (width := port.rate.width):
+        return width
+    return len(place.lanes) if place and place.lanes else 4
+
+
 class _PortReading:
     """One port's record, as it is filled in."""
 
     def __init__(self, device: _Device, port: Port, extent: Extent) -> None:
         self._device, self._port, self._extent = device, port, extent
         self._place = device.places.get(port.number)
+        self._lanes = _lane_count(port, self._place)
         self._fields: dict[str, Any] = {}
         self._absent: dict[str, str] = {}
         self._left: list[str] = list(extent.value)
-        earlier = PHY.of(port)
-        if earlier and extent is Extent.STATISTICS:
+        if extent is Extent.STATISTICS and (earlier := PHY.of(port)):
             self._keep(earlier)
 
     def _keep(self, earlier: LinkQuality) -> None:
@@ -155,7 +177,8 @@ class _PortReading:
         return None
 
     def _looks_bad(self) -> bool:
-        return not self._port.is_linked or bool(judge_end(self.record(), end="").faults)
+        fields = self._fields
+        return not self._port.is_linked or has_fault(fields.get("ber"), fields.get("fec_code"), fields.get("module"))
 
     async def _read_left(self) -> None:
         while self._left:
@@ -186,14 +209,6 @@ class _PortReading:
         if answer.port != question.port:
             raise MalformedError("the answer is about another port", attribute=kind.title())
         return answer
-
-    @property
-    def _lanes(self) -> int:
-        """How many lanes the link uses. The others may be dark by design."""
-        port = self._port
-        if port.is_linked and port.rate.width:
-            return port.rate.width
-        return len(self._place.lanes) if self._place and self._place.lanes else 4
 
     @property
     def _module_lanes(self) -> tuple[int, ...]:
@@ -230,7 +245,7 @@ class _PortReading:
     async def read_fec(self) -> None:
         self._require_link()
         fec = (await self._ask(phy.OperationInfo)).fec
-        self._fields.update(fec=fec.label, fec_code=int(fec))
+        self._fields.update(fec=_fec_label(fec), fec_code=int(fec))
 
     async def read_module(self) -> None:
         page = await self._ask(phy.ModuleInfo)

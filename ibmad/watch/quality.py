@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Mapping
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +11,6 @@ from ibmad.engine.tasks import together
 from ibmad.fabric import facets
 from ibmad.fabric.diff.outages import link_downed
 from ibmad.fabric.model import Fabric, Failure, Node, Port, PortKey, port_key
-from ibmad.fabric.places import PortMap
 from ibmad.fabric.quality.limits import (
     DEFAULT_LIMITS,
     BerLimits,
@@ -24,6 +22,7 @@ from ibmad.fabric.quality.limits import (
 )
 from ibmad.fabric.quality.records import BitErrorRates, LinkQuality
 from ibmad.hardware import phy
+from ibmad.hardware.port_map import Boards, PortMaps
 from ibmad.procedures.survey import Survey
 
 if TYPE_CHECKING:
@@ -61,14 +60,6 @@ class _Held(NamedTuple):
     downs: int | None
 
 
-class _Places(NamedTuple):
-    """What a node has told of where its ports are. A discovery makes new nodes, which know none of it."""
-
-    port_map: PortMap | None
-    labels: Mapping[int, str]
-    modules: Mapping[int, int]
-
-
 class QualityWatch:
     """Each port's last reading. It outlasts a discovery, unless the link is gone or leads elsewhere."""
 
@@ -82,7 +73,8 @@ class QualityWatch:
         self.pending = 0
         """How many of that fabric's ports have no reading yet."""
         self._held: dict[_Key, _Held] = {}
-        self._places: dict[tuple[int, int], _Places] = {}
+        self._port_maps = PortMaps()
+        self._boards: Boards = {}
         self._has_gone_round = False
 
     def read(self, ib: Connection, fabric: Fabric, seconds: float = inf) -> None:
@@ -90,17 +82,18 @@ class QualityWatch:
         clock = ib.engine.transport.now
         started = clock()
         by_node: dict[Node, list[Port]] = {}
-        for port in sorted(_watched(fabric), key=self._due):
-            if self._due(port) <= started:
-                by_node.setdefault(port.node, []).append(port)
+        due = {port: when for key, port in _watched(fabric).items() if (when := self._due(key, port)) <= started}
+        for port in sorted(due, key=due.__getitem__):
+            by_node.setdefault(port.node, []).append(port)
         waiting = deque(by_node.values())
 
         async def work(survey: Survey) -> None:
             while waiting and clock() < started + seconds:
-                await self._read_ports(survey.anew().about(facets.PHY), waiting.popleft(), started)
+                await self._read_ports(survey.anew(), waiting.popleft(), started)
 
         if waiting:
-            ib.run(lambda survey: together(work(survey) for _ in range(NODES_AT_ONCE)))
+            self._port_maps.lay_over(fabric)
+            ib.run(lambda survey: together(work(survey.about(facets.PHY)) for _ in range(NODES_AT_ONCE)))
         self._has_gone_round |= not waiting
 
     def lay_over(self, fabric: Fabric) -> None:
@@ -108,15 +101,11 @@ class QualityWatch:
 
         Until every port has had its first turn the facet counts as not read, and not as unknown port by port.
         """
-        ports = {_key(port): port for port in _watched(fabric)}
+        ports = _watched(fabric)
         self._held = {key: held for key, held in self._held.items() if key in ports}
         self.readings = {ports[key]: held.reading for key, held in self._held.items()}
         self.pending = len(ports) - len(self._held)
-        nodes = {_node_key(port.node): port.node for port in self.readings}
-        self._places = {key: places for key, places in self._places.items() if key in nodes}
-        for node_key, places in self._places.items():
-            node = nodes[node_key]
-            node.port_map, node.labels, node.modules = places
+        self._port_maps.lay_over(fabric)
         failed: dict[Failure, list[Port]] = {}
         for key, held in self._held.items():
             facets.PHY.put(ports[key], held.reading.total)
@@ -127,21 +116,18 @@ class QualityWatch:
         if self._has_gone_round:
             fabric.read.add(facets.PHY)
 
-    def _due(self, port: Port) -> float:
-        held = self._held.get(_key(port))
+    def _due(self, key: _Key, port: Port) -> float:
+        held = self._held.get(key)
         if held is None or held.downs != link_downed(port):  # after a down it may be another cable
             return -inf
         return held.due
 
     async def _read_ports(self, survey: Survey, ports: list[Port], started: float) -> None:
-        node = ports[0].node
-        if any(self._due(port) == -inf for port in ports):
-            node.port_map = None  # a port that is new, or was down, may have been split or joined
-        await phy.read_ports(survey, ports, phy.Extent.BRIEF)
-        self._places[_node_key(node)] = _Places(node.port_map, node.labels, node.modules)
+        await phy.read_ports(survey, ports, phy.Extent.BRIEF, boards=self._boards)
         for port in ports:
             total = facets.PHY.of(port) or LinkQuality(unread=True)
-            before = self._held.get(_key(port))
+            key = _key(port)
+            before = self._held.get(key)
             recent = total.since(before.reading.total) if before else None
             failures = [
                 failure._replace(ports=(), error=None)  # both would keep an old topology alive
@@ -149,7 +135,7 @@ class QualityWatch:
                 if port in failure.ports or port.endpoint in failure.ports
             ]
             reading = self._judged(port, total, recent)
-            self._held[_key(port)] = _Held(reading, failures, started + self.interval, link_downed(port))
+            self._held[key] = _Held(reading, failures, started + self.interval, link_downed(port))
 
     def _judged(self, port: Port, total: LinkQuality, recent: LinkQuality | None) -> QualityReading:
         signal = verdict = judge_signal(total, self.limits, end=port, present=[recent] if recent else [])
@@ -158,19 +144,14 @@ class QualityWatch:
         return QualityReading(total, recent, time.time(), signal, verdict)
 
 
-def _watched(fabric: Fabric) -> list[Port]:
+def _watched(fabric: Fabric) -> dict[_Key, Port]:
     """The linked ports, but for SHARP's, which have no cable, and those that a shared GUID would mix up."""
     by_key: dict[_Key, list[Port]] = {}
     for port in fabric.ports():
         if not port.serves_sharp:
             by_key.setdefault(_key(port), []).append(port)
-    return [ports[0] for ports in by_key.values() if len(ports) == 1]
+    return {key: ports[0] for key, ports in by_key.items() if len(ports) == 1}
 
 
 def _key(port: Port) -> _Key:
     return port_key(port), port_key(port.peer or port)
-
-
-def _node_key(node: Node) -> tuple[int, int]:
-    """Its GUID and size: a switch that is made ready for splits numbers its ports anew, and has more of them."""
-    return node.guid, node.num_ports
