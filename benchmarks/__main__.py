@@ -70,8 +70,8 @@ def main() -> None:
         "--only", choices=[*PARTS, *LONG_PARTS], help=f"one part; {' and '.join(LONG_PARTS)} run only when named"
     )
     args = parser.parse_args()
-    if args.against and args.only not in (None, "routes"):
-        parser.error("of the parts, only routes takes --against")
+    if args.against and args.only not in (None, "routes", "phy"):
+        parser.error("of the parts, only routes and phy take --against")
     parts = [args.only] if args.only else PARTS
     allow_ctrl_c()
     compile_sources()
@@ -80,6 +80,11 @@ def main() -> None:
         (tree := folder / "fattree-20").write_text(fattree(20))
         if args.only == "routes":
             routes.measure(folder, against.export(args.against, folder) if args.against else None)
+            return
+        if args.only == "phy" and args.against:
+            before = against.export(args.against, folder)
+            for topology in (tree, *args.dumps):
+                phy.compare(before, topology, args.repeats)
             return
         if args.against:
             before_and_after(args.against, tree, args.dumps, args.repeats)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from benchmarks.against import ROOT
 from benchmarks.measure import IBMAD, median, timed
 from benchmarks.served import Served
 from ibmad import facets
@@ -18,6 +21,13 @@ from tests.support.mstlink import PACKAGE, mstlink_command
 from tests.support.world import World
 
 MAPPING = ("PLIB", "PLLP", "PMLP")
+JOBS = (
+    "audit --phy --json",
+    "snapshot saved.json --phy",
+    "cable --all --json",
+    "top --phy --count 1 --interval 0.1",
+    "exporter --once --phy",
+)
 
 
 def registers_read(mads: Iterable[bytes]) -> Counter[str]:
@@ -50,6 +60,23 @@ def measure(topology: Path) -> None:
         f"{seconds:.1f} s of CPU, the simulator's included",
         flush=True,
     )
+
+
+def compare(before: Path, topology: Path, repeats: int, jobs: Iterable[str] = JOBS) -> None:
+    """Each job in an exported revision and in this tree, turn and turn about. The least CPU time of each counts."""
+    print(f"{topology.name}: CPU time before and after, on our simulator", flush=True)
+    for job in jobs:
+        rounds = [[_cost(tree, topology, job, before.parent) for tree in (before, ROOT)] for _ in range(repeats)]
+        old, new = ([min(figures) for figures in zip(*runs, strict=True)] for runs in zip(*rounds, strict=True))
+        own, whole = (f"{old[at]:.2f} s to {new[at]:.2f} s, {old[at] / new[at]:.2f} times as fast" for at in (0, 1))
+        print(f"  {job}: our own {own}; with the simulator {whole}; {old[2]:,.0f} MADs to {new[2]:,.0f}", flush=True)
+
+
+def _cost(tree: Path, topology: Path, job: str, folder: Path) -> list[float]:
+    command = [sys.executable, "-P", Path(__file__).with_name("phy_cpu.py"), topology.resolve(), *job.split()]
+    run = timed(command, {**os.environ, "PYTHONPATH": f"{tree}:{tree / 'cli'}"}, folder)
+    (folder / "saved.json").unlink(missing_ok=True)
+    return list(map(float, run.output.split()))
 
 
 def beside_mstlink(topology: Path, switch_lid: int, repeats: int) -> None:
