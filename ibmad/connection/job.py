@@ -26,12 +26,12 @@ CHASE_SECONDS = 1.0
 class JobSweeps:
     """Finds the job's links once, so that every sweep reads the same ones."""
 
-    def __init__(self, ib: Base, hosts: HostList, *, walk: bool = False) -> None:
+    def __init__(self, ib: Base, hosts: HostList, *, walk: bool = False, for_audit: bool = True) -> None:
         self._ib, self._names = ib, host_names(hosts)
 
         def find(survey: Survey) -> Procedure[Explored]:
             survey.always_walks |= walk
-            return explore(survey, self._names)
+            return explore(survey, self._names, for_audit=for_audit)
 
         self._explored, self.by_sa = ib.run(find)
         sweeping.stamped(ib, self._explored)
@@ -64,7 +64,7 @@ class JobSweeps:
 
 
 def sweep_job(ib: Base, hosts: HostList, wanted: Iterable[Facet[Any]]) -> JobPart:
-    return JobSweeps(ib, hosts).sweep(wanted, Detail())
+    return JobSweeps(ib, hosts, for_audit=False).sweep(wanted, Detail())
 
 
 def chase_waits(ib: Base, part: JobPart, first: Fabric, interval: float, limit: float) -> None:

@@ -233,7 +233,7 @@ class Monitor:
         from ibmad.connection.job import JobSweeps  # numpy stays off the start-up path
 
         if anew or self._job is None:
-            self._job = JobSweeps(self.ib, hosts)
+            self._job = JobSweeps(self.ib, hosts, for_audit=self.audited)
         else:
             self._job.renew(self._doubted)
         return self._job.sweep([facets.PARTITIONS] if self.audited else [], Detail())

@@ -21,8 +21,17 @@ from ibmad_cli.session import Session
 def crosscheck(session: Session, file: str | None) -> int:
     """Compare ibmad's answers with those of infiniband-diags and mstlink.
 
-    It only reads, from one node of each model and a few of its ports. FILE gets both sides' answers, without keys,
-    and with names, GUIDs and serial numbers replaced. ibmad's tests can replay it.
+    It only reads, from one node of each of the 12 commonest models, and up to three ports of a switch. It compares
+    smpquery's, saquery's and sminfo's attributes, perfquery's counters, a block of ibroute's table, ibnetdiscover's
+    neighbors and rates, and mstlink's (or mlxlink's) error rates, FEC, module and PCIe link. The tools are given no
+    key, so where keys are needed they must find them in their own configuration.
+
+    ibmad reads before and after each tool, and a counter agrees if the tool's value lies between the two. A sensor may
+    stray by 1 °C, 50 mV or 0.5 dB, and a bit error rate may be cut to its first digit.
+
+    FILE gets ibmad's MADs and the values that the tools gave, as JSON. Keys and reserved bits are zeroed. Names, GUIDs,
+    a site's subnet prefix and serial numbers are replaced. LIDs, routes, P_Keys, counters, models and versions stay.
+    What the command prints is not disguised.
 
     The status is 2 if something differs, and else 3 if something could not be compared. mstlink itself writes to a
     mailbox in the device whenever it starts: to avoid that, leave it out of PATH.

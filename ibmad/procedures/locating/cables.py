@@ -11,7 +11,7 @@ from ibmad.fabric.diff.identity import FabricIndex
 from ibmad.fabric.model import Fabric, Failure, Port, ScopedFabric, may_have_planes
 from ibmad.fabric.names.targets import Target, TargetLike
 from ibmad.fabric.views import Neighborhood, neighborhood_in
-from ibmad.procedures.locating.identity import by_endpoint, discover_once
+from ibmad.procedures.locating.identity import by_endpoint, discover_once, walk_once
 from ibmad.procedures.locating.targets import LabelReader, select_ports
 from ibmad.procedures.routing.trace import by_known_route, far_end
 from ibmad.procedures.routing.walk import TableWalk
@@ -27,12 +27,12 @@ async def find_cables(
 ) -> ChosenCables:
     """Find both ends of a target's cables, and read their PortInfo."""
     if discover:
-        await discover_once(survey)
+        await walk_once(survey)
     near, spare = await select_ports(survey, [(target, port)], number_of)
     if survey.topology is None and await _cross_all(survey, near) and not any(map(_needs_others, near)):
         fabric = _with_far_ends(near, [])
     else:
-        fabric = await discover_once(survey)
+        fabric = await walk_once(survey)  # a cable is judged by its peers' settings, as in an audit
         discovered = FabricIndex(fabric)
         seen = {each: _as_discovered(discovered, each) for each in near}
         near, spare = list(seen.values()), {seen[each] for each in spare}

@@ -24,7 +24,7 @@ from ibmad.fabric.routing.job import ways_out
 from ibmad.fabric.traffic import Load
 from ibmad.procedures.counters import perf
 from ibmad.procedures.discovery import moved_lids
-from ibmad.procedures.locating.identity import at_own_lids, check_lid, discover_once, identify
+from ibmad.procedures.locating.identity import at_own_lids, check_lid, discover_once, identify, walk_once
 from ibmad.procedures.locating.names import sa_shows_all
 from ibmad.procedures.routing.forwarding import read_ar_info
 from ibmad.procedures.routing.walk import LiveTable
@@ -43,8 +43,10 @@ class Explored(NamedTuple):
     """Where no discovery was made: all nodes and links as the SA has them, without states or rates."""
 
 
-async def explore(survey: Survey, names: list[str], by_sa: Fabric | None = None) -> Explored:
-    """Find the hosts' links: by the SA if the hosts are surely whole, and else by a discovery.
+async def explore(
+    survey: Survey, names: list[str], by_sa: Fabric | None = None, *, for_audit: bool = False
+) -> Explored:
+    """Find the hosts' links: by the SA if the hosts are surely whole, and else by a discovery. An audit's walks.
 
     With `by_sa` from an earlier time, the SA is not asked again.
     """
@@ -52,7 +54,7 @@ async def explore(survey: Survey, names: list[str], by_sa: Fabric | None = None)
         by_sa = await _topology_by_sa(survey)
     explorer = await _towards_hosts(survey, Names(by_sa), names) if by_sa else None
     if explorer is None:
-        by_sa, fabric = None, await discover_once(survey)
+        by_sa, fabric = None, await (walk_once if for_audit else discover_once)(survey)
         if fabric.basis is Basis.SA:
             return Explored(fabric)
         explorer = Explorer(survey.anew(), fabric.nodes, fabric.origin)

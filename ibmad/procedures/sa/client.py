@@ -166,7 +166,10 @@ MOST_SINGLE_QUERIES = 8
 
 
 class ServiceLevels:
-    """Asks the SA each thing once. Where it gives no path, the SL is 0."""
+    """Asks the SA for the first paths singly, then for a table of all, and for each path if that is cut or withheld.
+
+    The SL is 0 only if the SA gives no path, is silent for the first 2 s, or later for 8 s.
+    """
 
     def __init__(self, local: LocalPort, sa: SaClient) -> None:
         self._local, self._sa = local, sa
