@@ -20,7 +20,6 @@ from tests.support.world import command
 
 pytestmark = pytest.mark.slow
 PATHS = [(), *commands()]
-AWAITED = r"(Beacon|Connection|EventFeed|Hardware|Monitor|NodeInfo|PortInfo|Sample|SlurmTree|SwitchInfo)(\.\w+)?"
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +63,7 @@ def test_every_name_method_and_field_has_its_text(texts):
     # A class without a docstring gets its signature for one, and a NamedTuple's field its number.
     made_up = re.compile(r"\w+\(.*\)|Alias for field.*|", re.DOTALL)
     lacking = {name for name, text in texts.items() if made_up.fullmatch(text) and not name.endswith(".__init__")}
-    assert {name for name in lacking if not re.fullmatch(AWAITED, name)} == set()
+    assert lacking == set()
 
 
 def test_no_class_has_only_the_text_of_its_base():

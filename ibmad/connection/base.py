@@ -30,12 +30,20 @@ class Base:
         *,
         source: Source = "fabric",
     ) -> None:
-        self.engine, self.names, self.source = Engine(transport, limits, keys), names or {}, source
+        self.engine = Engine(transport, limits, keys)
+        """@private Paces and retries the requests."""
+        self.names = names or {}
+        """The node-name map that is in use, by GUID."""
+        self.source = source
+        """ "fabric" or "simulated"."""
         self.ask_fdr10 = True
+        """@private Whether to ask Mellanox ports if QDR is really FDR10."""
         self.always_walks = False
+        """Whether it walks the fabric and takes nothing from the SA's tables, as `connect(walk=True)` asks."""
         self.gaps: list[Failure] = []
         """What is missing from the file that a simulated fabric was built from."""
         self.cleanup = ExitStack()
+        """@private What `close` undoes."""
         self.cleanup.callback(transport.close)
         self._closed = False
 
@@ -46,15 +54,18 @@ class Base:
         self.close()
 
     def close(self) -> None:
+        """Close the local port and the capture. A `with` block does this at its end."""
         self._closed = True
         self.cleanup.close()
 
     @property
     def local_port(self) -> LocalPort:
+        """The local adapter and port that are in use."""
         return self.engine.transport.local_port
 
     @property
     def stats(self) -> Stats:
+        """What was sent so far, and how it was answered, as `--stats` shows it."""
         return self.engine.stats
 
     def run(self, procedure: Callable[[Survey], Procedure[T]]) -> T:

@@ -97,21 +97,38 @@ class PcieLink:
 
 @dataclass
 class Hardware:
+    """A node's identity and sensors, as `ibmad inventory` lists them. What it did not give is None or empty."""
+
     status: Literal["ok", "partial", "unsupported", "unread"] = "unread"
+    """ "ok": it gave all that it has. "partial": see `unread`. "unread": it gave nothing. "unsupported": it cannot."""
     via: Literal["registers", "baseboard"] | None = None
+    """Whether it was read through registers or through the baseboard agent."""
     note: str | None = None
+    """Why something is missing."""
     serial_number: str | None = None
+    """The serial number of the board or box."""
     part_number: str | None = None
+    """The maker's part number."""
     revision: str | None = None
+    """The hardware revision."""
     product_name: str | None = None
+    """The maker's name for the product."""
     firmware: str | None = None
+    """The version of the running firmware."""
     psid: str | None = None
+    """The id of the board type, which decides the firmware that fits it."""
     uptime_seconds: int | None = None
+    """The time since the device started."""
     module_count: int | None = None
+    """How many cable modules it can hold."""
     temperatures: list[Temperature] = field(default_factory=list)
+    """Each sensor's reading."""
     fans: list[Fan] = field(default_factory=list)
+    """Each fan's speed and state."""
     power_supplies: list[PowerSupply] = field(default_factory=list)
+    """The state of each supply or bay."""
     cables: list[CableModule] = field(default_factory=list)
+    """The modules that are plugged in, if they were asked for."""
     unread: list[str] = field(default_factory=list)
     """What was asked for and not given, such as `supplies`, `fans` or `everything`."""
     pcie: list[PcieLink] = field(default_factory=list)
@@ -119,10 +136,12 @@ class Hardware:
 
     @property
     def pcie_text(self) -> str:
+        """Its PCIe links in words."""
         return " + ".join(map(str, self.pcie))
 
     @property
     def lacks_power(self) -> bool:
+        """Whether a PCIe slot gives it too little power."""
         return any(link.enough_power is False for link in self.pcie)
 
     @property
@@ -138,6 +157,7 @@ class Hardware:
         ]
 
     def to_json(self) -> dict[str, Any]:
+        """The node's hardware as `ibmad inventory --json` prints it."""
         return asdict(self)
 
 

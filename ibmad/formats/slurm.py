@@ -36,11 +36,14 @@ class SlurmSwitch(NamedTuple):
 
 
 class SlurmTree(NamedTuple):
+    """The switches of a fabric as Slurm's topology files need them."""
+
     switches: list[SlurmSwitch]
     """Each after its children."""
     notes: list[str]
     """What was left out or simplified."""
     fabric: Fabric
+    """The fabric that it describes."""
 
 
 def slurm_tree(fabric: Fabric, roots: Roots = ()) -> SlurmTree:

@@ -24,9 +24,12 @@ _OPERATION_AT, _DURATION_AT = 6, 6
 
 
 class Beacon(NamedTuple):
+    """A light that `Connection.locate` was asked to blink."""
+
     port: Port
     """A switch's port 0 stands for the box."""
     seconds: int
+    """How long it was asked to blink."""
     before: int
     """The seconds that it had left. 65535 is for ever, which another tool may have set."""
     with_box: bool

@@ -47,21 +47,28 @@ class Sample(NamedTuple):
     """One sweep of the counters. They are on the fabric's ports, until the next sample."""
 
     fabric: Fabric
+    """The fabric, with this sweep's counters on its ports."""
     pairs: dict[Port, tuple[Counters, Counters]]
+    """Each port's earlier and present counters."""
     downtimes: Downtimes
+    """@private How often and how long each link was down."""
     time: float
     """When it ended, in seconds since 1970."""
     seconds: float
+    """How long the sweep took."""
     discovery_seconds: float | None
     """None: nothing of the topology was read anew."""
     node_seconds: dict[Port, float]
+    """@private How long each node took to answer."""
     error_details: dict[Port, PortRcvErrorDetails]
+    """Each port's PortRcvErrorDetails, if the monitor reads them."""
     quality: dict[Port, QualityReading] | None = None
     """The last readings, which are older than the sample. None: link quality is not watched."""
     notices: Sequence[Event] = ()
     """With `keep_notices`, what the SA has told since the last sample's, as far as this fabric shows the outcome."""
 
     def rates(self, port: Port) -> Rates | None:
+        """A port's rates between its last two readings, or None if it has had only one."""
         return rates_of(port, *self.pairs[port]) if port in self.pairs else None
 
 
@@ -88,8 +95,16 @@ class Monitor:
         notices: bool = False,
         keep_notices: bool = False,
     ) -> None:
-        self.ib, self.refresh, self.audited = ib, refresh, audited
-        self.error_details, self.quality = error_details, quality
+        self.ib = ib
+        """The connection that it reads through."""
+        self.refresh = refresh
+        """The seconds between discoveries."""
+        self.audited = audited
+        """Whether each discovery reads all that an audit needs."""
+        self.error_details = error_details
+        """Whether it reads PortRcvErrorDetails too."""
+        self.quality = quality
+        """What reads link quality beside the counters, if anything does."""
         self._hosts = None if hosts is None else host_names(hosts)
         self._downtimes, self._meter = Downtimes(), RateMeter()
         self.fabric = Fabric([], [])
@@ -160,6 +175,7 @@ class Monitor:
             self._listener = self._subscribe()
 
     def sample(self) -> Sample:
+        """Read every linked port's counters once, after a discovery if one is due."""
         clock = self.ib.engine.transport.now
         started = clock()
         self.listen()

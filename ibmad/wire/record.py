@@ -83,7 +83,9 @@ class Record:
 
     __slots__ = ("_bits",)
     SIZE: ClassVar[int] = 0
+    """Its length in bytes."""
     FIELDS: ClassVar[dict[str, Field]] = {}
+    """The layout of each field, by its name."""
     _DEFAULTS: ClassVar[int] = 0
     """The bits of fields that have a value of their own, such as Const and Default."""
 
@@ -111,12 +113,14 @@ class Record:
 
     @classmethod
     def from_bits(cls, bits: int) -> Self:
+        """A record whose bytes are this number, big-endian."""
         self = object.__new__(cls)
         self._bits = bits
         return self
 
     @classmethod
     def parse(cls, data: bytes, offset: int = 0) -> Self:
+        """Read a record from bytes. Raises DecodeError if they are too few."""
         end = offset + cls.SIZE
         if len(data) < end:
             raise DecodeError(f"{cls.__name__} needs {cls.SIZE} bytes, got {max(len(data) - offset, 0)}")
@@ -126,6 +130,7 @@ class Record:
 
     @property
     def bits(self) -> int:
+        """Its bytes as one big-endian number."""
         return self._bits
 
     def replace(self, **values: Any) -> Self:
@@ -144,6 +149,7 @@ class Record:
 
     @classmethod
     def named_fields(cls) -> list[Field]:
+        """The layouts of its fields, without the reserved ones."""
         return [field for name, field in cls.FIELDS.items() if not name.startswith("_")]
 
     @classmethod

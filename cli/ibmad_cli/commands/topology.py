@@ -247,6 +247,9 @@ def _report_down(session: Session, ports: list[Port], history_path: str | None, 
 def links(session: Session, target: str | None, down: bool, history_path: str | None, hosts: list[str] | None) -> int:
     """List each cable once, with both ends and its rate: all, or those of a node, a host or a list.
 
+    --down lists first the ports that had a link. A history tells those, with the former peer and since when; without
+    one, their counters and a file's modules do.
+
     \b
     Example: ibmad links leaf01 --demo --csv
     """

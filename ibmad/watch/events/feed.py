@@ -191,6 +191,7 @@ class EventFeed:
 
     @property
     def ended(self) -> bool:
+        """Whether it is closed, or its time is over."""
         return self._closed or self._now() >= self._ends_at
 
     def __enter__(self) -> Self:
@@ -200,6 +201,7 @@ class EventFeed:
         self.close()
 
     def close(self) -> None:
+        """End the feed, and its subscription to the SA's notices."""
         self._closed = True
         self._listener.subscription.close()
 
