@@ -379,11 +379,13 @@ class _PortMetrics:
     def __init__(self, metrics: Metrics, port: Port) -> None:
         self._metrics = metrics
         self.labels = port_labels(port)
+        self._by_more: dict[tuple[object, ...], Labels] = {(): self.labels}
 
     def add(self, name: str, meaning: str, value: float | None, **more: str) -> None:
-        if value is not None:
-            labels = Labels(**self.labels.values, **more) if more else self.labels
-            self._metrics.put(name, meaning, value, labels)
+        key = tuple(more.items())
+        if key not in self._by_more:
+            self._by_more[key] = Labels(**self.labels.values, **more)
+        self._metrics.put(name, meaning, value, self._by_more[key])
 
 
 def add_quality(metrics: Metrics, fabric: Fabric, watch: QualityWatch) -> None:
