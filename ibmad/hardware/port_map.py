@@ -55,11 +55,11 @@ class PortMaps:
         self._maps: dict[tuple[int, int], PortMap] = {}
 
     def lay_over(self, fabric: Fabric) -> None:
-        """Give each node its map, and forget those of nodes that are gone or share their GUID."""
+        """Give each node without a map its earlier one, and forget those of nodes that are gone or share their GUID."""
         holders = Counter(node.guid for node in fabric.nodes)
         # A switch that is made ready for splits numbers its ports anew, and has more of them.
         nodes = {(node.guid, node.num_ports): node for node in fabric.nodes if holders[node.guid] == 1}
-        self._maps = {key: self._maps.get(key) or node.port_map or PortMap() for key, node in nodes.items()}
+        self._maps = {key: node.port_map or self._maps.get(key) or PortMap() for key, node in nodes.items()}
         for key, node in nodes.items():
             if node.port_map is not self._maps[key]:
                 node.port_map = self._maps[key]

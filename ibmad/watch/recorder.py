@@ -22,6 +22,7 @@ from ibmad.fabric.model import Fabric, Failure
 from ibmad.fabric.quality.limits import BerLimits
 from ibmad.fabric.severity import Severity
 from ibmad.formats.files import FilePath
+from ibmad.hardware.port_map import PortMaps
 from ibmad.history.adding import Noticed
 from ibmad.history.file import History
 from ibmad.history.past import recall
@@ -100,6 +101,7 @@ class Recorder:
         self._stats = Stats()
         self._pulses = Pulses()
         self._stock = Stock({}, [], 0, 0, 0)
+        self._port_maps = PortMaps()
         limits = BerLimits(self._standards.options.ber_limits)
         self._quality = None if phy_interval is None else QualityWatch(phy_interval, limits)
         self._history = None if history is None else History(history, create=True)
@@ -241,6 +243,7 @@ class Recorder:
             # The sweep has already failed for these, and a host may be the LID's other holder.
             shared = {port.node for _, ports in fabric.shared_lids() for port in ports}
             switches = Fabric([node for node in fabric.switches if node not in shared], [])
+            self._port_maps.lay_over(switches)
             ib.add_inventory(switches)
             hardware = {node.guid: node.hardware for node in switches.nodes if node.hardware}
             failures = [failure._replace(error=None) for failure in switches.failures]

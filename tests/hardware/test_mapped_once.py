@@ -87,7 +87,9 @@ class Run:
 def test_rounds_and_discoveries_ask_nothing_again():
     run = Run()
     assert run.first["PLLP"] == 3
+    earlier = run.node
     assert not run.round()
+    assert run.node is not earlier
     assert run.node.labels == {1: "1/1/1", 12: "1/6/2", 34: "1/17/2"}
     assert run.node.modules == {1: 0, 12: 5, 34: 16}
 
@@ -150,13 +152,14 @@ def test_a_port_that_is_split_on_a_running_switch_is_mapped_anew_and_no_other():
     assert not run.round()
 
 
-def test_the_recorders_inventory_and_link_quality_share_one_map():
+@pytest.mark.parametrize(("phy_interval", "adapters"), [(60, 3), (None, 0)])
+def test_the_recorders_inventory_and_link_quality_share_one_map(phy_interval, adapters):
     world = World(dump(QUANTUM_2, 65, [1, 12, 34]))
-    recorder = Recorder(lambda: world.ib, refresh=1e-6, inventory=True, phy_interval=60, notices=False)
+    recorder = Recorder(lambda: world.ib, refresh=1e-6, inventory=True, phy_interval=phy_interval, notices=False)
     for _ in range(3):
         assert not recorder.sweep(spare_seconds=10)
         world.ib.pause(400)
-    assert mapping(world)["PMLP"] == 64 + 3
+    assert mapping(world)["PMLP"] == 64 + adapters
 
 
 @pytest.mark.parametrize(("num_ports", "port"), [(65, "33"), (65, "1/17/1"), (129, "1/9/1")])
