@@ -130,9 +130,9 @@ def cli() -> None:
     pair of adapters with the same device name. A change, or bbm vpd-read --output, needs a name that means one node.
 
     Reads look names up in the SA, and confirm them with each node. ibmad discovers the fabric instead if that fails,
-    if the SA's table is cut short or withheld, or if a host has fewer adapters than hosts that may be its peers. The
-    SA knows only ports that have a LID, by the names that it last read, so for a host that is unlike all others, give
-    --walk to be sure of every adapter.
+    if the SA's table is cut short or withheld, or if a host may have more adapters than the SA shows: it has fewer than
+    its peers, or it has no peers and some adapter has no name. A port that the subnet manager has yet to find is not
+    in the SA, so a host without peers is found without it; --walk finds it.
 
     A PORT is a port's number, or its label on the box, such as 1/17/2.
 

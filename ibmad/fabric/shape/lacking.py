@@ -94,11 +94,18 @@ class Lacking:
         return not leaves.issuperset(self._unread.switches)
 
     def may_be_short(self, names: Iterable[str]) -> bool:
-        """Whether one of these hosts could be `missing`, for a reading without links, which shows no places."""
+        """Whether one of these hosts could be `missing`, for a reading without links, which shows no places.
+
+        Nothing tells how many adapters a host without peers should have, so any nameless one may be its own.
+        """
         builds = {name: _Build.of(self._hosts[name], kind) for name, kind in self._kinds.items()}
         sizes = Counter((build.kind, build.ports) for build in builds.values())
         shared = {build for build in builds.values() if sizes[build.kind, build.ports] > 1}
-        return any(own.may_be_rest_of(other) for own in {builds[name] for name in names} for other in shared)
+        asked = {builds[name] for name in names}
+        lacks_peers = any(own not in shared or own.kind.family is None for own in asked)
+        if lacks_peers and any(node.has_factory_name for node in self._fabric.hosts):
+            return True
+        return any(own.may_be_rest_of(other) for own in asked for other in shared)
 
     def _has_witness(self, name: str) -> bool:
         own = _leaves(self._hosts[name])

@@ -6,6 +6,7 @@ import ibmad
 from benchmarks.fattree import fattree
 from ibmad.fabric.names.lists import NameFilter, expand, fold
 from ibmad.fabric.views import down_ports, links_of, neighborhood_in, sum_counters
+from ibmad.sim import sa
 from ibmad.wire.mad import MgmtClass
 from ibmad.wire.port_codes import NodeType
 from tests.support.outside import FIXTURES
@@ -184,3 +185,11 @@ def test_a_sum_says_what_it_lacks(world):
     ports[0].counters = None
     (total,) = sum_counters(ports)
     assert (total.counters.link_downed_counter, total.status) == (100, "partial")
+
+
+def test_a_host_without_peers_keeps_an_adapter_whose_name_the_sa_has_missed(small):
+    small["host3"].description = b"login mlx5_0"
+    small["host4"].description = b"MT4123 ConnectX6 Mellanox Technologies"
+    sa.lag(small.network)
+    small.network.node("MT4123").description = b"login mlx5_1"
+    assert names(small.json("portinfo", "login")["ports"]) == ["login mlx5_0", "login mlx5_1"]
