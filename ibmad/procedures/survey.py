@@ -91,22 +91,26 @@ class Survey:
             self.fail(error, endpoint, unknown=Part.NAME)
 
     async def read_port_info(self, port: Port) -> None:
-        address = port.endpoint.address
         try:
-            info = await Request(_GET_PORT_INFO, address, port.number)
+            port.learn(await Request(_GET_PORT_INFO, port.endpoint.address, port.number))
         except MadError as error:
             self.fail(error, port, unknown=Part.PORT_STATE)
             return
-        port.learn(info)
-        if port.rate.speed is QDR and port.number and self.ask_fdr10 and _may_run_fdr10(port.node):
-            try:
-                vendor_info = await Request(_GET_VENDOR_INFO, address, port.number)
-                port.learn(info, vendor_info)
-            except RefusedError:
-                pass  # older than FDR10
-            except MadError as error:
-                port.rate = Rate(port.rate.width, None)
-                self.fail(error, port, unknown=Part.SPEED)
+        if port.rate.speed is QDR:
+            await self.read_fdr10(port)
+
+    async def read_fdr10(self, port: Port) -> None:
+        """Ask whether a port whose PortInfo shows QDR runs at FDR10."""
+        if not (port.info and port.number and self.ask_fdr10 and _may_run_fdr10(port.node)):
+            return
+        try:
+            vendor_info = await Request(_GET_VENDOR_INFO, port.endpoint.address, port.number)
+            port.learn(port.info, vendor_info)
+        except RefusedError:
+            pass  # older than FDR10
+        except MadError as error:
+            port.rate = Rate(port.rate.width, None)
+            self.fail(error, port, unknown=Part.SPEED)
 
 
 Visit = Callable[[Survey, Port], Procedure[None]]

@@ -1,12 +1,14 @@
 """A monitor reads again only what has changed, and must then know what a discovery would."""
 
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.fattree import fattree
 from ibmad import Monitor
 from ibmad.audit import run_checks
+from ibmad.watch import pace
 from ibmad.wire.mad import Method, MgmtClass
 from ibmad.wire.sa import LinkRecord, NodeRecord, PathRecord, PortInfoRecord
 from ibmad.wire.sa_frame import SaHeader
@@ -145,3 +147,17 @@ def test_a_virtual_function_asks_the_sa_of_few_nodes_and_still_sees_a_lid_move()
     world.network.changed()
     seen = {port.guid: port.counters.port_xmit_data for port in later(monitor).fabric.ports()}
     assert (seen[first.guid], seen[second.guid]) == (3, 4000)
+
+
+@pytest.mark.parametrize(("given", "seconds"), [((), 8), (("--interval", "3"), 3)])
+def test_tops_pace_follows_the_fabrics_size_unless_it_is_given(small, monkeypatch, given, seconds):
+    waits = []
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr(pace, "PORTS_A_SECOND", 2)  # it has 16 linked ports
+    monkeypatch.setattr("ibmad_cli.commands.top.listening", lambda listen: waits.append)
+    assert small.run("top", "--count", "2", *given).status == 0
+    assert waits == [seconds] * 2
+
+
+def test_a_small_fabric_is_swept_every_two_seconds(small):
+    assert pace.usual_interval(small.ib.discover()) == 2

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from math import inf
 from random import Random
 
 import pytest
@@ -29,6 +30,18 @@ def discover(lab, *options):
     holes = {(port["guid"], port["port"]) for failure in document["failures"] for port in failure["ports"]}
     found = {"nodes": document["nodes"], "links": document["links"], "holes": holes}
     return found, document["stats"]["classes"]["Subn"]["sent"]
+
+
+def assert_agree(lab, *, most):
+    """`most` is its share of a walk's SMPs. On a busy machine OpenSM may be late, and then it rightly walks."""
+    walk, many = discover(lab, "--walk")
+
+    def was_quick():
+        quick, few = discover(lab)
+        assert quick == walk
+        return few < most * many
+
+    until(was_quick)
 
 
 def swap_cables(lab, random):
@@ -73,9 +86,7 @@ def share_guid(lab, random):
 
 def test_it_is_ibnetdiscovers_with_far_fewer_smps(lab):
     lab.start_sm("--sweep", "0")
-    (quick, few), (walk, many) = discover(lab), discover(lab, "--walk")
-    assert quick == walk
-    assert few < 0.6 * many
+    assert_agree(lab, most=0.6)
     assert cables(parse_dump(lab.ibmad("discover").stdout)) == cables(parse_dump(lab.run("ibnetdiscover").stdout))
 
 
@@ -86,9 +97,7 @@ def test_a_manager_that_is_stuck_hides_nothing(lab, seed):
     random = Random(seed)
     for mishap in [swap_cables, pull_cable, *random.sample([swap_cables, hang, share_lid, share_guid], 3)]:
         lab.console(*mishap(lab, random))
-        (quick, few), (walk, many) = discover(lab), discover(lab, "--walk")
-        assert quick == walk, mishap.__name__
-        assert few < many or mishap is not pull_cable
+        assert_agree(lab, most=0.9 if mishap is pull_cable else inf)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -155,27 +155,31 @@ class _Confirming(Walk):
             self.rates = await _read_rates(self.survey.sa)
 
         await gather_all([read_rates(), super().run()])
-        for port in self._assumed:
-            if port.peer and port.info is None and not self._take_rate(port, port.peer):
-                await self._tasks.start(self._read_link(port, port.peer))
+        for near in self._assumed:
+            if near.peer is None or near.info:
+                continue
+            rate = self._rate_between(near, near.peer)
+            if rate and rate.speed is not QDR:
+                _give_rate(rate, near, near.peer)
+            else:
+                await self._tasks.start(self._read_link(near, near.peer, is_active=rate is not None))
         await self._tasks.join()
 
-    def _take_rate(self, near: Port, far: Port) -> bool:
+    def _rate_between(self, near: Port, far: Port) -> Rate | None:
+        """The SA's, if it has both ends Active at one rate."""
         rates = self.rates or {}
         rate = rates.get((near.endpoint.base_lid, near.number))
-        if rate is None or rate.speed is QDR or rate != rates.get((far.endpoint.base_lid, far.number)):
-            return False  # only the port itself tells QDR from FDR10
-        for end in (near, far):
-            if end.info is None:
-                end.rate = rate
-        return True
+        return rate if rate == rates.get((far.endpoint.base_lid, far.number)) else None
 
-    async def _read_link(self, near: Port, far: Port) -> None:
-        """Read both ends of a link that was taken on trust, and cross it after all."""
-        for end in (near, far):
+    async def _read_link(self, near: Port, far: Port, *, is_active: bool) -> None:
+        """Read a link after all. Of an Active one, it takes only one end to tell QDR from FDR10."""
+        for end in [near] if is_active else [near, far]:
             await self.survey.read_port_info(end)
             self._is_to_cross(end)
-        await self._cross(near)
+        if is_active:
+            _give_rate(near.rate, far)
+        else:
+            await self._cross(near)
 
     async def _read_ports(self, switch: Node) -> None:
         links = await self._trusted_links(switch)
@@ -234,7 +238,7 @@ class _Confirming(Walk):
             info = await Request(_GET_PORT_INFO, address, 0 if is_switch else far.number)
             if (info.lid, info.local_port_num) != (lid, far.number):
                 self.contradictions.append((guid, near))
-            elif is_switch or _take_status(near, info):
+            elif is_switch or info.port_state == _ACTIVE:
                 known = self._met(node_info)
                 entered = self._join(near, known, node_info, far.number, address.route)
             else:
@@ -251,15 +255,16 @@ class _Confirming(Walk):
             entered.endpoint.learn(info)
         for port, other in self._waiting.pop(guid, ()):
             await self._follow(port, other)
-        if entered:
-            await self._read(entered, first=not known)
+        if entered is None:
+            return
+        if not is_switch:
+            if entered.rate.speed is QDR:
+                await self.survey.read_fdr10(entered)
+            _give_rate(entered.rate, near)
+        await self._read(entered, first=not known)
 
 
-def _take_status(near: Port, adapter: PortInfo) -> bool:
-    """Give a switch's port the rate of the adapter that it leads to, if that is plainly Active."""
-    status = link_status(adapter, adapter)
-    if status.state != _ACTIVE or status.rate.speed is QDR:
-        return False
-    if near.info is None:
-        near.rate = status.rate
-    return True
+def _give_rate(rate: Rate, *ends: Port) -> None:
+    for end in ends:
+        if end.info is None:
+            end.rate = rate

@@ -6,12 +6,14 @@ from random import Random
 import pytest
 
 from benchmarks.fattree import fattree
+from ibmad import connect
 from ibmad.procedures.discovery.quick import HEAD_START
 from ibmad.sim import sa
 from ibmad.wire.mad import MgmtClass
 from ibmad.wire.smp import NodeInfo
 from tests.support.clusters import rail_fabric
 from tests.support.mishaps import MISHAPS, facts, holes
+from tests.support.outside import shared
 from tests.support.world import World
 
 SITE = rail_fabric(units=2, rails=2, hosts=4, spines=3).text()
@@ -126,3 +128,14 @@ def test_a_hung_host_is_waited_for_once(small):
     (failure,) = small.ib.discover().failures
     assert (str(failure.ports[0]), failure.beyond) == ("leaf2 port 2", True)
     assert small.transport.now() < 2.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["hwloc-plafrim-ports", "loginoff", "topograph-example", "ufm-director"])
+def test_real_clusters_come_out_the_same_with_fewer_smps(name):
+    with connect(sim=shared(f"field/topologies/{name}.txt")) as ib:
+        quick = ib.discover()
+        few = ib.stats.classes["Subn"].sent
+        ib.always_walks = True
+        assert facts(quick) == facts(ib.discover())
+        assert few < ib.stats.classes["Subn"].sent - few
