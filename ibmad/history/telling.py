@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import json
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple, Protocol, TypeVar
 
 from ibmad.fabric.diff import Kind
@@ -25,6 +29,7 @@ OUTAGE_OF_ERRORS = (
 """A column of the outage during which a row of errors was counted."""
 _PART_OF_AN_OUTAGE = (Kind.STATE, Kind.COUNTERS_RESET, Kind.RESTARTED)
 _LONGEST_LIST = 120
+_TIME = attrgetter("time")
 
 
 def entries(history: History, since: float, until: float, choice: Selection | None = None) -> list[Entry]:
@@ -90,6 +95,19 @@ def _spells(
         spell.append(item)
         current[name] = spell, max(reached, item.last)
     return spells
+
+
+class _Downtime:
+    """When some falls may have lasted."""
+
+    def __init__(self, falls: Iterable[_Fall]) -> None:
+        ordered = sorted(falls, key=lambda fall: fall.earliest)
+        self._starts = [fall.earliest for fall in ordered]
+        self._reached = list(accumulate((fall.last for fall in ordered), max))
+
+    def overlaps(self, earliest: float, time: float) -> bool:
+        begun = bisect_right(self._starts, time)
+        return begun > 0 and earliest <= self._reached[begun - 1]
 
 
 def _between(earliest: float, latest: float) -> str:
@@ -240,15 +258,19 @@ class _Telling:
         growth: dict[int | None, list[_Growth]] = defaultdict(list)
         for each in self._growth:
             growth[each.cable].append(each)
+        for own in growth.values():
+            own.sort(key=_TIME)
         falls = (fall for fall in self._falls if fall.cause not in (Cause.HOST, Cause.SWITCH))
         for spell in _spells(falls, lambda fall: (fall.cable, fall.cause and fall.id), QUIET):
             cable, count = spell[0].cable, sum(fall.falls for fall in spell)
             timed = [fall.up - fall.time for fall in spell if fall.up is not None and fall.seen_by != SeenBy.COUNTER]
             entry = self._outage(spell, Kind.LINK_DOWN, count, sum(timed) if len(timed) == len(spell) else None)
             errors = Counter(entry.errors)
-            for each in [each for each in growth[cable] if entry.earliest <= each.time <= entry.last]:
+            own = growth[cable]
+            during = slice(bisect_left(own, entry.earliest, key=_TIME), bisect_right(own, entry.last, key=_TIME))
+            for each in sorted(own[during], key=lambda each: (each.socket, each.counter)):
                 errors[each.counter] += each.growth
-                growth[cable].remove(each)
+            del own[during]
             words = _fall_words(spell, entry, timed) + self._deeds(entry) + _meanwhile(errors)
             yield replace(entry, message=f"{self._seen.link(cable)} {words}", errors=errors)
         self._growth = [each for left in growth.values() for each in left]
@@ -307,11 +329,7 @@ class _Telling:
                 {self._only("node", "nodes")}
         """
         rows = self._db.execute(query, self._values | {"reading": self._reading_after()}).fetchall()
-        outages: dict[int, list[_Fall]] = defaultdict(list)
-        for fall in self._falls:
-            cable = self._seen.cable(fall.cable)
-            for node, _ in (cable.a, cable.b):
-                outages[node].append(fall)
+        downtimes = self._downtimes() if any(row[2] in _PART_OF_AN_OUTAGE for row in rows) else {}
         replaced = {(time, node) for time, _, kind, node, _, _ in rows if kind == Kind.NODE_REPLACED}
         moved: set[tuple[float, Key]] = set()
         for time, old, new in self._read_moves():
@@ -327,8 +345,9 @@ class _Telling:
                 continue
             if kind == Kind.NODE_ADDED and (time, node) in replaced:
                 continue
-            during = (fall for fall in outages[node] if fall.earliest <= time and earliest <= fall.last)
-            if kind in _PART_OF_AN_OUTAGE and any(self._explains(fall, Kind(kind), (node, port)) for fall in during):
+            # A link passes through its states after any fall, but only a restart clears counters.
+            downtime = downtimes.get((node, port) if kind == Kind.STATE else node)
+            if kind in _PART_OF_AN_OUTAGE and downtime and downtime.overlaps(earliest, time):
                 continue
             if self._covers(node, port):
                 ports = (self._seen.port((node, port)),) if node else ()
@@ -344,12 +363,17 @@ class _Telling:
                 kind, words = Kind.NODE_REPLACED, f"{before.node} ({guids[0]}) was replaced by {guids[1]}"
         return Entry(time, time, time, kind, words, tuple(dict.fromkeys((*was, *now))), cables=frozenset((old, new)))
 
-    def _explains(self, fall: _Fall, kind: Kind, socket: Key) -> bool:
-        """A link passes through its states after any fall, but only a restart clears counters."""
-        if kind is Kind.STATE:
-            return socket in self._seen.cable(fall.cable)[1:]
-        query = "SELECT 1 FROM nodes WHERE id = ? AND box = ?"
-        return self._db.execute(query, (socket[0], fall.box)).fetchone() is not None
+    def _downtimes(self) -> dict[Key | int, _Downtime]:
+        """For each port, of its link's falls, and for each node, of those that its own restarts caused."""
+        query = f"SELECT id, box FROM nodes WHERE box {AMONG.format('?')}"
+        boxes = dict(self._db.execute(query, (json.dumps(list({fall.box for fall in self._falls})),)))
+        falls: dict[Key | int, list[_Fall]] = defaultdict(list)
+        for fall in self._falls:
+            for node, port in self._seen.cable(fall.cable)[1:]:
+                falls[node, port].append(fall)
+                if fall.box and boxes.get(node) == fall.box:
+                    falls[node].append(fall)
+        return {place: _Downtime(own) for place, own in falls.items()}
 
     def _read_moves(self) -> list[tuple[float, int, int]]:
         query = """
