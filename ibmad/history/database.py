@@ -75,7 +75,7 @@ CREATE TABLE outages (
 CREATE INDEX outages_by_time ON outages (down);
 CREATE INDEX outages_by_end ON outages (up);
 CREATE INDEX outages_by_cable ON outages (cable, down);
-CREATE INDEX outages_open ON outages (cable) WHERE up IS NULL;
+CREATE INDEX outages_by_cable_and_end ON outages (cable, up);
 CREATE TABLE errors (
     -- An error counter's growth between earliest and time.
     node INTEGER NOT NULL, port INTEGER NOT NULL, time REAL NOT NULL, counter TEXT NOT NULL, earliest REAL NOT NULL,

@@ -18,6 +18,11 @@ from ibmad.history.states import Key
 
 TOGETHER = 300.0
 """Seconds within which a box's links fall as it restarts, and after which a port's change is no longer ours."""
+_LASTING = (
+    "SELECT id FROM outages WHERE cable = {cable} AND up IS NULL "
+    "UNION ALL SELECT id FROM outages WHERE cable = {cable} AND up >= {since}"
+)
+"""A cable's outages that were not over before a time. With OR, SQLite would read all that the cable ever had."""
 _SAME_NOTICE = 1.0
 """Seconds between its arrivals at two hosts."""
 _FALLS_OF_A_CHANGE = 2
@@ -133,7 +138,7 @@ class Outages:
 
     def _was_told(self, cable: StoredCable, time: float) -> bool:
         """Another recorder has had the same notice."""
-        query = "SELECT 1 FROM outages WHERE cable = ? AND id <= ? AND seen_by = 'notice' AND down <= ? AND up > ?"
+        query = "SELECT 1 FROM outages WHERE cable = ? AND id <= ? AND seen_by = 'notice' AND +down <= ? AND up > ?"
         return bool(self._db.execute(query, (cable.id, self._last_id, time + _SAME_NOTICE, time)).fetchone())
 
     def _sharpen(self, cable: StoredCable, time: float) -> bool:
@@ -163,11 +168,12 @@ class Outages:
         """
         falls = {socket: count - (socket in self._unplugged) for socket, count in falls.items()}
         after = nextafter(earliest, inf) if is_restarted else earliest
-        query = (
-            "SELECT id, falls, counted_at, up FROM outages WHERE cable = ? AND (coalesce(up, ?) >= ? OR id > ?) "
-            "ORDER BY down"
-        )
-        rows = self._db.execute(query, (cable.id, self._time, after, self._last_id)).fetchall()
+        query = f"""
+            SELECT id, falls, counted_at, up FROM outages WHERE id IN ({_LASTING.format(cable="?1", since="?2")})
+            ORDER BY down, id
+        """
+        rows = self._db.execute(query, (cable.id, min(after, self._first_notice))).fetchall()
+        rows = [row for row in rows if row[3] is None or row[3] >= after or row[0] > self._last_id]
         at_both_ends = min(falls.get(cable.a, 0), falls.get(cable.b, 0))
         unseen = {}
         for end, socket in zip("ab", (cable.a, cable.b), strict=True):
@@ -217,8 +223,9 @@ class Outages:
         query = "SELECT count(*) FROM notes WHERE cable = ? AND action != 'note' AND time >= ?"
         (changes,) = self._db.execute(query, (cable.id, since)).fetchone()
         left = changes * _FALLS_OF_A_CHANGE
-        query = "SELECT id, falls, up FROM outages WHERE cable = ? AND (down > ? OR down >= ?) ORDER BY down, id"
-        for id, falls, up in self._db.execute(query, (cable.id, self._earliest, self._first_notice)).fetchall():
+        query = "SELECT id, falls, up FROM outages WHERE cable = ? AND down >= ? ORDER BY down, id"
+        first = min(nextafter(self._earliest, inf), self._first_notice)
+        for id, falls, up in self._db.execute(query, (cable.id, first)).fetchall():
             if falls <= left or (is_disabled and up is None):
                 update = "UPDATE outages SET cause = ?, cause_box = NULL WHERE id = ?"
                 self._db.execute(update, (Cause.ADMINISTRATOR, id))
@@ -226,10 +233,10 @@ class Outages:
 
     def _blame(self, box: str, cause: Cause, *, is_gone: bool) -> None:
         """A box has restarted if all its cables fell together, and it counted none of that, as it would if it ran."""
-        query = """
+        query = f"""
             SELECT cables.id, iif(a_node = nodes.id, 'a', 'b'), outages.id, falls, counted_at, down
             FROM nodes JOIN cables ON nodes.id IN (a_node, b_node) AND retired IS NULL
-            LEFT JOIN outages ON cable = cables.id AND (up IS NULL OR up >= ?2 - ?3)
+            LEFT JOIN outages ON outages.id IN ({_LASTING.format(cable="cables.id", since="?2 - ?3")})
             WHERE box = ?1
         """
         rows = self._db.execute(query, (box, self._earliest, TOGETHER)).fetchall()
