@@ -94,17 +94,19 @@ def spread_paths(fabric: Fabric, ends: list[Port]) -> dict[Port, int]:
 
 def _even_loads(waiting: Array, hops: Array, near: Array, far: Array) -> Array:
     """By channel, the paths that take it. `waiting` has, by switch and goal, those that start there."""
-    channel, goal = np.nonzero((hops[near] > 0) & (hops[far] == hops[near] - 1))
-    width = hops.shape[1]
-    cell, next_cell = near[channel] * width + goal, far[channel] * width + goal
-    waiting, distance = waiting.ravel(), hops.ravel()[cell]
-    ways = np.bincount(cell)[cell]
-    loads = np.zeros(len(near))
-    for steps in range(int(distance.max(initial=0)), 0, -1):
-        now = distance == steps
-        shares = waiting[cell[now]] / ways[now]
-        loads += np.bincount(channel[now], shares, len(loads))
-        waiting += np.bincount(next_cell[now], shares, len(waiting))
+    left, width = hops[near], hops.shape[1]
+    steps = np.flatnonzero((left > 0) & (hops[far] == left - 1))
+    distance = left.ravel()[steps]
+    farthest_first = steps[np.argsort(-distance, kind="stable")]
+    waiting, loads = waiting.ravel(), np.zeros(len(near))
+    ways = np.zeros(len(waiting))
+    for now in np.split(farthest_first, np.bincount(distance)[:1:-1].cumsum()):
+        channel, goal = np.divmod(now, width)
+        cell = near[channel] * width + goal
+        np.add.at(ways, cell, 1.0)
+        shares = waiting[cell] / ways[cell]
+        np.add.at(loads, channel, shares)
+        np.add.at(waiting, far[channel] * width + goal, shares)
     return loads
 
 
