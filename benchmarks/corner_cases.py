@@ -55,6 +55,7 @@ exporter --once
 history --history history
 history --history history --worst
 history --history history --hosts {hosts} --since 1d
+host --report report.json
 inventory --cables
 inventory --from after.json
 links {hosts}
@@ -83,6 +84,7 @@ portcounters --all --interval 1
 portcounters --all --reset --dry-run
 portcounters {hosts}
 portinfo {hosts}
+record history --interval 0.1
 routes {leaf}
 sa NodeRecord
 shape --from after
@@ -94,6 +96,36 @@ trace {first} {last}
 trace {first} {last} --from after.json
 """.strip().splitlines()
 
+IN_TROUBLE = """
+audit --history history
+audit --history history --new
+audit --history history --html out.html --worklist out.csv
+audit --history history --hosts {hosts}
+audit --from after --plan plan.xlsx --worklist out.csv
+audit --from after --baseline before --html out.html
+cable {leaf} {uplink} --history history
+diff history --since 20h --until 1h
+history --history history --since 365d
+history --history history --since 365d --worst
+history --history history --since 365d --html out.html
+history --history history --since 365d --hosts {hosts}
+history --history history {leaf}
+history --history history {leaf} {uplink}
+host --report report.json
+impact {leaf}
+impact {switches} --from after
+links --from history --at 5h
+links --down --history history
+locate {leaf} {uplink} --dry-run
+quarantine --history history --dry-run
+quarantine --history history --list
+quarantine --history history --release {out} {out_port} --verify 1 --yes
+record history --interval 0.1
+shape --from before
+shape --from after
+""".strip().splitlines()
+"""These run on each of the `TROUBLES`, and their files are those of `Troubled`."""
+
 READ_ALL_REGISTERS = {"audit --full", "cable --all", "inventory --cables", "add_inventory", "sweep_like"}
 """The simulator takes seconds to answer these, so they run on one fabric and in one form."""
 NEED_SAVED_REGISTERS = {"inventory --from after.json", "saved_inventory"}
@@ -103,11 +135,7 @@ NOT_TIMED = {
     "crosscheck": "it runs other projects' programs, which cannot reach a simulator in this process",
     "run_crosscheck": "as crosscheck",
     "replay_crosscheck": "it needs the bundle of a crosscheck",
-    "record": "it runs until it is stopped, and the part `history` times what it adds to a sweep",
-    "release": "it waits while it watches a link, and reads what `quarantine` and `cables` do",
-    "demo_history": "it has one size",
-    "host": "it reads this host's sysfs, not a fabric",
-    "check_host": "as host",
+    "release": "timed with `quarantine --release`",
     "job_hosts": "it asks Slurm",
     "job_runs": "it asks Slurm",
     "check": "a decorator",
@@ -155,6 +183,11 @@ def _of_history(ask: Callable[[ibmad.History, Input], object]) -> Callable[[Conn
             return ask(history, given)
 
     return call
+
+
+def _demo_history(ib: Connection, given: Input) -> None:
+    with TemporaryDirectory() as folder:
+        ibmad.demo_history(Path(folder, "history")).close()
 
 
 def _first_audit(ib: Connection, given: Input) -> object:
@@ -207,6 +240,8 @@ CALLS: dict[str, Callable[[Connection, Input], object]] = {
     "what_happened": _of_history(lambda history, given: ibmad.what_happened(history)),
     "worst_cables": _of_history(lambda history, given: ibmad.worst_cables(history)),
     "cables_of": lambda ib, given: ibmad.cables_of(given.fabric),
+    "check_host": lambda ib, given: ibmad.check_host(report="report.json"),
+    "demo_history": _demo_history,
     "connect": lambda ib, given: ibmad.connect(sim="after").close(),
     "decode_attributes": lambda ib, given: ibmad.decode_attributes(Path("attributes").read_bytes(), "NodeInfo"),
     "decode_file": lambda ib, given: ibmad.decode_file(Path("capture").read_bytes()),

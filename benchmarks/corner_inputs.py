@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
@@ -66,28 +68,45 @@ def planes(scale: int) -> Dumps:
 FABRICS: dict[str, Callable[[int], Dumps]] = {"rails": rails, "shared names": shared_names, "XDR": planes}
 
 
-class Input:
+class Folder:
+    """What a command finds: a fabric in the file `after`, its history in `recorded`, and names for its arguments."""
+
+    links: int
+    size: int
+    """What the time may grow with."""
+    words: dict[str, object]
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir()
+        self.folder = folder
+
+    def renew(self) -> None:
+        """Gives the next command a `history` that no other has written to."""
+        shutil.copy(self.folder / "recorded", self.folder / "history")
+
+
+class Input(Folder):
     """One fabric in a folder: `before`, `after`, their snapshots, a history of both, a plan and so on."""
 
     def __init__(self, dumps: Dumps, folder: Path, *, registers: bool) -> None:
-        folder.mkdir()
+        super().__init__(folder)
         wanted = [facet for facet in facets.every() if registers or facet not in (facets.INVENTORY, facets.PHY)]
-        self.folder = folder
         for name, text in dumps._asdict().items():
             (folder / name).write_text(text)
             with ibmad.connect(sim=folder / name) as ib:
                 ibmad.write_snapshot(folder / f"{name}.json", ib.sweep(*wanted, cables=registers))
         self.old, self.fabric = (ibmad.read_fabric(folder / f"{name}.json") for name in Dumps._fields)
-        with ibmad.History(folder / "history", create=True) as history:
+        with ibmad.History(folder / "recorded", create=True) as history:
             history.add(self.old)
             history.add(self.fabric)
-        self.links = sum(1 for port in self.fabric.ports() if port.peer) // 2  # on XDR, each plane counts
+        self.size = self.links = sum(1 for port in self.fabric.ports() if port.peer) // 2  # on XDR, each plane counts
         (folder / "plan.csv").write_text(ibmad.format_plan(self.old))
         (folder / "names").write_text(ibmad.format_name_map(self.old))
         (folder / "thresholds").write_text("SymbolErrorCounter=10\n")
         (folder / "attributes").write_text(f"Next:\n{bytes(range(64)).hex(' ', 2)}\n" * (self.links // 10))
         self.options = ibmad.AuditOptions(baseline=self.old)
         self.report = ibmad.run_checks(self.fabric, self.options)
+        (folder / "report.json").write_text(json.dumps(self.report.to_json()))
         ibmad.write_acceptances(folder / "accepted", self.report, self.options)
 
         names = [name for name in ibmad.hosts_of(self.fabric) if name != "compute"]
@@ -96,6 +115,4 @@ class Input:
         self.leaf = next(node for node in self.fabric.switches if "leaf" in node.name).name
         with ibmad.connect(sim=folder / "after", capture=folder / "capture") as ib:
             ib.read_ports([port.lid for port in self.fabric.endpoints()][::10])
-
-    def filled(self, word: str) -> str:
-        return word.format(first=self.first, last=self.last, hosts=self.hosts, leaf=self.leaf)
+        self.words = {"first": self.first, "last": self.last, "hosts": self.hosts, "leaf": self.leaf}

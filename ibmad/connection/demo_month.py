@@ -13,6 +13,7 @@ from ibmad.formats.files import FilePath
 from ibmad.history.adding import Noticed
 from ibmad.history.file import DAY, History
 from ibmad.sim.demo import FAST, demo_network
+from ibmad.sim.network import Network
 from ibmad.sim.nodes import SimNode, SimPort
 from ibmad.sim.transport import SimTransport
 from ibmad.wire.rates import Rate
@@ -33,7 +34,7 @@ def demo_history(path: FilePath, now: float | None = None) -> History:
     history = History(path, create=True)
     try:
         with history.transaction(write=True):
-            _play(_Recorder(history, now - 31 * DAY), now)
+            _play(_Recorder(history, now - 31 * DAY, demo_network()), now)
     except BaseException:
         history.close()
         raise
@@ -43,14 +44,14 @@ def demo_history(path: FilePath, now: float | None = None) -> History:
 class _Recorder:
     """Changes the simulated fabric, and keeps what a recorder would have seen of that."""
 
-    def __init__(self, history: History, start: float) -> None:
-        self.history, self.now, self.network = history, start, demo_network()
+    def __init__(self, history: History, start: float, network: Network) -> None:
+        self.history, self.now, self.network = history, start, network
         self._ib = Connection(SimTransport(self.network), source="simulated")
         self._noticed: list[Noticed] = []
         self._ports: dict[tuple[int, int], Port] = {}
         self._pulled: dict[SimPort, SimPort] = {}
         self._last = Fabric([], [])
-        self.uncleared = self.port("node14")
+        self.uncleared: SimPort | None = None
         for node in self.network.nodes:
             for port in node.ports:
                 port.flow = None
@@ -153,7 +154,8 @@ def _last_saturday(now: float) -> datetime:
 def _play(month: _Recorder, now: float) -> None:
     network, saturday = month.network, _last_saturday(now)
     uplink, lost, noisy = month.port("leaf02", 11), month.port("leaf06", 12), month.port("leaf01", 3)
-    slow, shaky, moved = month.port("node11"), month.uncleared, month.port("node08")
+    slow, shaky, moved = month.port("node11"), month.port("node14"), month.port("node08")
+    month.uncleared = shaky
     rails = [month.port(f"gpu03 mlx5_{rail}") for rail in range(2)]
 
     def on(days_before: int, hour: int, minute: int) -> None:
