@@ -172,7 +172,7 @@ def is_from_memory(options: AuditOptions) -> bool:
 
 def _plan_of(options: AuditOptions) -> Plan | None:
     if options.plan is None and options.baseline:
-        return Plan(planned_cables(options.baseline))
+        return Plan([cable for cable in planned_cables(options.baseline) if cable.a != cable.b])  # a plug is no cable
     return options.plan
 
 

@@ -186,7 +186,7 @@ def _is_switch(history: History, end: End) -> bool:
 
 
 def _lost(history: History, fabric: Fabric, has_present: bool) -> list[PlannedCable]:
-    """A port that has another cable now, or that somebody has disabled, has lost nothing."""
+    """A port that has another cable now, or that somebody has disabled, has lost nothing. Nor is a plug a cable."""
     # A reading that was cut off from most of the fabric marks nothing as down, and must not pass for a healthy one.
     look = history.db.execute("SELECT complete FROM looks ORDER BY ended DESC LIMIT 1").fetchone()
     known = _cables(history, _DOWN if has_present and look and look[0] else "TRUE")
@@ -198,7 +198,7 @@ def _lost(history: History, fabric: Fabric, has_present: bool) -> list[PlannedCa
         ports = [boxes[end.guid].port_at(end.number or 1) for end in cable if end.guid in boxes]
         return not any(port.peer or port.physical_state == PhysicalState.DISABLED for port in ports)
 
-    lost = [cable.ends for cable in known if is_lost(cable.ends)]
+    lost = [cable.ends for cable in known if is_lost(cable.ends) and cable.ends.a != cable.ends.b]
     # A plan takes a namesake for an absent device's successor, unless it lists that namesake too.
     names = {end.name for cable in lost for end in cable if end.guid not in boxes}
     namesakes = [node for node in fabric.nodes if node.name.strip() in names]

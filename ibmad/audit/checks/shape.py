@@ -76,7 +76,7 @@ def shape_missing(fabric: Fabric, options: AuditOptions) -> Results:
     "shape-stray", order=174, in_a_job=InJob.NOTHING, omission="stray cables were not looked for", planes_as_one=True
 )
 def shape_stray(fabric: Fabric, options: AuditOptions) -> Results:
-    """Warn of an uplink that is plugged in elsewhere, and of a cable that joins two ports of one switch.
+    """Warn of a misplugged uplink, of a cable between two ports of one switch, and of a loopback plug.
 
     A cable is stray only if it sits in a port of a missing uplink, and the rest of its tier is regular. Other working
     cables that fit no pattern are one `info`.
@@ -85,6 +85,8 @@ def shape_stray(fabric: Fabric, options: AuditOptions) -> Results:
     if not shape.outside.tiers:
         yield NotChecked("shape-stray", _NO_TREE)
     found = audited_irregularities(fabric, options)
+    if (local := fabric.origin) and local.peer is local:  # no walk reaches another adapter's plug
+        yield _loopback(Link(local, local))
     if not (found.strays or found.unexplained or shape.graph.loopbacks):
         return
     planned = explained(Symptom.STRAY_UPLINK, fabric, options)
@@ -289,6 +291,11 @@ def _stray(shape: Shape, stray: Stray) -> Finding:
 
 
 def _loopback(link: Link) -> Finding:
+    if link.a is link.b:
+        what = "the link leads back into the same port"
+        advice = "Pull the loopback plug, or accept this. Other tools' dumps also show two switches with one GUID so."
+        finding = Finding("shape-stray", "warning", what, str(link.a), advice, (link.a,))
+        return replace(finding, task="Pull the loopback plug out of this port.")
     what = "the cable joins two ports of one switch"
     advice = "Pull the cable; if it is there on purpose, accept this."
     return replace(on_cable("shape-stray", "warning", link.a, what, advice), task="Pull the cable out at both ends.")

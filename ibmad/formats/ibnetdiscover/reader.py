@@ -225,7 +225,7 @@ class _Reader:
         return port
 
     def _connect(self, near: Port, far: Port, line: int) -> None:
-        if near is far or near.peer not in (None, far) or far.peer not in (None, near):
+        if near.peer not in (None, far) or far.peer not in (None, near):
             self.line = line
             other = self._linked_on.get(far) or self._linked_on.get(near, line)
             self._hole(f"the link from {near} to {far} contradicts line {other}; two nodes may share a GUID", near)

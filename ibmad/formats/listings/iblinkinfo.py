@@ -128,7 +128,7 @@ class _Reader(Listing):
                 alike.setdefault((key(row.near), key(row.far)), []).append(port)
         for (near, far), ports in alike.items():
             peers = alike.get((far, near), [])
-            if len(ports) == len(peers) == 1 and near != far:
+            if len(ports) == len(peers) == 1:
                 ports[0].connect(peers[0])
 
     def _add_unlisted_adapters(self) -> None:

@@ -66,7 +66,7 @@ class Listing:
         self.rows[port] = self.line
 
     def connect(self, near: Port, far: Port) -> None:
-        if near is far or near.peer not in (None, far) or far.peer not in (None, near):
+        if near.peer not in (None, far) or far.peer not in (None, near):
             self.bad_line(f"the link from {near} to {far} contradicts another line; two nodes may share a GUID")
         else:
             near.connect(far)

@@ -40,4 +40,5 @@ def plan_rows(fabric: Fabric) -> list[list[object]]:
         a, b = map(planned_end, link)
         return [a.name.lstrip("# "), a.number, b.name, b.number, guid(link.a), guid(link.b)]
 
-    return list(map(row, sorted((link for link in fabric.links() if not link.is_internal), key=order)))
+    cables = [link for link in fabric.links() if not link.is_internal and link.a is not link.b]  # a plug is no cable
+    return list(map(row, sorted(cables, key=order)))

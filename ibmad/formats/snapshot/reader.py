@@ -113,7 +113,7 @@ def _connect(nodes: dict[int, Node], peers: dict[Port, schema.Place]) -> None:
     for port, place in peers.items():
         port.peer = _port_at(place, nodes)
     for port in peers:
-        if not port.number or port.peer is port or not port.peer or port.peer.peer is not port:
+        if not port.number or not port.peer or port.peer.peer is not port:
             raise DecodeError(f"the two ends of the link on {port} disagree")
 
 

@@ -15,7 +15,7 @@ from ibmad.procedures.survey import HOPS, Survey, Visit, cross, place
 from ibmad.transport import LOCAL, Address
 from ibmad.wire.mad import MAX_HOPS, PERMISSIVE_LID
 from ibmad.wire.port_codes import PortState
-from ibmad.wire.smp import MAX_PORT, NodeInfo, PortInfo, SwitchInfo
+from ibmad.wire.smp import MAX_PORT, NodeDescription, NodeInfo, PortInfo, SwitchInfo
 
 MOST_PORTS = 1_000_000
 """Three times a full subnet's. Only a node that invents its neighbours leads past it."""
@@ -245,6 +245,10 @@ class Walk:
         address = self.survey.address_beyond(near)
         try:
             info = await cross(address)
+            is_mirrored = info.local_port_num == near.number and info.node_guid == near.node.guid
+            if is_mirrored and await self._is_looped(near, address.route) and near.peer in (None, near):
+                near.connect(near)
+                return
             if info.node_guid in self.suspects:
                 known = await self._which(info.node_guid, near, info)
             else:
@@ -255,6 +259,32 @@ class Walk:
             return
         if far:
             await self._read(far, first=not known)
+
+    async def _is_looped(self, near: Port, route: bytes) -> bool:
+        """Whether a port that finds its own GUID and number beyond its link has a loopback plug, and no twin there.
+
+        A twin switch has other neighbours. An adapter forwards nothing, so only its name can tell it from its twin.
+        """
+        node, here = near.node, near.endpoint.address
+        there = here._replace(route=route)
+        if not node.is_switch:
+            return await get(NodeDescription, here) == await get(NodeDescription, there)
+        known = [port.number for port in node.linked_ports if port.peer]
+        for number in dict.fromkeys([*known, *range(1, node.num_ports + 1)]):
+            neighbour = await self._neighbour(here, number)
+            if neighbour != await self._neighbour(there, number):
+                return False
+            if neighbour and neighbour[0] != node.guid:
+                break  # its port has only one cable
+        return True
+
+    async def _neighbour(self, switch: Address, number: int) -> tuple[int, int] | None:
+        """The GUID and the port that a switch's port leads to."""
+        if (await get(PortInfo, switch, number)).port_state == _DOWN:
+            return None
+        guid = self.survey.hints.neighbors.get((switch.guid, number), 0)
+        info = await cross(Address(PERMISSIVE_LID, switch.route + HOPS[number], guid))
+        return info.node_guid, info.local_port_num
 
     def _met(self, info: NodeInfo) -> Node | None:
         twins = self.nodes.get(info.node_guid)
