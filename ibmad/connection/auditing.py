@@ -35,16 +35,18 @@ def audit(
     options: AuditOptions | None,
     *,
     interval: float | None,
-    routes: bool,
-    inventory: bool,
+    routes: bool = False,
+    inventory: bool = False,
     asked: Iterable[Facet[Any]],
-    own: Iterable[Check],
+    own: Iterable[Check] = (),
     hosts: HostList | None = None,
     history: History | FilePath | None = None,
+    is_mail: bool = False,
 ) -> Report:
     """Read and judge what the checks that are not skipped need, but an optional facet only if it is `asked` for.
 
-    `own` are the caller's checks. Without the inventory no baseboard or vendor-class MAD is sent.
+    `own` are the caller's checks. Without the inventory no baseboard or vendor-class MAD is sent. `is_mail` is as for
+    `audit_with`.
     """
     options = with_today(with_site_thresholds(options, ib.source))
     options = replace(options, checks=(*options.checks, *own))
@@ -66,7 +68,7 @@ def audit(
         return read(None).report()
     from ibmad.history import auditing  # sqlite3 stays off the start-up path
 
-    with auditing.Remembering(history, create=hosts is None) as memory:
+    with auditing.Remembering(history, create=hosts is None, is_mail=is_mail) as memory:
         return memory.finish(read(memory).report(), options)
 
 

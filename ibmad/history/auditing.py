@@ -22,9 +22,14 @@ from ibmad.history.past import recall
 
 
 class Remembering:
-    """A history that cannot be used costs the audit nothing but a failure. A file of another kind is refused."""
+    """A history that cannot be used costs the audit nothing but a failure. A file of another kind is refused.
 
-    def __init__(self, history: History | FilePath, *, create: bool = True) -> None:
+    With `is_mail`, growth and news count from the last audit that had it too, whatever others have seen meanwhile.
+    """
+
+    def __init__(self, history: History | FilePath, *, create: bool = True, is_mail: bool = False) -> None:
+        self._is_mail = is_mail
+        self._marks = ("audited", "mailed") if is_mail else ("audited",)
         self._began = self._now = clock.time()
         self._failures: list[Failure] = []
         self._is_added = False
@@ -74,8 +79,8 @@ class Remembering:
             return Past(self._now, has_present=self._is_added)
         # A recorder's readings must not use up the growth that the next audit is to tell of.
         with history.transaction() as db:
-            audited = db.execute("SELECT value FROM settings WHERE name = 'audited'").fetchone()
-        then = audited[0] if audited else last
+            settings = dict(db.execute("SELECT name, value FROM settings"))
+        then = min((settings[mark] for mark in self._marks if mark in settings), default=last)
         is_overtaken = not (self._is_added or is_saved or self._failures) and last > self._began
         if is_overtaken and then > self._began:
             then = self._began  # against newer counters, these would seem to have been cleared
@@ -98,8 +103,9 @@ class Remembering:
     def _keep(self, history: History, report: Report, options: AuditOptions) -> Report:
         with history.transaction(write=True) as db:
             if self._is_added and facets.COUNTERS in report.fabric.read and "port-errors" not in options.skip:
-                db.execute("INSERT OR REPLACE INTO settings VALUES ('audited', ?)", (self._now,))
-            return findings.keep(history, report, options, self._now)
+                marks = [(mark, self._now) for mark in self._marks]
+                db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", marks)
+            return findings.keep(history, report, options, self._now, is_mail=self._is_mail)
 
 
 def audit_with(
@@ -108,6 +114,7 @@ def audit_with(
     options: AuditOptions | None = None,
     *,
     facets: Iterable[Facet[Any]] = (),
+    is_mail: bool = False,
 ) -> Report:
     """As `run_checks`, with a history. A whole fabric is added to that at its own time, so give the oldest first.
 
@@ -115,8 +122,10 @@ def audit_with(
     severity or a value passes the worst that was told, or a count or an error rate does so tenfold. It has not cleared
     while its port is unread or has lost its link, its check is skipped, or the option that raised it is left out.
     In JSON, a cleared one has `check`, `severity`, `where`, `what` and `since`, which is in seconds since 1970.
+
+    With `is_mail`, as for `audit --new`, news is what has changed since the last audit that had it too.
     """
     options = options or AuditOptions()
-    with Remembering(history, create=not isinstance(fabric, JobPart)) as memory:
+    with Remembering(history, create=not isinstance(fabric, JobPart), is_mail=is_mail) as memory:
         options = replace(options, past=memory.past_of(fabric, options))
         return memory.finish(run_checks(fabric, options, facets=facets), options)

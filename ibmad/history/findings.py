@@ -55,11 +55,16 @@ class _Details(TypedDict):
     """Each a GUID, a port's number and whether it had a link."""
     means: list[str]
     told: _Told | None
+    mailed: _Told | None
+    """As `told`, but by the audits that tell only news."""
+    is_owed: bool
+    """It has cleared since it was mailed, and no such audit has said so yet."""
     seen: float | None
     worsened: float | None
 
 
 class _Row(NamedTuple):
+    identity: str
     id: int
     opened: float
     severity: str
@@ -80,13 +85,26 @@ def _place(end: Place) -> str:
     return f"{end.guid or end.label} {end.cage or end.number}"
 
 
+def _rows(history: History, which: str) -> list[_Row]:
+    query = f"SELECT identity, id, opened, severity, name, details FROM findings WHERE {which}"
+    return [_Row._make((*row[:5], _details(row[5]))) for row in history.db.execute(query)]
+
+
 def _open_rows(history: History) -> dict[str, _Row]:
-    query = "SELECT identity, id, opened, severity, name, details FROM findings WHERE closed IS NULL"
-    return {row[0]: _Row._make((*row[1:5], _details(row[5]))) for row in history.db.execute(query)}
+    return {row.identity: row for row in _rows(history, "closed IS NULL")}
+
+
+def _take_owed(history: History) -> list[_Row]:
+    """The findings that were mailed, and that another audit has since seen to clear."""
+    owed = _rows(history, "json_extract(details, '$.is_owed')")
+    update = "UPDATE findings SET details = json_remove(details, '$.is_owed') WHERE id = ?"
+    history.db.executemany(update, [(row.id,) for row in owed])
+    return owed
 
 
 def _details(text: str) -> _Details:
     details: _Details = json.loads(text)
+    details.setdefault("mailed", details["told"])
     details["ports"] = [(guid, number, is_linked) for guid, number, is_linked in details["ports"]]  # JSON has no tuples
     return details
 
@@ -119,11 +137,14 @@ def _began(history: History, finding: Finding, now: float) -> float:
     return max((down for cable in cables for (down,) in history.db.execute(query, (cable.id,))), default=now)
 
 
-def keep(history: History, report: Report, options: AuditOptions, now: float) -> Report:
-    """Stores the findings of an audit of the whole fabric. The report gains their dates, and what is news."""
+def keep(history: History, report: Report, options: AuditOptions, now: float, *, is_mail: bool = False) -> Report:
+    """Stores the findings of an audit of the whole fabric. The report gains their dates, and what is news.
+
+    That is since the last audit or, with `is_mail`, since the last that had it too. No other audit uses up its news.
+    """
     with history.transaction(write=True):
         report = dated(history, report, now)
-        ledger, rows = _Ledger(history, report, options, now), _open_rows(history)
+        ledger, rows = _Ledger(history, report, options, now, is_mail=is_mail), _open_rows(history)
         standing, accepted = _by_identity(report.findings), _by_identity(report.accepted)
         news = {}
         for key, findings in (accepted | standing).items():
@@ -131,12 +152,18 @@ def keep(history: History, report: Report, options: AuditOptions, now: float) ->
                 news.update(dict.fromkeys(map(id, findings), change))
         findings = [_marked(finding, news) for finding in report.findings]
         appeared = {socket for each in singles(findings) if each.change for socket in _sockets(each)}
-        cleared = []
+        gone = [row for row in _take_owed(history) if row.identity not in standing] if is_mail else []
         for row in filter(ledger.has_cleared, rows.values()):
-            history.db.execute("UPDATE findings SET closed = ? WHERE id = ?", (now, row.id))
-            has_a_successor = any((guid, number) in appeared for guid, number, _ in row.details["ports"])
-            if row.details["told"] and not has_a_successor:
-                cleared.append(Cleared(row.check, row.severity, row.details["where"], row.details["what"], row.opened))
+            was_mailed = row.details["mailed"] is not None
+            details = json.dumps(row.details | {"is_owed": was_mailed and not is_mail})
+            history.db.execute("UPDATE findings SET closed = ?, details = ? WHERE id = ?", (now, details, row.id))
+            if row.details["told"] or (is_mail and was_mailed):
+                gone.append(row)
+        cleared = [
+            Cleared(row.check, row.severity, row.details["where"], row.details["what"], row.opened)
+            for row in gone
+            if not any((guid, number) in appeared for guid, number, _ in row.details["ports"])  # it has a successor
+        ]
     return replace(report, findings=findings, cleared=cleared)
 
 
@@ -159,8 +186,8 @@ def _sockets(finding: Finding) -> dict[tuple[str, int], bool]:
 
 
 class _Ledger:
-    def __init__(self, history: History, report: Report, options: AuditOptions, now: float) -> None:
-        self._db, self._fabric, self._now = history.db, report.fabric, now
+    def __init__(self, history: History, report: Report, options: AuditOptions, now: float, *, is_mail: bool) -> None:
+        self._db, self._fabric, self._now, self._is_mail = history.db, report.fabric, now, is_mail
         self._means: dict[str, set[str]] = defaultdict(set)
         """For each check that ran, what it had to go by."""
         given = [name for name in _RAISED_BY if getattr(options, name) not in (None, (), [], NO_RATE)]
@@ -174,15 +201,11 @@ class _Ledger:
     def store(self, key: str, findings: list[Finding], row: _Row | None, *, is_accepted: bool) -> str:
         """Takes the findings of one identity, and returns `appeared`, `worsened` or nothing."""
         worst = min(findings, key=lambda finding: SEVERITIES.index(finding.severity))
-        told = row.details["told"] if row else None
-        change = ""
-        if is_accepted or worst.severity == "info":
-            told = None
-        elif told is None or _is_worse(findings, worst, told):
-            change = "worsened" if told else "appeared"
-            told = _to_tell(findings, worst, told)
-        elif new := {each.name: each.value for each in worst.measures if each.name not in told["measures"]}:
-            told = told | {"measures": told["measures"] | new}
+        told, mailed = (row.details["told"], row.details["mailed"]) if row else (None, None)
+        change, told = _telling(findings, worst, told, is_accepted=is_accepted)
+        news = change
+        if self._is_mail:
+            news, mailed = _telling(findings, worst, mailed, is_accepted=is_accepted)
         means = self._means.get(worst.check, set())
         details: _Details = {
             "where": worst.where,
@@ -190,6 +213,8 @@ class _Ledger:
             "ports": [(*socket, is_linked) for socket, is_linked in _sockets(worst).items()],
             "means": sorted(means.intersection(row.details["means"]) if row else means),
             "told": told,
+            "mailed": mailed,
+            "is_owed": False,
             "seen": self._now if worst.check in _IN_BURSTS else None,
             "worsened": self._now if change == "worsened" else row and row.details["worsened"],
         }
@@ -201,7 +226,7 @@ class _Ledger:
         elif details != row.details:
             update = "UPDATE findings SET severity = ?, message = ?, details = ? WHERE id = ?"
             self._db.execute(update, (severity, message, json.dumps(details), row.id))
-        return change
+        return news
 
     def has_cleared(self, row: _Row) -> bool:
         """Whether this audit, which lacks the finding, would have made it if it still held."""
@@ -249,6 +274,18 @@ class _Ledger:
     @cached_property
     def _is_all_seen(self) -> bool:
         return not any(failure.hides_links for failure in self._fabric.failures)
+
+
+def _telling(
+    findings: list[Finding], worst: Finding, told: _Told | None, *, is_accepted: bool
+) -> tuple[str, _Told | None]:
+    """What is news to one who was told this, and what they will then have been told."""
+    if is_accepted or worst.severity == "info":
+        return "", None
+    if told is None or _is_worse(findings, worst, told):
+        return "worsened" if told else "appeared", _to_tell(findings, worst, told)
+    new = {each.name: each.value for each in worst.measures if each.name not in told["measures"]}
+    return "", told | {"measures": told["measures"] | new}
 
 
 def _is_worse(findings: list[Finding], worst: Finding, told: _Told) -> bool:

@@ -80,7 +80,7 @@ def test_a_moved_cable_is_no_loss(days, cron):
 
 def test_flapping_is_one_finding_for_a_day(days, cron):
     days.flap(uplink(days), 19)
-    assert found(cron("--json")) == [("link-flapping", "error")]
+    assert found(cron("--new", "--json")) == [("link-flapping", "error")]
     days.flap(uplink(days))
     assert cron("--new").out == ""
     assert found(cron("--json", after=20 * HOUR)) == [("link-flapping", "error")]
@@ -222,3 +222,31 @@ def test_an_audit_that_a_recorder_overtakes_still_knows_a_restart(days, cron):
         past = memory.past_of(fabric, AuditOptions())
     assert days.history.span[1] < fabric.time
     assert run_checks(fabric, AuditOptions(past=past)).status == 0
+
+
+def test_an_audit_by_hand_leaves_the_news_to_cron(days, cron):
+    days.down(uplink(days))
+    assert "plan-missing" in cron().out
+    assert "plan-missing" in cron("--new").out
+    assert cron("--new").out == ""
+    days.up(uplink(days))
+    assert [each["check"] for each in cron("--json").json["cleared"]] == ["plan-missing"]
+    assert cron("--json").json["cleared"] == []
+    assert "cleared  plan-missing" in cron("--new").out
+    assert cron("--new").out == ""
+
+
+def test_an_audit_by_hand_leaves_the_growth_to_cron(days, cron):
+    uplink(days).counters["symbol_error_counter"] = 5
+    assert found(cron("--json")) == [("port-errors", "error")]
+    assert found(cron("--json")) == []
+    assert found(cron("--new", "--json")) == [("port-errors", "error")]
+    assert cron("--new").out == ""
+
+
+def test_what_is_accepted_by_hand_is_not_mailed_again(days, cron, tmp_path):
+    days.down(uplink(days))
+    assert "plan-missing" in cron("--new").out
+    (tmp_path / "accepted").write_text("plan-missing\n")
+    assert cron("--accept", tmp_path / "accepted").status == 0
+    assert cron("--new").out == ""

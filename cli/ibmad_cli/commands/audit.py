@@ -17,6 +17,7 @@ from ibmad.audit import CHECKS, AuditOptions, Finding, Report, run_checks
 from ibmad.audit.checks.hosts import HOST_DOWN, down_host, has_host_name
 from ibmad.audit.expected import Rule
 from ibmad.audit.findings import NotRun, worst_first
+from ibmad.connection import auditing
 from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.errors import FileError
 from ibmad.fabric.names.lists import fold
@@ -88,7 +89,7 @@ class _AuditCommand(Command):
     "--write-accept", type=OUTPUT, metavar="FILE", help="Add today's findings to FILE, as lines for --accept."
 )
 @history_option
-@click.option("--new", "only_new", is_flag=True, help="Print only what appeared, worsened or cleared, or nothing.")
+@click.option("--new", "only_new", is_flag=True, help="Print only what changed since the last --new, if anything.")
 @flapping_option
 @click.option(
     "--retire", metavar="PLACE", multiple=True, help="Missing cables that are gone for good: HOSTS or 'NAME port N'."
@@ -140,10 +141,18 @@ def audit(
     if write_accept:
         existing_acceptances(write_accept, options)  # a file of another kind is refused before the audit
     if (fabric := session.saved_fabric()) is None:
-        report = session.connect().audit(options, interval=interval, facets=asked, hosts=hosts, history=history_path)
+        report = auditing.audit(
+            session.connect(),
+            options,
+            interval=interval,
+            asked=asked,
+            hosts=hosts,
+            history=history_path,
+            is_mail=only_new,
+        )
     elif interval is None:
         part = job_part(fabric, hosts) if hosts else fabric
-        report = _audit_saved(session, part, with_today(options), asked, history_path)
+        report = _audit_saved(session, part, with_today(options), asked, history_path, is_mail=only_new)
     else:
         raise InputError("a file's counters do not move: give an earlier snapshot as --baseline, not --interval")
     unwritten = list(report.history_failures)
@@ -169,7 +178,13 @@ def audit(
 
 
 def _audit_saved(
-    session: Session, fabric: Fabric, options: AuditOptions, asked: list[Facet[Any]], history_path: str | None
+    session: Session,
+    fabric: Fabric,
+    options: AuditOptions,
+    asked: list[Facet[Any]],
+    history_path: str | None,
+    *,
+    is_mail: bool,
 ) -> Report:
     if history_path is None:
         return run_checks(fabric, options, facets=asked)
@@ -179,7 +194,7 @@ def _audit_saved(
         return run_checks(fabric, options, facets=asked)  # a history's own moment is no new reading
     if not fabric.time:
         note(f"the file holds no time of reading, so it is not added to {history_path}")
-    return audit_with(history_path, fabric, options, facets=asked)
+    return audit_with(history_path, fabric, options, facets=asked, is_mail=is_mail)
 
 
 def _retire(path: str, places: tuple[str, ...]) -> None:
