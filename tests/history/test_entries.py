@@ -155,7 +155,13 @@ def test_a_serial_number_finds_its_cable_and_the_demos_note():
 
 @pytest.mark.parametrize(
     ("args", "after", "status"),
-    [((), 14 * 60, 0), ((), 2 * 3600, 3), (("--since", "2026-12-01"), 60, 3), (("--worst",), 2 * 3600, 0)],
+    [
+        ((), 14 * 60, 0),
+        ((), 2 * 3600, 3),
+        (("--since", "2026-12-01"), 60, 3),
+        (("--worst",), 2 * 3600, 3),
+        (("--worst",), 14 * 60, 0),
+    ],
 )
 def test_only_a_recording_that_has_stopped_is_a_gap(days, args, after, status):
     days.read()

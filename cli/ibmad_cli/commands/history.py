@@ -23,7 +23,7 @@ from ibmad_cli.commands.history_job import JobAnswer
 from ibmad_cli.options import OUTPUT, PORT, Command, Parsed
 from ibmad_cli.output import streams
 from ibmad_cli.output.streams import Table
-from ibmad_cli.session import Session
+from ibmad_cli.session import UNKNOWN, Session
 from ibmad_cli.shared_options import history_option
 
 TIME = Parsed("time", parse_time)
@@ -77,7 +77,7 @@ def history(
     `verdict`, its `message` and the `suspect`, and `runs` has each run.
 
     The status is 3 if part of the time is not covered or a job's answer is in doubt, else 1 if anything happened.
-    --worst names such gaps too, but ends with 0.
+    --worst ends with 3 for such gaps too, and otherwise with 0.
 
     \b
     Example: ibmad history --worst --demo
@@ -114,7 +114,9 @@ def history(
     )
     if session.settings.csv and answer.period.gaps:
         streams.note(" ".join(answer.period.remarks()))
-    return status or (answer.status if isinstance(answer, Happenings) else 0)
+    if isinstance(answer, Happenings):
+        return status or answer.status
+    return status or (UNKNOWN if answer.period.gaps else 0)
 
 
 def _report_job(session: Session, answer: JobAnswer, unwritten: list[Failure], *, everything: bool) -> int:
