@@ -25,8 +25,8 @@ CHECK_PORT = 0.5
 RENEW = 10.0
 RETRY = 1.0
 """After a failure. It doubles, up to RENEW."""
-CLAIM_PAUSES = (60.0, 3600.0)
-"""Before each further try to get the port's Reports from another program. The kernel logs every refusal."""
+FIRST_CLAIM_PAUSE, LONGEST_CLAIM_PAUSE = 60.0, 3600.0
+"""Between tries to get the port's Reports from another program. It doubles, because the kernel logs every refusal."""
 _REPEATS_KNOWN = 256
 
 
@@ -46,7 +46,7 @@ class Subscription:
         """What this master has been asked for."""
         self._listening = self._chosen = False
         self._check_at = self._renew_at = self._claim_at = -inf
-        self._claim_pauses = iter(CLAIM_PAUSES)
+        self._claim_pause = FIRST_CLAIM_PAUSE
         self._retry = RETRY
         self._activity: int | None = None
         self._count_at = inf
@@ -88,7 +88,8 @@ class Subscription:
                 self._listening = True
             except MadError as error:
                 self.problem = str(error)
-                self._claim_at = transport.now() + next(self._claim_pauses, inf)
+                self._claim_at = transport.now() + self._claim_pause
+                self._claim_pause = min(2 * self._claim_pause, LONGEST_CLAIM_PAUSE)
         return self._listening
 
     def _renew(self, local: LocalPort) -> None:

@@ -218,14 +218,18 @@ def test_the_sa_tells_of_a_host_whose_switch_cannot(world):
         assert told(during(feed, 5)) == [("host-out", "notice", "node06 mlx5_0")]
 
 
-def test_a_port_whose_reports_are_taken_is_asked_for_them_three_times_in_all(world):
+def test_a_port_whose_reports_are_taken_is_asked_for_them_ever_more_seldom_and_for_good(world):
     world.transport.reports_taken = True
     monitor = Monitor(world.ib, notices=True)
     with mock.patch.object(world.transport, "listen", wraps=world.transport.listen) as listen:
         for _ in range(300):
             world.ib.pause(30)
             monitor.listen()
-    assert (1 + listen.call_count, "another program" in monitor.why_polling) == (3, True)
+    assert (1 + listen.call_count, "another program" in monitor.why_polling) == (8, True)
+    world.transport.reports_taken = False
+    world.ib.pause(3600)
+    monitor.listen()
+    assert not monitor.why_polling
 
 
 def test_reports_that_another_program_soon_gives_up_are_taken_over(world):
