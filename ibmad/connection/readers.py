@@ -95,7 +95,10 @@ def _disown_shared_counters(filling: Filling) -> None:
 
 
 def _confirm_partition_faults(filling: Filling) -> None:
-    """Read past the gaps where a missing key may lie: in the host's table, its switch port's, or a partner's."""
+    """Read past the gaps where a missing key may lie: in the host's table, its switch port's, or a partner's.
+
+    A fault that lies wholly behind a gap shows only in the packets that it costs, so those make a link suspect too.
+    """
     audit = filling.judge()
     faults = partial(audit.faults, facets.PARTITIONS)
 
@@ -107,7 +110,7 @@ def _confirm_partition_faults(filling: Filling) -> None:
         filling.run(facets.PARTITIONS, lambda survey: partitions.read_again_whole(survey, tables))
         audit.forget(facets.PARTITIONS)
 
-    suspects = dict.fromkeys(at_fault())
+    suspects = dict.fromkeys([*at_fault(), *partitions.ends_that_drop(filling.fabric)])
     if not suspects:
         return
     read(list(suspects))

@@ -49,6 +49,19 @@ async def read_remaining(survey: Survey, fabric: Fabric) -> None:
     await together(_read_every_block(survey, port) for port in remaining)
 
 
+def ends_that_drop(fabric: Fabric) -> list[Port]:
+    """Both ends of each host's link on which a packet has been dropped for its P_Key."""
+    links = [link for link in fabric.plane_links() if link.b.p_keys is not None and not link.b.node.is_switch]
+    return [end for link in links if _has_dropped(link.a) or _has_dropped(link.b) for end in link]
+
+
+def _has_dropped(port: Port) -> bool:
+    counters = port.counters
+    if counters and (counters.port_rcv_constraint_errors or counters.port_xmit_constraint_errors):
+        return True
+    return bool(port.key_violations.get("PKeyViolations"))
+
+
 async def read_again_whole(survey: Survey, ports: Iterable[Port]) -> None:
     """Read again the tables that were read only up to their first gap. One that now fails is unknown."""
     longer = [port for port in ports if port is not port.endpoint or port.node.partition_cap > P_KEY_BLOCK]

@@ -136,7 +136,6 @@ def _model(node_type: int, num_ports: int, vendor_id: int, device_id: int) -> No
         class_version=1,
         node_type=node_type,
         num_ports=num_ports,
-        partition_cap=32,
         device_id=device_id,
         revision=0xA0,
         vendor_id=vendor_id,
@@ -150,6 +149,7 @@ def node_info(entry: SimPort) -> NodeInfo:
         node_guid=node.guid,
         port_guid=entry.endpoint.guid,
         local_port_num=entry.number,
+        partition_cap=max(P_KEY_BLOCK, len(entry.endpoint.p_keys)),
     )
 
 

@@ -132,3 +132,19 @@ def test_tables_that_are_refused_leave_the_answer_open(small):
         assert (listed.status, traced.status) == (3, 3)
         assert "Not read, and so maybe in any: 8 ports" in listed.out
         assert "NOT CHECKED" in traced.out
+
+
+@pytest.mark.parametrize("counter", ["port_rcv_constraint_errors", "port_xmit_constraint_errors"])
+def test_a_dropped_packet_makes_the_audit_read_behind_a_gap(small, counter):
+    port = small["host2"].ports[1]
+    port.p_keys = (0xFFFF, *[0] * 39, 0x8005)
+    port.peer.p_keys, port.peer.enforces = (0xFFFF,), True
+
+    def audit():
+        small.transport.sent.clear()
+        faults = [each.what for each in small.ib.audit().findings if each.check == "partition"]
+        return faults, sum(header.attribute_id == PKeyTable.ATTRIBUTE_ID for header in small.transport.headers())
+
+    assert audit() == ([], 5)
+    port.peer.counters[counter] = 1
+    assert audit()[0] == ["the host has P_Key 0x8005, which its switch port drops"]

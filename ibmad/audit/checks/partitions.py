@@ -35,7 +35,8 @@ def partition(fabric: Fabric, options: AuditOptions) -> Results:
     partition is exempt, because its full member may be the manager in a switch.
 
     The audit reads a P_Key table up to a block of 32 entries whose second half is empty, and a switch port's table only
-    if it enforces partitions. It reads the tables whole before it reports a fault in them.
+    if it enforces partitions. It reads a link's tables whole before it reports a fault in them, and wherever an end has
+    counted a packet with a wrong P_Key. A snapshot holds every table whole.
     """
     hosts = (port for port in fabric.endpoints() if port.node.is_host and port.state == PortState.ACTIVE)
     tables = {port: port.p_keys for port in hosts if port.p_keys is not None}
