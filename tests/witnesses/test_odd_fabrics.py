@@ -107,3 +107,32 @@ def test_a_change_by_name_on_ibsim_with_a_silent_node(ibsim):
     refused = ibsim.ibmad("-t", 50, "port", "disable", "leaf2", 1, "--yes")
     assert (refused.returncode, LEAF2 in refused.stderr) == (3, True)
     assert dotted(ibsim.run("smpquery", "portinfo", 2, 1).stdout)["PhysLinkState"] == "LinkUp"
+
+
+DUMPS = (["ibnetdiscover"], ["ibnetdiscover", "-p"], ["iblinkinfo"], ["iblinkinfo", "--line"])
+
+
+def test_a_loopback_plug_is_one_link_to_us_and_to_the_tools():
+    uplink = f"[7]\t{ident('spine1')}[1]"
+    plugged = f'[3]\t{ident("leaf1")}[3]\t# "leaf1" lid 1 4xHDR\n{uplink}'
+    Path("net").write_text(SMALL.read_text().replace(uplink, plugged))
+    expected = [("shape-stray", "warning", {("leaf1", 3)})]
+    with Ibsim(Path("net"), sm="stay") as lab:
+        assert found(lab.json("audit", status=1)) == expected
+        assert cables(parse_dump(lab.ibmad("discover").stdout)) == cables(parse_dump(lab.run("ibnetdiscover").stdout))
+        for tool in DUMPS:
+            (lab.folder / "dump").write_text(lab.run(*tool).stdout)
+            assert lab.json("diff", "dump")["changes"] == []
+            assert expected[0] in found(lab.json("audit", "--from", "dump", status=1))
+
+
+def test_a_dump_that_was_made_with_a_name_map_shows_no_renames():
+    with Ibsim(SMALL) as lab:
+        nodes = lab.json("nodes")["nodes"]
+        (lab.folder / "map").write_text("".join(f'{node["guid"]} "n{index}"\n' for index, node in enumerate(nodes)))
+        for tool in DUMPS:
+            (lab.folder / "dump").write_text(lab.run(*tool, "--node-name-map", "map").stdout)
+            document = lab.json("diff", "dump")
+            assert (document["changes"], "node-name map" in document["not_compared"][-1]) == ([], True)
+            (lab.folder / "dump").write_text(lab.run(*tool).stdout.replace("leaf2", "old").replace("host3", "older"))
+            assert [change["kind"] for change in lab.json("diff", "dump", status=1)["changes"]] == ["name"] * 2

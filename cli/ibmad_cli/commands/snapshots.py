@@ -59,7 +59,8 @@ def diff(session: Session, old: str | None, new: str | None, since: float | None
     """Compare a snapshot, a dump or a moment of a history with another, or with the fabric as it is now.
 
     Only what both sides hold is compared, and the rest is named. The fabric's routes, inventory and link quality are
-    read if OLD holds them. iblinkinfo prints the names of a node-name map, so give diff the same map.
+    read if OLD holds them. A dump's names count as a node-name map's, and not as changes, where they stand for
+    switches' factory names or differ for most switches or most adapters.
 
     The status is 3 if part of either could not be read, 1 for changes, else 0.
 
@@ -84,7 +85,7 @@ def diff(session: Session, old: str | None, new: str | None, since: float | None
     if saved:
         session.refuse_unused_at()
     after = saved or session.connect().sweep_like(before)
-    changes = compare(before, after)
+    changes, parts = compare(before, after), not_compared(before, after)
     failures = [f._replace(reason=f"{f.reason} (in {session.name_of(old)})") for f in before.failures] + after.failures
 
     def text() -> Iterator[str]:
@@ -98,12 +99,12 @@ def diff(session: Session, old: str | None, new: str | None, since: float | None
                 yield printable(f"{kind:<18} {message}")
             if len(alike) > SHOWN_OF_A_KIND:
                 yield f"{kind:<18} and {len(alike) - SHOWN_OF_A_KIND:,} more; --csv lists them all"
-        if parts := not_compared(before, after):
+        if parts:
             yield f"not compared, since only one side holds it: {', '.join(parts)}"
 
     status = session.report(
         failures,
-        json=lambda: {"changes": [change.to_json() for change in changes]},
+        json=lambda: {"changes": [change.to_json() for change in changes], "not_compared": parts},
         text=text,
         table=lambda: Table(("kind", "message"), [(change.kind.value, change.message) for change in changes]),
     )

@@ -9,7 +9,8 @@ from ibmad.fabric.diff.cables import cable_fate
 from ibmad.fabric.diff.change import Change, Kind
 from ibmad.fabric.diff.contents import node_differences, quality_differences
 from ibmad.fabric.diff.identity import FabricIndex, index_both
-from ibmad.fabric.model import Fabric, Link, Node, Port
+from ibmad.fabric.model import Basis, Fabric, Link, Node, Port
+from ibmad.fabric.peers import grouped
 from ibmad.fabric.planes.cables import plane_number, planes_text, planes_up
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.smp_tables import SMInfo
@@ -51,6 +52,8 @@ def not_compared(old: Fabric, new: Fabric) -> list[str]:
     parts = [facet.words for facet in facets.FACETS.values() if facet in old.read ^ new.read]
     if facets.PORTS in old.read & new.read and _unstated(old) != _unstated(new):
         parts.append("some port settings")
+    if mapped := _named_by_a_map(*index_both(old, new)):
+        parts.append(f"the own name of {counted(len(mapped), 'node')} (the dump seems to use a node-name map)")
     return parts
 
 
@@ -118,13 +121,13 @@ def _is_cable_end(port: Port) -> bool:
 
 
 def _kept_nodes(before: FabricIndex, after: FabricIndex) -> Iterator[Change]:
-    old_by_new = {}
+    old_by_new, mapped = {}, _named_by_a_map(before, after)
     for node_id, earlier in before.nodes.items():
         if endpoints := after.nodes.get(node_id):
             old, new = earlier[0].node, endpoints[0].node
             old_by_new[new] = old
             names_were_read = old not in before.unread_parts.unnamed and new not in after.unread_parts.unnamed
-            if names_were_read and is_renamed(old, new):
+            if names_were_read and is_renamed(old, new) and old not in mapped:
                 message = f"{old} ({guid_text(new.guid)}) is now called {new}"
                 yield Change(Kind.NAME, old.name, new.name, message, (endpoints[0],))
             yield from _new_lids(old, endpoints, before.fabric, after.fabric)
@@ -147,6 +150,43 @@ def _new_lids(old: Node, endpoints: list[Port], before: Fabric, after: Fabric) -
         if _lid_is_known(was, before) and _lid_is_known(port, after):
             change = Change(Kind.LID, was.lids, port.lids, f"LID {_lids(was.lids)} is now {_lids(port.lids)}")
             yield change.at(port if port.number else port.node, port)
+
+
+def _named_by_a_map(before: FabricIndex, after: FabricIndex) -> set[Node]:
+    """The earlier nodes whose two names seem to differ only because a tool printed a node-name map's.
+
+    A dump does not say so. But maps are kept to name switches that have no name, or else to name most of a kind.
+    """
+    if not (_is_dump(before.fabric) or _is_dump(after.fabric)):
+        return set()
+    pairs = [(ends[0].node, after.nodes[key][0].node) for key, ends in before.nodes.items() if after.nodes.get(key)]
+    mapped = set()
+    for is_switch, kind in grouped(pairs, lambda pair: pair[0].is_switch).items():
+        may_be_old, may_be_new = (_may_be_mapped(each.fabric, is_switch=is_switch) for each in (before, after))
+        doubtful = [
+            (old, new)
+            for old, new in kind
+            if is_renamed(old, new) and ((may_be_old and _is_given(old)) or (may_be_new and _is_given(new)))
+        ]
+        is_wholesale = len(doubtful) > max(1, len(kind) / 2)
+        for old, new in doubtful:
+            if is_wholesale or (is_switch and (old.has_factory_name or new.has_factory_name)):
+                mapped.add(old)
+    return mapped
+
+
+def _is_given(node: Node) -> bool:
+    """Whether its name may be a map's: it is not the factory's, nor spelt as a managed switch spells its own."""
+    return not node.has_factory_name and not node.description.startswith("MF0;")
+
+
+def _is_dump(fabric: Fabric) -> bool:
+    return fabric.source == "file" and not fabric.time and fabric.basis is not Basis.SUBNET_LST
+
+
+def _may_be_mapped(fabric: Fabric, *, is_switch: bool) -> bool:
+    """ibnetdiscover's plain output heads an adapter with its own name."""
+    return _is_dump(fabric) and (is_switch or fabric.basis.lacks_node_guids)
 
 
 def is_renamed(old: Node, new: Node) -> bool:
