@@ -7,14 +7,17 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ibmad.errors import InputError
+from ibmad.fabric.diff.outages import GoneHost, planned_host
 from ibmad.fabric.model import Fabric, Node
 from ibmad.fabric.names.hosts import host_name, hosts_of
 from ibmad.fabric.names.lists import fold
 from ibmad.fabric.names.lookup import Roots
+from ibmad.fabric.peers import usual
+from ibmad.fabric.shape.rails import keeps_most
 from ibmad.fabric.shape.scheduler import SwitchGroup, group_switches
 from ibmad.fabric.shape.tree import shape_of
 from ibmad.formats.rules import caveats, comment
@@ -46,7 +49,7 @@ class SlurmTree(NamedTuple):
     """The fabric that it describes."""
 
 
-def slurm_tree(fabric: Fabric, roots: Roots = ()) -> SlurmTree:
+def slurm_tree(fabric: Fabric, roots: Roots = (), absent: Iterable[GoneHost] | None = None) -> SlurmTree:
     """Arranges a fabric for Slurm: each host under one switch, and each switch under at most one.
 
     Leaves become unit1, unit2 and so on, their spines pod1, and the highest tier top. The numbers follow the hosts'
@@ -54,6 +57,9 @@ def slurm_tree(fabric: Fabric, roots: Roots = ()) -> SlurmTree:
     one's children, so missing cables and swapped rails change nothing. A host goes in the unit with most of its cables,
     or on a tie in the fuller one. Hosts on a spine alone form a unit beside its leaves. Without a tree, all units stand
     under the top. `roots` are as for `shape_of`.
+
+    `absent` are the hosts that a plan or a history knows to be off, which are listed where their cables belong. If that
+    is not known, a note names the units that have fewer hosts than most.
 
     Storage and management hosts are listed too: slurmctld logs those that it does not know, and goes on. The notes tell
     of what is left out: adapters with a factory name or localhost, hosts with no cable to a switch, switches with no
@@ -72,6 +78,11 @@ def slurm_tree(fabric: Fabric, roots: Roots = ()) -> SlurmTree:
             "no switch has a host whose name Slurm could use: an adapter's name must begin with its host's. "
             "Run rdma-ndd on the hosts, or give --node-name-map"
         )
+    if off := {host.name: host for host in absent or () if host.name not in hosts and _is_usable(host)}:
+        hosts |= {name: [link.port.node.box for link in host.links] for name, host in off.items()}
+        notes.append(f"Listed {counted(len(off), 'host')} with no link now, by where the cables belong: {fold(off)}")
+    if unusable := [host.name for host in absent or () if not _is_usable(host)]:
+        notes.append(f"Left out {counted(len(unusable), 'absent host')} with no name for Slurm: {listed(unusable)}")
     tiers = shape_of(fabric, roots).tiers
     if not tiers:
         notes.append("The fabric is no tree, so all units stand under one top, as if they were equally far apart")
@@ -85,7 +96,27 @@ def slurm_tree(fabric: Fabric, roots: Roots = ()) -> SlurmTree:
     if unused := [switch for switch in fabric.boxes if switch not in used]:
         count = counted(len(unused), "switch", "switches")
         notes.append(f"Left out {count} under which no host stands: {_switch_names(unused)}")
+    if absent is None:
+        notes += _short_units(switches)
     return SlurmTree(switches, notes, fabric)
+
+
+def _is_safe(name: str) -> bool:
+    return bool(_HOST_NAME.fullmatch(name)) and not _MISREAD.fullmatch(name)
+
+
+def _is_usable(host: GoneHost) -> bool:
+    return planned_host(host.links[0].adapter) is not None and _is_safe(host.name)
+
+
+def _short_units(switches: list[SlurmSwitch]) -> list[str]:
+    """A note on the units that look like the usual ones with some hosts off."""
+    sizes = {switch.name: len(switch.hosts) for switch in switches if switch.hosts}
+    whole = usual(sizes.values())
+    short = [f"{name} has {size}" for name, size in sizes.items() if keeps_most(size, whole)]
+    if not short:
+        return []
+    return [f"Hosts that are off are left out without a plan or a history: {listed(short)}, and others have {whole}"]
 
 
 def _hosts(fabric: Fabric) -> tuple[dict[str, list[Node]], list[str]]:
@@ -99,7 +130,7 @@ def _hosts(fabric: Fabric) -> tuple[dict[str, list[Node]], list[str]]:
     for name, host in hosts_of(fabric).items():
         ends = [switch for adapter in host.adapters for switch in switches.get(adapter, ())]
         which = f"the host with adapter {guid_text(host.adapters[0].guid)}"
-        if not _HOST_NAME.fullmatch(name) or _MISREAD.fullmatch(name):
+        if not _is_safe(name):
             notes.append(f"Left out {which}, whose name Slurm could misread: {name!r}")
         elif not ends:
             notes.append(f"Left out {which}, which has no cable to a switch: {name}")

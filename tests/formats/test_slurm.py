@@ -207,3 +207,20 @@ def test_no_name_adds_an_entry_to_a_name_map():
     assert set(names) == {node.guid for node in fabric.nodes} - {nodes[-1].guid}
     assert names[nodes[-2].guid] == r"a\x22\n0x1 \x22b"
     assert max(map(len, text.encode().splitlines())) < 255
+
+
+@pytest.mark.parametrize("knowing", [("--plan", "plan.csv"), ("--history", "past.db")])
+def test_a_plan_or_a_history_adds_the_hosts_that_are_off(demo, tmp_path, knowing):
+    def switches(result):
+        return [line for line in result.out.splitlines() if line.startswith("SwitchName")]
+
+    whole = demo.run("discover", "--format", "slurm")
+    (tmp_path / "plan.csv").write_text(demo.run("plan").out)
+    demo.run("audit", "--history", "past.db")
+    demo.network.unlink(demo["node06"].ports[1])
+    unaided = demo.run("discover", "--format", "slurm")
+    assert switches(unaided) != switches(whole)
+    assert "Hosts that are off are left out" in unaided.err
+    result = demo.run("discover", "--format", "slurm", *knowing)
+    assert (result.status, switches(result)) == (0, switches(whole))
+    assert "Listed 1 host with no link now, by where the cables belong: node06" in result.err

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -21,6 +23,8 @@ from ibmad_cli.session import Session
 from ibmad_cli.shared_options import history_option, optional_history
 
 if TYPE_CHECKING:
+    from ibmad.fabric.diff.outages import GoneHost
+    from ibmad.history.file import History
     from ibmad.history.past import Former
 
 PortCell = Callable[[Port], object]
@@ -103,13 +107,30 @@ def _node_table(chosen: list[Node]) -> Table:
     return Table(("name", "guid", "type", "lid", "ports", "linked", "vendor_id", "device_id"), rows)
 
 
-def _formatted(fabric: Fabric, form: str, roots: tuple[str, ...]) -> str:
+def _formatted(fabric: Fabric, form: str, roots: tuple[str, ...], absent: list[GoneHost] | None) -> str:
     if form in _WRITERS:
         return _WRITERS[form](fabric)
-    tree = ibmad.slurm_tree(fabric, roots)
+    tree = ibmad.slurm_tree(fabric, roots, absent)
     for remark in tree.notes:
         note(remark)
     return _SLURM_WRITERS[form](tree)
+
+
+def _absent_hosts(fabric: Fabric, plan: ibmad.Plan | None, history: History | None) -> list[GoneHost] | None:
+    """By the plan, or else by the history. None if there is neither."""
+    if plan is None and history is None:
+        return None
+    from ibmad.audit.checks.hosts import down_hosts  # it loads the whole audit
+
+    options = ibmad.AuditOptions(plan=plan)
+    if history and plan is None:
+        from ibmad.history.past import recall  # sqlite3 stays off the start-up path
+
+        history.refuse_other(fabric)
+        now = time.time()
+        past = recall(history, fabric, options, then=now, now=now, has_present=False)
+        options = replace(options, past=replace(past, out=[]))  # a host that was taken out will come back too
+    return down_hosts(fabric, options)
 
 
 def _name_as_planned(fabric: Fabric, plan: ibmad.Plan) -> list[Failure]:
@@ -139,14 +160,22 @@ def _name_as_planned(fabric: Fabric, plan: ibmad.Plan) -> list[Failure]:
     type=FILE,
     metavar="FILE",
     multiple=True,
-    help="For name-map: name the switches as the plan does.",
+    help="For name-map: name the switches as the plan does. For Slurm: also list its hosts that are off.",
 )
+@history_option
 @click.pass_obj
-def discover(session: Session, form: str | None, dot: bool, roots: tuple[str, ...], plans: tuple[str, ...]) -> int:
+def discover(
+    session: Session,
+    form: str | None,
+    dot: bool,
+    roots: tuple[str, ...],
+    plans: tuple[str, ...],
+    history_path: str | None,
+) -> int:
     """Print the topology in ibnetdiscover's format, or for Graphviz, for Slurm or as a node-name map.
 
     It takes the links from the SA and confirms them at the nodes. With --walk, or where there is no subnet manager,
-    it follows every link by directed route.
+    it follows every link by directed route. For Slurm, a plan or a history adds the hosts that are off.
 
     \b
     Example: ibmad discover --demo
@@ -157,17 +186,21 @@ def discover(session: Session, form: str | None, dot: bool, roots: tuple[str, ..
         raise InputError("choose --dot or --format, not both")
     if roots and form not in _SLURM_WRITERS:
         raise InputError("--roots goes with --format slurm or slurm-yaml")
-    if plans and form != "name-map":
-        raise InputError("--plan goes with --format name-map")
+    if plans and form not in ("name-map", *_SLURM_WRITERS):
+        raise InputError("--plan goes with --format name-map, slurm or slurm-yaml")
     if dot:
         form = "dot"
     plan = ibmad.read_plans(plans) if plans else None
     fabric = session.topology()
-    undecided = _name_as_planned(fabric, plan) if plan else []
+    failures, absent = list(fabric.failures), None
+    if form in _SLURM_WRITERS:
+        absent = _absent_hosts(fabric, plan, None if plan else optional_history(session, history_path, failures))
+    elif plan:
+        failures += _name_as_planned(fabric, plan)
     return session.report(
-        fabric.failures + undecided,
+        failures,
         json=lambda: {"nodes": list(map(_node, fabric.nodes)), "links": list(map(_link, fabric.links()))},
-        text=lambda: [_formatted(fabric, form or "ibnetdiscover", roots)],
+        text=lambda: [_formatted(fabric, form or "ibnetdiscover", roots, absent)],
         table=lambda: _link_table(fabric.links()),
     )
 
