@@ -9,7 +9,16 @@ from ibmad.audit.findings import RESEAT, Finding, NotChecked, Results, on_cable,
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import shared, unread_parts
 from ibmad.fabric.model import Fabric, Port
-from ibmad.fabric.planes.cables import PlaneFaults, ShortBox, faulty_cables, plane_number, ports_of_plane, short_boxes
+from ibmad.fabric.planes.cables import (
+    PlaneFaults,
+    ShortBox,
+    broken_rings,
+    faulty_cables,
+    plane_number,
+    ports_of_plane,
+    short_boxes,
+    ungrouped_planes,
+)
 from ibmad.fabric.planes.marking import MOST_PLANES
 from ibmad.fabric.severity import Measure
 from ibmad.text import counted, listed
@@ -30,9 +39,18 @@ def plane(fabric: Fabric, options: AuditOptions) -> Results:
     A cable gets one such finding, which other checks do not repeat unless this one is skipped. A fault of all planes,
     such as a missing or slow cable, is left to them. An acceptance can limit the number of `missing` planes, so that
     the loss of another is still reported.
+
+    A missing link of the management ring that joins a switch's chips is a warning, if another's ring is whole. Links
+    between two switches of one chip each are not checked, because nothing tells which of them share a cable.
     """
     if not fabric.has_planes:
         return
+    if ungrouped := ungrouped_planes(fabric):
+        yield NotChecked("plane", f"{counted(len(ungrouped), 'link')} between switches of one chip")
+    for box, chips in broken_rings(fabric, unread_parts(fabric)):
+        what = f"the switch's management ring lacks a link at the chips of {_planes([chip.plane for chip in chips])}"
+        finding = on_node("plane", "warning", box, what, "See the switch's own log.", "a switch's ring is open")
+        yield replace(finding, task=_CHIP)
     yield from _chips(short_boxes(fabric, unread_parts(fabric)))
     faults = _faults(fabric)
     yield from (_finding(fault) for fault in faults if fault.missing or fault.crossed or fault.unlike)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from ibmad.fabric.model import Fabric, Link, Node, Port, Unread
-from ibmad.fabric.planes.marking import MOST_PLANES, plane_of, socket_of
+from ibmad.fabric.planes.marking import MOST_PLANES, PLANE_RATE, plane_of, socket_of
 from ibmad.text import listed
 
 
@@ -56,6 +56,7 @@ def planes_text(numbers: list[int]) -> str:
 
 
 _ALL_PLANES = frozenset(range(1, MOST_PLANES + 1))
+_RING_PORTS = 2
 
 
 class PlaneFaults(NamedTuple):
@@ -115,6 +116,29 @@ def short_boxes(fabric: Fabric, unread: Unread) -> list[ShortBox]:
             is_unread = True  # the one way into a whole plane may be what was not read
         short.append(ShortBox(box, sorted(_absent_planes(box)), "unread" if is_unread else "absent"))
     return short
+
+
+def broken_rings(fabric: Fabric, unread: Unread) -> list[tuple[Node, list[Node]]]:
+    """The switches whose management ring is open, each with the chips that have fewer than their two links in it.
+
+    No real ring has been seen, so an open one counts only beside a whole one.
+    """
+    if unread.anywhere:
+        return []
+    boxes = [box for box in fabric.boxes if len(box.chips) == MOST_PLANES and box not in unread.switches]
+    short = {box: list(filter(_lacks_ring_link, box.chips)) for box in boxes}
+    return [] if all(short.values()) else [(box, chips) for box, chips in short.items() if chips]
+
+
+def _lacks_ring_link(chip: Node) -> bool:
+    others = set(chip.chips) - {chip}
+    return sum(port.peer.node in others for port in chip.ports.values() if port.peer) < _RING_PORTS
+
+
+def ungrouped_planes(fabric: Fabric) -> list[Link]:
+    """The planes between two switches of one chip each, where nothing tells which share a cable."""
+    trunks = (link for link in fabric.links() if link.b.node.is_switch and not link.a.planes)
+    return [link for link in trunks if link.plane_rate == PLANE_RATE]
 
 
 def ports_of_plane(cable: Link, plane: int) -> list[Port]:

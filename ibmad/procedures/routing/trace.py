@@ -14,6 +14,7 @@ from ibmad.fabric.model import Failure, Link, Node, Port, may_have_planes
 from ibmad.fabric.names.targets import Directory, Target, TargetLike
 from ibmad.fabric.partitions import enforces
 from ibmad.fabric.routing.tables import RouteTable, Trace, begin, follow, named_routes, require_switch
+from ibmad.fabric.traffic import Rates
 from ibmad.procedures.counters import perf
 from ibmad.procedures.locating.identity import at_own_lids, check_identity, compare, discover_once, identify
 from ibmad.procedures.locating.targets import locate, locate_one, one_of_each
@@ -49,8 +50,21 @@ async def trace(survey: Survey, source: TargetLike, destination: TargetLike, int
         found = found._replace(hops=await _as_cables(survey, found.hops))
     await _read_counters(survey, [port for hop in found.hops for port in hop.ports])
     if interval is not None:
-        found = found._replace(rates=await perf.rates_over(interval, found.ports, partial(_read_counters, survey)))
+        rates = await perf.rates_over(interval, found.ports, partial(_read_counters, survey))
+        found = found._replace(rates={port: _of_own_plane(port, rates) for port in rates})
     return found._replace(failures=found.failures + survey.failures)
+
+
+def _of_own_plane(port: Port, rates: dict[Port, Rates | None]) -> Rates | None:
+    """An adapter whose planes share a LID may count them as one, so the switch's end tells one plane's traffic."""
+    own, far = rates[port], rates.get(port.peer or port)
+    if own is None or not port.node.has_planes or sum(plane.lid == port.lid for plane in port.planes) < 2:
+        return own
+    if far is None:
+        return own._replace(xmit_bytes=None, rcv_bytes=None, xmit_share=None, rcv_share=None)
+    return own._replace(
+        xmit_bytes=far.rcv_bytes, rcv_bytes=far.xmit_bytes, xmit_share=far.rcv_share, rcv_share=far.xmit_share
+    )
 
 
 async def _read_counters(survey: Survey, ports: list[Port]) -> None:

@@ -247,3 +247,23 @@ def test_older_adapters_on_single_chips_have_ordinary_cables(tmp_path):
     assert sorted(str(link.rate) for link in fabric.links()) == ["4xNDR", "4xNDR", "4xXDR", "4xXDR"]
     assert found(fabric) == found(fabric, baseline=parse_dump(text)) == []
     assert found(fabric, plan=plan_of(fabric, tmp_path)) == []
+
+
+def test_a_missing_link_of_the_ring():
+    text = xdr_fabric()
+    for port, plane in ((146, 2), (147, 1)):
+        text = re.sub(rf'(?m)^\[{port}\].*"MF0;leaf2:Q3400_RA/U{plane}".*\n', "", text)
+    (finding,) = run_checks(parse_dump(text)).findings
+    assert (finding.check, finding.severity, "leaf2" in finding.where) == ("plane", "warning", True)
+    assert finding.what == "the switch's management ring lacks a link at the chips of planes 1, 2"
+    assert found(fabric_of(ring=False)) == []
+
+
+def test_planes_between_switches_of_one_chip_are_listed_as_not_checked():
+    text = 'devid=0x1023\nCa 4 "h" # "gpu1 mlx5_0"\n' + "".join(f'[{n}] "a"[{n}] # "" 1xXDR\n' for n in range(1, 5))
+    for near, far in ("ab", "ba"):
+        text += f'devid=0xd2f4\nSwitch 73 "{near}" # "MF0;{near}:Q3200_RA/U1"\n'
+        text += "".join(f'[{n}] "h"[{n}] # "" 1xXDR\n' for n in range(1, 5) if near == "a")
+        text += "".join(f'[{n}] "{far}"[{n}] # "" 1xXDR\n' for n in range(5, 9))
+    unchecked = [each.reason for each in run_checks(parse_dump(text)).not_checked if each.check == "plane"]
+    assert unchecked == ["4 links between switches of one chip"]
