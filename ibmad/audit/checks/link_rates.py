@@ -33,6 +33,10 @@ _SETTINGS = "One end enables no more than this: check the ports' settings, and w
 _BUILT_SO = "That is right if the cable or an adapter is made for no more. If not, reseat the cable."
 _OLDER = "The file gives no models: that is right if the switch is an older one."
 _HALF_WIDTH = "That is right for a split port or a half-width adapter, such as HDR100."
+_MAY_BE_HALF = (
+    "A half-width adapter, such as HDR100, looks the same, and --inventory would tell. If it is one, give "
+    "--expect HOST=2x. If not, reseat the cable at both ends, and replace it if that does not help."
+)
 
 
 V = TypeVar("V", int, Speed)
@@ -94,8 +98,10 @@ def link_width(fabric: Fabric, options: AuditOptions) -> Results:
       more, and either links of like names are wider or it joins two switches and differs from its peers.
 
     On a switch in split mode (80 or 128 ports), a port counts as split if its number is even, its other half has a
-    link, or it enables only 2x. We infer that a 100G adapter may enable both 4x and HDR. A lone one among 200G adapters
-    is therefore reported, unless its name too is one of a kind.
+    link, or it enables only 2x. We infer that a 100G adapter has a 200G one's device ID and may enable 4x, so only its
+    PSID, which `--inventory` reads, tells it from a link that has lost lanes. An adapter whose PSID no wider peer has
+    is `info`. Without PSIDs, so is one whose name is one of a kind, and the finding for any other says that it may be
+    either.
 
     An acceptance can limit the width, as in `down to 2x`.
     """
@@ -311,13 +317,28 @@ class _Place(Generic[V]):
         """A 100G adapter has the device ID of a 200G one and may enable 4x, so the ends alone prove nothing."""
         is_host, enabled = not link.b.node.is_switch, _enabled(_WIDTH, link)
         enables_more = enabled is not None and enabled > 2
-        is_fault = (
-            (is_odd and enabled != 2 and not self._is_of_its_own_kind(link)) if is_host else (is_odd or enables_more)
-        )
+        is_other_card = self._is_other_card(link) if is_host else False
+        if is_host:
+            is_own_kind = self._is_of_its_own_kind(link) if is_other_card is None else is_other_card
+            is_fault = is_odd and enabled != 2 and not is_own_kind
+        else:
+            is_fault = is_odd or enables_more
         if not is_fault or any(map(_is_split, link)):
             return _Verdict("info", "the link runs at 2x", _HALF_WIDTH, of_class=True)
         is_sure = enables_more and (self._has_better_namesake(link) or (is_odd and not is_host))
-        return self._fault(link, reason, "error" if is_sure else "warning")
+        fault = self._fault(link, reason, "error" if is_sure else "warning")
+        return fault._replace(advice=_MAY_BE_HALF) if is_other_card is None else fault
+
+    def _is_other_card(self, link: Link) -> bool | None:
+        """Whether no adapter with a wider link has this one's PSID. None where the PSIDs do not tell."""
+        psid, wider = _psid(link), self._widest_psids
+        if psid and psid in wider:
+            return False
+        return True if psid and wider else None
+
+    @cached_property
+    def _widest_psids(self) -> set[str]:
+        return {psid for link, value in self.values.items() if value == self.top and (psid := _psid(link))}
 
     def _without_models(self, link: Link, reason: str) -> _Verdict:
         """`ibnetdiscover -p` and iblinkinfo give no models, so a slow link may be of older hardware."""
@@ -352,6 +373,11 @@ class _Place(Generic[V]):
     def _has_better_namesake(self, link: Link) -> bool:
         value = self.values[link]
         return value < self._best_by_name.get(adapter_named_like(link), value)
+
+
+def _psid(link: Link) -> str | None:
+    hardware = link.b.node.hardware
+    return hardware.psid if hardware else None
 
 
 def _enabled(aspect: _Aspect[V], link: Link) -> V | None:

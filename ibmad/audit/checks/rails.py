@@ -70,7 +70,9 @@ def rail_missing(fabric: Fabric, options: AuditOptions) -> Results:
     absent is not seen.
 
     Login and storage hosts have half or fewer, so such a host is a fault only if its name has its peers' pattern and,
-    where it lacks several, nearly all of them are whole. Where names have no pattern, one link of two is a fault too.
+    where it lacks several, nearly all of them are whole. Where names have no pattern, one link of two is a fault if
+    it is not the first adapter's, if it is in a port that racks use for such hosts, or if the empty port has counted a
+    fall. Otherwise one reading cannot tell, and it is `info`.
 
     The work list names the adapter unless the host renumbered. It gives the leaf's port if nearly all hosts of the unit
     use one number on all their leaves, or if the leaf has only one empty port. An acceptance can limit the number of
@@ -193,6 +195,8 @@ def _lack(name: str, hosts: list[ShortHost]) -> Finding:
     what = f"{subject} {counted(len(first.host.ports), 'link')} where similar hosts have {first.usual}"
     if not first.is_fault:
         advice = "So many agree that they are taken to be built that way; a plan would tell."
+        if len(hosts) == 1:
+            advice = "It may be built that way or have lost a link; a plan or a history would tell."
         return Finding(name, "info", what, _names(hosts), advice, _own_ports(hosts))
     if first.devices and all(short.devices == first.devices for short in hosts):
         what += f", and none from {listed([*_device_names(first.devices, first.host.devices)])}"

@@ -323,7 +323,29 @@ class _Peers:
             return None
         is_rare = alike == 1 or self._counts[whole] >= NEARLY_ALL * (self._counts[whole] + self._counts[count])
         has_room = is_family or not (unit and unit.keeps_port_numbers) or len(short.places) == len(short.empty_places)
-        return short._replace(is_other_model=is_meant or not has_room or (short.missing > 1 and not is_rare))
+        may_be_server = not is_family and not self._shows_a_loss(short)
+        is_other_model = is_meant or not has_room or may_be_server or (short.missing > 1 and not is_rare)
+        return short._replace(is_other_model=is_other_model)
+
+    def _shows_a_loss(self, short: ShortHost) -> bool:
+        """For a host with one link of two, where no name tells its kind.
+
+        A server that was built so has the first adapter alone, and leaves no trace of a second cable. It stands apart
+        from the rack's hosts, or behind a full rack: right behind any other, it is the rack's last host.
+        """
+        (device,), (port,) = short.host.devices, short.host.ports
+        has_fallen = any(place.counters and place.counters.link_downed_counter for place in short.empty_places)
+        if has_fallen or device > short.devices[0]:
+            return True
+        last = max(self._hosts_by_port)
+        is_rack_full = self._hosts_by_port[last] > 1
+        return port.number <= (last if is_rack_full else last + 1)
+
+    @cached_property
+    def _hosts_by_port(self) -> Counter[int]:
+        """How many hosts with several links have each port number on a leaf."""
+        several = (host for host in self._hosts if len(host.ports) > 1)
+        return Counter(number for host in several for number in {port.number for port in host.ports})
 
     def short(self, host: CabledHost, unit: Unit | None, whole: int, *, is_other_model: bool) -> ShortHost:
         leaves = [leaf for leaf in unit.leaves if leaf not in host.leaves] if unit else []

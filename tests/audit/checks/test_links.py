@@ -242,3 +242,22 @@ def test_disabled_ports_are_one_info(small):
 )
 def test_real_fabrics(name, expected):
     assert rate_findings(command("audit", "--from", shared(f"field/topologies/{name}.txt"), "--json").json) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "psid", "severity"),
+    [("gpu9 mlx5_0", "MT_100G", "info"), ("gpu9 mlx5_0", None, "warning"), ("login", None, "warning")],
+)
+def test_only_the_psid_tells_a_100g_adapter_from_lost_lanes(name, psid, severity):
+    world = World(star([*GPUS, (name, "2xHDR")]))
+    adapter = world[name]
+    adapter.ports[1].best = adapter.ports[1].peer.best = Rate.parse("4xHDR")
+    adapter.chassis.psid = psid or adapter.chassis.psid
+
+    def width(**options):
+        (finding,) = [each for each in world.ib.audit(**options).findings if each.check == "link-width"]
+        return finding
+
+    assert width().severity == "info" or "--inventory would tell" in width().advice
+    assert width(inventory=True).severity.replace("error", "warning") == severity
+    assert "--inventory" not in width(inventory=True).advice

@@ -329,3 +329,22 @@ def test_healthy_sites_have_no_fault_of_rails():
         cluster = site(seed)
         assert not any(short.is_fault for short in rails_of(cluster.fabric()).short), (seed, cluster.design)
         assert rails_of(cluster.fabric()).misplaced == [], (seed, cluster.design)
+
+
+def test_a_lone_server_among_hosts_of_two_rails_without_a_pattern():
+    cluster = renamed(rail_fabric(rails=2), "words")
+    port = cluster.spare_port(cluster.leaves[0])
+    cluster.host("nfs", [port])
+    (finding,) = rail_findings(cluster.fabric())
+    assert (finding.severity, finding.where, "a plan or a history" in finding.advice) == ("info", "nfs", True)
+
+    world = World(cluster.text())
+    world[cluster.leaves[1].name].ports[port.number].counters["link_downed_counter"] = 1
+    assert [each.severity for each in world.ib.audit().findings if each.check == "rail-missing"] == ["warning"]
+
+
+@pytest.mark.parametrize(("place", "rail"), [(0, 0), (0, 1), (-2, 1), (-1, 0)])
+def test_a_dead_rail_of_two_without_a_pattern(place, rail):
+    cluster = renamed(rail_fabric(rails=2), "words")
+    cluster.cut(leaf_port(cluster, list(cluster.hosts)[place], rail))
+    assert [finding.severity for finding in rail_findings(cluster.fabric())] == ["warning"]
