@@ -122,7 +122,7 @@ async def _read_links(sa: SaClient) -> Links:
     peers = {(link.from_lid, link.from_port): (link.to_lid, link.to_port) for link in await _table(sa, LinkRecord)}
     found: Links = defaultdict(dict)
     for near, far in peers.items():
-        if peers.get(far) == near and far[0] in endpoints:
+        if peers.get(far) == near != far and far[0] in endpoints:  # only a walk tells a loopback plug from a twin
             found[near[0]][near[1]] = _FarEnd(endpoints[far[0]], far[1])
     return found
 
