@@ -347,7 +347,6 @@ def test_partitions_count_adapters_and_boxes():
 def test_trace_gives_one_planes_load_where_the_adapter_counts_all_as_one():
     world = world_of()
     send_from(world, "gpu3")
-    for port in world["gpu3"].endpoints:
-        port.flow = lambda now: {"port_xmit_data": int(now * 4 * WORDS)}
+    world["gpu3"].sums_planes = True
     first, *_ = world.json("trace", "gpu3", "gpu5", "--interval", 1)["hops"]
     assert first["from"]["rates"]["xmit_share"] == pytest.approx(0.16, 0.01)

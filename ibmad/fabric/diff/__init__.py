@@ -160,6 +160,7 @@ def _named_by_a_map(before: FabricIndex, after: FabricIndex) -> set[Node]:
     if not (_is_dump(before.fabric) or _is_dump(after.fabric)):
         return set()
     pairs = [(ends[0].node, after.nodes[key][0].node) for key, ends in before.nodes.items() if after.nodes.get(key)]
+    pairs = [(old, new) for old, new in pairs if old.is_switch == new.is_switch]
     mapped = set()
     for is_switch, kind in grouped(pairs, lambda pair: pair[0].is_switch).items():
         may_be_old, may_be_new = (_may_be_mapped(each.fabric, is_switch=is_switch) for each in (before, after))
