@@ -22,7 +22,9 @@ def blocks(page, language):
 
 
 def status_of(line):
-    """The demo has faults."""
+    """The demo has faults, and its month has a night in which nobody was looking."""
+    if line.startswith("ibmad history --worst"):
+        return 3
     return 2 if line.startswith(("ibmad audit", "ibmad cable --all")) else 0
 
 
@@ -41,7 +43,7 @@ def test_the_output_that_is_shown(page, shell):
     for step in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         line, _, shown = step.partition("\n")
         result = shell(line)
-        assert result.returncode != 3, f"{line}\n{result.stderr}"
+        assert (result.returncode == 3) == (status_of(line) == 3), f"{line}\n{result.stderr}"
         rest = " ".join(result.stdout.split())
         for piece in re.split(r"(?<!\S)\.\.\.(?!\S)", shown):
             words = " ".join(piece.split())

@@ -80,7 +80,7 @@ def history(
     --worst ends with 3 for such gaps too, and otherwise with 0.
 
     \b
-    Example: ibmad history --worst --demo
+    Example: ibmad history --worst --since 8d --demo
     """
     if note is not None and (target is None or worst or html or everything or since is not None or until is not None):
         raise InputError("--note goes with a TARGET and its PORT, and with no question")
