@@ -25,6 +25,7 @@ from ibmad.wire.rates import SDR, Rate
 from tests.support import sites
 
 _sites: Any = sites
+_Play = Callable[[_Recorder, Random, list[SimPort], list[SimPort]], None]
 
 
 def _site(switch_names: str, host_names: str, filling: str = "full") -> Any:
@@ -103,6 +104,27 @@ def _bad_day(day: _Recorder, rng: Random, hosts: list[SimPort], uplinks: list[Si
     day.note(rng.choice(uplinks), "reseated")
 
 
+def _mild_day(day: _Recorder, rng: Random, hosts: list[SimPort], uplinks: list[SimPort]) -> None:
+    """So few uplinks flap that a quarantine may take them all."""
+    day.wait_until(day.now + 12 * HOUR)
+    for port in rng.sample(uplinks, len(hosts) // 150) * 3:
+        day.now += MINUTE
+        day.down(port)
+        day.now += 1
+        day.up(port)
+    day.read()
+
+
+def _take_out(day: _Recorder, port: SimPort) -> None:
+    day.history.note(day._ports[port.node.guid, port.number], "flaps", Action.QUARANTINE, time=day.now)
+    day.network.disable(port)
+
+
+def _one_link_out(day: _Recorder, rng: Random, hosts: list[SimPort], uplinks: list[SimPort]) -> None:
+    _take_out(day, uplinks[1])
+    day.read()
+
+
 def _chronic_day(day: _Recorder, rng: Random, hosts: list[SimPort], uplinks: list[SimPort]) -> None:
     """One cable always has errors and flaps in spells, hosts keep restarting, and a port is reset by hand."""
     for hour in range(0, 22, 2):
@@ -128,8 +150,7 @@ def _last_straw(day: _Recorder, rng: Random, hosts: list[SimPort], uplinks: list
     for port in off + slow:
         day.down(port)
     for port in uplinks[1::16]:
-        day.history.note(day._ports[port.node.guid, port.number], "flaps", Action.QUARANTINE, time=day.now)
-        day.network.disable(port)
+        _take_out(day, port)
     day.read()
     for port in slow:
         day.up(port, Rate(1, SDR))
@@ -139,8 +160,9 @@ def _last_straw(day: _Recorder, rng: Random, hosts: list[SimPort], uplinks: list
 
 class Trouble(NamedTuple):
     site: Callable[[int], Any]
-    day: Callable[[_Recorder, Random, list[SimPort], list[SimPort]], None] = _bad_day
+    day: _Play = _bad_day
     days: Callable[[int], int] = lambda _: 2
+    end: _Play = _last_straw
 
 
 NAMELESS = "nameless"
@@ -149,6 +171,7 @@ TROUBLES = {
     "Dragonfly+": Trouble(dragonfly),
     "eight rails": Trouble(rail_pods),
     NAMELESS: Trouble(nameless),
+    "a few bad links": Trouble(rail_pods, _mild_day, end=_one_link_out),
     "many flaps": Trouble(small_tree, _chronic_day, lambda scale: 15 * scale),
 }
 
@@ -199,6 +222,6 @@ class Troubled(Folder):
         for day in range(days):
             recorder.wait_until(start + day * DAY)
             trouble.day(recorder, rng, hosts, uplinks)
-        _last_straw(recorder, rng, hosts, uplinks)
+        trouble.end(recorder, rng, hosts, uplinks)
         recorder.wait_until(start + days * DAY)
         return recorder._last
