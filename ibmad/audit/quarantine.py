@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ibmad.audit.past import Socket, TakenOut, socket_at
 from ibmad.fabric import facets
-from ibmad.fabric.impact import impact_of
+from ibmad.fabric.impact import Losses
 from ibmad.fabric.managers import managers_of
 from ibmad.fabric.model import Fabric, Link, Node, Port, spread
 from ibmad.fabric.plan.model import End
@@ -126,11 +127,19 @@ class _Spare:
         self.out = {sockets_of(each.ends) for each in out if each.peer}
         own = (cable for cable, link in self._links.items() if link.a.node.is_switch and link.b.node.is_switch)
         self._trunks = {*evidence.trunks, *own}
+        self._trunks_at: dict[int, list[Sockets]] = defaultdict(list)
+        for cable in self._trunks:
+            for guid, _ in cable:
+                self._trunks_at[guid].append(cable)
         active = {cable for cable in self.up if self._links[cable].state in (PortState.ACTIVE, None)}
         # One that is on record as out counts even while it is up: the Set of a killed run may yet take effect.
         self.lost = self.out | (self._trunks - active)
         self.most_out = max(MOST_OUT, int(MOST_OUT_SHARE * len(self._links)))
         self._tiers = {node.box.guid: tier for node, tier in shape_of(fabric).tier_of.items()}
+
+    @cached_property
+    def _losses(self) -> Losses:
+        return Losses(self._fabric)
 
     def objection(self, suspect: Suspect) -> str | None:
         cable = sockets_of((suspect.a, suspect.b))
@@ -143,7 +152,7 @@ class _Spare:
             return "it is an XDR cable, and disabling one plane is not known to take out the others"
         if len(lost) > self.most_out:
             return f"{counted(len(lost) - 1, 'link')} would be out or down already, and {self.most_out} is the most"
-        if self._reached(lost) != self._reached(self.lost - {cable}):
+        if self._is_the_last_way(link, lost):
             return "it is the last way to a part of the fabric"
         for name, left, full in self._thinned(link, lost):
             if left < UPLINKS_KEPT * full:
@@ -158,8 +167,8 @@ class _Spare:
                 uplinks = self._uplinks(switch)
                 yield switch.label, len(uplinks - lost), len(uplinks)
         others = [self._links[each] for each in lost if each in self._links and self._links[each] != link]
-        before = impact_of(self._fabric, links=others).switches if others else []
-        for each in impact_of(self._fabric, links=[*others, link]).switches:
+        before = self._losses.thinned_by(others) if others else []
+        for each in self._losses.thinned_by([*others, link]):
             if each not in before:
                 yield each.name, each.uplinks_left, each.usual
 
@@ -171,15 +180,22 @@ class _Spare:
 
     def _uplinks(self, switch: Node) -> set[Sockets]:
         """Also those that are down, which the switch's peers would not show if they had all lost some."""
-        own = (cable for cable in self._trunks if any(guid == switch.guid for guid, _ in cable))
+        own = self._trunks_at[switch.guid]
         return {cable for cable in own if all(self._leads_up(switch.guid, guid) for guid, _ in cable)}
 
-    def _reached(self, lost: set[Sockets]) -> set[Port]:
-        """The endpoints that we would still reach."""
-        neighbours: dict[Port, list[Port]] = defaultdict(list)
-        for link in self._fabric.plane_links():
-            if sockets_of(link) not in lost:
-                neighbours[link.a.endpoint].append(link.b.endpoint)
-                neighbours[link.b.endpoint].append(link.a.endpoint)
+    def _is_the_last_way(self, link: Link, lost: set[Sockets]) -> bool:
+        """Whether, without the lost, we would reach only one of its ends."""
+        neighbours = {end: [far for cable, far in ways if cable not in lost] for end, ways in self._ways.items()}
         origin = self._fabric.origin
-        return set(spread(origin.planes or [origin.endpoint], neighbours)) if origin else set()
+        reached = spread(origin.planes or [origin.endpoint], neighbours) if origin else {}
+        return (link.a.endpoint in reached) != (link.b.endpoint in reached)
+
+    @cached_property
+    def _ways(self) -> dict[Port, list[tuple[Sockets, Port]]]:
+        """For each endpoint, its cables and the endpoints that they lead to."""
+        ways = defaultdict(list)
+        for link in self._fabric.plane_links():
+            cable = sockets_of(link)
+            for near, far in (link, link[::-1]):
+                ways[near.endpoint].append((cable, far.endpoint))
+        return ways

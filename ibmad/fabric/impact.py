@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ibmad.errors import InputError, MissingAdapterError
@@ -17,7 +19,7 @@ from ibmad.fabric.names.lists import fold
 from ibmad.fabric.names.lookup import members
 from ibmad.fabric.names.targets import Directory, Target
 from ibmad.fabric.shape.tree import shape_of
-from ibmad.fabric.shape.usual import usual_uplinks
+from ibmad.fabric.shape.usual import Usual, usual_uplinks
 from ibmad.fabric.views import find_cable, find_nodes
 from ibmad.text import counted, guid_text, listed, natural
 from ibmad.wire.port_codes import PortState
@@ -115,23 +117,12 @@ def impact_of(fabric: Fabric, *, switches: Iterable[Node] = (), links: Iterable[
     if not set(fabric.nodes).issuperset([*boxes, *(cable.a.node for cable in cables)]):
         raise InputError("the switches and links must be this very fabric's, and not those of another reading")
     off = {_end(box.ports[0]) for box in boxes}
-    pulled = {port for cable in cables for port in cable}
-
-    def stays(link: Link) -> bool:
-        return link.a not in pulled and _end(link.a) not in off and _end(link.b) not in off
-
-    every = fabric.links()
-    working = _working(every)
-    left = list(filter(stays, working))
-    lost, falls_apart = _parted(working, left)
-    if len(working) < len(every):
-        more, splits = _parted(every, list(filter(stays, every)))
-        lost, falls_apart = lost | more, falls_apart or splits
-    lost |= off
-    adapters = {port for link in every for port in link if _is_adapter(port)}
+    losses = Losses(fabric)
+    gone, lost, falls_apart = losses.outcome(off, cables)
+    adapters = {port for link in losses.every for port in link if _is_adapter(port)}
     cut_off = sorted(adapters & lost, key=lambda port: (natural(port.node.name), port.node.guid, port.number))
     hit = {name for port in cut_off if (name := _slurm_name(port))}
-    kept = {_slurm_name(port) for link in working for port in link if port in adapters and port not in lost}
+    kept = {_slurm_name(port) for link in losses.working for port in link if port in adapters and port not in lost}
     stranded = [end.node for end in lost - off if end.node.is_switch]
     master_lost, standby_remains = _managers(fabric, lost)
     return Impact(
@@ -141,7 +132,7 @@ def impact_of(fabric: Fabric, *, switches: Iterable[Node] = (), links: Iterable[
         hosts_cut_off=sorted(hit - kept, key=natural),
         hosts_losing_rail=sorted(hit.intersection(kept), key=natural),
         switches_cut_off=sorted(stranded, key=lambda node: (natural(node.name), node.guid)),
-        switches=_thinned(fabric, working, left, off, lost),
+        switches=losses.thinned(gone, off, lost),
         falls_apart=falls_apart,
         subnet_manager_lost=master_lost,
         standby_remains=standby_remains,
@@ -228,13 +219,19 @@ def _pieces(ends: Iterable[Port], neighbours: dict[Port, list[Port]]) -> Iterato
             yield piece
 
 
-def _parted(before: list[Link], after: list[Link]) -> tuple[set[Port], bool]:
+def _parted(old: dict[Port, list[Port]], gone: Iterable[Link]) -> tuple[set[Port], bool]:
     """The ends that are parted from the majority of their subnet, and whether some subnet has no majority left."""
-    old, new = _neighbours(before), _neighbours(after)
+    new = dict(old)
+    for end, others in _neighbours(gone).items():
+        new[end] = list((Counter(old[end]) - Counter(others)).elements())
+        if not new[end]:
+            del new[end]
     lost: set[Port] = set()
     falls_apart = False
     for subnet in _pieces(old, old):
         pieces = list(_pieces(subnet, new))
+        if pieces == [subnet]:
+            continue
         sizes = [sum(map(_is_adapter, piece)) for piece in pieces]
         if not any(sizes):
             sizes = list(map(len, pieces))
@@ -250,20 +247,51 @@ def _slurm_name(port: Port) -> str:
     return (host_name(port.node) or "").partition(".")[0]
 
 
-def _thinned(
-    fabric: Fabric, before: list[Link], after: list[Link], off: set[Port], lost: set[Port]
-) -> list[SwitchImpact]:
-    """An uplink to a switch that is cut off leads nowhere."""
-    shape = shape_of(fabric)
-    working, left = set(before), {link for link in after if _end(link.a) not in lost}
-    found = []
-    for uplinks, usual, name, chips in usual_uplinks(shape):
-        links = [link for cables in uplinks.cables.values() for link in cables if link in working]
-        kept = sum(link in left for link in links)
-        is_off = all(chip.ports[0] in off for chip in chips)
-        if kept < len(links) and not is_off:
-            found.append(SwitchImpact(uplinks.switch, len(links), kept, usual, name))
-    return sorted(found, key=lambda each: (each.uplinks_left / each.usual, natural(each.name)))
+class Losses:
+    """Works out one loss after another in a fabric that does not change. What they have in common is done once."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self.every = fabric.links()
+        self.working = _working(self.every)
+        self._fabric, self._works = fabric, set(self.working)
+        self._at = {port: link for link in self.every for port in link}
+        self._by_working = _neighbours(self.working)
+        self._by_every = _neighbours(self.every) if len(self.working) < len(self.every) else None
+
+    def outcome(self, off: set[Port], cables: Iterable[Link]) -> tuple[set[Link], set[Port], bool]:
+        """The links that go, the ends that are off or cut off, and whether a subnet falls apart."""
+        pulled = {port for cable in cables for port in cable}
+        gone = {link for link in map(self._at.get, pulled) if link and link.a in pulled}
+        if off:
+            gone.update(link for link in self.every if _end(link.a) in off or _end(link.b) in off)
+        lost, falls_apart = _parted(self._by_working, gone & self._works)
+        if self._by_every:
+            more, splits = _parted(self._by_every, gone)
+            lost, falls_apart = lost | more, falls_apart or splits
+        return gone, lost | off, falls_apart
+
+    def thinned_by(self, links: Iterable[Link]) -> list[SwitchImpact]:
+        """The `switches` of these links' `Impact`."""
+        gone, lost, _ = self.outcome(set(), [Link.at(link.cable.a) for link in links])
+        return self.thinned(gone, set(), lost)
+
+    def thinned(self, gone: set[Link], off: set[Port], lost: set[Port]) -> list[SwitchImpact]:
+        """An uplink to a switch that is cut off leads nowhere."""
+        found = []
+        for (uplinks, usual, name, chips), ends in self._uplinks:
+            kept = sum(link not in gone and end not in lost for link, end in ends)
+            if kept < len(ends) and not all(chip.ports[0] in off for chip in chips):
+                found.append(SwitchImpact(uplinks.switch, len(ends), kept, usual, name))
+        return sorted(found, key=lambda each: (each.uplinks_left / each.usual, natural(each.name)))
+
+    @cached_property
+    def _uplinks(self) -> list[tuple[Usual, list[tuple[Link, Port]]]]:
+        """For each switch, those that work, each with one of its ends."""
+        found = []
+        for each in usual_uplinks(shape_of(self._fabric)):
+            links = (link for cables in each.uplinks.cables.values() for link in cables if link in self._works)
+            found.append((each, [(link, _end(link.a)) for link in links]))
+        return found
 
 
 def _managers(fabric: Fabric, lost: set[Port]) -> tuple[bool | None, bool | None]:
