@@ -8,14 +8,18 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import ibmad
+from benchmarks.cpu import cpu_seconds
 from benchmarks.measure import IBMAD, lab_with_sa, timed
 from ibmad import Connection
+from ibmad.fabric.diff import Change, Kind
 from ibmad.fabric.model import Fabric, Link, Port
 from ibmad.formats.ibnetdiscover.reader import parse_dump
 from ibmad.formats.snapshot.writer import write_snapshot
+from ibmad.history.adding import Noticed
 from ibmad.history.database import TIMES
 from ibmad.history.file import DAY, History
 from ibmad.sim.building import simulate
@@ -29,6 +33,7 @@ CHANGES = 1000
 BUSY_SWEEPS = 250
 """The day's changes fall into so many of its sweeps."""
 QUIET_SWEEPS = 50
+FALLS = 20_000
 REPEATED = ("states", "outages", "errors", "changes", "waits")
 ANY_VERDICT = (0, 1, 2, 3)
 
@@ -39,6 +44,7 @@ def measure(tree: Path, repeats: int) -> None:
     cable = write_year(tree, year, snapshot)
     queries(year, snapshot, cable, repeats)
     keeping(tree, repeats)
+    flapping(tree.parent)
 
 
 def write_year(tree: Path, path: Path, snapshot: Path) -> Port:
@@ -154,6 +160,26 @@ def queries(year: Path, snapshot: Path, cable: Port, repeats: int) -> None:
         lambda: _cpu(["nodes", "--from", year, "--at", "100d"]),
     )
     print(f"  --at: {past:.2f} s, {past / saved:.2f} times a snapshot's load (under 2)", flush=True)
+
+
+def flapping(folder: Path) -> None:
+    """One link falls every ten seconds, and each reading brings the notices of ten falls."""
+    with ibmad.connect(demo=True) as ib:
+        fabric = ib.sweep()
+    link = fabric.links()[-1]
+    down, up = (Change(kind, link, link, str(link), tuple(link)) for kind in (Kind.LINK_DOWN, Kind.LINK_UP))
+
+    def record(falls: int) -> None:
+        with History(folder / f"{falls} falls.db", create=True) as history, history.transaction(write=True):
+            fabric.time = now = time.time() - 10 * falls
+            history.add(fabric)
+            for _ in range(falls // 10):
+                noticed = [Noticed(now + 5 * n + 1, change) for n, change in enumerate([down, up] * 10)]
+                fabric.time = now = now + 100
+                history.add(fabric, noticed, every=100)
+
+    few, many = (cpu_seconds(partial(record, falls)) for falls in (FALLS // 10, FALLS))
+    print(f"  recording {FALLS:,} falls of one link: {many:.2f} s, {many / few:.1f} times a tenth of them", flush=True)
 
 
 def keeping(tree: Path, repeats: int) -> None:
