@@ -26,9 +26,11 @@ from benchmarks import (
 )
 from benchmarks.fattree import fattree
 from benchmarks.measure import allow_ctrl_c, compile_sources, lab_with_sa
+from tests.support.lab import Lab
 
 PARTS = (
     "sweeps",
+    "no-sa",
     "plain",
     "startup",
     "job",
@@ -46,6 +48,9 @@ PARTS = (
 LONG_PARTS = ("full-subnet", "routes")
 PACES = ((True, "at hardware's pace"), (False, "on plain ibsim"))
 FIRST_SWITCH = 2001
+A_HOSTS_CABLE = '"H-0002c90300101f40"[1]'
+FIRST_UPLINK = '"S-0002c90300a020fc"[11]'
+"""Of the local host's leaf. Most directed routes take it."""
 
 
 def before_and_after(revision: str, tree: Path, dumps: list[Path], repeats: int) -> None:
@@ -99,6 +104,13 @@ def main() -> None:
                         sweeps.routes(lab)
                     if latency and topology is tree:
                         sweeps.ctrl_c(lab)
+                        sweeps.cost_to_opensm(lab, args.repeats)
+                        for cable in (A_HOSTS_CABLE, FIRST_UPLINK):
+                            sweeps.one_link(lab, cable)
+        if "no-sa" in parts:
+            print(f"{tree.name}, at hardware's pace, with no SA", flush=True)
+            with Lab(tree, latency=True) as lab:
+                sweeps.compare(lab, args.repeats)
         if "startup" in parts:
             startup.measure(tree, FIRST_SWITCH)
         if "job" in parts:

@@ -64,8 +64,7 @@ def test_an_idle_opensm_counts_only_our_reads_and_one_that_ignores_a_change_is_s
         lab.start_sm("-F", "deaf.conf")
         idle = master_a_minute_on(lab)
         assert (idle.activity, idle.stuck) == ("idle", None)
-        # OpenSM always sweeps on a link's trap, so the trap must not reach it.
-        lab.console(f"Error {ident('leaf2')} 100 2", f"Unlink {ident('host4')}[1]")
+        lab.console(f"Unlink {ident('host4')}[1]")
         assert "leaf2" in master_a_minute_on(lab).stuck
 
 

@@ -28,7 +28,8 @@ def discover(lab, *options):
     """What it found, and how many SMPs that took."""
     document = json.loads(lab.ibmad("discover", "--json", "--stats", *options).stdout)
     holes = {(port["guid"], port["port"]) for failure in document["failures"] for port in failure["ports"]}
-    found = {"nodes": document["nodes"], "links": document["links"], "holes": holes}
+    # Two nodes with one GUID come in the order of their answers.
+    found = {"nodes": sorted(document["nodes"], key=str), "links": sorted(document["links"], key=str), "holes": holes}
     return found, document["stats"]["classes"]["Subn"]["sent"]
 
 
@@ -50,7 +51,7 @@ def swap_cables(lab, random):
     a_port, b_port = random.choice(list(a.peers)), random.choice(list(b.peers))
     (a_far, a_far_port), (b_far, b_far_port) = a.peers[a_port], b.peers[b_port]
     if {a_far.guid, b_far.guid} & {a.guid, b.guid, lab.own_leaf.guid}:
-        return []
+        return swap_cables(lab, random)
     lines = [f'Unlink "{a.ident}"[{a_port}]', f'Unlink "{b.ident}"[{b_port}]']
     for near, port, far, far_port in ((a, a_port, b_far, b_far_port), (b, b_port, a_far, a_far_port)):
         near.peers[port], far.peers[far_port] = (far, far_port), (near, port)
@@ -92,12 +93,14 @@ def test_it_is_ibnetdiscovers_with_far_fewer_smps(lab):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_manager_that_is_stuck_hides_nothing(lab, seed):
-    lab.start_sm("--sweep", "0")
-    lab.console(f'Error "{lab.own_leaf.ident}" 100 2')  # no trap reaches it
+    (lab.folder / "deaf.conf").write_text("sweep_interval 0\nsweep_on_trap FALSE\n")
+    lab.start_sm("-F", "deaf.conf")
+    links = lab.run("saquery", "LR").stdout
     random = Random(seed)
     for mishap in [swap_cables, pull_cable, *random.sample([swap_cables, hang, share_lid, share_guid], 3)]:
         lab.console(*mishap(lab, random))
-        assert_agree(lab, most=0.9 if mishap is pull_cable else inf)
+        assert_agree(lab, most=1 if mishap is pull_cable else inf)
+    assert lab.run("saquery", "LR").stdout == links != ""  # it has learned nothing
 
 
 @pytest.mark.parametrize("seed", range(2))
