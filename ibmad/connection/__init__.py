@@ -252,12 +252,14 @@ class Connection(Base):
         checks: Iterable[Check] = (),
         hosts: HostList | None = None,
         history: History | FilePath | None = None,
+        is_mail: bool = False,
     ) -> Report:
         """Sweep and check. `facets` are optional ones to read; with `interval`, counters are read twice.
 
         `hosts` keeps it to those, and to the links that their traffic crosses. A `history` is consulted, and an
         audit of the whole fabric adds to it. `checks` are your own, to run beside ibmad's. On a real fabric it uses
-        the site's thresholds, unless the options have others.
+        the site's thresholds, unless the options have others. With `is_mail`, as for `audit --new`, news is what has
+        changed since the last audit that had it too.
         """
         from ibmad.connection.auditing import audit
 
@@ -271,6 +273,7 @@ class Connection(Base):
             own=checks,
             hosts=hosts,
             history=history,
+            is_mail=is_mail,
         )
 
     def cables(

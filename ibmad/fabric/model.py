@@ -281,7 +281,10 @@ class Fabric:
 
 
 class ScopedFabric(Fabric):
-    """Only the nodes and ports that a sweep was limited to."""
+    """Only the nodes and ports that a sweep was limited to, without SwitchInfo or routes.
+
+    It has a link only if both ends are in the scope, and one is on a switch that was reached by directed route.
+    """
 
     def require_whole(self, action: str) -> None:
         raise InputError(f"a sweep with a scope cannot be {action}: sweep the whole fabric")

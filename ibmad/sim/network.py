@@ -192,7 +192,7 @@ class Network:
         if port.peer:
             self.sm_work.note_change(port, port.peer)
             self.notices.link_changed(port, port.peer, up=False)
-        for end in filter(None, (port, port.peer)):
+        for end in {port, port.peer or port}:
             end.phy.change(self.now)
             end.peer, end.state, end.physical_state = None, PortState.DOWN, PhysicalState.POLLING
             end.counters["link_downed_counter"] = end.counters.get("link_downed_counter", 0) + 1

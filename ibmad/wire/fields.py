@@ -2,6 +2,11 @@
 
 Each is typed as the value that its field reads as, so that a declaration type-checks.
 `label` is the name that infiniband-diags prints, where that is not the field's own in camel case.
+
+A construct may need no context. `BitsInteger`, `Bytewise(...)`, and `Flag` or `Padding` alone count bits. `Int16ub`,
+`Bytes`, `BitStruct` and the like count bytes, and may start at any bit. A wrapper such as `Array` or `Struct` counts
+what its parts do, and may not mix the two. A field that is left out is zero, unless it is a `Const` or a `Default`. A
+value that does not fit raises InputError, and bits that construct refuses raise DecodeError when the field is read.
 """
 
 from __future__ import annotations

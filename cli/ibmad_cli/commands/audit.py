@@ -17,7 +17,6 @@ from ibmad.audit import CHECKS, AuditOptions, Finding, Report, run_checks
 from ibmad.audit.checks.hosts import HOST_DOWN, down_host, has_host_name
 from ibmad.audit.expected import Rule
 from ibmad.audit.findings import NotRun, worst_first
-from ibmad.connection import auditing
 from ibmad.connection.site import with_site_thresholds, with_today
 from ibmad.errors import FileError
 from ibmad.fabric.names.lists import fold
@@ -141,15 +140,8 @@ def audit(
     if write_accept:
         existing_acceptances(write_accept, options)  # a file of another kind is refused before the audit
     if (fabric := session.saved_fabric()) is None:
-        report = auditing.audit(
-            session.connect(),
-            options,
-            interval=interval,
-            asked=asked,
-            hosts=hosts,
-            history=history_path,
-            is_mail=only_new,
-        )
+        ib = session.connect()
+        report = ib.audit(options, interval=interval, facets=asked, hosts=hosts, history=history_path, is_mail=only_new)
     elif interval is None:
         part = job_part(fabric, hosts) if hosts else fabric
         report = _audit_saved(session, part, with_today(options), asked, history_path, is_mail=only_new)
