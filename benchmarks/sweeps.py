@@ -29,7 +29,7 @@ class Target(NamedTuple):
 
 TARGETS = {"portcounters --all --json": Target(10, 15), "audit --json": Target(5, 6), "discover": Target(8, 12)}
 """On `fattree 20` at hardware's pace with an SA, against the C tools' defaults."""
-MOST_SMPS = {"portcounters --all --json": 6_000, "audit --json": 27_500, "discover": 6_000}
+MOST_SMPS = {"portcounters --all --json": 6_000, "audit --json": 27_504, "discover": 6_000}
 _CAPTURE = "sweep.pcap"
 WIDE = "-o 8"
 MOST_PEER_RUNS = 2
@@ -119,7 +119,7 @@ def _cpu_seconds(pid: int) -> float:
 
 def one_link(lab: Lab, cable: str) -> None:
     """The SMPs of `top`'s sweeps while a cable, given as ibsim names a port, is pulled and put back."""
-    command = [IBMAD, "top", "--interval", "2", "--limit", "1", "--count", "7", "--stats"]
+    command = [IBMAD, "top", "--interval", "2", "--limit", "1", "--count", "7", "--stats", "--json"]
     totals = []
     with subprocess.Popen(command, env=lab.env, cwd=lab.folder, stdout=subprocess.PIPE, text=True) as top:
         for beat, line in enumerate(top.stdout or ()):

@@ -32,9 +32,9 @@ from ibmad.connection.ping import Pings as Pings
 from ibmad.connection.ping import Probe as Probe
 from ibmad.connection.quarantine import Quarantine as Quarantine
 from ibmad.connection.quarantine import Release as Release
-from ibmad.connection.site import job_hosts as job_hosts
-from ibmad.connection.site import job_runs as job_runs
 from ibmad.connection.site import site_thresholds as site_thresholds
+from ibmad.connection.slurm import job_hosts as job_hosts
+from ibmad.connection.slurm import job_runs as job_runs
 from ibmad.crosscheck.results import Comparison as Comparison
 from ibmad.crosscheck.results import Crosscheck as Crosscheck
 from ibmad.crosscheck.run import replay_crosscheck as replay_crosscheck

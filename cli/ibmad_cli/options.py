@@ -207,7 +207,7 @@ def host_options(function: Callable[..., int]) -> Callable[..., int]:
         if ctx.resilient_parsing or (text is None and job is None):
             return None
         if text is None:
-            from ibmad.connection.site import job_hosts  # off the start-up path
+            from ibmad.connection.slurm import job_hosts  # off the start-up path
 
             return job_hosts(str(job))
         if job is not None:

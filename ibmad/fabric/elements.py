@@ -433,7 +433,8 @@ class Port:
     @property
     def serves_sharp(self) -> bool:
         """Whether it is on the link to SHARP's engine, which shares its switch's chip and so has no signal."""
-        return self.node.is_aggregation_node or (self.peer is not None and self.peer.node.is_aggregation_node)
+        near, far = self.node, self.peer.node if self.peer else self.node
+        return (not near.is_switch and near.is_aggregation_node) or (not far.is_switch and far.is_aggregation_node)
 
     @property
     def stands_for_cable(self) -> bool:

@@ -231,7 +231,10 @@ class Fabric:
     def endpoints(self) -> Iterator[Port]:
         """Every port that has a LID of its own: adapters' ports and switches' port 0."""
         for node in self.nodes:
-            yield from node.endpoints
+            if len(node.ports) == 1:  # most nodes have one
+                yield from node.ports.values()
+            else:
+                yield from node.endpoints
 
     def links(self) -> list[Link]:
         """Each cable once. One of an XDR cable's planes stands for it, and links inside XDR switches are left out."""

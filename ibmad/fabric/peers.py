@@ -8,7 +8,7 @@ small minority is a design too, but nothing is ever compared only because of its
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 LARGE = 0.25
@@ -96,3 +96,8 @@ def _by_kind(tally: Counter[tuple[Hashable, V]]) -> dict[Hashable, Counter[V]]:
 
 def _commonest(tally: Counter[V], order: Callable[[V], Any] | None) -> V:
     return max(tally, key=lambda value: (tally[value], order(value) if order else value))
+
+
+def mean(values: Collection[int]) -> float:
+    """0 of nothing. The module `statistics` would add 2 ms to every audit."""
+    return sum(values) / len(values) if values else 0

@@ -59,7 +59,7 @@ def _has_dropped(port: Port) -> bool:
     counters = port.counters
     if counters and (counters.port_rcv_constraint_errors or counters.port_xmit_constraint_errors):
         return True
-    return bool(port.key_violations.get("PKeyViolations"))
+    return port.endpoint is port and port.info is not None and port.info.p_key_violations > 0
 
 
 async def read_again_whole(survey: Survey, ports: Iterable[Port]) -> None:

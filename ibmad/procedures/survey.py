@@ -78,8 +78,8 @@ class Survey:
 
     def address_beyond(self, near: Port) -> Address:
         """The directed route over a port's link, with the GUID that is expected there."""
-        endpoint = near.endpoint
-        guid = self.hints.neighbors.get((endpoint.guid, near.number), 0)
+        endpoint, neighbors = near.endpoint, self.hints.neighbors
+        guid = neighbors.get((endpoint.guid, near.number), 0) if neighbors else 0
         return Address(PERMISSIVE_LID, endpoint.address.route + HOPS[near.number], guid)
 
     async def read_description(self, endpoint: Port) -> None:

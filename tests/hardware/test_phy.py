@@ -8,7 +8,7 @@ from benchmarks.fattree import fattree
 from benchmarks.phy import registers_read
 from ibmad import facets
 from ibmad.fabric.facets import PHY
-from ibmad.fabric.quality.records import CLEARED
+from ibmad.fabric.quality import CLEARED
 from ibmad.formats.snapshot.reader import parse_snapshot
 from ibmad.formats.snapshot.writer import format_snapshot
 from ibmad.hardware import phy

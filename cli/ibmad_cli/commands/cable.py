@@ -14,8 +14,9 @@ from ibmad import AuditOptions, Cable, CableEnd, CableReport, Failure, InputErro
 from ibmad.connection.site import with_site_thresholds
 from ibmad.errors import IbmadError
 from ibmad.fabric.model import Link, Source
+from ibmad.fabric.quality import BerKind
 from ibmad.fabric.quality.limits import KINDS, NO_LIGHT, ber_text
-from ibmad.fabric.quality.records import AlarmLimits, BerKind, BitErrorRates, ModuleReading
+from ibmad.fabric.quality.records import AlarmLimits, BitErrorRates, ModuleReading
 from ibmad.fabric.short_names import shorten
 from ibmad.text import counted, duration, guid_text, printable, scaled
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ibmad import InputError
-from ibmad.connection.site import job_runs
+from ibmad.connection.slurm import job_runs
 from ibmad.fabric.job import Run
 from ibmad.fabric.names.lists import expand
 from ibmad.fabric.short_names import shorten

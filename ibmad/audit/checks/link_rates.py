@@ -266,6 +266,8 @@ class _Place(Generic[V]):
     def _against_ends_and_peers(self, link: Link, value: V) -> _Verdict | None:
         aspect, spell = self.aspect, self.aspect.spell
         enabled = _enabled(aspect, link)
+        if value == enabled == self.top:
+            return None  # as nearly every link is
         could_be = enabled or aspect.of(link.a.could_be or link.b.could_be or NO_RATE) or value
         is_narrow = isinstance(value, int) and self._is_narrow(link, value)
         is_half = value == 2 and not is_narrow

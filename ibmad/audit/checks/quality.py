@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import ROUND_UP, Context
+from typing import TYPE_CHECKING
 
 from ibmad.audit.checks.hardware import cage_of, port_in
 from ibmad.audit.declaration import check
@@ -25,9 +26,11 @@ from ibmad.fabric.quality.limits import (
     verdict_of,
     worst_of,
 )
-from ibmad.fabric.quality.records import LinkQuality
 from ibmad.fabric.severity import Measure
 from ibmad.text import counted
+
+if TYPE_CHECKING:
+    from ibmad.fabric.quality.records import LinkQuality
 
 _ONE_DIGIT_UP = Context(prec=1, rounding=ROUND_UP)
 

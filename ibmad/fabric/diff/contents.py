@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from ibmad.fabric import facets
 from ibmad.fabric.counters import growth
@@ -12,14 +13,17 @@ from ibmad.fabric.diff.change import Change, Kind
 from ibmad.fabric.diff.identity import FabricIndex
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.quality import CLEARED
 from ibmad.fabric.quality.limits import ber_text
-from ibmad.fabric.quality.records import CLEARED, BitErrorRates, LinkQuality
 from ibmad.text import counted, duration, listed
 from ibmad.wire.perf import COUNTER_LABELS, ERROR_COUNTERS
 from ibmad.wire.port_codes import PhysicalState, PortState
 from ibmad.wire.rates import FDR10, LinkStatus
 from ibmad.wire.smp import PortInfo
 from ibmad.wire.smp_tables import NO_ROUTE
+
+if TYPE_CHECKING:
+    from ibmad.fabric.quality.records import BitErrorRates, LinkQuality
 
 _SETTING_BITS = PortInfo.mask_of(
     "port_state",

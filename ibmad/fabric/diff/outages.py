@@ -6,7 +6,6 @@ Nothing joins adapters that have no host's name, so each of those stands for a h
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from statistics import median_low
 from typing import NamedTuple, TypeVar
 
 from ibmad.fabric.counters import growth
@@ -141,6 +140,6 @@ def reboots(before: FabricIndex, after: FabricIndex) -> list[Reboot]:
 
 def falls_of_a_restart(falls: Mapping[_Rail, int], cable_count: int) -> dict[_Rail, int]:
     """Keeps the links of one box that fell as often as most, or once more."""
-    usual = median_low(falls.values()) if falls else 0
+    usual = sorted(falls.values())[(len(falls) - 1) // 2] if falls else 0
     alike = {rail: count for rail, count in falls.items() if count <= usual + 1}
     return alike if cable_count > 1 or usual <= LONE_FALLS else {}

@@ -10,19 +10,15 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ibmad.errors import InputError
-from ibmad.fabric.quality.records import (
-    CONFIDENCE_ERRORS,
-    AlarmLimits,
-    BerKind,
-    BitErrorRates,
-    LinkQuality,
-    ModuleReading,
-)
+from ibmad.fabric.quality import CONFIDENCE_ERRORS, BerKind
 from ibmad.fabric.severity import GRADES, Measure, Severity
 from ibmad.text import counted, duration, suggestion
+
+if TYPE_CHECKING:
+    from ibmad.fabric.quality.records import AlarmLimits, BitErrorRates, LinkQuality, ModuleReading
 
 KINDS: tuple[BerKind, ...] = ("raw", "effective", "symbol")
 

@@ -9,10 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-CONFIDENCE_ERRORS = 3
-"""No error in N bits shows a BER under 3 / N, with 95 % confidence."""
-CLEARED = "the counters were cleared between the two reads"
-BerKind = Literal["raw", "effective", "symbol"]
+from ibmad.fabric.quality import CLEARED, CONFIDENCE_ERRORS, BerKind
 
 
 @dataclass(frozen=True)

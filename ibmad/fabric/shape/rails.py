@@ -12,7 +12,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import median_high
 from typing import NamedTuple
 
 from ibmad.fabric.model import Fabric, Link, Node, Port, Unread
@@ -142,7 +141,7 @@ class Rails:
     def count(self) -> int | None:
         """The number of rails that most hosts have, or None in a fabric without rails."""
         counts = [len(unit.leaves) + unit.absent_leaves for unit in self.units for _ in unit.hosts]
-        return median_high(counts) if counts else None
+        return sorted(counts)[len(counts) // 2] if counts else None
 
 
 def rails_of(fabric: Fabric, hosts: dict[str, Host] | None = None) -> Rails:

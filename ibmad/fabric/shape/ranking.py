@@ -11,10 +11,9 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import reduce
 from itertools import islice
 from operator import or_
-from statistics import fmean
 
 from ibmad.fabric.model import Fabric, Link, Node, spread
-from ibmad.fabric.peers import LARGE
+from ibmad.fabric.peers import LARGE, mean
 
 MOST = 0.75
 """The share of the adapters that a root reaches, and that a tree has on its leaves."""
@@ -213,7 +212,7 @@ def _is_tree(graph: Graph, ranks: Ranks) -> bool:
     upright_pairs, pairs = sum(map(len, upright.values())), sum(map(len, graph.peers.values()))
     if upright_pairs == pairs:
         above = [count for switch, count in graph.hosts.items() if ranks[switch]]
-        are_fuller = sum(on_leaves.values()) > sum(above) and fmean(on_leaves.values()) >= 2 * fmean(above or [0])
+        are_fuller = sum(on_leaves.values()) > sum(above) and mean(on_leaves.values()) >= 2 * mean(above)
         return are_fuller or sum(on_leaves.values()) >= MOST * graph.host_count
     if 3 * upright_pairs < 2 * pairs:
         return False

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import pairwise
-from statistics import fmean
 from typing import Literal, NamedTuple
 
 from ibmad.errors import InputError
 from ibmad.fabric.elements import by_chassis
 from ibmad.fabric.model import Fabric, Link, Node, spread
 from ibmad.fabric.names.lookup import Roots, find_roots
+from ibmad.fabric.peers import mean
 from ibmad.fabric.shape.meshes import grid_of, is_grid, ring_of
 from ibmad.fabric.shape.ranking import Graph, components, ranks_below, ranks_unaided
 from ibmad.text import natural
@@ -142,7 +142,7 @@ class Shape:
             rows = _rows(dict.fromkeys(peers, 0) | spread(self.graph.hosts, peers))
         for below, row in pairwise(rows):
             place = {switch: index for index, switch in enumerate(below)}
-            row.sort(key=lambda switch: fmean([place[peer] for peer in peers[switch] if peer in place] or [0]))
+            row.sort(key=lambda switch: mean([place[peer] for peer in peers[switch] if peer in place]))
         return rows
 
 

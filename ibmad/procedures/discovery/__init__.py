@@ -245,15 +245,13 @@ class Walk:
         address = self.survey.address_beyond(near)
         try:
             info = await cross(address)
-            is_mirrored = info.local_port_num == near.number and info.node_guid == near.node.guid
+            guid, number = info.node_guid, info.local_port_num
+            is_mirrored = number == near.number and guid == near.node.guid
             if is_mirrored and await self._is_looped(near, address.route) and near.peer in (None, near):
                 near.connect(near)
                 return
-            if info.node_guid in self.suspects:
-                known = await self._which(info.node_guid, near, info)
-            else:
-                known = self._met(info)
-            far = self._join(near, known, info, info.local_port_num, address.route)
+            known = await self._which(guid, near, info) if guid in self.suspects else self._met(guid)
+            far = self._join(near, known, info, number, address.route)
         except MadError as error:
             self._fail_beyond(near, error, address)
             return
@@ -286,8 +284,8 @@ class Walk:
         info = await cross(Address(PERMISSIVE_LID, switch.route + HOPS[number], guid))
         return info.node_guid, info.local_port_num
 
-    def _met(self, info: NodeInfo) -> Node | None:
-        twins = self.nodes.get(info.node_guid)
+    def _met(self, guid: int) -> Node | None:
+        twins = self.nodes.get(guid)
         return twins[0] if twins else None
 
     def _fail_beyond(self, near: Port, error: MadError, address: Address) -> None:

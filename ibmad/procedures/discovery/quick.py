@@ -220,7 +220,7 @@ class _Confirming(Walk):
             await self._tasks.start(self._read_and_cross(near))
         elif near.peer or (is_switch and guid in self.nodes):
             route = near.endpoint.address.route + HOPS[near.number]
-            self._join(near, self._met(node_info), node_info, far.number, route)
+            self._join(near, self._met(guid), node_info, far.number, route)
         elif guid in self._waiting:
             self._waiting[guid].append((near, far))
         else:
@@ -239,7 +239,7 @@ class _Confirming(Walk):
             if (info.lid, info.local_port_num) != (lid, far.number):
                 self.contradictions.append((guid, near))
             elif is_switch or info.port_state == _ACTIVE:
-                known = self._met(node_info)
+                known = self._met(guid)
                 entered = self._join(near, known, node_info, far.number, address.route)
             else:
                 await self._tasks.start(self._read_and_cross(near))

@@ -23,8 +23,9 @@ from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.managers import AllowedHosts, Managers
 from ibmad.fabric.model import Fabric, Failure, Link, Node, Port
 from ibmad.fabric.planes.cables import lost_planes
+from ibmad.fabric.quality import BerKind
 from ibmad.fabric.quality.limits import NO_LIGHT
-from ibmad.fabric.quality.records import AlarmLimits, BerKind, BitErrorRates, ModuleReading
+from ibmad.fabric.quality.records import AlarmLimits, BitErrorRates, ModuleReading
 from ibmad.text import guid_text
 from ibmad.watch.downtime import Downtime
 from ibmad.watch.monitor import Sample
