@@ -45,6 +45,8 @@ class JobSweeps:
                 old = self._explored
                 again = {*doubted, *(doubt_of(port) for failure in old.failures for port in failure.ports)}
                 survey.topology = await Mend(old, old.failures, again).discover(survey, Depth())
+                for switch in survey.topology.switches:
+                    switch.switch_info = switch.forwarding = None  # the manager has routed anew
             return await explore(survey, self._names, self.by_sa)
 
         self._explored, self.by_sa = self._ib.run(find)

@@ -22,6 +22,7 @@ from ibmad.procedures.sa.view import node_records_at
 from ibmad.procedures.survey import Survey
 from ibmad.wire.mad import is_unicast
 from ibmad.wire.perf_details import PortRcvErrorDetails
+from ibmad.wire.rates import FDR10
 from ibmad.wire.sa import LinkRecord
 from ibmad.wire.smp import PortInfo, link_status
 from ibmad.wire.smp_tables import SMInfo
@@ -182,8 +183,8 @@ class Recheck:
             self.survey.fail(error, port, unknown=Part.PORT_STATE)
             return False
         status = link_status(info, port.endpoint.info, port.vendor_info)
-        # A port that discovery did not read has its peer's state and rate, and perhaps its FDR10.
-        knows_speed = port.status and port.rate.speed
+        # A port that discovery did not read has its peer's rate, and so perhaps an FDR10 that its PortInfo cannot show.
+        knows_speed = port.rate.speed and (port.status or port.rate.speed is not FDR10)
         same_rate = status.rate == port.rate if knows_speed else status.rate.width == port.rate.width
         if status.state != port.state or not same_rate:
             self.doubted.add(port)

@@ -10,6 +10,7 @@ from ibmad import Monitor
 from ibmad.audit import run_checks
 from ibmad.watch import pace
 from ibmad.wire.mad import Method, MgmtClass
+from ibmad.wire.rates import EDR, Rate
 from ibmad.wire.sa import LinkRecord, NodeRecord, PathRecord, PortInfoRecord
 from ibmad.wire.sa_frame import SaHeader
 from tests.procedures.discovery.test_quick import SITE, smps, walked
@@ -161,3 +162,21 @@ def test_tops_pace_follows_the_fabrics_size_unless_it_is_given(small, monkeypatc
 
 def test_a_small_fabric_is_swept_every_two_seconds(small):
     assert pace.usual_interval(small.ib.discover()) == 2
+
+
+def test_a_speed_that_changes_without_a_trace_is_seen_by_the_probes(small):
+    monitor, uplink = Monitor(small.ib), small["leaf2"].ports[8]
+    monitor.sample()
+    uplink.rate = uplink.peer.rate = Rate(4, EDR)
+    assert [str(link.rate) for link in later(monitor).fabric.links()].count("4xEDR") == 1
+
+
+def test_a_jobs_host_may_get_a_lid_beyond_the_tables_old_end(small):
+    small.ib.always_walks = True
+    monitor = Monitor(small.ib, hosts="host[1,4]")
+    monitor.sample()
+    small["host4"].ports[1].lid = 500
+    small.network.changed()
+    later(monitor)
+    fabric = later(monitor).fabric
+    assert (fabric.complete, fabric.hosts[1].ports[1].lid) == (True, 500)
