@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import signal
@@ -485,4 +484,6 @@ def json_text(document: dict[str, Any], indent: int | None = None) -> str:
             data = msgspec.json.encode(document)
             if data.isascii() and b"\x7f" not in data:
                 return msgspec.json.format(data, indent=indent or 0).decode()
+    import json  # text output never needs it
+
     return json.dumps(document, indent=indent, check_circular=False)

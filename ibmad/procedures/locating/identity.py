@@ -8,18 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ibmad.engine.request import Operation, Request, get, parser
 from ibmad.engine.tasks import gather, race, sleep, together, within
 from ibmad.errors import MadError, NotSentError, UnaddressedError, UnsureNameError, WrongNodeError
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.procedures.counters import perf
-from ibmad.procedures.routing.walk import TableWalk
 from ibmad.procedures.survey import Survey
 from ibmad.text import guid_text
 from ibmad.transport import Address
 from ibmad.wire.mad import Method
 from ibmad.wire.smp import NodeInfo
+
+if TYPE_CHECKING:
+    from ibmad.procedures.routing.walk import TableWalk
 
 HEAD_START = 0.05
 """Seconds that a LID-routed SMP has before the forwarding tables are asked too. XDR fabrics may drop such SMPs."""
@@ -79,7 +82,7 @@ async def check_identity(survey: Survey, node: Node, address: Address, tables: T
     if address.route:
         found = await get(NodeInfo, address)
     else:
-        found = await _holder_of(survey, address, tables or TableWalk())
+        found = await _holder_of(survey, address, tables or _table_walk())
     compare(found, node, address)
 
 
@@ -104,7 +107,7 @@ async def check_lid(survey: Survey, port: Port, *, just_located: bool = False, t
     endpoint = port.endpoint
     if not survey.local.is_infiniband:
         return  # RoCE has no LIDs
-    if just_located and not endpoint.address.route and endpoint.address.lid == endpoint.lid:
+    if just_located and _was_asked_by_lid(endpoint):
         return
     try:
         await perf.general_address(survey, endpoint)  # the SA may be slow, so it is asked before the check
@@ -113,10 +116,22 @@ async def check_lid(survey: Survey, port: Port, *, just_located: bool = False, t
     await check_identity(survey, endpoint.node, Address(endpoint.lid, guid=endpoint.guid), tables)
 
 
+def _was_asked_by_lid(endpoint: Port) -> bool:
+    return not endpoint.address.route and endpoint.address.lid == endpoint.lid
+
+
+def _table_walk() -> TableWalk:
+    from ibmad.procedures.routing.walk import TableWalk  # a query by LID never needs it
+
+    return TableWalk()
+
+
 async def at_own_lids(survey: Survey, ports: Iterable[Port], *, just_located: bool = False) -> list[Port]:
     """The ports that pass `check_lid`. The others become failures."""
     groups = by_endpoint(ports)
-    tables = TableWalk()
+    if just_located and all(_was_asked_by_lid(group[0].endpoint) for group in groups):
+        return [port for group in groups for port in group]
+    tables = _table_walk()
     checked = [group[0] for group in groups]
     first, rest = checked[:_CHECKED_FIRST], checked[_CHECKED_FIRST:]
     results = await gather(check_lid(survey, port, just_located=just_located, tables=tables) for port in first)
