@@ -20,6 +20,7 @@ from ibmad.fabric.facets import Facet
 from ibmad.fabric.job import HostList
 from ibmad.fabric.managers import STUCK_AFTER
 from ibmad.fabric.model import Fabric
+from ibmad.procedures.activation import await_activation
 
 if TYPE_CHECKING:
     from ibmad.formats.files import FilePath
@@ -84,6 +85,7 @@ def _audit_whole(
     if memory:
         memory.begin_reading()
     fabric = sweeping.find(ib, readers)
+    ib.run(lambda survey: await_activation(survey, fabric, sweeping.visit_of(readers)))
     checks = Audit(fabric, options)
     filling = Filling(ib, fabric, checks)
     sweeping.finish(filling, readers)

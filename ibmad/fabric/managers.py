@@ -97,16 +97,20 @@ class Managers(NamedTuple):
         return 1 if masters[0].stuck else 0
 
 
+def masters(fabric: Fabric) -> list[Port]:
+    return [port for port in fabric.endpoints() if port.sm_info and port.sm_info.sm_state == SMState.MASTER]
+
+
 def pulse_of(fabric: Fabric) -> Pulse | None:
     """Takes the managers' pulse. None where counts say nothing: the SA gives copies, and its answers move none."""
     if facets.MANAGERS not in fabric.read or fabric.basis is Basis.SA or not fabric.time:
         return None
     infos = {port.guid: port.sm_info for port in fabric.endpoints() if port.sm_info}
-    masters = [guid for guid, info in infos.items() if info.sm_state == SMState.MASTER]
+    master_guids = {port.guid for port in masters(fabric)}
     return Pulse(
         fabric.time,
         {guid: info.act_count for guid, info in infos.items()},
-        masters[0] if len(masters) == 1 else None,
+        master_guids.pop() if len(master_guids) == 1 else None,
         frozenset(switch.guid for switch in changed_switches(fabric)),
     )
 

@@ -2,7 +2,9 @@
 
 import json
 import re
+import signal
 import subprocess
+import threading
 from pathlib import Path
 
 import ibmad
@@ -66,6 +68,19 @@ def test_an_idle_opensm_counts_only_our_reads_and_one_that_ignores_a_change_is_s
         assert (idle.activity, idle.stuck) == ("idle", None)
         lab.console(f"Unlink {ident('host4')}[1]")
         assert "leaf2" in master_a_minute_on(lab).stuck
+
+
+def test_the_audit_waits_for_opensm_to_activate_a_host_and_no_longer_than_it_says():
+    with Ibsim(SMALL, sm="none") as lab:
+        (lab.folder / "deaf.conf").write_text("sweep_interval 0\nsweep_on_trap FALSE\n")
+        manager = lab.start_sm("-F", "deaf.conf")
+        lab.console(f"Unlink {ident('host4')}[1]", f"ReLink {ident('host4')}[1]")
+        assert "link-state" in {finding["check"] for finding in lab.json("audit", status=2)["findings"]}
+        sweep = threading.Timer(2, manager.send_signal, [signal.SIGHUP])
+        sweep.start()
+        document = lab.json("audit")
+        sweep.join()
+        assert (document["findings"], document["complete"]) == ([], True)
 
 
 def test_the_alerts():

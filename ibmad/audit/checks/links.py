@@ -41,8 +41,11 @@ _ACTIVE = PortState.ACTIVE
 def link_state(fabric: Fabric, options: AuditOptions) -> Results:
     """Find links that are up but not Active, or that are stuck in training.
 
-    A link in Init or Armed is an error. It is a warning for a host that has no LID yet, since that may be booting,
-    unless the host is in the audited job. A port that is stuck in training or error recovery is a warning. Unused ports
+    A link in Init or Armed is an error. A host that is booting passes through these states, so it is a warning while
+    the host has no LID. Once it has one, a live audit gives the manager 5 s to make the link Active. A job's hosts must
+    be up already.
+
+    A port that is stuck in training or error recovery is a warning. Unused ports
     are no fault. If no manager has ever made a link Active, `subnet-manager` alone says so.
     """
     unmanaged = "subnet-manager" not in options.skip and never_managed(fabric)

@@ -8,11 +8,11 @@ from ibmad.audit.declaration import InJob, check
 from ibmad.audit.findings import Finding, NotChecked, Results
 from ibmad.audit.options import AuditOptions
 from ibmad.audit.report import nodes_of
-from ibmad.audit.shared_work import indexes, shared, unread_parts
+from ibmad.audit.shared_work import indexes, unread_parts
 from ibmad.fabric import facets
 from ibmad.fabric.diff import Change, manager_changes
 from ibmad.fabric.facets import Part
-from ibmad.fabric.managers import AllowedHosts, Managers, managers_of
+from ibmad.fabric.managers import AllowedHosts, Managers, managers_of, masters
 from ibmad.fabric.model import Basis, Fabric, Port
 from ibmad.text import counted, without_keys
 from ibmad.wire.mad import is_unicast
@@ -125,11 +125,6 @@ def _lost_standbys(old: Fabric, fabric: Fabric, standbys: list[Port], now: Manag
         what = f"the standby subnet manager has been lost {when}, and is {state}; {_standbys_left(now)}"
         port = before.same(standby) if standby in before.ids else None
         yield _warning(port or standby, what, "Start it again, so that it can take over if the master fails.")
-
-
-@shared
-def masters(fabric: Fabric) -> list[Port]:
-    return [port for port in fabric.endpoints() if port.sm_info and port.sm_info.sm_state == SMState.MASTER]
 
 
 def never_managed(fabric: Fabric) -> bool:

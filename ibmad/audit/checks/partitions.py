@@ -12,8 +12,6 @@ from ibmad.fabric.model import Fabric, Port, ScopedFabric
 from ibmad.text import listed
 from ibmad.wire.port_codes import NodeType, PortState
 
-_NAME = "subnet-manager"
-
 _FULL_MEMBER, _DEFAULT = 0x8000, 0x7FFF
 _PARTITIONS = "Check the subnet manager's partitions.conf."
 

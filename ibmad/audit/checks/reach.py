@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ibmad.audit.checks.managers import masters
 from ibmad.audit.declaration import check
 from ibmad.audit.findings import Finding, NotChecked, Results, cable_of, on_cable, on_node
 from ibmad.audit.options import AuditOptions
 from ibmad.errors import FailureKind
 from ibmad.fabric import facets
+from ibmad.fabric.managers import masters
 from ibmad.fabric.model import Basis, Fabric, Failure, Node
 
 _TRACE = (

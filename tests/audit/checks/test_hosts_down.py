@@ -15,6 +15,7 @@ from ibmad.fabric.diff.outages import hosts_gone_since, reboots
 from ibmad.fabric.names.lists import fold
 from ibmad.fabric.plan.model import Plan, planned_cables
 from ibmad.watch.prometheus.exporter import Exporter
+from ibmad.wire.port_codes import PortState
 from tests.support.clusters import rail_fabric
 from tests.support.outside import ROOT, SMALL, need, shared
 from tests.support.world import World, command
@@ -106,6 +107,52 @@ def test_a_host_that_has_yet_to_name_its_adapters_is_not_miswired(site):
         port.peer.node.description = b"MT4123 ConnectX6 Mellanox Technologies"
     findings = site.ib.audit(AuditOptions(plan=plan, skip=["duplicate-name"])).findings
     assert [(finding.check, finding.severity) for finding in findings] == [("plan-miswired", "unknown")]
+
+
+def catch_starting(site, host, state, seconds):
+    """Its links are in this state, and the manager makes them Active after so long."""
+    ends = [end for port in site.rails[host] for end in (port, port.peer)]
+
+    def put(new):
+        for end in ends:
+            end.state = new
+        site.network.changed()
+
+    put(state)
+    site.network.schedule(site.transport.now() + seconds, lambda: put(PortState.ACTIVE))
+
+
+@pytest.mark.parametrize("state", [PortState.INITIALIZE, PortState.ARMED])
+@pytest.mark.parametrize("against", [(), PLAN, BASELINE])
+def test_hosts_that_the_manager_is_still_activating_are_no_fault(site, state, against):
+    catch_starting(site, "gpu003", state, 0.5)
+    catch_starting(site, "gpu006", state, 4.5)
+    assert site.findings(*against, status=0) == []
+
+
+def test_a_host_that_has_become_active_is_judged_like_any_other(site):
+    site.rails["gpu003"][1].peer.counters["symbol_error_counter"] = 500
+    catch_starting(site, "gpu003", PortState.INITIALIZE, 1)
+    assert [finding[0] for finding in site.findings(status=1)] == ["port-errors"]
+
+
+@pytest.mark.parametrize("state", [PortState.INITIALIZE, PortState.ARMED])
+def test_a_host_that_stays_inactive_is_an_error_after_one_wait(site, state):
+    catch_starting(site, "gpu003", state, 60)
+    catch_starting(site, "gpu006", state, 1)
+    started = site.transport.now()
+    errors = [each for each in site.json("audit", status=2)["findings"] if each["severity"] == "error"]
+    assert [(each["check"], each["ports"][1]["name"].split()[0]) for each in errors] == [("link-state", "gpu003")] * 4
+    assert site.transport.now() - started < 8
+
+
+def test_another_adapter_that_comes_up_in_its_place_is_not_read_as_it(site):
+    catch_starting(site, "gpu003", PortState.INITIALIZE, 1)
+    adapter = site.rails["gpu003"][0].peer
+    adapter.counters["symbol_error_counter"] = 500
+    site.network.schedule(site.transport.now() + 0.5, lambda: setattr(adapter.node, "guid", 0x1234))
+    checks = [finding[0] for finding in site.findings(status=2)]
+    assert "link-state" in checks and "port-errors" not in checks
 
 
 def test_in_a_job_an_absent_host_is_one_error(site):
