@@ -60,6 +60,17 @@ def test_the_command_tells_of_the_managers_and_sets_nothing(demo):
     assert Method.SET not in {header.method for header in demo.transport.headers()}
 
 
+def test_a_list_may_hold_guids_for_switches_without_names(demo):
+    spine = f"{demo['spine02'].guid:#018x}"
+    by_name = demo.json("impact", "leaf03,spine02", status=2)
+    assert demo.json("impact", f"leaf03,{spine}", status=2) == by_name
+    sums = demo.run("portcounters", f"leaf03,{spine}", "--sum")
+    assert (sums.status, [line.split()[0] for line in sums.out.splitlines()[1:3]]) == (0, ["leaf03", "spine02"])
+    absent = demo.run("impact", f"{spine},0x0002c90300ffffff")
+    assert absent.status == 3 and "has this GUID" in absent.err
+    assert demo.run("port", "disable", f"leaf03,{spine}", "1", "--yes").status == 3
+
+
 def test_a_file_cut_short_gives_no_all_clear(tmp_path):
     text = two_tier().text()
     (tmp_path / "net").write_text(text[: text.rindex("\nvendid")])

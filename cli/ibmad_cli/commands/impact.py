@@ -25,8 +25,8 @@ from ibmad_cli.session import Session
 def impact(session: Session, target: str, number: int | str | None) -> int:
     """Tell what the loss of some switches, or of one cable, would do. It changes nothing.
 
-    TARGET may be a list of switches, and with PORT it is that port's cable. A director's name stands for all its chips,
-    and an XDR switch or cable counts with all its planes.
+    TARGET may be a list of switches' names or GUIDs, and with PORT it is that port's cable. A director's name stands
+    for all its chips, and an XDR switch or cable counts with all its planes.
 
     What is parted from the majority of the adapters is cut off, wherever ibmad runs. If no part keeps a majority, all
     are cut off. Only active links count as a way round an active one. Hosts are listed as scontrol takes them, and

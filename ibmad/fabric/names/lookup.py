@@ -54,7 +54,7 @@ class Names:
         errors: list[MadError] = []
         absent, hosts = [], []
         for name in names:
-            if not self.directory.named(name):
+            if not self.directory.named(name) and not _is_guid(name):
                 absent.append(name)
             elif host := self.host(name):
                 hosts.append(host.name)
@@ -80,6 +80,8 @@ class Names:
     def _nodes(self, name: str) -> list[Node]:
         """One node, an XDR switch's chips, or all the nodes of the device that has this serial number."""
         holders = self.directory.named(name)
+        if not holders:
+            return [self.directory.find(Target.parse(name))[0].node]
         if len({node.box for node in holders}) == 1 or holders == self.directory.fitting(name, Fit.SERIAL_NUMBER):
             return sorted(holders, key=lambda chip: chip.plane)
         return [self.directory.find(Target("name", name=name))[0].node]
@@ -97,6 +99,14 @@ class Names:
         except InputError as error:
             reason += f", and it is no list: {error}"
         return NoSuchNodeError(reason, target=names[0])
+
+
+def _is_guid(text: str) -> bool:
+    """A list needs GUIDs for the switches that have no names."""
+    try:
+        return Target.parse(text).form == "guid"
+    except InputError:
+        return False
 
 
 def _is_cloned(host: Host) -> bool:
