@@ -58,8 +58,9 @@ def slurm_tree(fabric: Fabric, roots: Roots = (), absent: Iterable[GoneHost] | N
     or on a tie in the fuller one. Hosts on a spine alone form a unit beside its leaves. Without a tree, all units stand
     under the top. `roots` are as for `shape_of`.
 
-    `absent` are the hosts that a plan or a history knows to be off, which are listed where their cables belong. If that
-    is not known, a note names the units that have fewer hosts than most.
+    `absent` are the hosts that a plan or a history knows to be off, which are listed where their cables belong. One
+    whose switches are absent too has no place, and a note names it. Without `absent`, a note names the units that have
+    fewer hosts than most.
 
     Storage and management hosts are listed too: slurmctld logs those that it does not know, and goes on. The notes tell
     of what is left out: adapters with a factory name or localhost, hosts with no cable to a switch, switches with no
@@ -78,11 +79,14 @@ def slurm_tree(fabric: Fabric, roots: Roots = (), absent: Iterable[GoneHost] | N
             "no switch has a host whose name Slurm could use: an adapter's name must begin with its host's. "
             "Run rdma-ndd on the hosts, or give --node-name-map"
         )
-    if off := {host.name: host for host in absent or () if host.name not in hosts and _is_usable(host)}:
+    placed = [host for host in absent or () if host.links]
+    if off := {host.name: host for host in placed if host.name not in hosts and _is_usable(host)}:
         hosts |= {name: [link.port.node.box for link in host.links] for name, host in off.items()}
         notes.append(f"Listed {counted(len(off), 'host')} with no link now, by where the cables belong: {fold(off)}")
-    if unusable := [host.name for host in absent or () if not _is_usable(host)]:
+    if unusable := [host.name for host in placed if not _is_usable(host)]:
         notes.append(f"Left out {counted(len(unusable), 'absent host')} with no name for Slurm: {listed(unusable)}")
+    if unplaced := [host.name for host in absent or () if not host.links]:
+        notes.append(f"Left out {counted(len(unplaced), 'host')} behind absent switches: {fold(unplaced)}")
     tiers = shape_of(fabric, roots).tiers
     if not tiers:
         notes.append("The fabric is no tree, so all units stand under one top, as if they were equally far apart")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time as clock
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -49,12 +49,12 @@ def recall(
             for number, port in node.ports.items()
             if port.counters and port.counters.has_errors
         }
-        lost = [] if options.plan or options.baseline else _lost(history, whole, has_present)
+        lost = [] if options.plan or options.baseline else _lost(history, whole, has_present, _has_lost_nothing)
         return Past(
             now,
             earlier=_earlier(history, fabric, ids, noisy, then),
             lost=lost,
-            adapters={end.guid for cable in lost for end in cable if end.guid and not _is_switch(history, end)},
+            adapters=_adapters(history, lost),
             falls=_falls(history, now - options.flap_window),
             excused=_excused(history, then),
             has_present=has_present,
@@ -62,6 +62,13 @@ def recall(
             out=taken_out(history),
             caused=_caused(history, min([then, *_sample_times(options)])),
         )
+
+
+def absences(history: History, fabric: Fabric) -> Past:
+    """Only the cables that have no link now, whether they were lost or disabled."""
+    with history.transaction():
+        absent = _lost(history, fabric, False, lambda port: port.peer is not None)
+        return Past(clock.time(), lost=absent, adapters=_adapters(history, absent))
 
 
 def with_own_changes(history: History, options: AuditOptions, now: float | None = None) -> AuditOptions:
@@ -185,8 +192,17 @@ def _is_switch(history: History, end: End) -> bool:
     return bool(history.db.execute(query, (guid_text(end.guid or 0),)).fetchone())
 
 
-def _lost(history: History, fabric: Fabric, has_present: bool) -> list[PlannedCable]:
-    """A port that has another cable now, or that somebody has disabled, has lost nothing. Nor is a plug a cable."""
+def _adapters(history: History, cables: list[PlannedCable]) -> set[int]:
+    return {end.guid for cable in cables for end in cable if end.guid and not _is_switch(history, end)}
+
+
+def _has_lost_nothing(port: Port) -> bool:
+    """It has a cable, perhaps another one, or somebody has disabled it."""
+    return port.peer is not None or port.physical_state == PhysicalState.DISABLED
+
+
+def _lost(history: History, fabric: Fabric, has_present: bool, is_fine: Callable[[Port], bool]) -> list[PlannedCable]:
+    """The known cables with no end that `is_fine`. A loopback plug is no cable."""
     # A reading that was cut off from most of the fabric marks nothing as down, and must not pass for a healthy one.
     look = history.db.execute("SELECT complete FROM looks ORDER BY ended DESC LIMIT 1").fetchone()
     known = _cables(history, _DOWN if has_present and look and look[0] else "TRUE")
@@ -196,7 +212,7 @@ def _lost(history: History, fabric: Fabric, has_present: bool) -> list[PlannedCa
 
     def is_lost(cable: PlannedCable) -> bool:
         ports = [boxes[end.guid].port_at(end.number or 1) for end in cable if end.guid in boxes]
-        return not any(port.peer or port.physical_state == PhysicalState.DISABLED for port in ports)
+        return not any(map(is_fine, ports))
 
     lost = [cable.ends for cable in known if is_lost(cable.ends) and cable.ends.a != cable.ends.b]
     # A plan takes a namesake for an absent device's successor, unless it lists that namesake too.

@@ -209,14 +209,34 @@ def test_no_name_adds_an_entry_to_a_name_map():
     assert max(map(len, text.encode().splitlines())) < 255
 
 
-@pytest.mark.parametrize("knowing", [("--plan", "plan.csv"), ("--history", "past.db")])
-def test_a_plan_or_a_history_adds_the_hosts_that_are_off(demo, tmp_path, knowing):
-    def switches(result):
-        return [line for line in result.out.splitlines() if line.startswith("SwitchName")]
+def switches(result):
+    return [line for line in result.out.splitlines() if line.startswith("SwitchName")]
 
-    whole = demo.run("discover", "--format", "slurm")
+
+@pytest.fixture(params=[("--plan", "plan.csv"), ("--history", "past.db")])
+def knowing(request, demo, tmp_path):
     (tmp_path / "plan.csv").write_text(demo.run("plan").out)
     demo.run("audit", "--history", "past.db")
+    return request.param
+
+
+def test_a_host_whose_port_is_disabled_is_listed_too(demo, knowing):
+    whole = demo.run("discover", "--format", "slurm")
+    demo.network.disable(demo["node06"].ports[1].peer)
+    result = demo.run("discover", "--format", "slurm", *knowing)
+    assert (result.status, switches(result)) == (0, switches(whole))
+
+
+def test_a_file_that_lacks_the_hosts_of_an_absent_leaf_says_so_and_does_not_pass(demo, knowing):
+    for port in demo["leaf03"].ports[1:]:
+        demo.network.unlink(port)
+    result = demo.run("discover", "--format", "slurm", *knowing)
+    assert result.status == 3
+    assert "# Left out 4 hosts behind absent switches: node[09-12]" in result.out.splitlines()
+
+
+def test_a_plan_or_a_history_adds_the_hosts_that_are_off(demo, knowing):
+    whole = demo.run("discover", "--format", "slurm")
     demo.network.unlink(demo["node06"].ports[1])
     unaided = demo.run("discover", "--format", "slurm")
     assert switches(unaided) != switches(whole)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -120,17 +118,22 @@ def _absent_hosts(fabric: Fabric, plan: ibmad.Plan | None, history: History | No
     """By the plan, or else by the history. None if there is neither."""
     if plan is None and history is None:
         return None
-    from ibmad.audit.checks.hosts import down_hosts  # it loads the whole audit
+    from ibmad.audit.checks.hosts import absent_hosts  # it loads the whole audit
 
-    options = ibmad.AuditOptions(plan=plan)
-    if history and plan is None:
-        from ibmad.history.past import recall  # sqlite3 stays off the start-up path
+    if plan or history is None:
+        return absent_hosts(fabric, ibmad.AuditOptions(plan=plan))
+    from ibmad.history.past import absences  # sqlite3 stays off the start-up path
 
-        history.refuse_other(fabric)
-        now = time.time()
-        past = recall(history, fabric, options, then=now, now=now, has_present=False)
-        options = replace(options, past=replace(past, out=[]))  # a host that was taken out will come back too
-    return down_hosts(fabric, options)
+    history.refuse_other(fabric)
+    return absent_hosts(fabric, ibmad.AuditOptions(past=absences(history, fabric)))
+
+
+def _unplaced(absent: list[GoneHost]) -> list[Failure]:
+    """A file without these hosts must not replace a whole one."""
+    names = [host.name for host in absent if not host.links]
+    if not names:
+        return []
+    return [Failure(FailureKind.NOT_FOUND, "", listed(names), "no switch is there to list them under")]
 
 
 def _name_as_planned(fabric: Fabric, plan: ibmad.Plan) -> list[Failure]:
@@ -175,7 +178,8 @@ def discover(
     """Print the topology in ibnetdiscover's format, or for Graphviz, for Slurm or as a node-name map.
 
     It takes the links from the SA and confirms them at the nodes. With --walk, or where there is no subnet manager,
-    it follows every link by directed route. For Slurm, a plan or a history adds the hosts that are off.
+    it follows every link by directed route. For Slurm, a plan or a history adds the hosts that are off, and
+    the status is 3 if their switches are absent too.
 
     \b
     Example: ibmad discover --demo
@@ -195,6 +199,7 @@ def discover(
     failures, absent = list(fabric.failures), None
     if form in _SLURM_WRITERS:
         absent = _absent_hosts(fabric, plan, None if plan else optional_history(session, history_path, failures))
+        failures += _unplaced(absent or [])
     elif plan:
         failures += _name_as_planned(fabric, plan)
     return session.report(

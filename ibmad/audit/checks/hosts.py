@@ -11,7 +11,9 @@ from ibmad.audit.shared_work import indexes, rails_in, shared
 from ibmad.fabric.diff.outages import GoneHost, LostLink, gone_hosts, hosts_gone_since, planned_host
 from ibmad.fabric.job import JobPart
 from ibmad.fabric.model import Fabric, Port, spread
+from ibmad.fabric.names.hosts import hosts_of
 from ibmad.fabric.names.lists import fold
+from ibmad.fabric.names.targets import host_key
 from ibmad.fabric.plan.model import End, planned_adapters
 from ibmad.fabric.severity import Severity
 from ibmad.text import counted
@@ -58,6 +60,22 @@ def missing_cables(compared: PlanComparison, fabric: Fabric, options: AuditOptio
             neighbours.setdefault(device, []).extend(devices)
     cut_off = set(spread(behind, neighbours)).difference(spread(beside, neighbours))
     return [fault for fault in missing if cut_off.isdisjoint(end.device for end in fault.absent)]
+
+
+def absent_hosts(fabric: Fabric, options: AuditOptions) -> list[GoneHost]:
+    """The hosts that are down, those whose ports are disabled, and with no `links` those whose switches are absent."""
+    down = down_hosts(fabric, options)
+    compared = comparison(fabric, options)
+    if compared is None:
+        return down
+    adapters = absent_adapters(compared, fabric, options)
+    known = {host_key(name) for name in (*hosts_of(fabric), *(host.name for host in down))}
+    others: dict[str, list[LostLink]] = {}
+    for fault in compared.missing:
+        for end in adapters.intersection(fault.absent):
+            if (name := planned_host(end)) and host_key(name) not in known:
+                others.setdefault(name, []).extend(LostLink(port, end) for port in fault.present if port.node.is_switch)
+    return down + [GoneHost(name, tuple(links)) for name, links in others.items()]
 
 
 def _is_a_rail(host: GoneHost, fabric: Fabric) -> bool:
