@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from ibmad.errors import MadError, MissingAdapterError, UnreadHostError
@@ -62,13 +63,16 @@ class Lacking:
         """Those of these hosts that may have more adapters in a part of the fabric that was not read, or unnamed."""
         names = list(names)
         hidden = {name for name in names if name in self._short and self._may_be_whole(self._short[name])}
-        if self._may_hide_a_leaf:
-            hidden.update(self.without_witness(names))
+        if self._unread.anywhere or self._unread.switches:
+            by_design = [name for name in names if name not in self._short or not self._short[name].is_fault]
+            hidden.update(filter(self._is_smaller_than_its_like, by_design))
+        if self._hidden_leaves:
+            hidden.update(self.without_witness(names, lost_leaves=self._hidden_leaves))
         return [name for name in names if name in hidden]
 
-    def without_witness(self, names: Iterable[str]) -> list[str]:
-        """Those that share a leaf with each similar host, so that one lost leaf would leave them all alike."""
-        return [name for name in names if not self._has_witness(name)]
+    def without_witness(self, names: Iterable[str], lost_leaves: int = 1) -> list[str]:
+        """Those whose similar hosts are on so few other leaves that these losses could have left them all alike."""
+        return [name for name in names if not self._has_witnesses(name, lost_leaves)]
 
     def errors(self, names: Iterable[str]) -> list[MadError]:
         """One for each kind of lack among these hosts."""
@@ -86,30 +90,52 @@ class Lacking:
         return errors
 
     @cached_property
-    def _may_hide_a_leaf(self) -> bool:
+    def _hidden_leaves(self) -> int:
         """What is unread behind a leaf is an adapter or a spine, but behind another switch it may be a leaf."""
         if not self._unread.switches:
-            return False
+            return 0
         leaves = frozenset[Node]().union(*map(_leaves, self._hosts.values()))
-        return not leaves.issuperset(self._unread.switches)
+        return max(map(self._hidden_behind, self._unread.switches - leaves), default=0)
+
+    def _hidden_behind(self, switch: Node) -> int:
+        """How many nodes, if each has as many cables to the switch as the least of its other neighbours."""
+        cables = Counter(port.peer.node for port in switch.ports.values() if port.peer)
+        unread = sum(map(self._unread.hides, switch.ports.values()))
+        return max(1, unread // min(cables.values(), default=1))
 
     def may_be_short(self, names: Iterable[str]) -> bool:
         """Whether one of these hosts could be `missing`, for a reading without links, which shows no places.
 
-        Nothing tells how many adapters a host without peers should have, so any nameless one may be its own.
+        Nothing tells how many adapters a host without peers should have. Where names show no family, any nameless
+        adapter may be its own.
         """
-        builds = {name: _Build.of(self._hosts[name], kind) for name, kind in self._kinds.items()}
-        sizes = Counter((build.kind, build.ports) for build in builds.values())
-        shared = {build for build in builds.values() if sizes[build.kind, build.ports] > 1}
-        asked = {builds[name] for name in names}
-        lacks_peers = any(own not in shared or own.kind.family is None for own in asked)
-        if lacks_peers and any(node.has_factory_name for node in self._fabric.hosts):
+        names = list(names)
+        asked = {self._builds[name] for name in names}
+        if not asked <= self._shared_builds:
             return True
-        return any(own.may_be_rest_of(other) for own in asked for other in shared)
+        lacks_family = any(own.kind.family is None for own in asked)
+        if lacks_family and any(node.has_factory_name for node in self._fabric.hosts):
+            return True
+        return any(map(self._is_smaller_than_its_like, names))
 
-    def _has_witness(self, name: str) -> bool:
+    def _is_smaller_than_its_like(self, name: str) -> bool:
+        return any(map(self._builds[name].may_be_rest_of, self._shared_builds))
+
+    @cached_property
+    def _builds(self) -> dict[str, _Build]:
+        return {name: _Build.of(self._hosts[name], kind) for name, kind in self._kinds.items()}
+
+    @cached_property
+    def _shared_builds(self) -> set[_Build]:
+        """Those whose kind and number of ports several hosts have."""
+        sizes = Counter((build.kind, build.ports) for build in self._builds.values())
+        return {build for build in self._builds.values() if sizes[build.kind, build.ports] > 1}
+
+    def _has_witnesses(self, name: str, count: int) -> bool:
         own = _leaves(self._hosts[name])
-        return any(len(other) >= len(own) and own.isdisjoint(other) for other in self._layouts[self._kinds[name]])
+        apart = (other for other in self._layouts[self._kinds[name]] if own.isdisjoint(other))
+        witnesses = (other for other in apart if len(other) >= len(own))
+        return len(list(islice(witnesses, count))) == count
 
     @cached_property
     def _kinds(self) -> dict[str, _Kind]:
