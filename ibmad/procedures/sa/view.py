@@ -71,10 +71,15 @@ def _connect(endpoints: dict[int, Port], links: list[LinkRecord]) -> set[Port]:
     """Makes the links, and returns the adapters' planes that only these show."""
     planes: set[Port] = set()
     for link in links:
-        if (near := endpoints.get(link.from_lid)) and (far := endpoints.get(link.to_lid)):
-            near.node.port(link.from_port).connect(far.node.port(link.to_port))
-            if far.number not in (0, link.to_port) and may_have_planes(far.node):
-                planes.add(_as_plane_of(far, link.to_port))
+        near, far = endpoints.get(link.from_lid), endpoints.get(link.to_lid)
+        if near is None or far is None:
+            continue
+        a, b = near.node.port(link.from_port), far.node.port(link.to_port)
+        if a.peer not in (None, b) or b.peer not in (None, a):
+            continue  # two ports have one LID, or one GUID
+        a.connect(b)
+        if far.number not in (0, link.to_port) and may_have_planes(far.node):
+            planes.add(_as_plane_of(far, link.to_port))
     return planes
 
 
