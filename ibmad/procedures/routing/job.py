@@ -17,6 +17,7 @@ from ibmad.engine.tasks import together
 from ibmad.errors import MadError, WrongNodeError
 from ibmad.fabric import facets
 from ibmad.fabric.job import JobPart, adapters_of, hosts_among, leaves_of, leaves_the_job, routes_adaptively, worst
+from ibmad.fabric.managers import changed_switches
 from ibmad.fabric.model import Basis, Fabric, Failure, Node, Port, may_have_planes
 from ibmad.fabric.names.lookup import Names
 from ibmad.fabric.routing.balance import Array
@@ -84,7 +85,8 @@ async def _topology_by_sa(survey: Survey) -> Fabric | None:
 def _are_whole(known: Names, names: list[str]) -> bool:
     """Whether each host is there, with as many adapters as similar hosts on other leaves."""
     hosts = hosts_among(known, names)
-    if known.lacking.errors(hosts) or known.lacking.without_witness(hosts):
+    lacking = known.lacking
+    if lacking.may_be_short(hosts) or lacking.errors(hosts) or lacking.without_witness(hosts):
         return False
     return all(adapters_of(known, names).values())
 
@@ -92,7 +94,7 @@ def _are_whole(known: Names, names: list[str]) -> bool:
 async def _towards_hosts(survey: Survey, by_sa: Names, names: list[str]) -> Explorer | None:
     """The ways from the local port to the hosts. None where it takes a discovery to find them all.
 
-    The SA's word is a hint: each port must be reached by directed route, and give its host's name.
+    The SA's word is a hint: each port must be reached by directed route, and give its LID and its host's name.
     """
     if not _are_whole(by_sa, names):
         return None
@@ -117,9 +119,12 @@ async def _towards_hosts(survey: Survey, by_sa: Names, names: list[str]) -> Expl
     await explorer.follow(first, wanted.values())
     if any(map(may_have_planes, explorer.nodes.values())):
         return None  # the tables of one plane do not lead to the others
-    known = Names(explorer.fabric())
-    reached = {port.guid for port in _ends(known, names) if port.peer and port.info}
-    return explorer if all(adapters_of(known, names).values()) and reached.issuperset(wanted) else None
+    fabric = explorer.fabric()
+    if changed_switches(fabric):
+        return None  # the manager has yet to learn what changed there
+    known = Names(fabric)
+    reached = {port.guid: port.lid for port in _ends(known, names) if port.peer and port.info}
+    return explorer if all(adapters_of(known, names).values()) and reached.items() >= wanted.items() else None
 
 
 class Explorer:
