@@ -44,7 +44,13 @@ def _unlike_planes(adapter: Node) -> list[Port]:
     return list({port.guid: port for port in reversed(adapter.endpoints)}.values())
 
 
-@check("duplicate-guid", order=100, needs_crew=False, omission="GUIDs were not checked for duplicates")
+@check(
+    "duplicate-guid",
+    order=100,
+    in_a_job=InJob.WHOLE_IF_WALKED,
+    needs_crew=False,
+    omission="GUIDs were not checked for duplicates",
+)
 def guids(fabric: Fabric, options: AuditOptions) -> Results:
     """Report as an error nodes or ports that share a GUID, or whose GUID is 0.
 
@@ -69,7 +75,13 @@ def guids(fabric: Fabric, options: AuditOptions) -> Results:
             yield _among("duplicate-guid", "error", ports, what, advice, "a GUID is not unique")
 
 
-@check("duplicate-lid", order=110, needs_crew=False, omission="LIDs were not checked for duplicates")
+@check(
+    "duplicate-lid",
+    order=110,
+    in_a_job=InJob.WHOLE_IF_WALKED,
+    needs_crew=False,
+    omission="LIDs were not checked for duplicates",
+)
 def lids(fabric: Fabric, options: AuditOptions) -> Results:
     """Report as an error ports that answer to one LID, also where their LMC ranges overlap.
 

@@ -18,6 +18,10 @@ _CELLS = 4_000_000
 class JobPaths(Paths):
     """The paths among a job's hosts. One leads from one adapter port to one LID of another."""
 
+    def _left_out(self, fabric: Fabric) -> set[Port]:
+        """None: the job's packets follow the tables to a shared LID too, wherever those lead."""
+        return set()
+
     def counts(self) -> dict[Port, int]:
         """For each port that paths leave by, how many do. Paths that loop count until they meet a switch twice."""
         by_channel = np.zeros(len(self._leads_to))

@@ -149,7 +149,8 @@ class Paths:
 
         ends = fabric.endpoints() if hosts is None else hosts
         senders = (port for port in ends if port.node.is_host or (sharp and port.node.is_aggregation_node))
-        attached = _attached_hosts(fabric, rows, senders)
+        left_out = self._left_out(fabric)
+        attached = _attached_hosts(rows, (port for port in senders if port not in left_out))
         self.goals = [(lid, host) for host in attached for lid in host.lids]
         self._lids = np.array([lid for lid, _ in self.goals], np.intp)
         self._tables = _padded_tables(self.switches, self._lids.max(initial=0) + 1)
@@ -181,6 +182,10 @@ class Paths:
             turns.add(batch, ending)  # a forwarding loop is not to be told again as a credit loop
         self.cyclic_turns = in_cycles(turns.between_switches())
         """The turns that are in or between cycles, if all paths shared one virtual lane."""
+
+    def _left_out(self, fabric: Fabric) -> set[Port]:
+        """The ports that share a LID: their routes would tell that one fault again."""
+        return {port for _, ports in fabric.shared_lids() for port in ports}
 
     def port(self, channel: int) -> Port:
         """The port that a channel leaves by."""
@@ -380,12 +385,11 @@ def _next_switches(fabric: Fabric, rows: dict[Node, int]) -> Array:
     return leads_to
 
 
-def _attached_hosts(fabric: Fabric, rows: dict[Node, int], hosts: Iterable[Port]) -> dict[Port, Port]:
-    """The hosts' active ports that have LIDs of their own, each with the switch port that it is cabled to."""
-    sharing_a_lid = {port for _, ports in fabric.shared_lids() for port in ports}
+def _attached_hosts(rows: dict[Node, int], hosts: Iterable[Port]) -> dict[Port, Port]:
+    """The hosts' active ports that have LIDs, each with the switch port that it is cabled to."""
     attached = {}
     for port in hosts:
-        if not port.lids or port in sharing_a_lid:
+        if not port.lids:
             continue
         if port.node.has_planes and port.peer and not port.peer.node.plane:
             continue  # one table has one port for the LID, and how it serves four planes is unknown
