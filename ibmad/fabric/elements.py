@@ -365,7 +365,7 @@ class Port:
         self.state: PortState | None = None
         """The logical state of its link."""
         self.listed_physical_state: PhysicalState | None = None
-        """From a file that gives it without the PortInfo."""
+        """Where its PortInfo was not read: from a file, or from the far end of a link that is not Active."""
         self.rate: Rate = NO_RATE
         """Its link's width and speed."""
         self.could_be: Rate | None = None

@@ -24,6 +24,7 @@ MOST_WALKS = 3
 LIDS_SETTLE = 1.0
 """Seconds that a subnet manager is given to finish assigning LIDs."""
 _DOWN = PortState.DOWN  # an enum's member takes as long to look up as a function to call
+_ACTIVE = PortState.ACTIVE
 
 
 class Depth(NamedTuple):
@@ -307,6 +308,8 @@ class Walk:
         near.connect(far)
         if far.info is None:
             far.state, far.rate = near.state, near.rate
+            if near.state != _ACTIVE:  # `links --down` shows both ends of such a link
+                far.listed_physical_state = near.physical_state
         if known and node.is_switch:
             if len(route) < len(far.endpoint.address.route):
                 place(far.endpoint, info, route)
