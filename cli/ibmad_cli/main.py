@@ -131,8 +131,8 @@ def cli() -> None:
 
     Reads look names up in the SA, and confirm them with each node. ibmad discovers the fabric instead if that fails,
     if the SA's table is cut short or withheld, or if a host may have more adapters than the SA shows: it has fewer than
-    similar hosts, or no host is similar. A port that the subnet manager has yet to find is not in the SA, so only
-    --walk finds it on a host that has as many as its peers without it.
+    its peers, or it has no peers and some adapter has no name. A port that the subnet manager has yet to find is not
+    in the SA, so a host without peers is found without it; --walk finds it.
 
     A PORT is a port's number, or its label on the box, such as 1/17/2.
 

@@ -9,7 +9,7 @@ from ibmad.audit.findings import Finding, NotChecked, Results, on_cable
 from ibmad.audit.options import CONGESTED, AuditOptions
 from ibmad.fabric import facets
 from ibmad.fabric.job import JobPart, leaves_the_job, ranked_loads, trails
-from ibmad.fabric.model import Basis, Fabric
+from ibmad.fabric.model import Fabric
 from ibmad.fabric.names.lists import fold
 from ibmad.fabric.names.targets import host_key
 from ibmad.fabric.severity import Measure
@@ -40,8 +40,8 @@ def job_host(fabric: Fabric, options: AuditOptions) -> Results:
 
 @check("duplicate-guid", "duplicate-lid", needs_crew=False)
 def duplicates_elsewhere(fabric: Fabric, options: AuditOptions) -> Results:
-    """Where a job was found without a discovery, list the nodes outside it as not checked for duplicates."""
-    if isinstance(fabric, JobPart) and fabric.whole.basis is Basis.SA_LINKS:
+    """In an audit of one job, list the nodes outside it as not checked for duplicates."""
+    if isinstance(fabric, JobPart):
         yield NotChecked("duplicate-guid", "nodes outside the job")
         yield NotChecked("duplicate-lid", "nodes outside the job")
 

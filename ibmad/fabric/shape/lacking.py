@@ -106,15 +106,12 @@ class Lacking:
     def may_be_short(self, names: Iterable[str]) -> bool:
         """Whether one of these hosts could be `missing`, for a reading without links, which shows no places.
 
-        Nothing tells how many adapters a host without peers should have. Where names show no family, any nameless
-        adapter may be its own.
+        Nothing tells how many adapters a host without peers should have, so any nameless one may be its own.
         """
         names = list(names)
         asked = {self._builds[name] for name in names}
-        if not asked <= self._shared_builds:
-            return True
-        lacks_family = any(own.kind.family is None for own in asked)
-        if lacks_family and any(node.has_factory_name for node in self._fabric.hosts):
+        lacks_peers = any(own not in self._shared_builds or own.kind.family is None for own in asked)
+        if lacks_peers and any(node.has_factory_name for node in self._fabric.hosts):
             return True
         return any(map(self._is_smaller_than_its_like, names))
 

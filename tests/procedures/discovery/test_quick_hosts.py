@@ -107,18 +107,3 @@ def test_a_link_that_is_not_active_is_listed_alike_with_and_without_a_walk(seed)
     leave_armed(world.network, Random(seed))
     world.network.changed()
     assert world.run("--json", "links", "--down") == world.run("--json", "--walk", "links", "--down")
-
-
-def test_a_host_without_peers_is_found_whole_before_the_manager_has():
-    cluster = rail_fabric(units=2, rails=2, hosts=4, spines=3)
-    store = cluster.switch("leaf09", 4)
-    cluster.connect(store.port(4), cluster.leaves[0].port(5).peer.node.port(5))
-    cluster.host("store01", [store.port(number) for number in (1, 2, 3)])
-    world = World(cluster.text())
-    late = adapters(world, "store01")[2].ports[1]
-    far, rate = late.peer, late.rate
-    world.network.unplug(late)
-    world.network.changed()
-    sa.lag(world.network)
-    world.network.link(late, far, rate)
-    assert len(world.ib.find_all("store01").ports) == 3
