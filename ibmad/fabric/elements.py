@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from copy import copy
 from operator import attrgetter
@@ -10,6 +9,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ibmad.fabric.facets import Facet
+from ibmad.fabric.names.descriptions import is_factory_name, parse_switch_name
 from ibmad.text import guid_text
 from ibmad.transport import Address
 from ibmad.wire.mad import is_unicast
@@ -23,55 +23,6 @@ if TYPE_CHECKING:
     from ibmad.fabric.places import PortMap
     from ibmad.wire.smp_tables import SMInfo
 
-_PREFIX = "MF0;"
-_XDR_MODELS = "Q3"
-_DIRECTOR_CHIP = r"[LS]\d+/U\d+"
-_PLANES_MODEL = "Q34"
-_PLANE_OF_PLACE = {"U1": 1, "U2": 2, "U3": 3, "U4": 4}
-
-
-class SwitchName(NamedTuple):
-    box: str
-    """The name that the administrator gave the whole switch: `core1`."""
-    model: str = ""
-    """`MCS8500`."""
-    place: str = ""
-    """Where the chip is in the box: `L16/U2` on a director's leaf 16, or `U1` in a switch of one chip."""
-
-    @property
-    def chip(self) -> str:
-        """The place, if it is on a leaf or spine of a director switch; otherwise empty."""
-        return self.place if re.fullmatch(_DIRECTOR_CHIP, self.place) else ""
-
-    @property
-    def plane(self) -> int:
-        """The plane, if the name may be that of an XDR switch's chip; otherwise 0."""
-        may_have_planes = not self.model or self.model.startswith(_PLANES_MODEL)
-        return _PLANE_OF_PLACE.get(self.place, 0) if may_have_planes else 0
-
-
-def parse_switch_name(description: str) -> SwitchName | None:
-    """Split a name such as `MF0;core1:MCS8500/L16/U2`. A name of any other form gives None."""
-    description = description.strip()
-    if not description.startswith(_PREFIX):
-        return None
-    text = description.removeprefix(_PREFIX)
-    box, _, hardware = text.rpartition(":")
-    model, _, place = hardware.partition("/")
-    if ":" not in text:
-        return SwitchName(text)
-    return SwitchName(box or text, model, place)
-
-
-def short_form(description: str) -> str:
-    """Shorten a switch's `MF0;` name to `leaf01`, or to `core1/L16/U2` where the box has several chips."""
-    name = parse_switch_name(description)
-    if name is None:
-        return description
-    is_only_chip = name.place in ("", "U1") and not name.model.startswith(_XDR_MODELS)
-    return name.box if is_only_chip else f"{name.box}/{name.place}".removesuffix("/")
-
-
 AGGREGATION_NODE = 0xCF09
 QUANTUM_3, CONNECTX_8 = 0xD2F4, 0x1023
 MADE_UP_GUID = 0xFFFF << 48
@@ -84,11 +35,6 @@ _UP, _CA, _SWITCH = PortState.INITIALIZE, NodeType.CA, NodeType.SWITCH
 _NO_ADDRESS = Address()
 _NOTHING: Mapping[Facet[Any], Any] = MappingProxyType({})
 _NUMBER = attrgetter("number")
-_FACTORY_NAME = r"(?i)|.*Mellanox Technologies|(localhost|\(none\)|MT\d{4,5})\b.*|.*Infiniband HCA|HCA-\d+|mlx\d_\d+"
-
-
-def is_factory_name(name: str) -> bool:
-    return re.fullmatch(_FACTORY_NAME, name.strip()) is not None
 
 
 class Node:

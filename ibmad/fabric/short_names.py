@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ibmad.fabric.elements import Node, short_form
+from ibmad.fabric.elements import Node
+from ibmad.fabric.names.descriptions import short_form
 from ibmad.text import guid_text
 
 _WHOLE_NAME = re.compile(r"MF0;[^\s:;]+:[\w-]+(?:/\w+)+")

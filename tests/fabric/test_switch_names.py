@@ -1,7 +1,8 @@
 import pytest
 
-from ibmad.fabric.elements import Link, Node, by_chassis, parse_switch_name
+from ibmad.fabric.elements import Link, Node, by_chassis
 from ibmad.fabric.model import Fabric
+from ibmad.fabric.names.descriptions import parse_switch_name
 from ibmad.fabric.shape.tree import shape_of
 from ibmad.report.ids import units_of
 from ibmad.wire.port_codes import NodeType

@@ -20,7 +20,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ibmad import InputError
-from ibmad.fabric.elements import short_form
+from ibmad.fabric.names.descriptions import short_form
 from ibmad.fabric.plan.model import End
 from ibmad.fabric.quality.limits import BerLimits, ber_text
 from ibmad.text import counted, duration, printable, scaled

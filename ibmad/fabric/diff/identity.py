@@ -14,8 +14,9 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
-from ibmad.fabric.elements import MADE_UP_GUID, is_factory_name
+from ibmad.fabric.elements import MADE_UP_GUID
 from ibmad.fabric.model import Fabric, Node, Port, ScopedFabric, Unread, spread
+from ibmad.fabric.names.descriptions import is_factory_name
 from ibmad.wire.port_codes import PortState
 
 Device = TypeVar("Device", bound=Hashable)

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ibmad.errors import InputError, NoSuchNodeError, NotFoundError
-from ibmad.fabric.elements import parse_switch_name, short_form
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.names.descriptions import parse_switch_name, short_form
 from ibmad.text import guid_text, is_number, listed, number
 from ibmad.wire.mad import MAX_HOPS, MAX_UNICAST_LID, is_unicast
 from ibmad.wire.smp import MAX_PORT

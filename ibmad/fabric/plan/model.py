@@ -9,9 +9,9 @@ from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from ibmad.errors import NotFoundError
-from ibmad.fabric.elements import parse_switch_name, short_form
 from ibmad.fabric.labels import Panel, panel_of, saved_number
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.names.descriptions import parse_switch_name, short_form
 from ibmad.fabric.names.hosts import host_name, name_pattern
 from ibmad.fabric.names.targets import Directory, Fit, Target, host_key
 from ibmad.text import guid_text

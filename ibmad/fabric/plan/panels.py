@@ -10,8 +10,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ibmad.fabric.elements import by_chassis, parse_switch_name
+from ibmad.fabric.elements import by_chassis
 from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.names.descriptions import parse_switch_name
 from ibmad.fabric.plan.model import End, PlannedCable, Resolver
 
 

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ibmad.fabric.diff.identity import Lead, Matching, may_replace
-from ibmad.fabric.elements import MADE_UP_GUID, is_factory_name, parse_switch_name
+from ibmad.fabric.elements import MADE_UP_GUID
 from ibmad.fabric.model import Fabric, Node, Port, spread
+from ibmad.fabric.names.descriptions import is_factory_name, parse_switch_name
 from ibmad.fabric.plan.model import (
     End,
     Plan,

@@ -10,7 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ibmad.fabric.elements import CONNECTX_8, QUANTUM_3, Node, Port, by_chassis, parse_switch_name
+from ibmad.fabric.elements import CONNECTX_8, QUANTUM_3, Node, Port, by_chassis
+from ibmad.fabric.names.descriptions import parse_switch_name
 from ibmad.wire.port_codes import NodeType
 from ibmad.wire.rates import XDR, Rate
 

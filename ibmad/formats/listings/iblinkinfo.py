@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Hashable
 
 from ibmad.errors import InputError
-from ibmad.fabric.elements import MADE_UP_GUID, parse_switch_name
+from ibmad.fabric.elements import MADE_UP_GUID
 from ibmad.fabric.model import Basis, Fabric, Node, Port
+from ibmad.fabric.names.descriptions import parse_switch_name
 from ibmad.formats.ibnetdiscover.reader import TOOL_ERROR
 from ibmad.formats.listings.iblinkinfo_rows import ListedEnd, Row, parse_heading, parse_row
 from ibmad.formats.listings.listing import Listing
