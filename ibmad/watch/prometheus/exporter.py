@@ -16,7 +16,7 @@ from ibmad.formats.files import FilePath
 from ibmad.text import printable
 from ibmad.watch.monitor import REFRESH, Monitor, Sample
 from ibmad.watch.prometheus import metrics as m
-from ibmad.watch.prometheus.metrics import add_managers, add_quality
+from ibmad.watch.prometheus.quality import add_quality
 from ibmad.watch.prometheus.text import Metrics
 from ibmad.watch.recorder import Recorder
 
@@ -207,6 +207,6 @@ class Exporter(Recorder):
                 if node.hardware:
                     m.add_hardware(metrics, guid, node.name, node.hardware)
             m.add_collector(metrics, "ibswinfo", [[failure] for failure in stock.failures], stock.seconds, stock.time)
-        add_managers(metrics, managers_of(fabric, options.pulse), AllowedHosts(options.expect_sm))
+        m.add_managers(metrics, managers_of(fabric, options.pulse), AllowedHosts(options.expect_sm))
         m.add_audit(metrics, report)
         m.add_hosts(metrics, sample, options.gone_hosts, report)
