@@ -321,6 +321,21 @@ class Unread:
         return {port.node.box for port in ports if port.node.is_switch and self.hides_name(port)}
 
 
+def sharing_guid(endpoint: Port) -> list[Port]:
+    """The planes of an XDR adapter that have this one's GUID, or else the endpoint alone."""
+    if not endpoint.node.has_planes:
+        return [endpoint]
+    return [port for port in endpoint.node.endpoints if port.guid == endpoint.guid]
+
+
+def guid_holders(endpoints: Iterable[Port]) -> dict[int, list[Port]]:
+    """The endpoints that have each port GUID. Of an adapter's planes that share one, the first stands for all."""
+    holders: dict[int, list[Port]] = {}
+    for port in dict.fromkeys(sharing_guid(endpoint)[0] for endpoint in endpoints):
+        holders.setdefault(port.guid, []).append(port)
+    return holders
+
+
 def spread(seeds: Iterable[K], neighbours: Mapping[K, Iterable[K]]) -> dict[K, int]:
     """All that can be reached from the seeds, with the number of steps."""
     steps = dict.fromkeys(seeds, 0)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from ibmad.errors import InputError
 from ibmad.fabric import facets
-from ibmad.fabric.model import Fabric, Failure, Node, Port
+from ibmad.fabric.model import Fabric, Failure, Node, Port, guid_holders, sharing_guid
 from ibmad.fabric.multicast import Multicast
 from ibmad.text import guid_text, natural
 from ibmad.wire.addressing import Gid, PKey
@@ -75,9 +75,7 @@ class MulticastGroups(NamedTuple):
 
 def ports_by_guid(fabric: Fabric) -> dict[str, Port]:
     """Two ports with one GUID are left out, since either may be meant."""
-    holders: dict[int, list[Port]] = {}
-    for port in fabric.endpoints():
-        holders.setdefault(port.guid, []).append(port)
+    holders = guid_holders(fabric.endpoints())
     return {guid_text(guid): ports[0] for guid, ports in holders.items() if len(ports) == 1}
 
 
@@ -233,9 +231,12 @@ class _Tree:
         if sum(bool(state & _RECEIVES) for state in members.values()) < 2:
             return  # such a group needs no tree
         for member, state in members.items():
-            last = member if member.node.is_switch else member.peer
-            if last is None or last.node not in self._read:
-                continue
-            is_served = last in self._marked if state & _RECEIVES else last.node in self._piece
-            if not is_served:
+            # Nothing tells by which of its planes an XDR adapter joins, so any one will do.
+            lasts = [member] if member.node.is_switch else [plane.peer for plane in sharing_guid(member) if plane.peer]
+            if lasts and not any(self._may_serve(last, state) for last in lasts):
                 yield TreeFault("missed", (member,))
+
+    def _may_serve(self, last: Port, join_state: int) -> bool:
+        if last.node not in self._read:
+            return True
+        return last in self._marked if join_state & _RECEIVES else last.node in self._piece

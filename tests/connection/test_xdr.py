@@ -10,11 +10,15 @@ import ibmad
 from ibmad.fabric import facets
 from ibmad.fabric.names.lists import MemberLists, member_count
 from ibmad.formats.ibnetdiscover.reader import parse_dump
+from ibmad.sim.multicast import ipoib_group
 from ibmad.watch.events.feed import Listener
 from ibmad.watch.monitor import Monitor
 from ibmad.watch.prometheus.metrics import add_fabric
+from ibmad.watch.prometheus.quality import add_quality
 from ibmad.watch.prometheus.text import Metrics
+from ibmad.watch.quality import QualityWatch
 from ibmad.watch.rates import cable_rates
+from ibmad.wire.mad import MgmtClass
 from ibmad.wire.smp_tables import NO_ROUTE
 from tests.support.world import World
 from tests.support.xdr import PLANES, chip_name, xdr_fabric
@@ -176,6 +180,41 @@ def test_metrics_have_each_series_once_and_the_whole_rate(own_guids):
     assert values("ibmad_cable_lost_planes") == [0] * 9 + [1]
     assert sum(values("infiniband_hca_rate_bytes_per_second")) == 575e9
     assert len(values("infiniband_hca_port_transmit_data_bytes_total")) == 23
+
+
+@both_forms
+def test_each_plane_of_an_adapter_has_its_link_quality_metrics(own_guids):
+    world = world_of(own_guids=own_guids)
+    fabric, watch, metrics = world.ib.sweep(), QualityWatch(), Metrics()
+    watch.read(world.ib, fabric)
+    watch.lay_over(fabric)
+    add_quality(metrics, fabric, watch)
+    labels = [s.labels for family in metrics.collect() for s in family.samples if s.name == "ibmad_phy_info"]
+    assert len({(each["guid"], each["port"]) for each in labels}) == len(labels) == len(watch.readings)
+    assert [each["port"] for each in labels if each["name"] == "gpu3 mlx5_0"] == ["1", "2", "3", "4"]
+
+
+@both_forms
+@pytest.mark.parametrize("plane", [1, 3])
+def test_a_multicast_member_is_named_and_missed_only_if_no_plane_serves_it(own_guids, plane):
+    world = world_of(own_guids=own_guids)
+    members = [world[f"gpu{number}"].ports[plane] for number in (2, 3, 4)]
+    world.network.groups[:] = [ipoib_group(members)]
+    world.network.changed()
+    world.ib.engine.keys.set(MgmtClass.SUBN_ADM, 1)
+
+    def faults():
+        report = world.ib.audit(facets=[facets.MULTICAST])
+        return [finding.message for finding in report.findings if finding.check == "multicast"]
+
+    [group] = world.ib.multicast().groups
+    assert [port.node.short_name for port in group.members] == ["gpu2", "gpu3", "gpu4"]
+    assert group.other_members == []
+    assert faults() == []
+    last = members[1].peer
+    world.network.multicast_tables[last.node][group.mlid].remove(last.number)
+    [fault] = faults()
+    assert "misses its member gpu3" in fault
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from ibmad.audit.options import AuditOptions
 from ibmad.audit.shared_work import shared, unread_parts
 from ibmad.errors import FailureKind
 from ibmad.fabric import facets
-from ibmad.fabric.model import Fabric, Node, Port
+from ibmad.fabric.model import Fabric, Node, Port, guid_holders
 from ibmad.fabric.severity import Severity
 from ibmad.text import counted, guid_text, listed
 from ibmad.wire.mad import is_unicast
@@ -39,11 +39,6 @@ def _both_or_all(ports: Sized) -> str:
     return "both" if len(ports) == 2 else "all"
 
 
-def _unlike_planes(adapter: Node) -> list[Port]:
-    """One port for each GUID, since the planes of an adapter may share theirs."""
-    return list({port.guid: port for port in reversed(adapter.endpoints)}.values())
-
-
 @check(
     "duplicate-guid",
     order=100,
@@ -58,12 +53,9 @@ def guids(fabric: Fabric, options: AuditOptions) -> Results:
     adapter may share theirs.
     """
     of_nodes: dict[int, list[Port]] = {}
-    of_ports: dict[int, list[Port]] = {}
+    of_ports = guid_holders(fabric.endpoints())
     for node in fabric.nodes:
-        ends = node.endpoints
-        for port in _unlike_planes(node) if node.has_planes else ends:
-            of_ports.setdefault(port.guid, []).append(port)
-        if ends:
+        if ends := node.endpoints:
             of_nodes.setdefault(node.guid, []).append(ends[0])
     told = set()
     repeated = [(guid, ports) for guid, ports in (*of_ports.items(), *of_nodes.items()) if len(ports) > 1 or not guid]

@@ -8,7 +8,7 @@ it has counted errors, and a state if it was seen linked.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from ibmad.audit import Report
@@ -20,7 +20,7 @@ from ibmad.fabric.counters import BYTES_PER_WORD, Counters
 from ibmad.fabric.diff.outages import GoneHost, planned_host_or_guid
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.managers import AllowedHosts, Managers
-from ibmad.fabric.model import Failure, Link, Node, Port
+from ibmad.fabric.model import Failure, Link, Node, Port, guid_holders, sharing_guid
 from ibmad.fabric.planes.cables import lost_planes
 from ibmad.text import guid_text
 from ibmad.watch.downtime import Downtime
@@ -109,17 +109,6 @@ def _collector(node: Node) -> str:
     return "switch" if node.is_switch else "hca"
 
 
-def _sharing(endpoint: Port) -> list[Port]:
-    """The planes of an XDR adapter that have its GUID, or else itself alone."""
-    if not endpoint.node.has_planes:
-        return [endpoint]
-    return [port for port in endpoint.node.endpoints if port.guid == endpoint.guid]
-
-
-def _holders(endpoints: Iterable[Port]) -> Counter[int]:
-    return Counter(endpoint.guid for endpoint in {_sharing(each)[0] for each in endpoints})
-
-
 def port_labels(port: Port) -> Labels:
     return Labels(guid=guid_text(port.endpoint.guid), port=port.number)
 
@@ -139,14 +128,14 @@ def _add_planes(metrics: Metrics, cable: Link, labels: dict[str, object]) -> Non
 def add_fabric(metrics: Metrics, sample: Sample) -> None:
     """Add the nodes, counters and links. Ports that share a GUID would share their series, so they have none."""
     fabric = sample.fabric
-    holders = _holders(fabric.endpoints())
+    holders = guid_holders(fabric.endpoints())
     failed: dict[Port, list[Failure]] = {}
     for failure in fabric.failures:
-        for endpoint in {_sharing(port.endpoint)[0] for port in failure.ports}:
+        for endpoint in {sharing_guid(port.endpoint)[0] for port in failure.ports}:
             failed.setdefault(endpoint, []).append(failure)
     tables = {kind: CounterTable(metrics, f"infiniband_{kind}") for kind in ("switch", "hca")}
     for endpoint in fabric.endpoints():
-        if holders[endpoint.guid] == 1 and endpoint is _sharing(endpoint)[0]:
+        if holders[endpoint.guid] == [endpoint]:
             table = tables[_collector(endpoint.node)]
             _add_endpoint(metrics, table, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
     for table in tables.values():
@@ -156,7 +145,7 @@ def add_fabric(metrics: Metrics, sample: Sample) -> None:
             _add_planes(metrics, link, _cable_labels(cable))
     for cable, ports in sample.downtimes.gone.items():
         for port in ports:
-            if cable.is_down and holders[port.endpoint.guid] == 1 and port.state == PortState.DOWN:
+            if cable.is_down and len(holders.get(port.endpoint.guid, ())) == 1 and port.state == PortState.DOWN:
                 _add_state(metrics, port, port_labels(port))
     for cable in dict.fromkeys((*sample.downtimes.up.values(), *sample.downtimes.gone)):
         if cable.downs:
@@ -183,9 +172,9 @@ def add_hosts(metrics: Metrics, sample: Sample, gone: Sequence[GoneHost], report
             name = next(filter(None, map(hosts.get, ports)), down_host(finding))  # a plan may spell it otherwise
             hosts |= dict.fromkeys(ports, name)
             down[name] = status
-    holders = _holders(sample.fabric.endpoints())
+    holders = guid_holders(sample.fabric.endpoints())
     for port, host in hosts.items():
-        if holders[port.endpoint.guid] == 1:
+        if len(holders.get(port.endpoint.guid, ())) == 1:
             labels = Labels(guid=guid_text(port.endpoint.guid), port=port.number, host=host)
             metrics.put("ibmad_host_link_info", "The host that a switch port leads or led to.", 1, labels)
     for host in dict.fromkeys(hosts.values()):
@@ -227,7 +216,7 @@ def _add_endpoint(
         ("duration_seconds", "How long the node's counters took.", seconds),
     ):
         metrics.put(f"{prefix}_collect_{metric}", meaning, value, collected)
-    ports = node.counted_ports if node.is_switch else _sharing(endpoint)
+    ports = node.counted_ports if node.is_switch else sharing_guid(endpoint)
     if not node.is_switch:
         rate = Link.at(endpoint).rate if len(ports) > 1 and endpoint.peer else endpoint.rate
         _add_rates(metrics, prefix, rate, Labels(guid=guid))
@@ -292,10 +281,10 @@ def _add_state(metrics: Metrics, port: Port, labels: Labels) -> None:
 
 
 def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetails]) -> None:
-    holders = _holders(port.endpoint for port in details)
+    holders = guid_holders(port.endpoint for port in details)
     fields = [field for field in PortRcvErrorDetails.named_fields() if field.name not in CounterSet.FIELDS]
     for port, record in details.items():
-        if holders[port.endpoint.guid] > 1:
+        if len(holders[port.endpoint.guid]) > 1:
             continue  # they would share their series
         labels = port_labels(port)
         for field in fields:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 
-from ibmad.fabric.model import Fabric, Port
+from ibmad.fabric.model import Fabric, Port, guid_holders
 from ibmad.fabric.quality import BerKind
 from ibmad.fabric.quality.limits import NO_LIGHT
 from ibmad.fabric.quality.records import AlarmLimits, BitErrorRates, ModuleReading
@@ -37,9 +36,9 @@ class _PortMetrics:
 
 def add_quality(metrics: Metrics, fabric: Fabric, watch: QualityWatch) -> None:
     """Add each port's link quality. Ports that share a GUID would share their series, so they have none."""
-    holders = Counter(endpoint.guid for endpoint in fabric.endpoints())
+    holders = guid_holders(fabric.endpoints())
     for port, reading in watch.readings.items():
-        if holders[port.endpoint.guid] == 1:
+        if len(holders.get(port.endpoint.guid, ())) == 1:
             _add_port(metrics, port, reading)
     if watch.readings:
         oldest = min(reading.time for reading in watch.readings.values())
