@@ -64,9 +64,11 @@ class Lacking:
         names = list(names)
         hidden = {name for name in names if name in self._short and self._may_be_whole(self._short[name])}
         if self._unread.anywhere or self._unread.switches:
+            # So many may have lost an adapter to one hung switch that it looks like a design.
             by_design = [name for name in names if name not in self._short or not self._short[name].is_fault]
-            hidden.update(filter(self._is_smaller_than_its_like, by_design))
+            hidden.update(name for name in by_design if self._is_smaller_than_its_like(self._builds[name]))
         if self._hidden_leaves:
+            # Or all of a kind may have, so that no whole one is left to compare with.
             hidden.update(self.without_witness(names, lost_leaves=self._hidden_leaves))
         return [name for name in names if name in hidden]
 
@@ -108,15 +110,14 @@ class Lacking:
 
         Nothing tells how many adapters a host without peers should have, so any nameless one may be its own.
         """
-        names = list(names)
         asked = {self._builds[name] for name in names}
         lacks_peers = any(own not in self._shared_builds or own.kind.family is None for own in asked)
         if lacks_peers and any(node.has_factory_name for node in self._fabric.hosts):
             return True
-        return any(map(self._is_smaller_than_its_like, names))
+        return any(map(self._is_smaller_than_its_like, asked))
 
-    def _is_smaller_than_its_like(self, name: str) -> bool:
-        return any(map(self._builds[name].may_be_rest_of, self._shared_builds))
+    def _is_smaller_than_its_like(self, build: _Build) -> bool:
+        return any(map(build.may_be_rest_of, self._shared_builds))
 
     @cached_property
     def _builds(self) -> dict[str, _Build]:
