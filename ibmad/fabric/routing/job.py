@@ -18,9 +18,8 @@ _CELLS = 4_000_000
 class JobPaths(Paths):
     """The paths among a job's hosts. One leads from one adapter port to one LID of another."""
 
-    def _left_out(self, fabric: Fabric) -> set[Port]:
-        """None: the job's packets follow the tables to a shared LID too, wherever those lead."""
-        return set()
+    follows_shared_lids = True
+    """The job's packets follow the tables to a shared LID too, wherever those lead."""
 
     def counts(self) -> dict[Port, int]:
         """For each port that paths leave by, how many do. Paths that loop count until they meet a switch twice."""

@@ -139,7 +139,14 @@ class _TurnsTaken:
         return turns
 
 
+def _sharing_a_lid(fabric: Fabric) -> set[Port]:
+    return {port for _, ports in fabric.shared_lids() for port in ports}
+
+
 class Paths:
+    follows_shared_lids = False
+    """The routes to ports that share a LID would only tell that one fault again."""
+
     def __init__(self, fabric: Fabric, hosts: Iterable[Port] | None = None, *, sharp: bool = False) -> None:
         """Among these ports of hosts, or else among all. With `sharp`, SHARP's nodes count as hosts."""
         self.switches = fabric.switches
@@ -149,7 +156,7 @@ class Paths:
 
         ends = fabric.endpoints() if hosts is None else hosts
         senders = (port for port in ends if port.node.is_host or (sharp and port.node.is_aggregation_node))
-        left_out = self._left_out(fabric)
+        left_out = set() if self.follows_shared_lids else _sharing_a_lid(fabric)
         attached = _attached_hosts(rows, (port for port in senders if port not in left_out))
         self.goals = [(lid, host) for host in attached for lid in host.lids]
         self._lids = np.array([lid for lid, _ in self.goals], np.intp)
@@ -182,10 +189,6 @@ class Paths:
             turns.add(batch, ending)  # a forwarding loop is not to be told again as a credit loop
         self.cyclic_turns = in_cycles(turns.between_switches())
         """The turns that are in or between cycles, if all paths shared one virtual lane."""
-
-    def _left_out(self, fabric: Fabric) -> set[Port]:
-        """The ports that share a LID: their routes would tell that one fault again."""
-        return {port for _, ports in fabric.shared_lids() for port in ports}
 
     def port(self, channel: int) -> Port:
         """The port that a channel leaves by."""
