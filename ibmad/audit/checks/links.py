@@ -45,8 +45,8 @@ def link_state(fabric: Fabric, options: AuditOptions) -> Results:
     the host has no LID. Once it has one, a live audit gives the manager 5 s to make the link Active. A job's hosts must
     be up already.
 
-    A port that is stuck in training or error recovery is a warning. Unused ports
-    are no fault. If no manager has ever made a link Active, `subnet-manager` alone says so.
+    A port that is stuck in training or error recovery is a warning. Unused ports are no fault. If no manager has ever
+    made a link Active, `subnet-manager` alone says so.
     """
     unmanaged = "subnet-manager" not in options.skip and never_managed(fabric)
     seen: set[Port] = set(left_to_plane(fabric, options)["link-state"])
