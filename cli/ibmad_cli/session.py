@@ -471,11 +471,12 @@ def _hide(text: str, words: list[tuple[int, str]], keys: frozenset[int]) -> str:
 
 
 MANY_ROWS = 2000
-"""From here on, msgspec saves more time than it takes to import."""
+"""From so many objects on, msgspec saves more time than it takes to import. On bare strings it saves little."""
 
 
 def json_text(document: dict[str, Any], indent: int | None = None) -> str:
-    rows = sum(len(value) for value in document.values() if isinstance(value, list))
+    lists = [value for value in document.values() if isinstance(value, list) and value]
+    rows = sum(len(each) for each in lists if isinstance(each[0], dict))
     if rows >= MANY_ROWS:
         import msgspec
 
