@@ -14,14 +14,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ibmad.errors import InputError, NotFoundError
-from ibmad.fabric.elements import by_chassis
+from ibmad.fabric.elements import QUANTUM_3, by_chassis
 from ibmad.fabric.hardware import CableModule
 from ibmad.fabric.model import Fabric, Node
 from ibmad.fabric.places import ASIC, Label
 from ibmad.text import listed
 
 SWITCH_IB, SWITCH_IB_2 = 0xCB20, 0xCF08
-QUANTUM, QUANTUM_2, QUANTUM_3 = 0xD2F0, 0xD2F2, 0xD2F4
+QUANTUM, QUANTUM_2 = 0xD2F0, 0xD2F2
 
 
 def label_on(node: Node, cage: int, port: int = 0, split: int = 0) -> Label:

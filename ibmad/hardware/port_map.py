@@ -14,6 +14,7 @@ from typing import TypeVar
 from ibmad.errors import BusyError, NotFoundError, RefusedError
 from ibmad.fabric import labels
 from ibmad.fabric.diff.outages import link_downed
+from ibmad.fabric.elements import QUANTUM_3
 from ibmad.fabric.labels import label_on, only_port, panel_of, parse_label
 from ibmad.fabric.model import Fabric, Node, Port
 from ibmad.fabric.places import Label, Place, PortMap
@@ -35,7 +36,7 @@ _LOCAL_PORTS = {
     labels.SWITCH_IB_2: 36,
     labels.QUANTUM: 82,
     labels.QUANTUM_2: 130,
-    labels.QUANTUM_3: 148,
+    QUANTUM_3: 148,
 }
 _REFUSALS_WITHOUT_PLIB = 12
 """A switch that refuses this many local ports before it has answered for one is taken to lack the register."""
@@ -164,7 +165,7 @@ def _board_of(node: Node, registers: Registers, boards: Boards | None) -> Board:
     apart, but for Quantum-3, of which that is not known.
     """
     facts = registers.facts
-    if boards is None or facts is None or not facts.psid or node.device_id == labels.QUANTUM_3:
+    if boards is None or facts is None or not facts.psid or node.device_id == QUANTUM_3:
         return {}
     chip = node.guid - node.system_guid
     make = node.device_id, facts.hardware_revision, facts.psid, facts.firmware
