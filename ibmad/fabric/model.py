@@ -336,6 +336,11 @@ def guid_holders(endpoints: Iterable[Port]) -> dict[int, list[Port]]:
     return holders
 
 
+def sole_holders(endpoints: Iterable[Port]) -> dict[int, Port]:
+    """The endpoint of each port GUID that only one has. Of two with one GUID, either may be meant."""
+    return {guid: ports[0] for guid, ports in guid_holders(endpoints).items() if len(ports) == 1}
+
+
 def spread(seeds: Iterable[K], neighbours: Mapping[K, Iterable[K]]) -> dict[K, int]:
     """All that can be reached from the seeds, with the number of steps."""
     steps = dict.fromkeys(seeds, 0)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from ibmad.errors import InputError
 from ibmad.fabric import facets
-from ibmad.fabric.model import Fabric, Failure, Node, Port, guid_holders, sharing_guid
+from ibmad.fabric.model import Fabric, Failure, Node, Port, sharing_guid, sole_holders
 from ibmad.fabric.multicast import Multicast
 from ibmad.text import guid_text, natural
 from ibmad.wire.addressing import Gid, PKey
@@ -74,9 +74,7 @@ class MulticastGroups(NamedTuple):
 
 
 def ports_by_guid(fabric: Fabric) -> dict[str, Port]:
-    """Two ports with one GUID are left out, since either may be meant."""
-    holders = guid_holders(fabric.endpoints())
-    return {guid_text(guid): ports[0] for guid, ports in holders.items() if len(ports) == 1}
+    return {guid_text(guid): port for guid, port in sole_holders(fabric.endpoints()).items()}
 
 
 def multicast_of(fabric: Fabric) -> MulticastGroups:

@@ -20,7 +20,7 @@ from ibmad.fabric.counters import BYTES_PER_WORD, Counters
 from ibmad.fabric.diff.outages import GoneHost, planned_host_or_guid
 from ibmad.fabric.hardware import Hardware
 from ibmad.fabric.managers import AllowedHosts, Managers
-from ibmad.fabric.model import Failure, Link, Node, Port, guid_holders, sharing_guid
+from ibmad.fabric.model import Failure, Link, Node, Port, sharing_guid, sole_holders
 from ibmad.fabric.planes.cables import lost_planes
 from ibmad.text import guid_text
 from ibmad.watch.downtime import Downtime
@@ -128,14 +128,14 @@ def _add_planes(metrics: Metrics, cable: Link, labels: dict[str, object]) -> Non
 def add_fabric(metrics: Metrics, sample: Sample) -> None:
     """Add the nodes, counters and links. Ports that share a GUID would share their series, so they have none."""
     fabric = sample.fabric
-    holders = guid_holders(fabric.endpoints())
+    sole = sole_holders(fabric.endpoints())
     failed: dict[Port, list[Failure]] = {}
     for failure in fabric.failures:
         for endpoint in {sharing_guid(port.endpoint)[0] for port in failure.ports}:
             failed.setdefault(endpoint, []).append(failure)
     tables = {kind: CounterTable(metrics, f"infiniband_{kind}") for kind in ("switch", "hca")}
     for endpoint in fabric.endpoints():
-        if holders[endpoint.guid] == [endpoint]:
+        if sole.get(endpoint.guid) is endpoint:
             table = tables[_collector(endpoint.node)]
             _add_endpoint(metrics, table, endpoint, failed.get(endpoint, []), sample.node_seconds.get(endpoint))
     for table in tables.values():
@@ -145,7 +145,7 @@ def add_fabric(metrics: Metrics, sample: Sample) -> None:
             _add_planes(metrics, link, _cable_labels(cable))
     for cable, ports in sample.downtimes.gone.items():
         for port in ports:
-            if cable.is_down and len(holders.get(port.endpoint.guid, ())) == 1 and port.state == PortState.DOWN:
+            if cable.is_down and port.endpoint.guid in sole and port.state == PortState.DOWN:
                 _add_state(metrics, port, port_labels(port))
     for cable in dict.fromkeys((*sample.downtimes.up.values(), *sample.downtimes.gone)):
         if cable.downs:
@@ -172,9 +172,9 @@ def add_hosts(metrics: Metrics, sample: Sample, gone: Sequence[GoneHost], report
             name = next(filter(None, map(hosts.get, ports)), down_host(finding))  # a plan may spell it otherwise
             hosts |= dict.fromkeys(ports, name)
             down[name] = status
-    holders = guid_holders(sample.fabric.endpoints())
+    sole = sole_holders(sample.fabric.endpoints())
     for port, host in hosts.items():
-        if len(holders.get(port.endpoint.guid, ())) == 1:
+        if port.endpoint.guid in sole:
             labels = Labels(guid=guid_text(port.endpoint.guid), port=port.number, host=host)
             metrics.put("ibmad_host_link_info", "The host that a switch port leads or led to.", 1, labels)
     for host in dict.fromkeys(hosts.values()):
@@ -281,10 +281,10 @@ def _add_state(metrics: Metrics, port: Port, labels: Labels) -> None:
 
 
 def add_error_details(metrics: Metrics, details: Mapping[Port, PortRcvErrorDetails]) -> None:
-    holders = guid_holders(port.endpoint for port in details)
+    sole = sole_holders(port.endpoint for port in details)
     fields = [field for field in PortRcvErrorDetails.named_fields() if field.name not in CounterSet.FIELDS]
     for port, record in details.items():
-        if len(holders[port.endpoint.guid]) > 1:
+        if port.endpoint.guid not in sole:
             continue  # they would share their series
         labels = port_labels(port)
         for field in fields:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from ibmad.fabric.model import Fabric, Port, guid_holders
+from ibmad.fabric.model import Fabric, Port, sole_holders
 from ibmad.fabric.quality import BerKind
 from ibmad.fabric.quality.limits import NO_LIGHT
 from ibmad.fabric.quality.records import AlarmLimits, BitErrorRates, ModuleReading
@@ -36,9 +36,9 @@ class _PortMetrics:
 
 def add_quality(metrics: Metrics, fabric: Fabric, watch: QualityWatch) -> None:
     """Add each port's link quality. Ports that share a GUID would share their series, so they have none."""
-    holders = guid_holders(fabric.endpoints())
+    sole = sole_holders(fabric.endpoints())
     for port, reading in watch.readings.items():
-        if len(holders.get(port.endpoint.guid, ())) == 1:
+        if port.endpoint.guid in sole:
             _add_port(metrics, port, reading)
     if watch.readings:
         oldest = min(reading.time for reading in watch.readings.values())
